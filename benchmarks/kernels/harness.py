@@ -1,0 +1,123 @@
+"""Timers and result rows for the kernel benchmarks."""
+
+from __future__ import annotations
+
+import functools
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+Call = Callable[[], object]
+
+# Several times the largest last-level cache that has been measured (50 MB).
+_ROTATION_BYTES = 200_000_000
+_MOST_COPIES = 32
+_SAMPLE_US = 2000.0
+_MOST_REPEATS = 100
+
+
+@dataclass(frozen=True)
+class Row:
+    """One problem, timed beside its peers. `us` maps "ours" and each peer to microseconds."""
+
+    work: str
+    case: str
+    us: dict[str, float]
+    # Bytes or operations that the problem needs, algorithm names and so on.
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+def copies_to_defeat_cache(bytes_per_call: int) -> int:
+    """How many sets of inputs to rotate through so that none is still cached on its next turn."""
+    return min(_MOST_COPIES, -(-_ROTATION_BYTES // bytes_per_call))
+
+
+def _elapsed_us(device: torch.device, call: Call, repeats: int = 1) -> float:
+    runtime = getattr(torch, device.type)
+    start, end = runtime.Event(enable_timing=True), runtime.Event(enable_timing=True)
+    # Keeps the device busy while the host queues the timed calls.
+    call()
+    start.record()
+    for _ in range(repeats):
+        call()
+    end.record()
+    end.synchronize()
+    return 1000 * start.elapsed_time(end) / repeats
+
+
+def _sampler(device: torch.device, calls: Sequence[Call], graph: bool) -> Callable[[], float]:
+    def turn() -> list[object]:
+        # Outputs stay alive for the whole turn, so that they rotate as the inputs do.
+        return [call() for call in calls]
+
+    turn()
+    if not graph:
+        repeats = max(1, min(_MOST_REPEATS, int(_SAMPLE_US / _elapsed_us(device, turn))))
+        return lambda: _elapsed_us(device, turn, repeats) / len(calls)
+    turns = max(1, min(_MOST_REPEATS // len(calls), int(_SAMPLE_US / _elapsed_us(device, turn))))
+    runtime = getattr(torch, device.type)
+    recording = runtime.XPUGraph() if device.type == "xpu" else runtime.CUDAGraph()
+    # `runtime.graph` would also collect garbage and empty the allocator's cache, which is slow.
+    runtime.synchronize()
+    with runtime.stream(_capture_stream(device)):
+        turn()
+        recording.capture_begin()
+        try:
+            for _ in range(turns):
+                turn()
+        finally:
+            recording.capture_end()
+    runtime.synchronize()
+    return lambda: _elapsed_us(device, recording.replay) / (turns * len(calls))
+
+
+@functools.cache
+def _capture_stream(device: torch.device) -> Any:
+    return getattr(torch, device.type).Stream()
+
+
+def device_us(
+    device: torch.device,
+    contenders: Mapping[str, Call | Sequence[Call]],
+    *,
+    graph: bool = True,
+    samples: int = 7,
+) -> dict[str, float]:
+    """Each contender's median time per call, sampled in alternation.
+
+    A sequence is one call on rotating inputs. With `graph`, the calls are replayed from a device
+    graph, which leaves the host's cost out.
+    """
+    samplers = {
+        name: _sampler(device, [calls] if callable(calls) else calls, graph)
+        for name, calls in contenders.items()
+    }
+    rounds = [{name: sample() for name, sample in samplers.items()} for _ in range(samples)]
+    return {name: statistics.median(times[name] for times in rounds) for name in samplers}
+
+
+def host_us(device: torch.device, contenders: Mapping[str, Call]) -> dict[str, float]:
+    """Each contender's median wall time to queue one eager call. Give it tiny problems."""
+
+    def sample(call: Call, repeats: int = 200) -> float:
+        getattr(torch, device.type).synchronize()
+        start = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        return 1e6 * (time.perf_counter() - start) / repeats
+
+    rounds = [{name: sample(call) for name, call in contenders.items()} for _ in range(10)]
+    return {name: statistics.median(times[name] for times in rounds[1:]) for name in contenders}
+
+
+@functools.cache
+def copy_bytes_per_us(device: torch.device) -> float:
+    """The bandwidth of a 1 GiB device-to-device copy, counting bytes read and bytes written."""
+    source = torch.rand(2**28, device=device)
+    target = torch.empty_like(source)
+    copy = {"copy": lambda: target.copy_(source)}
+    return 2 * source.nbytes / device_us(device, copy, graph=False)["copy"]

@@ -1,0 +1,100 @@
+"""Which implementation serves a device, and the facts about it that tuning needs."""
+
+from __future__ import annotations
+
+import functools
+import os
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+BackendName = Literal["xpu", "cuda", "rocm", "reference"]
+
+# `triton-grf run` and `report` set this to a GPU's name: CPU tensors then stand for that GPU's.
+_OFFLINE_VARIABLE = "_TRITON_GRF_OFFLINE"
+
+
+@dataclass(frozen=True, eq=False)
+class Backend:
+    """One per device, so it is hashed by identity and is a cheap part of a cache key."""
+
+    name: BackendName
+    device: torch.device
+    # "sm_90", "gfx942" and so on. Intel has two: "xe_hpg" (32-byte registers, as dg2) and
+    # "xe_hpc" (64-byte registers, DPAS and 2D block loads: pvc, bmg and later).
+    arch: str = ""
+    # Xe-cores, streaming multiprocessors or compute units.
+    cores: int = 1
+
+
+def _intel(device: torch.device, simd_widths: tuple[int, ...], xe_cores: int) -> Backend:
+    return Backend("xpu", device, "xe_hpg" if 8 in simd_widths else "xe_hpc", xe_cores)
+
+
+@functools.cache
+def _cpu_backend(offline_name: str) -> Backend:
+    if not offline_name:
+        return Backend("reference", torch.device("cpu"))
+    from triton_grf._devices import require_device
+
+    gpu = require_device(offline_name)
+    return _intel(torch.device("cpu"), gpu.simd_widths, gpu.xe_cores)
+
+
+@functools.cache
+def _other_backend(device: torch.device) -> Backend:
+    if device.type == "xpu":
+        found = torch.xpu.get_device_properties(device)
+        return _intel(device, tuple(found.sub_group_sizes), found.gpu_subslice_count)
+    if device.type != "cuda":
+        return Backend("reference", device)
+    found = torch.cuda.get_device_properties(device)
+    if torch.version.hip:
+        return Backend("rocm", device, found.gcnArchName.split(":")[0], found.multi_processor_count)
+    return Backend("cuda", device, f"sm_{found.major}{found.minor}", found.multi_processor_count)
+
+
+_CPU = torch.device("cpu")
+
+
+def backend_of(device: torch.device) -> Backend:
+    """The backend for a tensor's device. A GPU must come with its index, as a tensor's does."""
+    if device == _CPU:
+        return _cpu_backend(os.environ.get(_OFFLINE_VARIABLE, ""))
+    return _other_backend(device)
+
+
+def default_device() -> torch.device:
+    """The current XPU, else the current CUDA or ROCm device, else the CPU.
+
+    It is always the CPU while `triton-grf run` or `report` stands in for a GPU.
+    """
+    if not os.environ.get(_OFFLINE_VARIABLE):
+        for kind in ("xpu", "cuda"):
+            if getattr(torch, kind).is_available():
+                return resolve_device(kind)
+    return _CPU
+
+
+def resolve_device(device: torch.device | str | torch.Tensor | None) -> torch.device:
+    """`device` as a tensor on it would report it."""
+    if device is None:
+        return default_device()
+    if isinstance(device, torch.Tensor):
+        return device.device
+    device = torch.device(device)
+    if device.type not in ("xpu", "cuda"):
+        return torch.device(device.type) if device.type == "cpu" else device
+    runtime = getattr(torch, device.type)
+    if not runtime.is_available():
+        raise ValueError(f"PyTorch finds no {device.type} device: name another, or none")
+    return torch.device(device.type, runtime.current_device()) if device.index is None else device
+
+
+def backend(device: torch.device | str | torch.Tensor | None = None) -> BackendName:
+    """What runs for this device or tensor: "xpu", "cuda", "rocm", or PyTorch's "reference".
+
+    With no argument it answers for `default_device()`.
+    """
+    return backend_of(resolve_device(device)).name

@@ -1,0 +1,84 @@
+"""A kernel launch prepared once and repeated at a low cost to the host."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import triton
+
+from ._backend import Backend
+
+# Triton compiles a separate kernel for pointers that are not a multiple of this.
+_ALIGNMENT_BYTES = 16
+
+
+def _large_grf_option() -> dict[str, Any]:
+    """The plugin's option where it is active, else this Triton release's own spelling."""
+    target = triton.runtime.driver.active.get_current_target()
+    options = triton.compiler.make_backend(target).parse_options({"large_grf": True})
+    if "large_grf" in vars(options):
+        return {"large_grf": True}
+    # The releases that spell it "large" have a tuple of all the modes as their default.
+    return {"grf_mode": "256" if isinstance(options.grf_mode, str) else "large"}
+
+
+def _variant(argument: Any) -> Any:
+    """Everything about a call's argument that Triton compiles into the kernel."""
+    if isinstance(argument, torch.Tensor):
+        return argument.dtype, argument.data_ptr() % _ALIGNMENT_BYTES == 0
+    if isinstance(argument, float):
+        return float
+    if hasattr(argument, "block_shape"):
+        return argument.base.dtype, tuple(argument.block_shape), getattr(argument, "padding", None)
+    return argument
+
+
+class Launch:
+    """`kernel[grid](*leading, **fixed)` on the backend's device, with all but `leading` fixed.
+
+    `leading` holds the kernel's first parameters: tensors, tensor descriptors, floats or None.
+    `fixed` names all the others, and Triton's options. `large_grf` acts on XPU only.
+    """
+
+    def __init__(
+        self,
+        kernel: Any,
+        backend: Backend,
+        grid: Sequence[int],
+        /,
+        *,
+        large_grf: bool = False,
+        **fixed: Any,
+    ) -> None:
+        self.kernel = kernel
+        self.backend = backend
+        self.grid = (*grid, 1, 1)[:3]
+        self.large_grf = large_grf and backend.name == "xpu"
+        self.fixed = fixed
+        self._trailing = tuple(fixed[name] for name in kernel.arg_names if name in fixed)
+        self._runners: dict[tuple[Any, ...], Callable[..., None]] = {}
+        self._index = backend.device.index
+        self._runtime: Any = getattr(torch, backend.device.type)
+
+    def __call__(self, *leading: Any) -> None:
+        if self._index is not None and self._runtime.current_device() != self._index:
+            with self._runtime.device(self._index):
+                return self(*leading)
+        variant = tuple(map(_variant, leading))
+        runner = self._runners.get(variant)
+        if runner is not None:
+            return runner(*leading, *self._trailing)
+        compiled = self.through_jit(*leading)
+        # ROCm also specialises on the size of each tensor's storage, so there the JIT decides.
+        if compiled is not None and self.backend.name != "rocm":
+            self._runners[variant] = compiled[self.grid]
+        return None
+
+    def through_jit(self, *leading: Any, compile_only: bool = False) -> Any:
+        """Launch as a bare Triton call does, on the current device. Returns the compiled kernel."""
+        options = _large_grf_option() if self.large_grf else {}
+        return self.kernel.run(
+            *leading, grid=self.grid, warmup=compile_only, **self.fixed, **options
+        )

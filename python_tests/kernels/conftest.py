@@ -1,0 +1,25 @@
+import pytest
+import torch
+
+import triton_grf_kernels
+
+
+@pytest.fixture(scope="session")
+def device():
+    """A real GPU if there is one, else the CPU standing in for an Intel GPU."""
+    if triton_grf_kernels.backend() == "reference":
+        pytest.fail("no GPU: run this folder with `triton-grf run -m pytest`", pytrace=False)
+    return triton_grf_kernels.default_device()
+
+
+@pytest.fixture(scope="session")
+def gpu(device):
+    """For what only hardware has: graphs, streams and gigabytes of work."""
+    if device.type == "cpu":
+        pytest.skip("needs a real GPU")
+    return device
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
