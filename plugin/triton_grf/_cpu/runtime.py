@@ -1,0 +1,149 @@
+"""Finds Intel's CPU OpenCL runtime, starts it once per process, and builds and launches on it."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from ctypes import byref, c_size_t, c_void_p
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from .._errors import BuildError, ToolError
+from . import opencl
+from .opencl import OpenCL, OpenCLError
+
+_LIBRARY = "libintelocl.so"
+_INSTALL_HINT = "install it with `pip install 'triton-grf[cpu]'` (x86-64 Linux)"
+
+
+@dataclass(frozen=True)
+class LocalMemory:
+    """A kernel argument that stands for this much shared memory per work-group."""
+
+    size_bytes: int
+
+
+# An address, the bytes of a scalar, or shared memory.
+Argument = int | bytes | LocalMemory
+
+
+def _candidate_libraries() -> Iterator[Path]:
+    try:
+        files = metadata.files("intel-opencl-rt") or []
+    except metadata.PackageNotFoundError:
+        files = []
+    yield from (Path(str(file.locate())).resolve() for file in files if file.name == _LIBRARY)
+    # Where conda, and oneAPI's setvars.sh, put it.
+    for folder in (f"{sys.prefix}/lib", *os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)):
+        if folder:
+            yield Path(folder, _LIBRARY)
+
+
+def require_library() -> Path:
+    """The runtime's shared library, found without loading it."""
+    for path in _candidate_libraries():
+        if path.is_file():
+            return path
+    raise ToolError(f"Intel's CPU OpenCL runtime ({_LIBRARY}) was not found: {_INSTALL_HINT}")
+
+
+class Runtime:
+    """The CPU device, with one context and one queue. Launches return when they have finished."""
+
+    def __init__(self) -> None:
+        library = require_library()
+        platform, self._device = c_void_p(), c_void_p()
+        try:
+            self._cl = cl = OpenCL(str(library))
+            cl.call("clGetPlatformIDs", 1, byref(platform), None)
+            cl.call(
+                "clGetDeviceIDs", platform, opencl.DEVICE_TYPE_CPU, 1, byref(self._device), None
+            )
+            self._context = cl.create("clCreateContext", None, 1, byref(self._device), None, None)
+            self._queue = cl.create(
+                "clCreateCommandQueueWithProperties", self._context, self._device, None
+            )
+        except (OSError, AttributeError, OpenCLError) as error:
+            raise ToolError(f"{library} does not start ({error}): re{_INSTALL_HINT}") from error
+        self.device_name = cl.text("clGetDeviceInfo", self._device, opencl.DEVICE_NAME)
+        self.version = cl.text("clGetDeviceInfo", self._device, opencl.DRIVER_VERSION)
+        # Arguments are state of the kernel object, so setting them and launching is one step.
+        self._launching = threading.Lock()
+
+    def build(self, spirv: bytes, flags: str) -> bytes:
+        """Compile SPIR-V to a binary for `load`. `BuildError` carries the compiler's log."""
+        cl = self._cl
+        program = cl.create("clCreateProgramWithIL", self._context, spirv, len(spirv))
+        try:
+            cl.call("clBuildProgram", program, 1, byref(self._device), flags.encode(), None, None)
+            size = c_size_t()
+            cl.call("clGetProgramInfo", program, opencl.PROGRAM_BINARY_SIZES, 8, byref(size), None)
+            binary = ctypes.create_string_buffer(size.value)
+            address = c_void_p(ctypes.addressof(binary))
+            cl.call("clGetProgramInfo", program, opencl.PROGRAM_BINARIES, 8, byref(address), None)
+            return binary.raw
+        except OpenCLError as error:
+            log = cl.text("clGetProgramBuildInfo", program, self._device, opencl.PROGRAM_BUILD_LOG)
+            lines = [line for line in log.splitlines() if not line.startswith("remark:")]
+            raise BuildError("\n".join(lines) or str(error)) from error
+        finally:
+            cl.call("clReleaseProgram", program)
+
+    def load(self, binary: bytes, name: str, flags: str) -> c_void_p:
+        """The kernel `name` of a binary that `build` made with `flags`."""
+        cl, device = self._cl, byref(self._device)
+        size, address = c_size_t(len(binary)), ctypes.c_char_p(binary)
+        program = cl.create(
+            "clCreateProgramWithBinary", self._context, 1, device, byref(size), byref(address), None
+        )
+        try:
+            cl.call("clBuildProgram", program, 1, device, flags.encode(), None, None)
+            return cl.create("clCreateKernel", program, name.encode())
+        finally:
+            cl.call("clReleaseProgram", program)
+
+    def launch(
+        self,
+        kernel: c_void_p,
+        grid: tuple[int, int, int],
+        work_items: int,
+        arguments: Sequence[Argument],
+    ) -> None:
+        """Run `grid` work-groups of `work_items` each. The device shares this process's memory."""
+        cl = self._cl
+        local_size = (c_size_t * 3)(work_items, 1, 1)
+        global_size = (c_size_t * 3)(grid[0] * work_items, grid[1], grid[2])
+        with self._launching:
+            for index, argument in enumerate(arguments):
+                if isinstance(argument, int):
+                    cl.call("clSetKernelArgSVMPointer", kernel, index, argument)
+                elif isinstance(argument, bytes):
+                    cl.call("clSetKernelArg", kernel, index, len(argument), argument)
+                else:
+                    cl.call("clSetKernelArg", kernel, index, argument.size_bytes, None)
+            extent = (3, None, global_size, local_size)
+            cl.call("clEnqueueNDRangeKernel", self._queue, kernel, *extent, 0, None, None)
+            cl.call("clFinish", self._queue)
+
+
+_runtime: Runtime | None = None
+_starting = threading.Lock()
+
+
+def get() -> Runtime:
+    """This process's runtime, started on first use."""
+    global _runtime
+    with _starting:
+        if _runtime is None:
+            _runtime = Runtime()
+        return _runtime
+
+
+def describe() -> str:
+    """The device and the runtime's version, in one line. Raises `ToolError` if there is none."""
+    runtime = get()
+    return f"{runtime.device_name}, Intel CPU Runtime for OpenCL {runtime.version}"
