@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .._native.spirv import HEADER_WORDS, instructions, read_kernel
 from .parameters import Kind, Parameter
+from .reductions import Instruction, expand_clustered
 
-_HEADER_BYTES = 20
+_ID_BOUND_WORD = 3
 _OP_EXTENSION = 10
 _OP_ENTRY_POINT = 15
 _OP_EXECUTION_MODE = 16
@@ -22,7 +24,7 @@ _OP_FUNCTION = 54
 _STORAGE_WORKGROUP = 4
 
 # Hints for FPGA and GPU compilers, with no effect on results.
-_ATTRIBUTES_EXTENSION = "SPV_INTEL_kernel_attributes"
+_ATTRIBUTES_EXTENSION = b"SPV_INTEL_kernel_attributes"
 _ATTRIBUTES_CAPABILITY = 5892
 _ATTRIBUTE_MODES = range(5893, 5897)
 
@@ -51,41 +53,24 @@ def needs_gpu(spirv: bytes) -> bool:
     return any(mark in spirv for mark in _GPU_ONLY_MARKS)
 
 
-def _instructions(spirv: bytes) -> Iterator[tuple[int, tuple[int, ...]]]:
-    words = struct.unpack(f"<{len(spirv) // 4}I", spirv)
-    position = _HEADER_BYTES // 4
-    while position < len(words):
-        count, opcode = divmod(words[position], 1 << 16)
-        yield opcode, words[position + 1 : position + count]
-        position += count
-
-
-def _string(words: tuple[int, ...]) -> str:
-    return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode()
-
-
-def _is_attribute_hint(opcode: int, operands: tuple[int, ...]) -> bool:
+def _is_attribute_hint(opcode: int, operands: Sequence[int]) -> bool:
     if opcode == _OP_CAPABILITY:
         return operands[0] == _ATTRIBUTES_CAPABILITY
     if opcode == _OP_EXTENSION:
-        return _string(operands) == _ATTRIBUTES_EXTENSION
+        return _to_bytes(operands).startswith(_ATTRIBUTES_EXTENSION)
     return opcode == _OP_EXECUTION_MODE and operands[1] in _ATTRIBUTE_MODES
 
 
-def adapt(spirv: bytes) -> Module:
-    """The module without its kernel-attribute hints. Every other instruction is kept as it is."""
-    kept: list[int] = []
+def _to_bytes(words: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(words)}I", *words)
+
+
+def _parameters(module: Sequence[Instruction]) -> tuple[Parameter, ...]:
     types: dict[int, Parameter] = {}
-    signatures: dict[int, tuple[int, ...]] = {}
-    entry, name = 0, ""
-    parameters: tuple[Parameter, ...] = ()
-    for opcode, operands in _instructions(spirv):
-        if _is_attribute_hint(opcode, operands):
-            continue
-        kept += ((len(operands) + 1) << 16 | opcode, *operands)
-        if opcode == _OP_ENTRY_POINT:
-            entry, name = operands[1], _string(operands[2:])
-        elif opcode == _OP_TYPE_BOOL:
+    signatures: dict[int, Sequence[int]] = {}
+    functions: dict[int, int] = {}
+    for opcode, operands in module:
+        if opcode == _OP_TYPE_BOOL:
             types[operands[0]] = Parameter(Kind.INTEGER, 1)
         elif opcode in (_OP_TYPE_INT, _OP_TYPE_FLOAT):
             kind = Kind.INTEGER if opcode == _OP_TYPE_INT else Kind.FLOAT
@@ -95,6 +80,19 @@ def adapt(spirv: bytes) -> Module:
             types[operands[0]] = Parameter(kind, 8)
         elif opcode == _OP_TYPE_FUNCTION:
             signatures[operands[0]] = operands[2:]
-        elif opcode == _OP_FUNCTION and operands[1] == entry:
-            parameters = tuple(types[type_id] for type_id in signatures[operands[3]])
-    return Module(spirv[:_HEADER_BYTES] + struct.pack(f"<{len(kept)}I", *kept), name, parameters)
+        elif opcode == _OP_FUNCTION:
+            functions[operands[1]] = operands[3]
+    entry = next(operands[1] for opcode, operands in module if opcode == _OP_ENTRY_POINT)
+    return tuple(types[type_id] for type_id in signatures[functions[entry]])
+
+
+def adapt(spirv: bytes) -> Module:
+    """The module without its kernel-attribute hints, and with clustered reductions spelled out."""
+    name = read_kernel(spirv).name
+    header = list(struct.unpack_from(f"<{HEADER_WORDS}I", spirv))
+    module = [each for each in instructions(spirv) if not _is_attribute_hint(*each)]
+    module, header[_ID_BOUND_WORD] = expand_clustered(module, header[_ID_BOUND_WORD])
+    words = header
+    for opcode, operands in module:
+        words += ((len(operands) + 1) << 16 | opcode, *operands)
+    return Module(_to_bytes(words), name, _parameters(module))
