@@ -1,0 +1,194 @@
+"""Puts on the CPU every tensor, generator and autocast region that is asked for on a GPU."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import threading
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from ..._imports import when_imported
+from .callers import is_script, is_script_globals
+
+_GPU_TYPES = ("cuda", "xpu")
+# What the script gets for `torch.device("xpu")`. Its identity shows that a GPU was meant.
+STAND_IN = torch.device("cpu")
+
+_Tensor = torch._C.TensorBase
+_MOVES = (_Tensor.cuda, _Tensor.xpu)
+_TAKE_A_DEVICE = (_Tensor.to, torch._C._nn._parse_to)
+_GPU_QUESTIONS = (_Tensor.is_cuda.__get__, _Tensor.is_xpu.__get__)
+_OPERATORS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
+
+
+def _names_gpu(device: object) -> bool:
+    if isinstance(device, torch.device):
+        return device.type in _GPU_TYPES
+    if isinstance(device, str):
+        return device.split(":")[0] in _GPU_TYPES
+    return type(device) is int
+
+
+def _on_host(device: Any) -> Any:
+    return STAND_IN if _names_gpu(device) else device
+
+
+def _redirect(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any, Any]:
+    """The same call with the CPU in place of any GPU. Dynamo traces this, so it stays plain."""
+    if func in _MOVES:
+        layout = kwargs.get("memory_format", torch.preserve_format)
+        return _Tensor.to, (args[0], STAND_IN), {"memory_format": layout}
+    if func in _TAKE_A_DEVICE:
+        at = 1 if func is _Tensor.to else 0
+        if len(args) > at:
+            args = (*args[:at], _on_host(args[at]), *args[at + 1 :])
+    if "device" in kwargs:
+        kwargs = {**kwargs, "device": _on_host(kwargs["device"])}
+    if kwargs.get("pin_memory"):
+        kwargs = {**kwargs, "pin_memory": False}
+    return func, args, kwargs
+
+
+def _crosses_devices(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    if func is _Tensor.to:
+        return kwargs.get("device", args[1] if len(args) > 1 else None) is STAND_IN
+    return func is _Tensor.cpu
+
+
+class HostMode(TorchFunctionMode):
+    """Sees every torch call of its thread. A mode, unlike wrappers, is traceable by Dynamo."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        func, args, kwargs = _redirect(func, args, kwargs or {})
+        if torch.compiler.is_dynamo_compiling():
+            return func(*args, **kwargs)
+        if func in _GPU_QUESTIONS and is_script(sys._getframe()):
+            return args[0].is_cpu
+        if func is torch.device and is_script(sys._getframe()):
+            return self._device(*args, **kwargs)
+        if func is _Tensor.pin_memory:
+            return args[0].clone()
+        if func is _Tensor.record_stream:
+            return None
+        if isinstance(func, _OPERATORS) and hasattr(torch.overrides, "redispatch_function"):
+            # A custom operator's body is the script's code again.
+            with self:
+                return torch.overrides.redispatch_function(func, types, args, kwargs)
+        result = func(*args, **kwargs)
+        # Scripts rely on a transfer being a copy, to keep a reference while a kernel overwrites
+        # the other. A tensor that wants gradients is left alone, so that it stays a leaf.
+        if _crosses_devices(func, args, kwargs) and result is args[0] and not result.requires_grad:
+            return result.clone() if is_script(sys._getframe()) else result
+        return result
+
+    @staticmethod
+    def _device(*args: Any, **kwargs: Any) -> torch.device:
+        named = args[0] if args else kwargs.get("type", kwargs.get("device"))
+        if named is STAND_IN or _names_gpu(named):
+            return STAND_IN
+        return torch.device(*args, **kwargs)
+
+
+def _in_mode(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if any(isinstance(m, HostMode) for m in torch.overrides._get_current_function_mode_stack()):
+            return function(*args, **kwargs)
+        with HostMode():
+            return function(*args, **kwargs)
+
+    return call
+
+
+def _redirect_arguments(owner: Any, name: str) -> None:
+    """Make `owner.name`, which no mode sees, take the CPU for any GPU among its arguments."""
+    function = getattr(owner, name)
+
+    def host(value: Any) -> Any:
+        return "cpu" if not isinstance(value, int) and _names_gpu(value) else value
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*map(host, args), **{key: host(value) for key, value in kwargs.items()})
+
+    setattr(owner, name, call)
+
+
+def _redirect_autocast() -> None:
+    construct = torch.autocast.__init__
+
+    @functools.wraps(construct)
+    def on_host(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
+        if device_type in _GPU_TYPES:
+            device_type, dtype = "cpu", dtype or torch.get_autocast_dtype(device_type)
+        construct(self, device_type, dtype, *args, **kwargs)
+
+    torch.autocast.__init__ = on_host
+
+
+def _redirect_generators() -> None:
+    genuine = torch.Generator
+
+    class LikeGenuine(type(genuine)):  # type: ignore[misc]
+        def __instancecheck__(cls, instance: object) -> bool:
+            return isinstance(instance, genuine)
+
+    class Generator(genuine, metaclass=LikeGenuine):  # type: ignore[misc,valid-type]
+        def __new__(cls, device: Any = "cpu") -> Any:
+            return genuine(_on_host(device))
+
+    torch.Generator = Generator
+
+
+def _follow_into_threads() -> None:
+    start = threading.Thread.start
+
+    @functools.wraps(start)
+    def start_in_mode(self: threading.Thread) -> None:
+        self.run = _in_mode(self.run)  # type: ignore[method-assign]
+        start(self)
+
+    threading.Thread.start = start_in_mode  # type: ignore[method-assign]
+
+
+def _adapt_dynamo(dynamo: ModuleType) -> None:
+    from torch._dynamo.eval_frame import set_code_exec_strategy
+    from torch._dynamo.types import FrameAction, FrameExecStrategy
+    from torch._dynamo.variables import ConstantVariable, TensorVariable
+
+    def is_on_gpu(tensor: Any, translator: Any) -> Any:
+        if tensor.device is None:
+            return None
+        asked_by_script = is_script_globals(translator.f_globals)
+        return ConstantVariable.create(asked_by_script and tensor.device.type == "cpu")
+
+    TensorVariable.method_attr_is_cuda = TensorVariable.method_attr_is_xpu = is_on_gpu
+    # After a graph break, an eager call must not be compiled for passing through the mode.
+    never = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
+    set_code_exec_strategy(HostMode.__torch_function__.__code__, never)
+
+
+def install() -> None:
+    """Take effect in this thread and in those started later."""
+    HostMode().__enter__()
+    # A mode is suspended while it handles a call, and `backward()` is one such call.
+    torch.autograd._engine_run_backward = _in_mode(torch.autograd._engine_run_backward)
+    _follow_into_threads()
+    _redirect_autocast()
+    _redirect_generators()
+    _redirect_arguments(torch, "set_default_device")
+    _redirect_arguments(torch.amp, "custom_fwd")
+    _redirect_arguments(torch.amp, "custom_bwd")
+    _redirect_arguments(torch.amp.GradScaler, "__init__")
+    # Ahead of torch's own entries, for `map_location` and for checkpoints saved on a GPU.
+    torch.serialization.register_package(
+        0, lambda storage: None, lambda storage, place: storage if _names_gpu(place) else None
+    )
+    when_imported("torch._dynamo", _adapt_dynamo)

@@ -1,0 +1,28 @@
+"""Lets a script written for "xpu" or "cuda" work on CPU tensors, with no edits."""
+
+from __future__ import annotations
+
+import functools
+from types import ModuleType
+
+from .._devices import Device
+from .._imports import when_imported
+from .host import timing
+
+
+@functools.cache
+def install(device: Device) -> None:
+    """Make CPU tensors stand for `device`'s, from the moment the script imports torch.
+
+    Only the script and its libraries see a GPU; torch, Triton and this project see none.
+    A process has one device: installing it again does nothing.
+    """
+
+    def adapt_torch(torch: ModuleType) -> None:
+        from .host import placement, runtime
+
+        runtime.install(device)
+        placement.install()
+
+    when_imported("torch", adapt_torch)
+    when_imported("triton.testing", timing.install)
