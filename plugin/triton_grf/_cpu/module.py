@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from .._native.spirv import HEADER_WORDS, instructions, read_kernel
 from .parameters import Kind, Parameter
-from .reductions import Instruction, expand_clustered
 
-_ID_BOUND_WORD = 3
+Instruction = tuple[int, Sequence[int]]
+
 _OP_EXTENSION = 10
 _OP_ENTRY_POINT = 15
 _OP_EXECUTION_MODE = 16
@@ -20,8 +20,16 @@ _OP_TYPE_INT = 21
 _OP_TYPE_FLOAT = 22
 _OP_TYPE_POINTER = 32
 _OP_TYPE_FUNCTION = 33
+_OP_CONSTANT = 43
 _OP_FUNCTION = 54
+_OP_DECORATE = 71
+_OP_CONTROL_BARRIER = 224
 _STORAGE_WORKGROUP = 4
+_SCOPE_SUBGROUP = 3
+# OpGroup..., OpGroupNonUniform..., then the extensions of Khronos and of Intel.
+_SUBGROUP_OPCODES = (range(261, 272), range(333, 367), range(4421, 4433), range(5571, 5579))
+# Decoration BuiltIn, from SubgroupSize to SubgroupLocalInvocationId, and the lane masks.
+_SUBGROUP_BUILT_INS = {(11, built_in) for built_in in (*range(36, 42), *range(4416, 4421))}
 
 # Hints for FPGA and GPU compilers, with no effect on results.
 _ATTRIBUTES_EXTENSION = b"SPV_INTEL_kernel_attributes"
@@ -46,6 +54,7 @@ class Module:
     spirv: bytes
     name: str
     parameters: tuple[Parameter, ...]
+    uses_subgroups: bool
 
 
 def needs_gpu(spirv: bytes) -> bool:
@@ -86,13 +95,25 @@ def _parameters(module: Sequence[Instruction]) -> tuple[Parameter, ...]:
     return tuple(types[type_id] for type_id in signatures[functions[entry]])
 
 
+def _uses_subgroups(module: Sequence[Instruction]) -> bool:
+    subgroup_scopes = set()
+    for opcode, operands in module:
+        if opcode == _OP_CONSTANT and operands[2] == _SCOPE_SUBGROUP:
+            subgroup_scopes.add(operands[1])
+        if (
+            any(opcode in group for group in _SUBGROUP_OPCODES)
+            or (opcode == _OP_CONTROL_BARRIER and operands[0] in subgroup_scopes)
+            or (opcode == _OP_DECORATE and tuple(operands[1:]) in _SUBGROUP_BUILT_INS)
+        ):
+            return True
+    return False
+
+
 def adapt(spirv: bytes) -> Module:
-    """The module without its kernel-attribute hints, and with clustered reductions spelled out."""
+    """The module without its kernel-attribute hints. Every other instruction is kept."""
     name = read_kernel(spirv).name
-    header = list(struct.unpack_from(f"<{HEADER_WORDS}I", spirv))
+    words = list(struct.unpack_from(f"<{HEADER_WORDS}I", spirv))
     module = [each for each in instructions(spirv) if not _is_attribute_hint(*each)]
-    module, header[_ID_BOUND_WORD] = expand_clustered(module, header[_ID_BOUND_WORD])
-    words = header
     for opcode, operands in module:
         words += ((len(operands) + 1) << 16 | opcode, *operands)
-    return Module(_to_bytes(words), name, _parameters(module))
+    return Module(_to_bytes(words), name, _parameters(module), _uses_subgroups(module))

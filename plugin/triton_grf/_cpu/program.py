@@ -9,7 +9,7 @@ from typing import Protocol
 from . import runtime
 from .module import Module
 
-_CACHE_FORMAT = 1
+_CACHE_FORMAT = 2
 # Unoptimised builds take a hundredth of the time.
 _FLAGS = "-cl-opt-disable"
 
@@ -28,14 +28,15 @@ class Program:
     def __init__(self, module: Module, work_items: int, store: Store) -> None:
         self.parameters = module.parameters
         self._work_items = work_items
+        flags = "" if module.uses_subgroups else _FLAGS
         device = runtime.get()
-        identity = f"{_CACHE_FORMAT} {runtime.describe()} {_FLAGS}".encode()
+        identity = f"{_CACHE_FORMAT} {runtime.describe()} {flags}".encode()
         key = hashlib.sha256(identity + module.spirv).hexdigest()
         binary = store.read(key)
         if binary is None:
-            binary = device.build(module.spirv, _FLAGS)
+            binary = device.build(module.spirv, flags)
             store.write(key, binary)
-        self._kernel = device.load(binary, module.name, _FLAGS)
+        self._kernel = device.load(binary, module.name, flags)
 
     def launch(self, grid: tuple[int, int, int], arguments: Sequence[runtime.Argument]) -> None:
         runtime.get().launch(self._kernel, grid, self._work_items, arguments)

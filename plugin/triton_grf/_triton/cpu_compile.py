@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .._cpu.module import needs_gpu
+from .._cpu.subgroups import emulate
 
 _GPU_FEATURES = (
     "has_subgroup_matrix_multiply_accumulate",
@@ -58,7 +59,11 @@ def _second_compile(kernel: Any) -> Code:
     module.context = context
     llir = stages["llir"](stages["ttgir"](module, metadata), metadata)
     work_items = options.num_warps * metadata["threads_per_warp"]
-    return Code(_to_spirv(llir), work_items, metadata["shared"])
+    return Code(
+        _to_spirv(emulate(llir, metadata["threads_per_warp"], work_items)),
+        work_items,
+        metadata["shared"],
+    )
 
 
 def code_for(kernel: Any) -> Code:
@@ -67,4 +72,6 @@ def code_for(kernel: Any) -> Code:
     if needs_gpu(spirv):
         return _second_compile(kernel)
     metadata = kernel.metadata
-    return Code(spirv, metadata.num_warps * metadata.threads_per_warp, metadata.shared)
+    work_items = metadata.num_warps * metadata.threads_per_warp
+    llir = emulate(kernel.asm["llir"], metadata.threads_per_warp, work_items)
+    return Code(_to_spirv(llir), work_items, metadata.shared)
