@@ -1,0 +1,60 @@
+"""Builds and decisions: the values that go into metadata, logs and reports."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal
+
+SCHEMA = 1
+
+# A register count to ask for, no request at all, or the compiler's own heuristic.
+Mode = int | Literal["default", "auto"]
+
+
+@dataclass(frozen=True)
+class Build:
+    """One finished run of the compiler. `mode` is what was asked; the rest is what came out."""
+
+    mode: Mode
+    num_warps: int | None
+    seconds: float = 0.0
+    grf: int | None = None
+    # Bytes per hardware thread; None when there is no binary.
+    spill_bytes: int | None = None
+    error: str | None = None
+    # The scratch space asked for and the limit, when the first is over the second.
+    overflow_bytes: tuple[int, int] | None = None
+    simd: int | None = None
+    has_dpas: bool | None = None
+
+    @classmethod
+    def from_json(cls, item: dict[str, Any]) -> Build:
+        known = {key.name: item[key.name] for key in fields(cls) if key.name in item}
+        if known.get("overflow_bytes"):
+            known["overflow_bytes"] = tuple(known["overflow_bytes"])
+        return cls(**known)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Which build of a kernel was kept, and why. With no binary at all, `error` says why not."""
+
+    name: str
+    device: str
+    policy: str
+    reason: str
+    path: Literal["native", "load"] = "native"
+    simd: int | None = None
+    grf: int | None = None
+    num_warps: int | None = None
+    spill_bytes: int | None = None
+    has_dpas: bool | None = None
+    build_seconds: float = 0.0
+    builds: list[Build] = field(default_factory=list)
+    predicted: bool = False
+    cached: bool = False
+    compiler: str | None = None
+    error: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"schema": SCHEMA, **asdict(self)}
