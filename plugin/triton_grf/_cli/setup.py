@@ -1,0 +1,39 @@
+"""`triton-grf setup`: makes sure that there is a compiler for every device."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from .. import _settings
+from .._devices import DEVICES
+from .._native import locate, toolchain
+from .._native.ocloc import probe
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--force", action="store_true", help="fetch Debian's current compiler even if one is here"
+    )
+    parser.add_argument("--mirror", metavar="URL", help="a Debian mirror (default: apt's own)")
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def execute(args: argparse.Namespace) -> int:
+    for ocloc in () if args.force else locate.candidates():
+        objections = (locate.objection(ocloc, device.name) for device in DEVICES)
+        objection = next(filter(None, objections), None)
+        if objection is None:
+            print(f"Ready: {probe(ocloc)} at {ocloc.program}")
+            return 0
+        _say(objection)
+    toolchain.install(_say, refresh=args.force, mirror=args.mirror)
+    fetched = toolchain.installed_ocloc()
+    assert fetched is not None
+    print(f"Ready: {probe(fetched)} at {fetched.program}")
+    if _settings.text_of(_settings.OCLOC_VARIABLE):
+        _say(f"It will not be used until you unset {_settings.OCLOC_VARIABLE}.")
+    return 0

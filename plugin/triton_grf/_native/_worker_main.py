@@ -1,0 +1,82 @@
+"""The build worker: holds libocloc and IGC open and compiles what its parent sends.
+
+It runs as a bare script (`python -I -S`), perhaps under another C library, so it imports only
+the standard library. Messages in both directions are a length and then `marshal` data.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import marshal
+import os
+import resource
+import select
+import sys
+import threading
+
+_IDLE_SECONDS = 120
+_PARENT_CHECK_MILLISECONDS = 500
+_Bytes = ctypes.POINTER(ctypes.c_uint8)
+
+
+def _exit_with_parent(requests: int, parent: int) -> None:
+    """End the process, even in mid-build, when the parent has closed the pipe or is gone."""
+    hangup = select.poll()
+    hangup.register(requests, select.POLLHUP)
+    while not hangup.poll(_PARENT_CHECK_MILLISECONDS) and os.getppid() == parent:
+        pass
+    os._exit(0)
+
+
+def _invoke(ocloc: ctypes.CDLL, arguments: list[bytes], spirv: bytes) -> tuple[int, bytes, bytes]:
+    """Run ocloc on buffers. Returns its status, its log and the binary."""
+    input_name = arguments[arguments.index(b"-file") + 1]
+    count = ctypes.c_uint32()
+    data = ctypes.POINTER(_Bytes)()
+    lengths = ctypes.POINTER(ctypes.c_uint64)()
+    names = ctypes.POINTER(ctypes.c_char_p)()
+    outputs = [ctypes.byref(output) for output in (count, data, lengths, names)]
+    status = ocloc.oclocInvoke(
+        len(arguments),
+        (ctypes.c_char_p * len(arguments))(*arguments),
+        1,
+        (ctypes.c_char_p * 1)(spirv),
+        (ctypes.c_uint64 * 1)(len(spirv)),
+        (ctypes.c_char_p * 1)(input_name),
+        0,
+        None,
+        None,
+        None,
+        *outputs,
+    )
+    files = {names[i]: ctypes.string_at(data[i], lengths[i]) for i in range(count.value)}
+    ocloc.oclocFreeOutput(*outputs)
+    log = files.pop(b"stdout.log", b"")
+    binary = next((file for file in files.values() if file[:4] == b"\x7fELF"), b"")
+    return status, log, binary
+
+
+def main(parent: int, ocloc_library: str, igc_library: str) -> None:
+    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    # The compiler prints to standard output, which must not reach the replies.
+    os.dup2(2, 1)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    threading.Thread(target=_exit_with_parent, args=(0, parent), daemon=True).start()
+    # ocloc opens and closes IGC for each build; this reference keeps it loaded and initialised.
+    ctypes.CDLL(igc_library)
+    ocloc = ctypes.CDLL(ocloc_library)
+
+    def send(message: object) -> None:
+        data = marshal.dumps(message)
+        replies.write(len(data).to_bytes(8, "little") + data)
+        replies.flush()
+
+    while select.select([requests], [], [], _IDLE_SECONDS)[0] and (length := requests.read(8)):
+        arguments, spirv = marshal.loads(requests.read(int.from_bytes(length, "little")))
+        send("started")
+        send(_invoke(ocloc, arguments, spirv))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2], sys.argv[3])

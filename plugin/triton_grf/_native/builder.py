@@ -1,0 +1,111 @@
+"""One native build: run the compiler, then read from its output what really happened."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+import shlex
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from .. import _settings
+from .._devices import Device
+from .._errors import InputError
+from .._flags import with_mode
+from .._record import Build, Mode
+from . import command_line, zebin
+from .locate import require_ocloc
+from .ocloc import Ocloc, compile_arguments
+from .result import Run
+from .workers import POOL
+
+_OVERFLOW = re.compile(r"scratch space exceeds|exceeding max permitted PTSS", re.IGNORECASE)
+_OVERFLOW_SIZES = re.compile(r"(\d+) bytes \(max permitted PTSS (\d+)")
+_NOISE = re.compile(r"Command was:|Compilation from IR|Build succeeded")
+_LOG_LINES_SHOWN = 20
+
+
+def _run(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> Run:
+    arguments = (ocloc, spirv, arch, flags, _settings.timeout_seconds())
+    # IGC reads its debug options once per process, so a build with any needs a new one.
+    debugging = "-igc_opts" in flags or any(name.startswith("IGC_") for name in os.environ)
+    try:
+        return (None if debugging else POOL.run(*arguments)) or command_line.run(*arguments)
+    except OSError as error:
+        return Run("", failure=f"the compiler could not be run: {error}")
+
+
+def overflow_in(log: str, device: Device) -> tuple[int, int] | None:
+    """The scratch needed (0 if the log does not say) and the limit, if the log tells of too much."""
+    if sizes := _OVERFLOW_SIZES.search(log):
+        return int(sizes[1]), int(sizes[2])
+    return (0, device.scratch_bytes_per_thread) if _OVERFLOW.search(log) else None
+
+
+def _reproduction(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> str:
+    name = hashlib.sha256(spirv).hexdigest()[:16] + ".spv"
+    for folder in (_settings.cache_folder() / "failed", Path(tempfile.gettempdir())):
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(spirv)
+            name = str(folder / name)
+            break
+    return shlex.join([*ocloc.command, *compile_arguments(name, arch, flags)])
+
+
+def build(
+    spirv: bytes,
+    device: Device,
+    flags: str = "",
+    *,
+    mode: Mode | None = None,
+    num_warps: int | None = None,
+    arch: str | None = None,
+) -> tuple[Build, bytes]:
+    """The build's record and its binary, which is empty if the record has an error.
+
+    `mode` replaces any register mode in `flags`. `arch` names a variant of `device` to ocloc.
+    Raises `ToolError` only if there is no ocloc for the device.
+    """
+    arch = arch or device.name
+    ocloc = require_ocloc(arch)
+    flags = flags if mode is None else with_mode(flags, mode)
+    start = time.perf_counter()
+    run = _run(ocloc, spirv, arch, flags)
+    record = Build(mode or "default", num_warps, round(time.perf_counter() - start, 6))
+    failure, overflow = run.failure, overflow_in(run.log, device)
+    if failure is None:
+        try:
+            facts = zebin.read_facts(run.binary)
+        except zebin.NoKernelError as error:
+            failure, overflow = str(error), overflow or (0, device.scratch_bytes_per_thread)
+        except InputError as error:
+            failure = str(error) if run.binary else "the compiler wrote no binary"
+        else:
+            if facts.scratch_bytes <= device.scratch_bytes_per_thread:
+                return described(record, facts), run.binary
+            # It would build, and then be refused by the driver.
+            needed = max(facts.spill_bytes, device.scratch_bytes_per_thread + 1)
+            overflow = min(needed, facts.scratch_bytes), device.scratch_bytes_per_thread
+    if overflow is not None:
+        cause = (
+            f"scratch overflow ({failure})" if failure and not overflow[0] else "scratch overflow"
+        )
+        return replace(record, error=cause, overflow_bytes=overflow), b""
+    log = [line for line in run.log.splitlines() if line.strip() and not _NOISE.match(line)]
+    again = f"To reproduce: {_reproduction(ocloc, spirv, arch, flags)}"
+    return replace(record, error="\n".join([str(failure), *log[-_LOG_LINES_SHOWN:], again])), b""
+
+
+def described(record: Build, facts: zebin.Facts) -> Build:
+    return replace(
+        record,
+        grf=facts.grf,
+        spill_bytes=facts.spill_bytes,
+        simd=facts.simd,
+        has_dpas=facts.has_dpas,
+    )

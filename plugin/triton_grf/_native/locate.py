@@ -1,0 +1,63 @@
+"""Chooses the ocloc to use: the one named, else the one on the PATH, else the cached one."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+
+from .._errors import ToolError
+from .._settings import OCLOC_VARIABLE, text_of
+from . import toolchain
+from .ocloc import Ocloc, probe, supports
+
+
+def _named(text: str) -> Ocloc:
+    """A program, or a whole command line as `triton-grf doctor` prints it."""
+    words = [os.path.expanduser(text)]
+    if not os.path.exists(words[0]):
+        try:
+            words = shlex.split(text, posix=os.name != "nt") or words
+        except ValueError:
+            words = [text]
+    # Builds run in a folder of their own.
+    words[0] = os.path.abspath(shutil.which(words[0]) or words[0])
+    return Ocloc(words[-1], tuple(words[:-1]))
+
+
+def candidates() -> list[Ocloc]:
+    if named := text_of(OCLOC_VARIABLE):
+        return [_named(named)]
+    on_path = shutil.which("ocloc")
+    found = (Ocloc(os.path.abspath(on_path)) if on_path else None, toolchain.installed_ocloc())
+    return [ocloc for ocloc in found if ocloc is not None]
+
+
+def objection(ocloc: Ocloc, arch: str | None) -> str | None:
+    """Why this ocloc cannot build for `arch` (or at all), or None if it can."""
+    try:
+        version = probe(ocloc).version
+        if arch is None or supports(ocloc, arch):
+            return None
+    except ToolError as error:
+        return str(error)
+    return f"{ocloc.program} (version {version}) is too old for {arch}"
+
+
+def require_ocloc(arch: str | None = None) -> Ocloc:
+    objections = []
+    for ocloc in candidates():
+        why_not = objection(ocloc, arch)
+        if why_not is None:
+            return ocloc
+        objections.append(why_not)
+    cause = "; ".join(objections) or "Intel's offline compiler, ocloc, was not found"
+    if text_of(OCLOC_VARIABLE):
+        raise ToolError(f"{cause}: correct {OCLOC_VARIABLE}, or unset it")
+    raise ToolError(f"{cause}: run `triton-grf setup`, or put a current ocloc on the PATH")
+
+
+def compiler_identity() -> str:
+    """The versions of every compiler that a build may go to."""
+    usable = [ocloc for ocloc in candidates() if objection(ocloc, None) is None]
+    return "; ".join(str(probe(ocloc)) for ocloc in usable) or "no ocloc"

@@ -1,0 +1,129 @@
+"""Reads what the compiler really did from a zebin, Intel's ELF format for GPU kernels."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import dataclass
+from typing import Any
+
+from .._errors import InputError
+
+MAGIC = b"\x7fELF"
+MAX_INFO_BYTES = 4 * 1024 * 1024
+MAX_INFO_DEPTH = 64
+MAX_SECTIONS = 4096
+_FIRST_VERSION_WITH_SPILL_SIZE = (1, 39)
+
+
+class NoKernelError(InputError):
+    """The file is well formed and holds no code: some IGC releases report an overflow so."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    name: str
+    grf: int
+    simd: int
+    # Both per hardware thread. Scratch is what is reserved: spills and private arrays, rounded up.
+    spill_bytes: int
+    scratch_bytes: int
+    has_dpas: bool
+
+
+def _sections(binary: bytes, wanted: str) -> tuple[set[str], bytes | None]:
+    """The names of the sections that are not empty, and the contents of the wanted one."""
+    from elftools.elf.elffile import ELFFile
+
+    if binary[:4] != MAGIC:
+        raise InputError("not a zebin: the ELF magic number is missing")
+    try:
+        elf = ELFFile(io.BytesIO(binary))
+        if elf.num_sections() > MAX_SECTIONS:
+            raise ValueError(f"over {MAX_SECTIONS} sections")
+        headers = {section.name: section.header for section in elf.iter_sections()}
+    except Exception as error:  # pyelftools raises many kinds on damaged input
+        raise InputError(f"damaged zebin: {error}") from None
+    if any(
+        header.sh_offset + header.sh_size > len(binary) and header.sh_type != "SHT_NOBITS"
+        for header in headers.values()
+    ):
+        raise InputError("truncated zebin: a section ends after the file does")
+    names = {name for name, header in headers.items() if header.sh_size}
+    found = headers.get(wanted)
+    return names, found and binary[found.sh_offset : found.sh_offset + found.sh_size]
+
+
+def embedded_spirv(binary: bytes) -> bytes | None:
+    """The SPIR-V that the binary was built from, which ocloc stores in it."""
+    return _sections(binary, ".spv")[1]
+
+
+def _parse_info(text: bytes) -> Any:
+    import yaml
+
+    if len(text) > MAX_INFO_BYTES:
+        raise InputError(f"damaged zebin: .ze_info is over {MAX_INFO_BYTES:,} bytes")
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    text = text.rstrip(b"\0")
+    try:
+        # libyaml builds its tree by recursion in C, where too deep a one would end the process.
+        depth = 0
+        for event in yaml.parse(text, loader):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_INFO_DEPTH:
+                raise ValueError(f"nested more than {MAX_INFO_DEPTH} deep")
+        return yaml.load(text, loader)
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"damaged zebin: .ze_info: {' '.join(str(error).split())}") from None
+
+
+def _count(value: object) -> int:
+    if not isinstance(value, int) or value < 0:
+        raise TypeError(f"{value!r} is not a count")
+    return value
+
+
+def read_facts(binary: bytes, name: str | None = None) -> Facts:
+    """The facts of the kernel called `name`, or else of the first kernel that has code."""
+    sections, text = _sections(binary, ".ze_info")
+    info = _parse_info(text) if text else None
+    try:
+        kernels = [
+            kernel
+            for kernel in (info or {}).get("kernels") or []
+            if f".text.{kernel['name']}" in sections
+            and kernel["name"] != "Intel_Symbol_Table_Void_Program"
+        ]
+        if not kernels:
+            raise NoKernelError("the binary holds no kernel")
+        kernel = next((kernel for kernel in kernels if kernel["name"] == name), kernels[0])
+        version = tuple(int(part) for part in str(info["version"]).split("."))
+        return _facts_of(kernel, version)
+    except NoKernelError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"damaged zebin: .ze_info lacks or misstates {error}") from None
+
+
+def _facts_of(kernel: dict[str, Any], version: tuple[int, ...]) -> Facts:
+    environment = kernel["execution_env"]
+    scratch = [
+        buffer
+        for buffer in kernel.get("per_thread_memory_buffers") or []
+        if buffer["type"] == "scratch"
+    ]
+    spill_bytes = environment.get("spill_size")
+    if spill_bytes is None and version < _FIRST_VERSION_WITH_SPILL_SIZE:
+        # Old compilers give only the buffer, whose size bounds the spill from above.
+        spill_bytes = sum(
+            buffer["size"] for buffer in scratch if buffer["usage"] != "private_space"
+        )
+    return Facts(
+        name=str(kernel["name"]),
+        grf=_count(environment["grf_count"]),
+        simd=_count(environment["simd_size"]),
+        spill_bytes=_count(spill_bytes or 0),
+        scratch_bytes=max((_count(buffer["size"]) for buffer in scratch), default=0),
+        has_dpas=bool(environment.get("has_dpas")),
+    )
