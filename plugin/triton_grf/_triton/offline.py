@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import zlib
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -11,6 +10,7 @@ from typing import Any
 
 from .._devices import DEVICES, SMALL_GRF, Device
 from .._errors import ToolError
+from . import release
 
 # Set by `triton-grf run` and `report` to a device's name: CPU tensors then stand for that GPU's.
 OFFLINE_VARIABLE = "_TRITON_GRF_OFFLINE"
@@ -31,17 +31,13 @@ def _arch_name(device: Device) -> str:
 
 def _teach_architectures() -> None:
     """Answer Triton's architecture query for our ids, which it would ask of a SYCL helper."""
-    from triton.backends import backends
-
-    if "intel" not in backends:
+    backend = release.intel_backend()
+    if backend is None:
         raise ToolError(
             "the installed Triton has no Intel backend: install triton-xpu in place of triton "
             "(see `triton-grf doctor`)"
         )
-    backend = backends["intel"].compiler
-    # Up to 3.3 the registered class comes from a private copy of its module.
-    module = sys.modules.get(backend.__module__)
-    names = vars(module) if module else backend.parse_target.__globals__
+    names = release.names_of(backend)
     build_helper = names["compile_module_from_src"]
     if getattr(build_helper, _OFFLINE_KEY, False):
         return
@@ -156,7 +152,9 @@ class OfflineDriver:
         """Module, function, registers, spills and, from 3.4, the work-group limit."""
         handles = (name, name, 0, 0)
         takes_format_flag = len(rest) > 3
-        return (*handles, self._target.arch["max_work_group_size"]) if takes_format_flag else handles
+        return (
+            (*handles, self._target.arch["max_work_group_size"]) if takes_format_flag else handles
+        )
 
     def unload_module(self, module: object) -> None:
         """There is nothing to release."""

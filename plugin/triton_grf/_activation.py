@@ -1,0 +1,38 @@
+"""Attaches the plugin to Triton as soon as Triton is imported, and does no work before that."""
+
+import os
+
+from ._imports import when_imported
+
+# Set by `triton-grf run` to a device's name, for the program and for all its child processes.
+EXECUTE_VARIABLE = "_TRITON_GRF_EXECUTE"
+
+
+def _attach(triton: object) -> None:
+    from ._settings import validate
+    from ._triton.attach import attach
+
+    # The first moment at which a typo matters. Failing at start-up would take pip down with it.
+    validate()
+    attach()
+    if device_name := os.environ.get(EXECUTE_VARIABLE):
+        from ._triton.cpu_driver import install
+
+        install(device_name)
+
+
+def _attach_to_torch(torch: object) -> None:
+    """Apart from Triton, which torch first imports half-way through modules that are adapted."""
+    from ._triton import inductor
+
+    inductor.install()
+    if device_name := os.environ.get(EXECUTE_VARIABLE):
+        from ._devices import require_device
+        from ._triton import inductor_offline
+
+        inductor_offline.install(require_device(device_name), executes=True)
+
+
+def activate() -> None:
+    when_imported("torch", _attach_to_torch)
+    when_imported("triton", _attach)

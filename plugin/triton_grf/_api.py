@@ -1,0 +1,31 @@
+"""The public functions. They import what they need when called, to keep start-up quick."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+
+def decision(kernel: Any) -> dict[str, Any] | None:
+    """The decision record of a compiled kernel, such as a launch or `triton.compile` returns.
+
+    None if the plugin did not decide: another vendor's GPU, the `stock` policy, or a kernel that
+    the driver builds and that has not been launched yet.
+    """
+    from copy import deepcopy
+
+    from ._triton.metadata import DECISION_KEY
+
+    return deepcopy(getattr(kernel.metadata, DECISION_KEY, None))
+
+
+def with_grf_modes(configs: Iterable[Any], modes: Iterable[Any] = ("never", "always")) -> list[Any]:
+    """Each `triton.Config` once for each `large_grf` value in `modes`, for `triton.autotune`.
+
+    A config that already names a mode stays as it is, and so do all on CUDA and ROCm.
+    """
+    from ._triton.configs import expand
+
+    return expand(list(configs), list(modes))

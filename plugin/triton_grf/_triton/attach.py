@@ -1,0 +1,65 @@
+"""Installs the plugin's wrappers in a Triton that has just been imported."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from .. import _log, _settings
+from . import options, release
+from .offline import is_offline
+
+
+def attach() -> None:
+    """On a Triton that it does not recognise, this warns once and leaves Intel's backend alone."""
+    try:
+        from triton.backends import backends
+
+        for name in ("nvidia", "amd"):
+            if name in backends:
+                options.accept_and_ignore(backends[name].compiler)
+        backend = release.intel_backend()
+        if backend is not None:
+            release.installed()
+    except (release.UnrecognisedError, ImportError, AttributeError, TypeError) as error:
+        _log.warn_once(
+            f"this Triton is not one that the plugin knows ({error}), so it keeps its stock "
+            "behaviour; upgrade triton-grf"
+        )
+        return
+    if backend is not None:
+        from . import compiled_kernel
+
+        options.understand(backend)
+        _extend_hash(backend)
+        _extend_stages(backend)
+        compiled_kernel.attach()
+
+
+def _extend_hash(backend: Any) -> None:
+    stock_hash = backend.hash
+
+    def hash_with_policy(self: Any) -> str:
+        stock: str = stock_hash(self)
+        if _settings.policy_table().is_stock and not is_offline(self.target):
+            return stock
+        return f"{stock}-{_settings.cache_identity()}"
+
+    backend.hash = hash_with_policy
+
+
+def _extend_stages(backend: Any) -> None:
+    add_stages = backend.add_stages
+
+    @functools.wraps(add_stages)
+    def add_stages_with_policy(self: Any, stages: Any, given: Any, *rest: Any, **named: Any) -> Any:
+        from .stages import Compilation
+
+        def stock(on: Any, into: Any, using: Any) -> Any:
+            return add_stages(on, into, using, *rest, **named)
+
+        if options.SPIRV_ONLY_KEY in self.target.arch:
+            return stock(self, stages, given)
+        return stock(Compilation(self, given, stock).backend_with_policy(), stages, given)
+
+    backend.add_stages = add_stages_with_policy

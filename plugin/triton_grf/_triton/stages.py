@@ -1,0 +1,232 @@
+"""The policy's part in one compile: forecast from the TTGIR, then build or plan the build."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+from .. import _log, _settings
+from .._conduct import Outcome, conduct
+from .._decide import Case, Forecast, Keep, Request, next_step
+from .._devices import LARGE_GRF, SMALL_GRF, Device, find_device
+from .._errors import ToolError
+from .._flags import with_mode
+from .._forecast import forecast
+from .._native import builder
+from .._native.cores import has_spare_core
+from .._native.locate import require_ocloc
+from .._native.ocloc import probe
+from .._native.workers import POOL
+from .._policy import Policy
+from .._record import Build
+from . import release
+from .compiled_kernel import note_fresh
+from .metadata import DECISION_KEY, PLAN_KEY
+from .offline import is_offline
+from .options import explicit_policy, spirv_only
+from .variants import Variants
+
+Metadata = dict[str, Any]
+_ENTRY_POINT = re.compile(r'^define [^@\n]*spir_kernel [^@\n]*@"?([^"(]+)', re.MULTILINE)
+
+
+def _device_of(backend: Any) -> tuple[Device | None, str]:
+    """The table's entry, and the name that ocloc knows this very GPU by."""
+    arch = getattr(backend, "device_arch", None) or ""
+    if device := find_device(arch):
+        return device, arch
+    device = find_device(backend.target.arch.get("name") or "")
+    return device, device.name if device else arch
+
+
+class Compilation:
+    """Stands in for four of the backend's stage methods, for the length of one compile.
+
+    Triton's own `add_stages` wires them up, so other users of its stage hook wrap or replace
+    them just as they would the stock ones.
+    """
+
+    def __init__(self, backend: Any, options: Any, add_stages: Callable[..., object]) -> None:
+        self._backend = backend
+        self._options = options
+        self._native = bool(options.generate_native_code)
+        self._device, self._arch = _device_of(backend)
+        self._variants = Variants(backend, options, add_stages)
+        self._forecast: Forecast | None = None
+        self._clean_when_large = False
+        self._case: Case | None = None
+        self._built: tuple[bytes, bytes] | None = None
+
+    def backend_with_policy(self) -> Any:
+        twin = object.__new__(type(self._backend))
+        vars(twin).update(
+            vars(self._backend),
+            make_ttgir=self._make_ttgir,
+            make_llir=self._make_llir,
+            make_spv=self._make_spv,
+        )
+        if release.installed().has_zebin_stage:
+            twin.make_zebin = self._make_zebin
+        return twin
+
+    def _policy(self, name: str) -> Policy | None:
+        """None where the kernel is left to Triton."""
+        policy = explicit_policy(self._options) or _settings.policy_table().for_kernel(name)
+        # With no GPU Triton cannot build for the device itself, so its rule is acted out.
+        if policy.kind == "stock" and not is_offline(self._backend.target):
+            return None
+        if self._device is None:
+            gpu = self._backend.target.arch.get("name") or self._arch
+            _log.warn_once(f"{gpu} is not in the device table, so Triton chooses its register mode")
+            return None
+        if self._native and not self._has_ocloc():
+            return None
+        return policy
+
+    def _has_ocloc(self) -> bool:
+        try:
+            POOL.warm(require_ocloc(self._arch))
+        except ToolError as error:
+            if not self._native:
+                _log.warn_once(f"the policy 'fit' acts as 'spill', as it needs ocloc: {error}")
+            elif is_offline(self._backend.target) or not shutil.which("ocloc"):
+                raise
+            else:
+                _log.warn_once(f"native builds are left to Triton: {error}")
+            return False
+        return True
+
+    def _make_ttgir(self, module: Any, metadata: Metadata, *rest: Any) -> Any:
+        policy = self._policy(module.get_entry_func_name())
+        if policy is not None and policy.kind == "fit":
+            self._variants.remember_source(module, metadata)
+        return self._backend.make_ttgir(module, metadata, *rest)
+
+    def _make_llir(self, module: Any, metadata: Metadata, *rest: Any) -> Any:
+        policy = self._policy(module.get_entry_func_name())
+        if policy and policy.follows_spills and self._device and _settings.predicts():
+            threshold = policy.threshold_bytes
+            self._forecast = forecast(module, self._device, SMALL_GRF, threshold)
+            if policy.kind == "fit" and not self._native:
+                large = forecast(module, self._device, LARGE_GRF, threshold)
+                self._clean_when_large = large == "clean"
+        return self._backend.make_llir(module, metadata, *rest)
+
+    def _make_spv(self, llir: str, metadata: Metadata, options: Any, *rest: Any) -> Any:
+        entry = _ENTRY_POINT.search(llir)
+        policy = self._policy(entry[1] if entry else "")
+        if policy is None or self._device is None:
+            return self._backend.make_spv(llir, metadata, options, *rest)
+        spirv = self._backend.make_spv(llir, metadata, spirv_only(options), *rest)
+        metadata["generate_native_code"] = self._native
+        self._case = Case(
+            policy,
+            self._device,
+            metadata["num_warps"],
+            metadata["threads_per_warp"],
+            explicit=explicit_policy(options) is not None,
+            forecast=self._forecast,
+            fixed_warps=self._variants.obstacle() if policy.kind == "fit" else None,
+        )
+        if not self._native:
+            return self._plan_for_driver(self._case, spirv, metadata)
+        spirv, binary = self._built = self._build_natively(self._case, spirv, metadata)
+        return spirv if release.installed().has_zebin_stage else binary
+
+    def _make_zebin(self, spirv: bytes, metadata: Metadata, *rest: Any) -> Any:
+        if self._case is None or self._built is None:
+            return self._backend.make_zebin(spirv, metadata, *rest)
+        metadata["binary_ext"] = "zebin"
+        if spirv == self._built[0]:
+            return self._built[1]
+        # A hook or an override has replaced the SPIR-V since it was built.
+        case = replace(
+            self._case,
+            num_warps=metadata["num_warps"],
+            forecast=None,
+            fixed_warps="its SPIR-V was replaced",
+        )
+        return self._build_natively(case, spirv, metadata)[1]
+
+    def _search(self, case: Case, spirv: bytes, metadata: Metadata) -> tuple[Outcome, bytes, bytes]:
+        """Run the policy with ocloc. Returns the kept SPIR-V and binary, and updates `metadata`."""
+        flags = metadata.get("build_flags", "") + _dump_flags(metadata)
+        results: dict[Build, tuple[bytes, bytes]] = {}
+
+        def build(request: Request) -> Build:
+            source = spirv
+            if request.num_warps != case.num_warps:
+                variant = self._variants.compile(request.num_warps or 0, case.device, case.simd)
+                if isinstance(variant, str):
+                    return Build(request.mode, request.num_warps, error=variant)
+                source = variant
+            record, binary = builder.build(
+                source,
+                case.device,
+                flags,
+                mode=request.mode,
+                num_warps=request.num_warps,
+                arch=self._arch,
+            )
+            results[record] = source, binary
+            return record
+
+        outcome = conduct(case, build, has_spare_core)
+        if not isinstance(outcome.verdict, Keep):
+            return outcome, spirv, b""
+        kept = outcome.verdict.build
+        if kept.num_warps != case.num_warps:
+            self._variants.adopt(kept.num_warps or 0, metadata)
+        return outcome, *results[kept]
+
+    def _build_natively(self, case: Case, spirv: bytes, metadata: Metadata) -> tuple[bytes, bytes]:
+        outcome, spirv, binary = self._search(case, spirv, metadata)
+        compiler = str(probe(require_ocloc(self._arch)))
+        decision = outcome.decision(metadata["name"], compiler=compiler).to_json()
+        if not isinstance(outcome.verdict, Keep):
+            _log.publish(decision)
+            raise release.exception_for(metadata["name"], outcome.verdict)
+        flags = with_mode(metadata.get("build_flags", ""), outcome.verdict.build.mode)
+        metadata.update({"build_flags": flags, DECISION_KEY: decision})
+        note_fresh(metadata.get("hash"))
+        return spirv, binary
+
+    def _plan_for_driver(self, case: Case, spirv: bytes, metadata: Metadata) -> bytes:
+        """Leave the builds to `load_binary`, once the warp count is settled."""
+        name = metadata["name"]
+        first = next_step(case, [])
+        if not isinstance(first, Request | Keep):
+            _log.publish(Outcome(case, first, [], 0.0).decision(name, path="load").to_json())
+            raise release.exception_for(name, first)
+        trials: list[Build] = []
+        fixed_warps = case.fixed_warps or "the warp count is settled before the driver builds"
+        if case.policy.kind == "fit" and not self._clean_when_large and self._has_ocloc():
+            outcome, spirv, _ = self._search(case, spirv, metadata)
+            trials = outcome.builds
+        metadata[PLAN_KEY] = {
+            "policy": str(case.policy),
+            "device": case.device.name,
+            "explicit": case.explicit,
+            "forecast": case.forecast,
+            "fixed_warps": fixed_warps,
+            "trials": [asdict(build) for build in trials],
+        }
+        # For loaders other than Triton's: a fixed mode holds there too.
+        if isinstance(first, Request) and not case.policy.follows_spills:
+            metadata["build_flags"] = with_mode(metadata.get("build_flags", ""), first.mode)
+        return spirv
+
+
+def _dump_flags(metadata: Metadata) -> str:
+    """What Triton itself adds for TRITON_INTEL_ENABLE_IGC_SHADER_DUMP, from 3.5."""
+    import triton
+
+    knobs = getattr(getattr(triton, "knobs", None), "intel", None)
+    if not getattr(knobs, "dump_shader_info", False) or "cache_dir" not in metadata:
+        return ""
+    folder = os.path.abspath(metadata["cache_dir"])
+    return f" -igc_opts ',DumpToCustomDir={folder},ShaderDumpEnable=1'"

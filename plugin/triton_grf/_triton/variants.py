@@ -1,0 +1,97 @@
+"""The same kernel compiled again with more warps, for the `fit` policy."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._devices import Device
+from .options import spirv_only
+
+
+@dataclass(frozen=True)
+class _Variant:
+    texts: dict[str, str]
+    metadata: dict[str, Any]
+
+
+def parse_module(backend: Any, text: str) -> Any:
+    """A fresh module from TTIR or TTGIR text, which Triton verifies as it reads."""
+    from triton._C.libtriton import ir
+
+    context = ir.context()
+    # A context's thread pool does not survive a fork.
+    context.disable_multithreading()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
+        path = Path(folder, "kernel.mlir")
+        path.write_text(text, encoding="utf-8")
+        module = ir.parse_mlir_module(str(path), context)
+    module.context = context
+    return module
+
+
+class Variants:
+    def __init__(self, backend: Any, options: Any, add_stages: Callable[..., object]) -> None:
+        self._backend = backend
+        self._options = options
+        self._add_stages = add_stages
+        self._ttir: str | None = None
+        self._metadata: dict[str, Any] = {}
+        self._compiled: dict[int, _Variant] = {}
+
+    def remember_source(self, ttir: Any, metadata: dict[str, Any]) -> None:
+        """Call before the TTGIR stage, which changes both in place."""
+        self._ttir, self._metadata = str(ttir), dict(metadata)
+
+    def obstacle(self) -> str | None:
+        """Why the warp count must stay as it is, if it must."""
+        from triton_grf_passes._api import depends_on_warp_count
+
+        if self._ttir is None:
+            return "its layouts are written for this warp count"
+        if os.environ.get("TRITON_KERNEL_OVERRIDE") == "1" or self._metadata.get("ir_override"):
+            return "its IR may be overridden"
+        if depends_on_warp_count(self._ttir):
+            return "its meaning may depend on its warp count"
+        return None
+
+    def compile(self, num_warps: int, device: Device, simd: int) -> bytes | str:
+        """The SPIR-V for that many warps, or why there is none."""
+        options = spirv_only(self._options)
+        options.num_warps = num_warps
+        metadata = {**self._metadata, "num_warps": num_warps}
+        stages: dict[str, Any] = {}
+        try:
+            self._add_stages(self._backend, stages, options)
+            ttgir = stages["ttgir"](parse_module(self._backend, self._ttir or ""), metadata)
+            texts = {"ttgir": str(ttgir)}
+            texts["llir"] = stages["llir"](ttgir, metadata)
+            if metadata["shared"] > device.shared_memory_bytes:
+                return f"needs {metadata['shared']:,} B of shared memory"
+            if metadata["threads_per_warp"] != simd or metadata["num_warps"] != num_warps:
+                return "Triton changed the shape of its work-group"
+            spirv: bytes = stages["spv"](texts["llir"], metadata)
+        except Exception as error:  # the kernel already compiles as it was written
+            return f"Triton could not compile it: {error}"
+        self._compiled[num_warps] = _Variant(texts, metadata)
+        return spirv
+
+    def adopt(self, num_warps: int, metadata: dict[str, Any]) -> None:
+        """Make the launch metadata, and the IR that Triton has already cached, the variant's."""
+        from triton.runtime.cache import get_cache_manager
+
+        variant = self._compiled[num_warps]
+        metadata.update(variant.metadata, generate_native_code=metadata["generate_native_code"])
+        if "hash" not in metadata:
+            return
+        cache = get_cache_manager(metadata["hash"])
+        folder = getattr(cache, "cache_dir", None)
+        for extension, text in variant.texts.items():
+            for path in Path(folder).glob(f"*.{extension}") if folder else ():
+                cache.put(text, path.name)
