@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 from .._devices import require_device
-from . import inductor_offline
 from .cpu_launch import Executable, launch
 from .offline import OfflineDriver
 
@@ -60,5 +59,4 @@ def _attach_executables() -> None:
 def install(device_name: str) -> None:
     """Make launches in this process execute on the CPU device. OpenCL starts with the first."""
     device = require_device(device_name)
-    inductor_offline.install(device, executes=True)
     CpuDriver(device).activate()

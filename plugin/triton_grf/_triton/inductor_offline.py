@@ -7,7 +7,7 @@ from typing import Any
 
 from .._devices import Device
 from .._imports import when_imported
-from . import host_tensors, inductor_branches
+from . import host_tensors, inductor, inductor_branches
 from .offline import target_for
 
 _NOTES = "triton_grf_notes"
@@ -19,7 +19,7 @@ _DEFAULT_SPILL_THRESHOLD = 16
 
 
 def notes_for(compiled_kernel: Any) -> dict[str, Any]:
-    """What Inductor knows of a kernel that has been loaded; empty for a kernel that is not its.
+    """What Inductor knows of a kernel that it has compiled; empty for a kernel that is not its.
 
     `origin` is "inductor" or "inductor-user", `config` the config as text, `spill_threshold` the
     `n_spills` above which the autotuner drops the config (None: never), and `caveat` says where a
@@ -69,21 +69,21 @@ def _keep_active_driver(device: Device, helpers: Any) -> None:
 
 def _adapt_autotuner(heuristics: Any) -> None:
     autotuner = heuristics.CachingAutotuner
-    make_launchers = autotuner._make_launchers
+    precompile = autotuner._precompile_config
 
     def get_device_interface(self: Any) -> Any:
         from torch._dynamo.device_interface import CpuInterface
 
         return CpuInterface
 
-    @functools.wraps(make_launchers)
-    def annotate_and_load(self: Any) -> None:
-        for result in self.compile_results:
-            setattr(result.kernel, _NOTES, _notes(self, result.config))
-        make_launchers(self)
+    @functools.wraps(precompile)
+    def compile_and_annotate(self: Any, config: Any) -> Any:
+        result = precompile(self, config)
+        setattr(result.kernel, _NOTES, _notes(self, config))
+        return result
 
     autotuner.get_device_interface = get_device_interface
-    autotuner._make_launchers = annotate_and_load
+    autotuner._precompile_config = compile_and_annotate
 
 
 def _time_nothing(benchmarking: Any) -> None:
@@ -105,6 +105,7 @@ def _configure(executes: bool, config: Any) -> None:
 def install(device: Device, *, executes: bool = False) -> None:
     """Take effect as Inductor is imported. Unless the driver `executes`, every config is loaded."""
     host_tensors.install(device)
+    inductor.install()
     inductor_branches.install()
     for module, adapt in {
         "config": functools.partial(_configure, executes),

@@ -1,0 +1,121 @@
+"""Takes the policy into `torch.compile`: its cache keys, its workers and its static launcher.
+
+Nothing here imports torch. Each part takes effect when Inductor's own module is imported.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+from collections.abc import Callable
+from typing import Any
+
+from .. import _log, _settings
+from .._imports import when_imported
+from . import inductor_options, inductor_workers
+from .offline import OFFLINE_VARIABLE
+
+_DECISION = "triton_grf_decision"
+
+
+def _identity() -> str:
+    """What must be in Inductor's keys. Empty where the plugin changes no binary."""
+    if not inductor_workers.compiles_for_xpu():
+        return ""
+    policy = "" if _settings.policy_table().is_stock else _settings.cache_identity()
+    return policy + os.environ.get(OFFLINE_VARIABLE, "")
+
+
+def _key_graphs(codecache: Any) -> None:
+    """The FX-graph and AOTAutograd keys hash every field of these details, and no backend."""
+    gather = codecache.FxGraphHashDetails.__init__
+
+    @functools.wraps(gather)
+    def gather_with_policy(self: Any, *args: Any, **kwargs: Any) -> None:
+        gather(self, *args, **kwargs)
+        if identity := _identity():
+            self.triton_grf = identity
+
+    codecache.FxGraphHashDetails.__init__ = gather_with_policy
+
+
+def _key_kernels(torch_triton: Any) -> None:
+    """Generated source embeds this hash, and so the autotune and in-memory keys hold it too.
+
+    Torch computes it once per process, whereas the policy may change between compiles.
+    """
+    backend_hash = torch_triton.triton_hash_with_backend
+
+    def hash_with_policy() -> str:
+        if identity := _identity():
+            return hashlib.sha256((backend_hash() + identity).encode()).hexdigest().upper()
+        return backend_hash()
+
+    hash_with_policy.cache_clear = backend_hash.cache_clear  # type: ignore[attr-defined]
+    torch_triton.triton_hash_with_backend = hash_with_policy
+
+
+def _describe_static_kernels(launcher: Any) -> None:
+    """The static launcher keeps no metadata and reports no registers, so it is given both."""
+    static = getattr(launcher, "StaticallyLaunchedXpuKernel", None)
+    if static is None:
+        return
+    construct, load = static.__init__, static.load_kernel
+
+    @functools.wraps(construct)
+    def keep_decision(self: Any, kernel: Any) -> None:
+        from .. import decision
+
+        construct(self, kernel)
+        setattr(self, _DECISION, decision(kernel))
+
+    @functools.wraps(load)
+    def load_and_count(self: Any, *args: Any, **kwargs: Any) -> None:
+        load(self, *args, **kwargs)
+        if kept := getattr(self, _DECISION, None):
+            self.n_regs = kept["grf"] or self.n_regs
+
+    static.__init__, static.load_kernel = keep_decision, load_and_count
+
+
+def _report_restored_kernels(bundler: Any) -> None:
+    """A hit in the FX-graph cache restores static launchers with no call into Triton."""
+    restore = bundler.TritonBundler.load_autotuners.__func__
+
+    @functools.wraps(restore)
+    def restore_and_report(cls: type, autotuners: Any) -> Any:
+        names = restore(cls, autotuners)
+        for restored in autotuners or ():
+            for result in restored.kernel.compile_results if restored.kernel_name in names else ():
+                if kept := getattr(result.kernel, _DECISION, None):
+                    _log.publish({**kept, "cached": True})
+        return names
+
+    bundler.TritonBundler.load_autotuners = classmethod(restore_and_report)
+
+
+def _adapt_if_recognised(adapt: Callable[[Any], None], module: Any) -> None:
+    try:
+        adapt(module)
+    except AttributeError as error:
+        if inductor_workers.has_intel_backend():
+            _log.warn_once(
+                f"{module.__name__} is not recognised ({error}), so the policy may not fully reach "
+                "torch.compile; upgrade triton-grf, and clear Inductor's cache on a policy change"
+            )
+
+
+@functools.cache
+def install() -> None:
+    for module, adapt in {
+        "torch.utils._triton": _key_kernels,
+        "torch._higher_order_ops.triton_kernel_wrap": inductor_options.adapt_tracing,
+        "torch._inductor.async_compile": inductor_workers.adapt_submitting,
+        "torch._inductor.codecache": _key_graphs,
+        "torch._inductor.codegen.wrapper": inductor_options.adapt_grids,
+        "torch._inductor.runtime.static_triton_launcher": _describe_static_kernels,
+        "torch._inductor.runtime.triton_heuristics": inductor_options.adapt_compiling,
+        "torch._inductor.triton_bundler": _report_restored_kernels,
+    }.items():
+        when_imported(module, functools.partial(_adapt_if_recognised, adapt))
