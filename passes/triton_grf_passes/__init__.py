@@ -1,0 +1,1 @@
+"""Register-pressure analyses and rewrites on Triton's IR. `triton-grf-opt` runs them."""

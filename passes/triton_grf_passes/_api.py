@@ -1,0 +1,67 @@
+"""What the plugin calls. IR that is not understood gives "no estimate" here, never an error."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from typing import TypeVar
+
+from ._ir import Module
+from ._parser import parse
+from ._pressure import Pressure
+from ._profile import LiveTensor, OpPressure, Profile, profile_of
+from ._select import Forecast, Machine, select
+from ._warps import fitting_warps, warp_dependent_op
+
+__all__ = [
+    "Forecast",
+    "LiveTensor",
+    "Machine",
+    "OpPressure",
+    "Profile",
+    "depends_on_warp_count",
+    "forecast",
+    "pressure_profile",
+    "propose_warps",
+]
+
+_Result = TypeVar("_Result")
+
+
+def _attempt(module_or_text: object, analysis: Callable[[Module], _Result]) -> _Result | None:
+    try:
+        return analysis(parse(str(module_or_text)))
+    except Exception:
+        # This runs inside other people's compiles, which even a fault here must not break.
+        logging.getLogger(__package__).debug("no estimate", exc_info=True)
+        return None
+
+
+def forecast(
+    module_or_text: object, machine: Machine, *, grf: int = 128, threshold_bytes: int = 0
+) -> Forecast | None:
+    """Whether the TTGIR spills more than `threshold_bytes` per hardware thread at `grf`."""
+    return _attempt(
+        module_or_text,
+        lambda module: select(Pressure(module).peak_bytes, machine, grf, threshold_bytes),
+    )
+
+
+def propose_warps(ttgir_text: str, machine: Machine, *, grf: int, max_warps: int) -> int | None:
+    """The fewest warps, from the present count up, that should be clean at `grf` registers."""
+    return _attempt(ttgir_text, lambda module: fitting_warps(module, machine, grf, max_warps))
+
+
+def depends_on_warp_count(ttir_text: str) -> bool:
+    """False only if every op is known to mean the same with any number of warps."""
+
+    def is_independent(module: Module) -> bool:
+        module.kernel()
+        return warp_dependent_op(module) is None
+
+    return not _attempt(ttir_text, is_independent)
+
+
+def pressure_profile(ttgir_text: str, machine: Machine) -> Profile | None:
+    """Live bytes along the kernel, and the tensors that make up their peak."""
+    return _attempt(ttgir_text, lambda module: profile_of(module, Pressure(module), machine))

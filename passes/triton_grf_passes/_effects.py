@@ -1,0 +1,56 @@
+"""What each op does, as far as the passes care. An op that is not listed may do anything."""
+
+from __future__ import annotations
+
+from ._ir import Op
+
+# These rename or repeat the registers of their operand, and compute nothing.
+VIEWS = frozenset(
+    "tt.splat tt.broadcast tt.expand_dims tt.trans tt.reshape tt.bitcast arith.bitcast".split()
+)
+# These join or separate registers that a lane already holds.
+REGROUPINGS = frozenset("tt.join tt.split tt.cat".split())
+_ELEMENTWISE = frozenset(
+    """tt.addptr tt.advance tt.make_tensor_ptr tt.make_range tt.int_to_ptr tt.ptr_to_int
+    tt.fp_to_fp tt.clampf tt.precise_sqrt tt.precise_divf tt.mulhiui tt.get_program_id
+    tt.get_num_programs tt.unsplat ub.poison""".split()
+)
+LOADS = frozenset("tt.load tt.descriptor_load tt.experimental_descriptor_load".split())
+# The result of each is the same however many warps share the work, up to rounding.
+_OTHER_PORTABLE = frozenset(
+    """module builtin.module tt.func tt.call tt.return tt.store tt.atomic_rmw tt.atomic_cas tt.dot
+    tt.dot_scaled tt.reduce tt.reduce.return tt.scan tt.scan.return tt.gather tt.histogram
+    tt.assert tt.make_tensor_descriptor tt.descriptor_store tt.experimental_descriptor_store
+    scf.for scf.while scf.if scf.yield scf.condition cf.br cf.cond_br gpu.barrier ttg.barrier
+    llvm.intr.assume""".split()
+)
+_INTEL_DIALECTS = ("triton_intel_gpu", "ttig")
+_LAYOUT_OPS = frozenset(
+    """ttg.convert_layout ttg.local_alloc ttg.local_load ttg.local_store ttg.local_dealloc
+    ttg.memdesc_trans ttg.memdesc_subview ttg.memdesc_index""".split()
+) | {f"{dialect}.{name}" for dialect in _INTEL_DIALECTS for name in ("prefetch",)}
+_MATH_LIBRARIES = ('symbol = "__imf_', 'symbol = "__nv_', 'symbol = "__ocml_')
+
+
+def is_elementwise(op: Op) -> bool:
+    """Whether each result element comes from the matching operand elements, with no effect."""
+    if op.name == "tt.extern_elementwise":
+        return "pure = true" in op.code and any(prefix in op.code for prefix in _MATH_LIBRARIES)
+    return op.name.startswith(("arith.", "math.")) or op.name in _ELEMENTWISE
+
+
+def is_portable(op: Op) -> bool:
+    """Whether `op` is known to mean the same for any number of warps."""
+    name = op.name
+    return (
+        name in VIEWS
+        or name in LOADS
+        or name in REGROUPINGS
+        or name in _OTHER_PORTABLE
+        or is_elementwise(op)
+    )
+
+
+def has_register_model(op: Op) -> bool:
+    """Whether `op` needs no registers beyond what `register-pressure` counts for it."""
+    return op.name in _LAYOUT_OPS or (op.name != "tt.call" and is_portable(op))

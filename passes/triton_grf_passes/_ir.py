@@ -1,0 +1,151 @@
+"""A model of Triton's IR: structure and types as objects, everything else as the text it was."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ._errors import UnsupportedError
+from ._types import UNKNOWN, Type
+
+_LOCATION_PART = re.compile(r'"((?:[^"\\]|\\.)*)"(?::(\d{1,9}))?|(#[\w$.]+)')
+_ESCAPE = re.compile(rb'\\([0-9A-Fa-f]{2}|["\\])')
+_LOCATION_STEPS = 256
+_LIBRARY_SOURCE = re.compile(r"[/\\](?:triton[/\\]language|_inductor[/\\]runtime)[/\\]")
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """An op's result or a block's argument. `name` is spelled as at a use: `%7` or `%7#1`."""
+
+    name: str
+    type: Type = UNKNOWN
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    """`label` is the text of the `^bb` line, empty for an entry block printed without one."""
+
+    arguments: list[Value]
+    label: str = ""
+    ops: list[Op] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Op:
+    """One operation.
+
+    `text` holds its first line and then the line that closes each region. Each piece carries the
+    comments, blank lines and alias definitions above it, so printing them loses nothing. `code` is
+    the op's own syntax on those lines, with no results, comments or trailing location.
+    """
+
+    name: str
+    results: list[Value]
+    operands: list[Value]
+    text: list[str]
+    code: str
+    location: str
+    line: int
+    regions: list[list[Block]] = field(default_factory=list)
+
+    def blocks(self) -> Iterator[Block]:
+        for region in self.regions:
+            yield from region
+
+    def walk(self) -> Iterator[Op]:
+        """This op and all inside it, in printed order."""
+        pending = [self]
+        while pending:
+            op = pending.pop()
+            yield op
+            if op.regions:
+                pending += reversed([inner for block in op.blocks() for inner in block.ops])
+
+    def int_attribute(self, name: str) -> int | None:
+        found = re.search(rf'(?<![\w.-]){re.escape(name)}"? = (-?\d{{1,18}})\b', self.code)
+        return int(found[1]) if found else None
+
+    def unsupported(self, message: str) -> UnsupportedError:
+        first_line = self.text[0].rstrip("\r\n").rpartition("\n")[2]
+        return UnsupportedError(message, self.line, len(first_line) - len(first_line.lstrip()) + 1)
+
+
+@dataclass(eq=False)
+class Module:
+    """A whole file. `str()` gives back the text that was parsed, with whatever a pass changed."""
+
+    body: Block
+    aliases: dict[str, str]
+    trailer: str
+
+    def __str__(self) -> str:
+        pieces: list[str] = []
+        _print(self.body, pieces)
+        return "".join(pieces) + self.trailer
+
+    def walk(self) -> Iterator[Op]:
+        for op in self.body.ops:
+            yield from op.walk()
+
+    def top(self) -> Op:
+        """The `module` op, which carries the launch attributes."""
+        ops = self.body.ops
+        if len(ops) != 1 or ops[0].name not in ("module", "builtin.module"):
+            message = "expected exactly one `module`"
+            raise ops[-1].unsupported(message) if ops else UnsupportedError(message)
+        return ops[0]
+
+    def kernel(self) -> Op:
+        """The one public function."""
+        top = self.top()
+        kernels = [
+            op
+            for block in top.blocks()
+            for op in block.ops
+            if op.name == "tt.func"
+            and op.regions
+            and not op.code.startswith(" private")
+            and 'sym_visibility = "private"' not in op.code
+        ]
+        if len(kernels) != 1:
+            raise top.unsupported(f"expected one public `tt.func`, found {len(kernels)}")
+        return kernels[0]
+
+    def source_of(self, op: Op) -> tuple[str, int] | None:
+        """The innermost file and line that `op` came from, skipping Triton's own library."""
+        fallback = None
+        pending = _LOCATION_PART.findall(op.location)[::-1]
+        # Bounded, because aliases in damaged input may refer to one another.
+        for _ in range(_LOCATION_STEPS):
+            if not pending:
+                break
+            file, line, alias = pending.pop()
+            if alias:
+                pending += _LOCATION_PART.findall(self.aliases.get(alias, ""))[::-1]
+            elif line:
+                place = (_unescape(file), int(line))
+                if not _LIBRARY_SOURCE.search(place[0]):
+                    return place
+                fallback = fallback or place
+        return fallback
+
+
+def _unescape(literal: str) -> str:
+    """MLIR prints each byte outside ASCII as a backslash and two hex digits."""
+    raw = _ESCAPE.sub(
+        lambda escape: bytes.fromhex(escape[1].decode()) if len(escape[1]) == 2 else escape[1],
+        literal.encode(errors="replace"),
+    )
+    return raw.decode(errors="replace")
+
+
+def _print(block: Block, pieces: list[str]) -> None:
+    pieces.append(block.label)
+    for op in block.ops:
+        pieces.append(op.text[0])
+        for region, closing in zip(op.regions, op.text[1:], strict=True):
+            for inner in region:
+                _print(inner, pieces)
+            pieces.append(closing)

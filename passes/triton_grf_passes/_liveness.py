@@ -1,0 +1,211 @@
+"""Which groups of registers a kernel's tensors need, and over which stretch of the kernel.
+
+Ops are numbered in printed order. An op with a body takes one more step, after that body, where
+its results appear.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ._effects import VIEWS, has_register_model, is_elementwise
+from ._ir import Block, Module, Op, Value
+from ._layouts import LayoutError, Layouts, Share
+
+_EVERY_DIM = -1
+_LOOPS = ("scf.for", "scf.while")
+_ORDER = re.compile(r"order = array<i32: ([\d, ]{1,64})>")
+_LABEL = re.compile(r"\^[\w$.]+")
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    """A block, from step `start` to `end`. The `bypassed` blocks never lead on to its rest."""
+
+    parent: Scope | None
+    start: int
+    is_loop: bool
+    bypassed: list[Scope]
+    end: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """`reads` and `writes` hold tensors only. A step that is not `pinned` is free to move."""
+
+    op: Op
+    scope: Scope
+    pinned: bool
+    reads: list[Tensor]
+    writes: list[Tensor] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Tensor:
+    """The registers behind one value and all views of it.
+
+    `varying` has a bit for each dimension along which elements differ: a broadcast operand is
+    held, and computed on, once. A `cheap` tensor comes from ranges and scalars alone.
+    """
+
+    value: Value
+    op: Op
+    share: Share
+    varying: int
+    cheap: bool
+    born: int
+    scope: Scope
+    uses: list[int] = field(default_factory=list)
+
+    def last_needed(self, steps: list[Step]) -> int:
+        """The step of the last use, or the end of the outermost loop that comes round to it."""
+        end = self.uses[-1]
+        for scope in self._scopes_to(steps[end]):
+            if scope.is_loop:
+                end = scope.end + 1
+        return end
+
+    def stretches(self, steps: list[Step], end: int) -> Iterator[tuple[int, int]]:
+        """From birth to `end`, less the branches that neither use it nor lead to a use."""
+        start = self.born
+        scopes = [*self._scopes_to(steps[end]), self.scope]
+        for scope in reversed(scopes):
+            if scope.is_loop and scope is not self.scope:
+                break
+            for arm in scope.bypassed:
+                if self.born < arm.start and arm.end < end:
+                    before = bisect_right(self.uses, arm.end)
+                    yield start, max(arm.start, self.uses[before - 1] if before else 0)
+                    start = arm.end + 1
+        yield start, end
+
+    def _scopes_to(self, step: Step) -> Iterator[Scope]:
+        """The scopes around `step` that do not hold this tensor's definition, innermost first."""
+        scope: Scope | None = step.scope
+        while scope is not None and scope is not self.scope:
+            yield scope
+            scope = scope.parent
+
+
+class Liveness:
+    """The steps and tensors of a module's kernel. Raises `UnsupportedError`."""
+
+    def __init__(self, module: Module) -> None:
+        self.steps: list[Step] = []
+        self.tensors: list[Tensor] = []
+        self._layouts = Layouts(module.aliases)
+        # Values that are the same in every element are absent: they sit in a scalar register.
+        self._views: dict[Value, tuple[Tensor, int]] = {}
+        self._function(module.kernel())
+
+    def _function(self, kernel: Op) -> None:
+        body = Scope(None, 0, False, [])
+        blocks = kernel.regions[0]
+        seen: set[str] = set()
+        for block in blocks:
+            seen.update(_LABEL.findall(block.label.rstrip().rpartition("\n")[2])[:1])
+            if block.ops and seen.intersection(_LABEL.findall(block.ops[-1].code)):
+                raise block.ops[-1].unsupported("no register model for a backward branch")
+            if block.ops and block.ops[-1].name == "tt.return" and block is not blocks[-1]:
+                body.bypassed.append(self._block(kernel, block, body, []))
+            else:
+                # Later blocks may use this one's values, so it takes no scope of its own.
+                self._ops(kernel, block, body)
+        body.end = len(self.steps) - 1
+
+    def _block(self, owner: Op, block: Block, parent: Scope, bypassed: list[Scope]) -> Scope:
+        scope = Scope(parent, len(self.steps), owner.name in _LOOPS, bypassed)
+        self._ops(owner, block, scope)
+        scope.end = len(self.steps) - 1
+        return scope
+
+    def _ops(self, owner: Op, block: Block, scope: Scope) -> None:
+        if self.steps:
+            self._write(owner, block.arguments, scope)
+        for op in block.ops:
+            self._op(op, scope)
+
+    def _op(self, op: Op, scope: Scope) -> None:
+        if not has_register_model(op):
+            raise op.unsupported(f"no register model for `{op.name}`")
+        views = [self._views[value] for value in op.operands if value in self._views]
+        if op.name in VIEWS or self._is_relabelling(op):
+            self.steps.append(Step(op, scope, False, []))
+            if views and op.results:
+                self._views[op.results[0]] = (views[0][0], _moved(op, views[0][1]))
+            return
+        reads = list(dict.fromkeys(tensor for tensor, _ in views))
+        for tensor in reads:
+            tensor.uses.append(len(self.steps))
+        movable = is_elementwise(op)
+        self.steps.append(Step(op, scope, not movable, reads))
+        if movable:
+            varying = _EVERY_DIM if op.name == "tt.make_range" else 0
+            for _, dims in views:
+                varying |= dims
+            if varying:
+                self._write(op, op.results, scope, varying, all(t.cheap for t in reads))
+            return
+        if op.name.startswith("scf.") and op.regions:
+            arms: list[Scope] = []
+            for block in op.blocks():
+                arms.append(self._block(op, block, scope, arms[:1] if op.name == "scf.if" else []))
+            if op.name in _LOOPS:
+                for arm in arms:
+                    arm.end = len(self.steps) - 1
+            self.steps.append(Step(op, scope, True, []))
+        if op.name == "ttg.convert_layout":
+            self._write(op, op.results, scope, views[0][1] if views else 0)
+        else:
+            self._write(op, op.results, scope)
+
+    def _is_relabelling(self, op: Op) -> bool:
+        """A DPAS result is already laid out as the A operand of the next DPAS."""
+        if op.name != "ttg.convert_layout" or len(op.operands) != 1 or len(op.results) != 1:
+            return False
+        source, target = self._share(op, op.operands[0]), self._share(op, op.results[0])
+        return (source.kind, target.kind) == ("dpas", "dpas operand") and (
+            source.counts == target.counts
+        )
+
+    def _share(self, op: Op, value: Value) -> Share:
+        try:
+            return self._layouts.share(value.type)
+        except LayoutError as error:
+            raise op.unsupported(str(error)) from None
+
+    def _write(
+        self,
+        op: Op,
+        values: list[Value],
+        scope: Scope,
+        varying: int = _EVERY_DIM,
+        cheap: bool = False,
+    ) -> None:
+        for value in values:
+            if value.type.element == "?" and op.name != "arith.constant":
+                raise op.unsupported(f"cannot tell the type of {value.name}")
+            if not value.type.shape or not varying:
+                continue
+            if value.type.element_bits is None:
+                raise op.unsupported(f"no register model for elements of {value.type.element[:80]}")
+            dims = varying & ((1 << len(value.type.shape)) - 1)
+            share = self._share(op, value)
+            tensor = Tensor(value, op, share, dims, cheap, len(self.steps) - 1, scope)
+            self.tensors.append(tensor)
+            self.steps[-1].writes.append(tensor)
+            self._views[value] = (tensor, dims)
+
+
+def _moved(op: Op, varying: int) -> int:
+    """Where the varying dimensions of a view's operand lie in its result."""
+    if op.name == "tt.expand_dims":
+        axis = min(max(op.int_attribute("axis") or 0, 0), 16)
+        return varying >> axis << (axis + 1) | varying & ((1 << axis) - 1)
+    if op.name == "tt.trans" and (order := _ORDER.search(op.code)):
+        sources = [min(int(dim), 16) for dim in order[1].replace(",", " ").split()]
+        return sum((varying >> source & 1) << dim for dim, source in enumerate(sources))
+    return _EVERY_DIM if op.name in ("tt.reshape", "tt.trans") else varying

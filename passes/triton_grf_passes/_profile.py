@@ -1,0 +1,71 @@
+"""The pressure estimate in the terms of the kernel's source, for people to read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ._ir import Module, Op
+from ._pressure import Charge, Pressure
+from ._select import Machine
+
+
+@dataclass(frozen=True)
+class OpPressure:
+    """`live_bytes` per hardware thread, just after the op. IR without locations has no `file`."""
+
+    op: str
+    live_bytes: int
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class LiveTensor:
+    """`bytes` per hardware thread, discounted if its `kind` says it may not be held in full."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    bytes: int
+    kind: str
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`ops` in program order, a loop or branch once before its body and once after.
+
+    `tensors` are those live at `ops[peak_index]`, largest first. They add up to the peak.
+    """
+
+    ops: tuple[OpPressure, ...]
+    peak_index: int
+    peak_bytes_per_thread: int
+    peak_registers: int
+    tensors: tuple[LiveTensor, ...]
+
+
+def profile_of(module: Module, pressure: Pressure, machine: Machine) -> Profile:
+    def place(op: Op) -> tuple[str | None, int | None]:
+        return module.source_of(op) or (None, None)
+
+    def described(charge: Charge) -> LiveTensor:
+        value = charge.tensor.value
+        return LiveTensor(
+            value.name,
+            value.type.shape,
+            value.type.element.removeprefix("!tt."),
+            charge.weighted_bytes,
+            charge.kind.value,
+            *place(charge.tensor.op),
+        )
+
+    ops = (
+        OpPressure(step.op.name, live, *place(step.op))
+        for step, live in zip(pressure.steps, pressure.live_bytes, strict=True)
+    )
+    peak_index, charges = pressure.at_peak()
+    peak = pressure.peak_bytes
+    registers = -(-peak // machine.register_bytes)
+    return Profile(tuple(ops), peak_index, peak, registers, tuple(map(described, charges)))

@@ -1,0 +1,31 @@
+"""Has Triton's own parser and verifier check IR that a pass has rewritten."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+
+class VerificationError(Exception):
+    """Triton rejected the IR, or could not be asked."""
+
+
+def verify(text: str) -> None:
+    """Raises `VerificationError`. MLIR itself prints what it found, on standard error."""
+    try:
+        from triton._C import libtriton
+    except ImportError as error:
+        raise VerificationError(f"Triton is needed to verify rewritten IR: {error}") from error
+
+    context = libtriton.ir.context()
+    context.disable_multithreading()
+    for name in ("ir", "intel", "nvidia", "amd"):
+        if hasattr(libtriton, name):
+            getattr(libtriton, name).load_dialects(context)
+    with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
+        path = Path(folder, "rewritten.mlir")
+        path.write_text(text.removeprefix("\ufeff"), encoding="utf-8")
+        try:
+            libtriton.ir.parse_mlir_module(str(path), context)
+        except RuntimeError as error:
+            raise VerificationError("the installed Triton rejects the rewritten IR") from error

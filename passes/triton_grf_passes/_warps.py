@@ -1,0 +1,43 @@
+"""`fit-warps`: the fewest warps that should keep a kernel in its registers."""
+
+from __future__ import annotations
+
+from ._effects import is_portable
+from ._ir import Module, Op
+from ._pressure import Pressure
+from ._select import Machine
+
+# The share of the register file at which a spill becomes as likely as not.
+_SHOULD_FIT_BELOW = 0.85
+
+
+def fitting_warps(module: Module, machine: Machine, grf: int, max_warps: int) -> int | None:
+    """The present count, doubled as often as needed. None if `max_warps` are too few."""
+    factor, pressure = 1, Pressure(module)
+    while pressure.num_warps * factor <= max_warps:
+        if pressure.peak_bytes <= _SHOULD_FIT_BELOW * machine.budget_bytes(grf):
+            return pressure.num_warps * factor
+        factor *= 2
+        pressure = Pressure(module, factor)
+    return None
+
+
+def warp_dependent_op(module: Module) -> Op | None:
+    """An op whose meaning may change with the number of warps, if the TTIR has one.
+
+    Besides inline assembly, hardware ids and all unknown ops, these are the ones that may give
+    their elements in whatever order the layout has them, unless a full reduction is all that
+    sees the order.
+    """
+    ops = list(module.walk())
+    ordered_uses = {
+        operand
+        for op in ops
+        if op.name != "tt.reduce" or len(op.operands) != 1 or len(op.operands[0].type.shape) != 1
+        for operand in op.operands
+    }
+    for op in ops:
+        reorders = op.name == "tt.cat" or (op.name == "tt.reshape" and "allow_reorder" in op.code)
+        if not is_portable(op) or (reorders and ordered_uses.intersection(op.results)):
+            return op
+    return None
