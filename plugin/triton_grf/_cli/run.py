@@ -10,6 +10,7 @@ import sys
 from importlib import util
 from pathlib import Path
 
+from .._cpu import OPTIMIZE_VARIABLE
 from .._cpu.runtime import require_library
 from .._devices import require_device
 from .._errors import InputError, ToolError
@@ -23,6 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
         help=f"the GPU to decide for when there is no XPU (default: {_DEFAULT_DEVICE})",
+    )
+    parser.add_argument(
+        "--optimize",
+        action="store_true",
+        help="optimise the CPU device's builds: up to 100 times slower to build, faster to run",
     )
     parser.add_argument(
         "-m",
@@ -95,6 +101,8 @@ def execute(args: argparse.Namespace) -> int:
         _require_intel_backend()
         require_library()
         environment[_EXECUTE_VARIABLE] = device.name
+        if args.optimize:
+            environment[OPTIMIZE_VARIABLE] = "1"
         # An access out of bounds kills the process here; this shows which launch made it.
         environment.setdefault("PYTHONFAULTHANDLER", "1")
     sys.stdout.flush()

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .._errors import BuildError
 from .._native.spirv import HEADER_WORDS, instructions, read_kernel
 from .parameters import Kind, Parameter
 
@@ -36,15 +37,7 @@ _ATTRIBUTES_EXTENSION = b"SPV_INTEL_kernel_attributes"
 _ATTRIBUTES_CAPABILITY = 5892
 _ATTRIBUTE_MODES = range(5893, 5897)
 
-_GPU_ONLY_MARKS = (
-    b"SPV_INTEL_subgroup_matrix_multiply_accumulate",
-    b"SPV_INTEL_2d_block_io",
-    b"_matrix_mad_",
-    b"sub_group_2d_block_",
-    b"SubgroupMatrixMultiplyAccumulate",
-    b"Subgroup2DBlock",
-    b"llvm.genx.GenISA",
-)
+_INLINE_ASSEMBLY = (_OP_CAPABILITY, 5606)
 
 
 @dataclass(frozen=True)
@@ -55,11 +48,6 @@ class Module:
     name: str
     parameters: tuple[Parameter, ...]
     uses_subgroups: bool
-
-
-def needs_gpu(spirv: bytes) -> bool:
-    """Whether the module uses DPAS, 2D block IO or another instruction that only GPUs have."""
-    return any(mark in spirv for mark in _GPU_ONLY_MARKS)
 
 
 def _is_attribute_hint(opcode: int, operands: Sequence[int]) -> bool:
@@ -114,6 +102,9 @@ def adapt(spirv: bytes) -> Module:
     name = read_kernel(spirv).name
     words = list(struct.unpack_from(f"<{HEADER_WORDS}I", spirv))
     module = [each for each in instructions(spirv) if not _is_attribute_hint(*each)]
+    # The runtime would accept it, and leave it out.
+    if any((opcode, *operands) == _INLINE_ASSEMBLY for opcode, operands in module):
+        raise BuildError("it has inline assembly, which only a GPU can execute")
     for opcode, operands in module:
         words += ((len(operands) + 1) << 16 | opcode, *operands)
     return Module(_to_bytes(words), name, _parameters(module), _uses_subgroups(module))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
+import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -17,6 +19,9 @@ from . import opencl
 from .opencl import OpenCL, OpenCLError
 
 _LIBRARY = "libintelocl.so"
+_LOCAL_MEMORY_VARIABLE = "CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE"
+# More than `struct sigaction` takes in any C library.
+_SIGACTION_BYTES = 512
 _INSTALL_HINT = "install it with `pip install 'triton-grf[cpu]'` (x86-64 Linux)"
 
 
@@ -51,6 +56,34 @@ def require_library() -> Path:
     raise ToolError(f"Intel's CPU OpenCL runtime ({_LIBRARY}) was not found: {_INSTALL_HINT}")
 
 
+@contextlib.contextmanager
+def _keeping_signal_handlers() -> Iterator[None]:
+    """The runtime takes over SIGINT, SIGTERM and every crash signal as it starts."""
+    sigaction = ctypes.CDLL(None).sigaction
+    numbers = signal.valid_signals()
+    saved = {int(number): ctypes.create_string_buffer(_SIGACTION_BYTES) for number in numbers}
+    for number, action in saved.items():
+        sigaction(number, None, action)
+    try:
+        yield
+    finally:
+        for number, action in saved.items():
+            sigaction(number, action, None)
+
+
+@contextlib.contextmanager
+def _allowing_more_shared_memory() -> Iterator[None]:
+    """The default, 256 KiB, is less than some GPUs have and than a dot without DPAS can need."""
+    if _LOCAL_MEMORY_VARIABLE in os.environ:
+        yield
+        return
+    os.environ[_LOCAL_MEMORY_VARIABLE] = "2MB"
+    try:
+        yield
+    finally:
+        del os.environ[_LOCAL_MEMORY_VARIABLE]
+
+
 class Runtime:
     """The CPU device, with one context and one queue. Launches return when they have finished."""
 
@@ -77,7 +110,10 @@ class Runtime:
     def build(self, spirv: bytes, flags: str) -> bytes:
         """Compile SPIR-V to a binary for `load`. `BuildError` carries the compiler's log."""
         cl = self._cl
-        program = cl.create("clCreateProgramWithIL", self._context, spirv, len(spirv))
+        try:
+            program = cl.create("clCreateProgramWithIL", self._context, spirv, len(spirv))
+        except OpenCLError as error:
+            raise BuildError(f"the runtime refuses its SPIR-V: {error}") from error
         try:
             cl.call("clBuildProgram", program, 1, byref(self._device), flags.encode(), None, None)
             size = c_size_t()
@@ -109,7 +145,7 @@ class Runtime:
     def launch(
         self,
         kernel: c_void_p,
-        grid: tuple[int, int, int],
+        grid: Sequence[int],
         work_items: int,
         arguments: Sequence[Argument],
     ) -> None:
@@ -139,7 +175,8 @@ def get() -> Runtime:
     global _runtime
     with _starting:
         if _runtime is None:
-            _runtime = Runtime()
+            with _keeping_signal_handlers(), _allowing_more_shared_memory():
+                _runtime = Runtime()
         return _runtime
 
 

@@ -98,7 +98,7 @@ def _combine(operation: str, kind: str) -> list[str]:
 
 
 def _reduction(operation: str, kind: str, lanes: str) -> list[str]:
-    """A butterfly, so that rounding errors grow as in a GPU's tree. Operands: scope, mode, value."""
+    """A butterfly, so that rounding errors grow as on a GPU. Operands: scope, mode, value."""
     return [
         "br label %step",
         "step:",

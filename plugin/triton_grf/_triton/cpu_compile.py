@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
+import re
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._cpu.module import needs_gpu
+from .._cpu.program import Code
 from .._cpu.subgroups import emulate
+from .._errors import BuildError
 
 _GPU_FEATURES = (
     "has_subgroup_matrix_multiply_accumulate",
@@ -16,15 +19,18 @@ _GPU_FEATURES = (
     "has_subgroup_2d_block_io",
     "has_2d_block_io",
 )
-
-
-@dataclass(frozen=True)
-class Code:
-    """SPIR-V and the launch shape that it was compiled for."""
-
-    spirv: bytes
-    work_items: int
-    shared_bytes: int
+_GPU_ONLY_CALL = re.compile(
+    r"^declare [^@]*@\S*(_matrix_mad_|_2d_block_|MatrixMultiplyAccumulate|2DBlock|\.GenISA\.)",
+    re.MULTILINE,
+)
+_DOT = re.compile(r"tt\.dot\w* .* : tensor<((?:\d+x)+).* -> tensor<(?:\d+x)*?(\d+)x[a-z]")
+_MULTIPLY_ADD = re.compile(
+    r"%(\S+) = (?:tail )?call (?:\w+ )*?(\w+) @llvm\.fmuladd\.\w+\(([^,]+), \w+ ([^,]+), \w+ (\S+)\)"
+)
+_SIMD = 32
+# Without DPAS a dot is unrolled in full, and both compilers' time grows with a work-item's share.
+_PRODUCTS_PER_WORK_ITEM = 256
+_MOST_WARPS = 128
 
 
 def _to_spirv(llir: str) -> bytes:
@@ -33,45 +39,73 @@ def _to_spirv(llir: str) -> bytes:
     return bytes(intel.translate_to_spirv(llir)[0])
 
 
-def _second_compile(kernel: Any) -> Code:
-    """Compile the kernel's TTIR again, for a GPU with neither DPAS nor 2D block IO."""
+def _code(llir: str, metadata: dict[str, Any], optimize: bool) -> Code:
+    simd = metadata["threads_per_warp"]
+    work_items = metadata["num_warps"] * simd
+    if not optimize:
+        llir = emulate(llir, simd, work_items)
+    return Code(_to_spirv(llir), work_items, metadata["shared"], optimize)
+
+
+def _warps_for(ttir: str, gpu_warps: int) -> int:
+    products = [
+        math.prod(map(int, left.rstrip("x").split("x"))) * int(columns)
+        for left, columns in _DOT.findall(ttir)
+    ]
+    wanted = max(products, default=0) // (_PRODUCTS_PER_WORK_ITEM * _SIMD)
+    return max(gpu_warps, min(wanted, _MOST_WARPS))
+
+
+def _second_compile(ttir: str, metadata: dict[str, Any]) -> str:
+    """LLVM IR for a GPU with neither DPAS nor 2D block IO. `metadata` is updated to describe it."""
     from triton._C.libtriton import ir
+    from triton.backends import compiler
     from triton.compiler import make_backend
 
-    metadata = kernel.metadata._asdict()
-    target = metadata["target"]
     features = dict.fromkeys(_GPU_FEATURES, False)
-    arch = {**target.arch, **features, "triton_grf_spirv_only": True}
-    backend = make_backend(replace(target, arch=arch))
+    arch = {**metadata["target"].arch, **features, "triton_grf_spirv_only": True}
+    backend = make_backend(replace(metadata["target"], arch=arch))
     # Up to 3.4 an ocloc on PATH overrides what the target says.
     backend.properties.update(features)
-    options = backend.parse_options({**metadata, "num_stages": 1})
+    num_warps = _warps_for(ttir, metadata["num_warps"])
+    metadata.update(num_warps=num_warps, num_stages=1, threads_per_warp=_SIMD, warp_size=_SIMD)
+    # A register mode means nothing here, and the large ones limit the number of warps.
+    options = backend.parse_options({**metadata, "grf_mode": "default", "large_grf": None})
     stages: dict[str, Any] = {}
-    backend.add_stages(stages, options)
+    language = [compiler.Language.TRITON] if hasattr(compiler, "Language") else []
+    backend.add_stages(stages, options, *language)
     context = ir.context()
+    # A thread pool would not survive a fork.
     context.disable_multithreading()
     ir.load_dialects(context)
     backend.load_dialects(context)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernel.ttir")
-        path.write_text(kernel.asm["ttir"])
+        path.write_text(ttir)
         module = ir.parse_mlir_module(str(path), context)
     module.context = context
     llir = stages["llir"](stages["ttgir"](module, metadata), metadata)
-    work_items = options.num_warps * metadata["threads_per_warp"]
-    return Code(
-        _to_spirv(emulate(llir, metadata["threads_per_warp"], work_items)),
-        work_items,
-        metadata["shared"],
+    # Unoptimised, each multiply-add would be a call: four times slower to run than the pair.
+    pair = r"%product.\1 = fmul \3, \4\n  %\1 = fadd \2 %product.\1, \5"
+    return _MULTIPLY_ADD.sub(pair, llir)
+
+
+def stored_ir(kernel: Any, stage: str) -> str:
+    """The kernel's IR after `stage`, which is its source if it was compiled from such a file."""
+    if stage in kernel.asm:
+        return str(kernel.asm[stage])
+    if kernel.src.ext == stage and hasattr(kernel.src, "src"):
+        return str(kernel.src.src)
+    raise BuildError(
+        f"its {stage.upper()} is needed and was not kept. Compile it from Python source, with "
+        "TRITON_STORE_BINARY_ONLY unset"
     )
 
 
-def code_for(kernel: Any) -> Code:
-    """The GPU's own SPIR-V where the CPU device can build it, else that of a second compile."""
-    spirv = _to_spirv(kernel.asm["llir"])
-    if needs_gpu(spirv):
-        return _second_compile(kernel)
-    metadata = kernel.metadata
-    work_items = metadata.num_warps * metadata.threads_per_warp
-    llir = emulate(kernel.asm["llir"], metadata.threads_per_warp, work_items)
-    return Code(_to_spirv(llir), work_items, metadata.shared)
+def code_for(kernel: Any, optimize: bool) -> Code:
+    """The GPU's own code where the CPU device has its instructions, else a second compile's."""
+    llir, metadata = stored_ir(kernel, "llir"), kernel.metadata._asdict()
+    if _GPU_ONLY_CALL.search(llir):
+        llir = _second_compile(stored_ir(kernel, "ttir"), metadata)
+    # A lone warp needs no barriers on a GPU, so its lanes must keep in step here too.
+    return _code(llir, metadata, optimize or metadata["num_warps"] == 1)

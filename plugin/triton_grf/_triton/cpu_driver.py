@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import functools
-import time
+import os
 from collections.abc import Callable
 from typing import Any
 
-from .._devices import require_device
+from .._cpu import OPTIMIZE_VARIABLE
+from .._devices import Device, require_device
+from . import inductor_offline
 from .cpu_launch import Executable, launch
+from .host.timing import do_bench
 from .offline import OfflineDriver
-
-
-def _time_once(call: Callable[[], object], quantiles: Any = None, **_: Any) -> Any:
-    """Milliseconds of one call, after one that builds. More would not say more about a GPU."""
-    call()
-    start = time.perf_counter()
-    call()
-    milliseconds = (time.perf_counter() - start) * 1e3
-    return [milliseconds] * len(quantiles) if quantiles else milliseconds
 
 
 class CpuDriver(OfflineDriver):
     """Reports the limits of `device`, and executes on Intel's CPU OpenCL device."""
+
+    def __init__(self, device: Device, *, optimize: bool = False) -> None:
+        super().__init__(device)
+        self.optimize = optimize
 
     def activate(self) -> None:
         _attach_executables()
@@ -32,7 +30,8 @@ class CpuDriver(OfflineDriver):
         return launch
 
     def get_benchmarker(self) -> Callable[..., Any]:
-        return _time_once
+        # The CPU's times say nothing about a GPU, so each config is timed only once.
+        return functools.partial(do_bench, rep=0)
 
 
 def _attach_executables() -> None:
@@ -50,7 +49,7 @@ def _attach_executables() -> None:
         loaded = kernel.module is not None
         init_handles(kernel)
         if not loaded and isinstance(driver.active, CpuDriver):
-            kernel.function = Executable(kernel)
+            kernel.function = Executable(kernel, driver.active.optimize)
 
     init_and_attach.attaches_executables = True  # type: ignore[attr-defined]
     CompiledKernel._init_handles = init_and_attach
@@ -59,4 +58,5 @@ def _attach_executables() -> None:
 def install(device_name: str) -> None:
     """Make launches in this process execute on the CPU device. OpenCL starts with the first."""
     device = require_device(device_name)
-    CpuDriver(device).activate()
+    inductor_offline.install(device, executes=True)
+    CpuDriver(device, optimize=OPTIMIZE_VARIABLE in os.environ).activate()

@@ -1,0 +1,118 @@
+"""Dots and block pointers, which a GPU executes with instructions that the CPU device lacks."""
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+from support.cpu_device import executing, fresh
+
+pytestmark = pytest.mark.usefixtures("cpu_device")
+
+
+@triton.jit
+def matmul(a, b, c, K, M: tl.constexpr, N: tl.constexpr, PRECISION: tl.constexpr = None):
+    m, n, k = tl.arange(0, M)[:, None], tl.arange(0, N)[None, :], tl.arange(0, 32)
+    total = tl.zeros((M, N), c.dtype.element_ty)
+    for start in range(0, K, 32):
+        left = tl.load(a + m * K + start + k[None, :])
+        right = tl.load(b + (start + k[:, None]) * N + n)
+        total = tl.dot(left, right, total, input_precision=PRECISION, out_dtype=total.dtype)
+    tl.store(c + m * N + n, total)
+
+
+def check_matmul(kernel, dtype, out_dtype, rows=16, columns=32, **options):
+    # Small whole numbers make every type's result exact.
+    a, b = torch.randint(-4, 5, (rows, 96)), torch.randint(-4, 5, (96, columns))
+    c = torch.empty(rows, columns, dtype=out_dtype)
+    compiled = kernel[(1,)](a.to(dtype), b.to(dtype), c, 96, rows, columns, **options)
+    assert torch.equal(c.long(), a @ b)
+    return compiled
+
+
+def uses_dpas(compiled):
+    return "matrix_mad" in compiled.asm["llir"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "out_dtype"),
+    [
+        (torch.float16, torch.float32),
+        (torch.float16, torch.float16),
+        (torch.bfloat16, torch.float32),
+        (torch.float32, torch.float32),
+        (torch.int8, torch.int32),
+        (torch.float8_e5m2, torch.float32),
+        (torch.float8_e4m3fn, torch.float32),
+    ],
+)
+def test_each_type_that_dpas_takes(dtype, out_dtype):
+    assert uses_dpas(check_matmul(matmul, dtype, out_dtype))
+
+
+@pytest.mark.parametrize("precision", ["tf32", "tf32x3", "ieee"])
+def test_float32_inputs_are_never_shortened(precision):
+    a, b, c = torch.randn(16, 32), torch.randn(32, 16), torch.empty(16, 16)
+    matmul[(1,)](a, b, c, 32, 16, 16, precision)
+    torch.testing.assert_close(c, a @ b, rtol=1e-5, atol=1e-5)
+
+
+def test_a_large_tile_is_spread_over_more_work_items():
+    compiled = check_matmul(matmul, torch.bfloat16, torch.float32, 128, 128, num_warps=8)
+    assert compiled.metadata.num_warps == 8
+    assert compiled.function.program.work_items == 128 * 128 * 32 // 256
+
+
+def test_a_gpu_without_dpas_executes_its_own_dot():
+    with executing("mtl"):
+        compiled = check_matmul(fresh(matmul), torch.bfloat16, torch.float32, 32, 64, num_warps=4)
+    assert not uses_dpas(compiled)
+    assert compiled.function.program.work_items == 4 * compiled.metadata.threads_per_warp
+
+
+def test_batched():
+    @triton.jit
+    def batched(a, b, c):
+        row, column = tl.arange(0, 16)[None, :, None], tl.arange(0, 16)[None, None, :]
+        index = tl.arange(0, 4)[:, None, None] * 256 + row * 16 + column
+        tl.store(c + index, tl.dot(tl.load(a + index), tl.load(b + index)))
+
+    a, b, c = torch.randn(4, 16, 16).half(), torch.randn(4, 16, 16).half(), torch.empty(4, 16, 16)
+    assert uses_dpas(batched[(1,)](a, b, c))
+    torch.testing.assert_close(c, a.float() @ b.float())
+
+
+def test_block_pointers_pad_and_clip():
+    @triton.jit
+    def blocked(a, b, c, M, N, K):
+        left = tl.make_block_ptr(a, (M, K), (K, 1), (0, 0), (32, 32), (1, 0))
+        right = tl.make_block_ptr(b, (K, N), (N, 1), (0, 0), (32, 64), (1, 0))
+        total = tl.zeros((32, 64), tl.float32)
+        for _ in range(0, K, 32):
+            x = tl.load(left, boundary_check=(0, 1), padding_option="zero")
+            y = tl.load(right, boundary_check=(0, 1), padding_option="zero")
+            total = tl.dot(x, y, total)
+            left, right = tl.advance(left, (0, 32)), tl.advance(right, (32, 0))
+        out = tl.make_block_ptr(c, (M, N), (N, 1), (0, 0), (32, 64), (1, 0))
+        tl.store(out, total, boundary_check=(0, 1))
+
+    a, b, c = torch.randn(21, 80).half(), torch.randn(80, 48).half(), torch.zeros(32, 48)
+    compiled = blocked[(1,)](a, b, c, 21, 48, 80, num_stages=3)
+    assert "2d_block" in compiled.asm["llir"]
+    torch.testing.assert_close(c[:21], a.float() @ b.float())
+    assert not c[21:].any()
+
+
+def test_chained_dots_with_a_softmax_between():
+    @triton.jit
+    def attend(q, k, v, out):
+        index = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
+        scores = tl.dot(tl.load(q + index), tl.load(k + index).T)
+        weights = tl.exp(scores - tl.max(scores, 1)[:, None])
+        weights /= tl.sum(weights, 1)[:, None]
+        tl.store(out + index, tl.dot(weights.to(tl.float16), tl.load(v + index)))
+
+    (q, k, v), out = torch.randn(3, 32, 32).half(), torch.empty(32, 32)
+    attend[(1,)](q, k, v, out)
+    expected = (q.float() @ k.float().T).softmax(1).half().float() @ v.float()
+    torch.testing.assert_close(out, expected, rtol=1e-3, atol=1e-3)
