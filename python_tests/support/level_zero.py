@@ -1,0 +1,108 @@
+"""Runs a script on Triton's real `driver.c`, over the real Level Zero driver with no hardware.
+
+That driver builds SPIR-V, loads native binaries and reports their spills. It executes nothing.
+
+    level_zero.run("bmg", "script.py", "argument", env={"TRITON_INTEL_LARGE_GRF": "spill"})
+    PYTHONPATH=python_tests python -m support.level_zero bmg script.py argument
+
+In the script Triton's active driver is a `support.level_zero_driver.Driver`, torch is not needed,
+and the plugin is on only if the script or its environment switches it on.
+"""
+
+import functools
+import hashlib
+import os
+import subprocess
+import sys
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
+
+from filelock import FileLock
+
+from triton_grf._native import toolchain
+from triton_grf._native.ocloc import Ocloc
+
+# The release that triton-xpu 3.3 was made for. It shares file names with the CPU OpenCL wheels.
+_SYCL_REQUIREMENT = "intel-sycl-rt==2025.1.1"
+_HOME = Path(sys.prefix, "level-zero")
+_SUPPORT = Path(__file__).parent
+# Slices, Xe-cores per slice, EUs per Xe-core.
+_SHAPES = {"pvc": "4x4x8", "bmg": "5x4x8", "dg2": "8x4x16", "ptl": "2x6x8"}
+
+
+def _install_sycl():
+    prefix = _HOME / _SYCL_REQUIREMENT.replace("==", "-")
+    if not (prefix / "complete").exists():
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        apart = ["--ignore-installed", "--no-compile", "--no-warn-conflicts", "--prefix", prefix]
+        subprocess.run([*pip, *apart, _SYCL_REQUIREMENT], check=True)
+        (prefix / "complete").touch()
+    return prefix
+
+
+def _compile_driver(tree, sycl):
+    import numpy
+
+    backend = Path(find_spec("triton").origin).parent / "backends/intel"
+    sources = [backend / "driver.c", backend / "arch_parser.c", _SUPPORT / "level_zero.cpp"]
+    text = "\n".join(source.read_text() for source in sources)
+    library = _HOME / f"driver-{hashlib.sha256(f'{sycl}{text}'.encode()).hexdigest()[:16]}.so"
+    if library.exists():
+        return library
+    # Only this folder of the tree's headers: the rest may belong to another C library.
+    headers = _HOME / "include/level_zero"
+    headers.parent.mkdir(exist_ok=True)
+    headers.unlink(missing_ok=True)
+    headers.symlink_to(tree / "usr/include/level_zero")
+    includes = [headers.parent, sycl / "include", sycl / "include/sycl", backend / "include"]
+    includes += [sysconfig.get_path("include"), numpy.get_include()]
+    libraries = [sycl / "lib/libsycl.so", next(tree.rglob("libze_loader.so"))]
+    partial = library.with_suffix(".partial")
+    command = ["g++", "-std=c++17", "-w", "-shared", "-fPIC", "-o", partial]
+    command += [*(f"-I{folder}" for folder in includes), "-xc++", "-", "-xnone", *libraries]
+    subprocess.run(command, input=text, text=True, check=True)
+    return partial.replace(library)
+
+
+@functools.cache
+def _prepare():
+    """The command that starts Python on the driver's own C library, and the compiled driver.c."""
+    tree = toolchain.install(lambda line: print(line, file=sys.stderr))
+    _HOME.mkdir(exist_ok=True)
+    with FileLock(_HOME / "lock"):
+        sycl = _install_sycl()
+        library = _compile_driver(tree, sycl)
+    *loader, library_path = Ocloc.in_tree(tree).loader
+    return [*loader, f"{library_path}:{sycl / 'lib'}", sys.executable], library
+
+
+def _no_hardware(device):
+    return {
+        "NEOReadDebugKeys": "1",
+        # This receiver discards every command. Some of the others open a socket to a simulator.
+        "SetCommandStreamReceiver": "5",
+        "UseAubStream": "0",
+        "UseExternalAllocatorForSshAndDsh": "0",
+        "ProductFamilyOverride": device,
+        "HardwareInfoOverride": _SHAPES[device],
+        "NEO_CACHE_PERSISTENT": "0",
+        # The loader does not look for drivers on the library path of the dynamic linker.
+        "ZE_ENABLE_ALT_DRIVERS": "libze_intel_gpu.so.1",
+        "ONEAPI_DEVICE_SELECTOR": "level_zero:gpu",
+    }
+
+
+def run(device, script, *arguments, env=None, **options):
+    """`subprocess.run` of the script; `env` is laid over this process's environment."""
+    python, library = _prepare()
+    variables = {**os.environ, **(env or {}), **_no_hardware(device)}
+    paths = [str(_SUPPORT.parent), variables.get("PYTHONPATH")]
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    entry = "from support.level_zero_driver import main; main()"
+    command = [*python, "-c", entry, library, device, script, *arguments]
+    return subprocess.run(list(map(str, command)), env=variables, **options)
+
+
+if __name__ == "__main__":
+    sys.exit(run(*sys.argv[1:]).returncode)

@@ -1,0 +1,81 @@
+"""The inside of a process started by `support.level_zero`: Triton's XPU driver without torch."""
+
+import ctypes
+import runpy
+import sys
+from pathlib import Path
+
+import triton
+from triton.backends import backends
+from triton.backends.compiler import GPUTarget
+
+_XPUDriver = backends["intel"].driver
+
+
+class Driver(_XPUDriver):
+    """Triton's own, but for what it asks of torch, and for the launcher, which only takes notes.
+
+    `loads` has the flags of each call that reached `driver.c`; `launched`, each function handle.
+    """
+
+    def __init__(self, library, device):
+        self._helper = ctypes.PyDLL(library)
+        self._helper.test_queue.restype = ctypes.c_void_p
+        self._helper.test_capabilities.restype = ctypes.py_object
+        self._helper.test_spill_bytes.restype = ctypes.py_object
+        self.capabilities = {**_features(device), **self._helper.test_capabilities()}
+        self.loads, self.launched = [], []
+        self._use(library)
+        load_binary = self.utils.load_binary
+
+        def noting_flags(*arguments):
+            self.loads.append(arguments[3])
+            return load_binary(*arguments)
+
+        self.utils.load_binary = noting_flags
+        limits = self.utils.get_device_properties(0)
+        self.capabilities.update(
+            max_work_group_size=limits["max_work_group_size"],
+            sub_group_sizes=list(limits["sub_group_sizes"]),
+        )
+
+    def _use(self, library):
+        """Triton would compile its two helpers into each new cache folder."""
+        names = _XPUDriver.__init__.__globals__
+        helpers = {
+            "spirv_utils": names["SpirvUtils"](library),
+            "arch_utils": names["ArchParser"](library),
+        }
+        for scope in (names, backends["intel"].compiler.parse_target.__globals__):
+            scope["compile_module_from_src"] = lambda source, name: helpers[name]
+        names["XPUUtils"].get_sycl_queue = lambda utils: self._helper.test_queue()
+
+    def get_current_stream(self, device):
+        return self._helper.test_queue()
+
+    def get_current_target(self):
+        return GPUTarget("xpu", self.capabilities, 32)
+
+    def launcher_cls(self, source, metadata):
+        return lambda x, y, z, stream, function, *rest: self.launched.append(function)
+
+    def spill_bytes(self, function):
+        """What Level Zero itself says of a function handle."""
+        return self._helper.test_spill_bytes(ctypes.py_object(function))
+
+
+def _features(device):
+    return {
+        "has_fp64": device != "dg2",
+        "has_subgroup_matrix_multiply_accumulate": True,
+        "has_subgroup_matrix_multiply_accumulate_tensor_float32": device != "dg2",
+        "has_subgroup_2d_block_io": device != "dg2",
+        "has_bfloat16_conversions": True,
+    }
+
+
+def main():
+    _, library, device, *sys.argv = sys.argv
+    triton.runtime.driver.set_active(Driver(library, device))
+    sys.path[0] = str(Path(sys.argv[0]).resolve().parent)
+    runpy.run_path(sys.argv[0], run_name="__main__")
