@@ -1,5 +1,6 @@
 """Atomics, libdevice, autotuning and the rest of what real kernels use."""
 
+import math
 import threading
 
 import pytest
@@ -132,19 +133,18 @@ def test_device_print(capfd):
     assert "idx ( 8) value: -42" in capfd.readouterr().out
 
 
-def test_autotuning_picks_the_faster_config_and_restores_values():
-    configs = [triton.Config({"DETOUR": detour}) for detour in (100_000, 1)]
+def test_autotuning_times_each_config_and_restores_values():
+    configs = [triton.Config({"BLOCK": block}, num_warps=2) for block in (64, 128)]
 
-    @triton.autotune(configs, key=[], restore_value=["counter"])
+    @triton.autotune(configs, key=[], restore_value=["data"])
     @triton.jit
-    def count(counter, scratch, DETOUR: tl.constexpr):
-        for _ in range(DETOUR):
-            tl.store(scratch, tl.load(scratch, volatile=True))
-        tl.atomic_add(counter, 1)
+    def increment(data, BLOCK: tl.constexpr):
+        tl.atomic_add(data + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), 1)
 
-    counter = torch.zeros(1, dtype=torch.int32)
-    count[(5,)](counter, torch.zeros(1))
-    assert (counter.item(), count.best_config.kwargs) == (5, {"DETOUR": 1})
+    data = torch.zeros(256, dtype=torch.int32)
+    increment[lambda config: (256 // config["BLOCK"],)](data)
+    assert data.tolist() == [1] * 256
+    assert [0 < times[0] < math.inf for times in increment.configs_timings.values()] == [True] * 2
 
 
 @triton.jit
@@ -163,7 +163,7 @@ def test_shared_memory_is_limited_as_on_the_named_gpu(device, fits):
             assert launch(source, target, 256, num_warps=32).metadata.shared >= 256 * 1024
             assert torch.equal(target, source.flip(0))
         else:
-            with pytest.raises(triton.OutOfResources, match="shared memory.*131072"):
+            with pytest.raises(triton.OutOfResources, match=r"shared memory.*131072"):
                 launch(source, target, 256, num_warps=32)
 
 

@@ -10,13 +10,13 @@ import sys
 from importlib import util
 from pathlib import Path
 
+from .._activation import EXECUTE_VARIABLE
 from .._cpu import OPTIMIZE_VARIABLE
 from .._cpu.runtime import require_library
 from .._devices import require_device
 from .._errors import InputError, ToolError
+from .._settings import POLICY_VARIABLE, text_of
 
-_POLICY_VARIABLE = "TRITON_INTEL_LARGE_GRF"
-_EXECUTE_VARIABLE = "_TRITON_GRF_EXECUTE"
 _DEFAULT_DEVICE = "bmg"
 
 
@@ -91,8 +91,8 @@ def execute(args: argparse.Namespace) -> int:
     command = [sys.executable, *_python_arguments(args)]
     device = require_device(args.device or _DEFAULT_DEVICE)
     environment = dict(os.environ)
-    if not environment.get(_POLICY_VARIABLE, "").strip():
-        environment[_POLICY_VARIABLE] = "spill"
+    if not text_of(POLICY_VARIABLE):
+        environment[POLICY_VARIABLE] = "spill"
     _require_activation()
     if has_xpu():
         if args.device:
@@ -100,7 +100,7 @@ def execute(args: argparse.Namespace) -> int:
     else:
         _require_intel_backend()
         require_library()
-        environment[_EXECUTE_VARIABLE] = device.name
+        environment[EXECUTE_VARIABLE] = device.name
         if args.optimize:
             environment[OPTIMIZE_VARIABLE] = "1"
         # An access out of bounds kills the process here; this shows which launch made it.

@@ -25,7 +25,8 @@ _GPU_ONLY_CALL = re.compile(
 )
 _DOT = re.compile(r"tt\.dot\w* .* : tensor<((?:\d+x)+).* -> tensor<(?:\d+x)*?(\d+)x[a-z]")
 _MULTIPLY_ADD = re.compile(
-    r"%(\S+) = (?:tail )?call (?:\w+ )*?(\w+) @llvm\.fmuladd\.\w+\(([^,]+), \w+ ([^,]+), \w+ (\S+)\)"
+    r"%(\S+) = (?:tail )?call (?:\w+ )*?(\w+) @llvm\.fmuladd\.\w+"
+    r"\(([^,]+), \w+ ([^,]+), \w+ (\S+)\)"
 )
 _SIMD = 32
 # Without DPAS a dot is unrolled in full, and both compilers' time grows with a work-item's share.

@@ -1,0 +1,172 @@
+"""`triton-grf run`, as a user types it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from triton_grf._cli import run
+from triton_grf._cli.main import main
+
+COMMAND = [str(Path(sys.executable).with_name("triton-grf")), "run"]
+KERNEL = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def center(data, BLOCK: tl.constexpr):
+    index = tl.arange(0, BLOCK)
+    values = tl.load(data + index)
+    tl.device_assert(values >= 0, "no negatives")
+    tl.store(data + index, values - tl.max(values))
+
+def lowest(size, **options):
+    data = torch.arange(size, dtype=torch.float32)
+    center[(1,)](data, size, **options)
+    return data[0].item()
+"""
+
+
+def triton_grf_run(*words, cwd=None, **variables):
+    environment = {**os.environ, **variables}
+    return subprocess.run(
+        [*COMMAND, *map(str, words)], capture_output=True, text=True, env=environment, cwd=cwd
+    )
+
+
+def test_a_script_and_its_children_execute_with_decisions_for_the_device(tmp_path, cold_cache):
+    script, log = tmp_path / "script.py", tmp_path / "log.jsonl"
+    script.write_text(f"""{KERNEL}
+if __name__ == "__main__":
+    import multiprocessing, sys
+    results = [lowest(128)]
+    for method, size in (("fork", 128), ("fork", 256), ("spawn", 512)):
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            results.append(pool.apply(lowest, [size]))
+    print(*results, lowest(1024), *sys.argv[1:])
+    sys.exit(7)
+""")
+    done = triton_grf_run(
+        *("--device", "Max 1550", script, "--device", "-m"),
+        TRITON_INTEL_GRF_LOG=str(log),
+        TRITON_INTEL_LARGE_GRF="always",
+    )
+    assert (done.returncode, done.stderr) == (7, "")
+    assert done.stdout == "-127.0 -127.0 -255.0 -511.0 -1023.0 --device -m\n"
+    records = [json.loads(line) for line in log.read_text().splitlines()]
+    assert [(each["device"], each["grf"]) for each in records] == [("pvc", 256)] * 4
+
+
+def test_pytest_as_a_module(tmp_path):
+    (tmp_path / "test_it.py").write_text(f"""{KERNEL}
+import triton_grf
+
+def test_passes():
+    assert lowest(128) == -127
+    kernel = center[(1,)](torch.ones(128), 128)
+    assert (triton_grf.decision(kernel)["device"], kernel.function.program.flags) == ("bmg", "")
+
+def test_fails():
+    assert lowest(128) == 0
+""")
+    done = triton_grf_run("--optimize", "-m", "pytest", "-q", "test_it.py", cwd=tmp_path)
+    assert done.returncode == 1
+    assert "assert -127.0 == 0" in done.stdout and "1 failed, 1 passed" in done.stdout
+
+
+def test_a_failed_device_assertion_ends_the_program_and_says_where(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(f"""{KERNEL}
+print(lowest(128, debug=True), flush=True)
+center[(1,)](-torch.ones(128), 128, debug=True)
+""")
+    done = triton_grf_run(script)
+    assert (done.returncode, done.stdout) == (-signal.SIGABRT, "-127.0\n")
+    assert "script.py:8" in done.stderr and "`no negatives` failed" in done.stderr
+    assert 'script.py", line 17' in done.stderr
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """Calls the command in this process, and returns what it would have started."""
+
+    class Started(Exception):
+        pass
+
+    def execve(path, command, environment):
+        raise Started(command[1:], environment)
+
+    def call(*words):
+        with pytest.raises(Started) as caught:
+            main(["run", *words])
+        return caught.value.args
+
+    monkeypatch.setattr(os, "execve", execve)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    return call
+
+
+@pytest.mark.parametrize(
+    ("words", "python_words"),
+    [
+        (["-m", "pytest", "-m", "slow", "--", "-x"], ["-m", "pytest", "-m", "slow", "--", "-x"]),
+        ([__file__, "--", "--optimize"], ["--", __file__, "--", "--optimize"]),
+        (["--", __file__, "-h"], ["--", __file__, "-h"]),
+    ],
+)
+def test_the_programs_arguments_are_passed_on_untouched(words, python_words, started):
+    assert started(*words)[0] == python_words
+
+
+def test_with_an_xpu_only_the_plugin_is_switched_on(started, monkeypatch, capsys):
+    monkeypatch.setattr(run, "has_xpu", lambda: True)
+    _, environment = started("--device", "dg2", __file__)
+    assert environment == {**os.environ, "TRITON_INTEL_LARGE_GRF": "spill"}
+    assert "--device is unused" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("available", [True, False])
+def test_an_xpu_build_of_torch_is_asked_for_its_device(available, tmp_path, monkeypatch):
+    (tmp_path / "torch/lib").mkdir(parents=True)
+    (tmp_path / "torch/lib/libtorch_xpu.so").touch()
+    (tmp_path / "torch/__init__.py").write_text(f"class xpu: is_available = lambda: {available}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(run, "_package_folder", lambda name: tmp_path / name)
+    assert run.has_xpu() is available
+
+
+@pytest.mark.usefixtures("started")
+@pytest.mark.parametrize(
+    ("words", "policy", "message"),
+    [
+        ([], "", "nothing to run"),
+        (["-m"], "", "nothing to run"),
+        (["missing.py"], "", "missing.py does not exist"),
+        (["--device", "h100", __file__], "", "unknown device 'h100'"),
+        ([__file__], "sometimes", "TRITON_INTEL_LARGE_GRF"),
+    ],
+)
+def test_bad_usage_exits_2(words, policy, message, monkeypatch, capsys):
+    monkeypatch.setenv("TRITON_INTEL_LARGE_GRF", policy)
+    assert main(["run", *words]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("started")
+@pytest.mark.parametrize(
+    ("name", "replacement", "message"),
+    [
+        ("triton_grf._cli.run._package_folder", lambda name: None, "install triton-xpu"),
+        ("triton_grf._cpu.runtime._candidate_libraries", list, "triton-grf[cpu]"),
+        ("site.getsitepackages", list, "would run without the plugin"),
+    ],
+)
+def test_a_missing_part_exits_1_before_the_program_starts(
+    name, replacement, message, monkeypatch, capsys
+):
+    monkeypatch.setattr(name, replacement)
+    assert main(["run", __file__]) == 1
+    assert message in capsys.readouterr().err
