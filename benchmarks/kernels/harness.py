@@ -8,8 +8,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from unittest import mock
 
 import torch
+
+from triton_grf_kernels._launch import Launch
 
 Call = Callable[[], object]
 
@@ -112,6 +115,16 @@ def host_us(device: torch.device, contenders: Mapping[str, Call]) -> dict[str, f
 
     rounds = [{name: sample(call) for name, call in contenders.items()} for _ in range(10)]
     return {name: statistics.median(times[name] for times in rounds[1:]) for name in contenders}
+
+
+def host_cost(device: torch.device, op_name: str, call: Call) -> Row:
+    """An op's whole eager call beside `kernel[grid](...)` of its one kernel on ready tensors."""
+    with mock.patch.object(Launch, "__call__", autospec=True) as recorded:
+        call()
+    launch, *leading = recorded.call_args.args
+    kernel, grid, fixed = launch.kernel, launch.grid, launch.fixed
+    contenders = {"ours": call, "bare launch": lambda: kernel[grid](*leading, **fixed)}
+    return Row("eager host cost", op_name, host_us(device, contenders))
 
 
 @functools.cache

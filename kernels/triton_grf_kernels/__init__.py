@@ -11,10 +11,36 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._backend import backend as backend
     from ._backend import default_device as default_device
+    from ._gdn.op import gdn_split as gdn_split
+    from ._matmul import BlasLt as BlasLt
+    from ._matmul import Epilogue as Epilogue
+    from ._matmul import GemmConfig as GemmConfig
+    from ._matmul import GroupedGemmConfig as GroupedGemmConfig
+    from ._matmul import MatmulAlgorithm as MatmulAlgorithm
+    from ._matmul import MatmulPlan as MatmulPlan
+    from ._matmul import MatrixLayout as MatrixLayout
+    from ._matmul import grouped_matmul as grouped_matmul
+    from ._matmul import matmul as matmul
+    from ._smoothquant.op import add_rmsnorm_quant as add_rmsnorm_quant
+    from ._smoothquant.op import moe_smoothquant as moe_smoothquant
+    from ._smoothquant.op import smoothquant as smoothquant
 
 _MODULE_OF = {
     "backend": "._backend",
     "default_device": "._backend",
+    "gdn_split": "._gdn.op",
+    "BlasLt": "._matmul",
+    "Epilogue": "._matmul",
+    "GemmConfig": "._matmul",
+    "GroupedGemmConfig": "._matmul",
+    "MatmulAlgorithm": "._matmul",
+    "MatmulPlan": "._matmul",
+    "MatrixLayout": "._matmul",
+    "grouped_matmul": "._matmul",
+    "matmul": "._matmul",
+    "add_rmsnorm_quant": "._smoothquant.op",
+    "moe_smoothquant": "._smoothquant.op",
+    "smoothquant": "._smoothquant.op",
 }
 
 __all__ = sorted(_MODULE_OF)

@@ -61,7 +61,9 @@ def define_op(
                 return op(*arguments)
 
         _LIBRARY.impl(name, without_gradient, "Autograd")
-    written = [i for i, argument in enumerate(op._schema.arguments) if argument.is_write]
+    parameters = list(enumerate(op._schema.arguments))
+    written = [index for index, parameter in parameters if parameter.is_write]
+    required = [index for index, parameter in parameters if str(parameter.type) == "Tensor"]
 
     def mark_written(*arguments: Any) -> None:
         # Autograd finds out that a saved tensor was overwritten from its version alone.
@@ -72,6 +74,12 @@ def define_op(
     def call(*arguments: Any) -> Any:
         if torch.compiler.is_compiling():
             return op(*arguments)
+        for index in required:
+            if not isinstance(arguments[index], torch.Tensor):
+                found = type(arguments[index]).__name__
+                raise TypeError(
+                    f"{name}: {parameters[index][1].name} must be a tensor, not {found}"
+                )
         if written:
             mark_written(*arguments)
         # A trip through the dispatcher and back into Python costs as much as the launch.

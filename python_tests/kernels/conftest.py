@@ -23,3 +23,12 @@ def gpu(device):
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(params=["kernel", "reference"])
+def either(request, device, monkeypatch):
+    """The device, and then a plain CPU: the kernel and its reference keep one contract."""
+    if request.param == "kernel":
+        return device
+    monkeypatch.delenv("_TRITON_GRF_OFFLINE", raising=False)
+    return torch.device("cpu")

@@ -1,0 +1,1 @@
+"""The split of Gated DeltaNet's two input projections into their four parts."""

@@ -1,0 +1,57 @@
+"""Strides as kernels need them, and a cache of whatever is derived from a call's layouts."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+
+from ._backend import backend_of
+
+_Plan = TypeVar("_Plan")
+_MOST_PLANS = 4096
+
+
+def row_stride(tensor: torch.Tensor) -> int | None:
+    """The one stride of all the leading dimensions taken as rows, or None if they have none."""
+    leading = zip(tensor.shape[:-1], tensor.stride()[:-1], strict=True)
+    steps = [(size, stride) for size, stride in leading if size != 1]
+    if not steps:
+        return tensor.shape[-1]
+    for (_, outer), (size, inner) in itertools.pairwise(steps):
+        if outer != size * inner:
+            return None
+    return steps[-1][1]
+
+
+def cached_by_layout(plan: Callable[..., _Plan]) -> Callable[..., _Plan]:
+    """Cache `plan(backend, tensor, *others)`, and call it as `cached(tensor, *others)`.
+
+    Tensors count by shape, strides, dtype and device, and the plan must not keep them. So checks
+    and tuning run once for each kind of call. The oldest plan makes way when the cache is full.
+    """
+    plans: dict[tuple[Any, ...], _Plan] = {}
+    lock = threading.Lock()
+
+    def cached(*arguments: Any) -> _Plan:
+        backend = backend_of(arguments[0].device)
+        layouts = [
+            (item.shape, item.stride(), item.dtype, item.device)
+            if isinstance(item, torch.Tensor)
+            else item
+            for item in arguments
+        ]
+        key = (backend, *layouts)
+        found = plans.get(key)
+        if found is None:
+            found = plan(backend, *arguments)
+            with lock:
+                plans[key] = found
+                if len(plans) > _MOST_PLANS:
+                    del plans[next(iter(plans))]
+        return found
+
+    return cached

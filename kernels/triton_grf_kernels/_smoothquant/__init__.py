@@ -1,0 +1,1 @@
+"""Row quantisers: SmoothQuant, its per-expert form, and the form fused with RMSNorm."""
