@@ -21,7 +21,7 @@ def attach() -> None:
         backend = release.intel_backend()
         if backend is not None:
             release.installed()
-    except (release.UnrecognisedError, ImportError, AttributeError, TypeError) as error:
+    except Exception as error:  # whatever an unknown Triton raises must not fail its import
         _log.warn_once(
             f"this Triton is not one that the plugin knows ({error}), so it keeps its stock "
             "behaviour; upgrade triton-grf"
@@ -34,6 +34,21 @@ def attach() -> None:
         _extend_hash(backend)
         _extend_stages(backend)
         compiled_kernel.attach()
+        _extend_discovery(backends["intel"].driver)
+
+
+def _extend_discovery(driver: Any) -> None:
+    """Triton asks this when it first needs a GPU, which is the time to try Intel's extension."""
+    is_active = driver.is_active
+
+    def is_active_with_extension() -> bool:
+        if is_active():
+            return True
+        from .._ipex import import_if_needed
+
+        return import_if_needed() and bool(is_active())
+
+    driver.is_active = staticmethod(is_active_with_extension)
 
 
 def _extend_hash(backend: Any) -> None:

@@ -14,18 +14,28 @@ from .offline import is_offline
 OPTION_NAMES = ("large_grf", "grf_mode")
 # A target with this key is left to Triton, which gives plain SPIR-V for it.
 SPIRV_ONLY_KEY = "triton_grf_spirv_only"
+_COUNTS = ("128", "256", "512")
+
+
+class _Tolerant(dict[str, Any]):
+    """An options object's `__dict__`, in which a launch looks each of its keywords up.
+
+    It stores nothing of ours, so the cache key and the metadata stay those of a plain launch.
+    """
+
+    def __contains__(self, name: object) -> bool:
+        return name in OPTION_NAMES or super().__contains__(name)
 
 
 def accept_and_ignore(backend: Any) -> None:
-    """Let another vendor's backend take the options: a launch rejects what they do not hold."""
+    """Let another vendor's backend take the options."""
     parse_options = backend.parse_options
 
     @functools.wraps(parse_options)
     def parse(self: Any, given: dict[str, Any]) -> Any:
         options = parse_options(self, given)
-        for name in OPTION_NAMES:
-            if name in given:
-                vars(options).setdefault(name, None)
+        if any(name in given for name in OPTION_NAMES):
+            object.__setattr__(options, "__dict__", _Tolerant(vars(options)))
         return options
 
     backend.parse_options = parse
@@ -42,6 +52,12 @@ def _grf_mode_for(policy: Policy | None) -> str | None:
     return "auto" if policy.kind == "auto" else "128" if numeric else "small"
 
 
+def _is_tritons_own(grf_mode: object) -> bool:
+    """A count, such as '192', that has no policy but that this release may know."""
+    other = isinstance(grf_mode, str) and grf_mode.isdigit() and grf_mode not in _COUNTS
+    return other and release.installed().has_more_modes
+
+
 def understand(backend: Any) -> None:
     """Make Intel's backend take both options, and keep the policy they give in `large_grf`."""
     parse_options = backend.parse_options
@@ -50,12 +66,19 @@ def understand(backend: Any) -> None:
     def parse(self: Any, given: dict[str, Any]) -> Any:
         # A launch parses its options, and `compile` then parses the result again.
         reparsed = "large_grf_key" in given and given.get("large_grf") is not None
-        policy = policy_from_options(
-            given.get("large_grf"), None if reparsed else given.get("grf_mode")
-        )
+        large_grf, grf_mode = given.get("large_grf"), given.get("grf_mode")
         rest = {name: value for name, value in given.items() if name not in OPTION_NAMES}
-        if grf_mode := _grf_mode_for(policy):
+        if (
+            _is_tritons_own(grf_mode)
+            and large_grf in (None, "stock")
+            and not is_offline(self.target)
+        ):
+            policy: Policy | None = Policy("stock")
             rest["grf_mode"] = grf_mode
+        else:
+            policy = policy_from_options(large_grf, None if reparsed else grf_mode)
+            if word := _grf_mode_for(policy):
+                rest["grf_mode"] = word
         options = parse_options(self, rest)
         if policy is not None or "large_grf" in given:
             options.large_grf = policy and str(policy)

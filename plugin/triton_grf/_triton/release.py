@@ -15,6 +15,7 @@ _OPTIONS = ("grf_mode", "generate_native_code", "num_warps")
 # Names that came with, or after, the change of `n_spills` from bytes to 4-byte slots per lane.
 _PER_LANE_MARKERS = (
     "MAX_REG_SPILL_SLOTS_PER_LANE",
+    "spill_slots_per_lane",
     "accepts_default_grf",
     "REBUILD_SPILL_BYTES_PER_THREAD",
 )
@@ -30,6 +31,8 @@ class Release:
     # `grf_mode` takes '128' and '256', not 'small' and 'large'.
     numeric_grf_modes: bool
     has_512_mode: bool
+    # `grf_mode` takes further counts on some devices.
+    has_more_modes: bool
     # The native binary is a stage of its own; before, it took the place of the SPIR-V.
     has_zebin_stage: bool
     spills_per_lane: bool
@@ -78,7 +81,8 @@ def installed() -> Release:
     constants = inspect.unwrap(backend.make_spv).__code__.co_consts
     return Release(
         numeric_grf_modes=isinstance(fields["grf_mode"].default, str),
-        has_512_mode="512" in constants,
+        has_512_mode="512" in constants or "get_max_grf_mode" in names,
+        has_more_modes="get_grf_modes" in names,
         has_zebin_stage=hasattr(backend, "make_zebin"),
         spills_per_lane=any(name in names or hasattr(backend, name) for name in _PER_LANE_MARKERS),
     )

@@ -12,7 +12,7 @@ from typing import Any
 from .. import _log, _settings
 from .._conduct import Outcome, conduct
 from .._decide import Case, Forecast, Keep, Request, next_step
-from .._devices import LARGE_GRF, SMALL_GRF, Device, find_device
+from .._devices import LARGE_GRF, SMALL_GRF
 from .._errors import ToolError
 from .._flags import with_mode
 from .._forecast import forecast
@@ -24,6 +24,7 @@ from .._native.workers import POOL
 from .._policy import Policy
 from .._record import Build
 from . import release
+from .architecture import device_of
 from .compiled_kernel import note_fresh
 from .metadata import DECISION_KEY, PLAN_KEY
 from .offline import is_offline
@@ -32,15 +33,6 @@ from .variants import Variants
 
 Metadata = dict[str, Any]
 _ENTRY_POINT = re.compile(r'^define [^@\n]*spir_kernel [^@\n]*@"?([^"(]+)', re.MULTILINE)
-
-
-def _device_of(backend: Any) -> tuple[Device | None, str]:
-    """The table's entry, and the name that ocloc knows this very GPU by."""
-    arch = getattr(backend, "device_arch", None) or ""
-    if device := find_device(arch):
-        return device, arch
-    device = find_device(backend.target.arch.get("name") or "")
-    return device, device.name if device else arch
 
 
 class Compilation:
@@ -54,7 +46,7 @@ class Compilation:
         self._backend = backend
         self._options = options
         self._native = bool(options.generate_native_code)
-        self._device, self._arch = _device_of(backend)
+        self._device, self._arch = device_of(backend)
         self._variants = Variants(backend, options, add_stages)
         self._forecast: Forecast | None = None
         self._clean_when_large = False

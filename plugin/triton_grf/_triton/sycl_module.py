@@ -15,7 +15,7 @@ from .._native import zebin
 
 _CAPSULE_NAME = b"kernel_bundle"
 # A soname fixes the ABI. Only those in which these calls have been run are used.
-_SYCL_LIBRARIES = ("libsycl.so.8",)
+_SYCL_LIBRARIES = ("libsycl.so.8", "libsycl.so.9")
 _FIRST_IMAGE = "_ZNK4sycl3_V16detail19kernel_bundle_plain5beginEv"
 _NATIVE_HANDLE = "_ZNK4sycl3_V16detail18device_image_plain9getNativeEv"
 

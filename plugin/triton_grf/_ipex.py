@@ -1,0 +1,82 @@
+"""Imports `intel_extension_for_pytorch` where it alone can give torch an XPU.
+
+Beside another minor version of torch its import ends the program, so metadata is read first.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import re
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Literal
+
+from . import _log
+
+_NAME = "intel_extension_for_pytorch"
+
+
+@dataclass(frozen=True)
+class Status:
+    state: Literal["absent", "unneeded", "mismatch", "usable"]
+    version: str | None
+    # One line for a person.
+    detail: str
+
+
+def _version_of(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except (metadata.PackageNotFoundError, OSError, KeyError, ValueError):
+        return None
+
+
+def _minor_of(version: str) -> str | None:
+    match = re.match(r"\d+\.\d+", version)
+    return match[0] if match else None
+
+
+def _torch_has_xpu() -> bool:
+    """Whether it was built with one. Asking for devices would start the GPU runtime."""
+    try:
+        import torch
+    except Exception:  # a broken torch is reported by whoever needs it
+        return False
+    return bool(getattr(torch._C, "_has_xpu", False))
+
+
+def status() -> Status:
+    """Never imports the extension, nor torch unless the extension is installed."""
+    version = _version_of(_NAME)
+    if version is None:
+        return Status("absent", None, "not installed (only a torch with no XPU support needs it)")
+    torch_version, minor = _version_of("torch"), _minor_of(version)
+    if minor is None or minor != _minor_of(torch_version or ""):
+        found = f"torch is {torch_version}" if torch_version else "torch is not installed"
+        return Status(
+            "mismatch",
+            version,
+            f"{version} needs torch {minor or 'of the same version'} and {found}, so it is not "
+            "imported: uninstall it, or install the matching version",
+        )
+    if _torch_has_xpu():
+        return Status(
+            "unneeded", version, f"{version}, not imported: torch has its own XPU support"
+        )
+    if version.endswith("+cpu"):
+        return Status("unneeded", version, f"{version}, not imported: it has no XPU support")
+    return Status("usable", version, f"{version}, imported when Triton looks for an XPU")
+
+
+@functools.cache
+def import_if_needed() -> bool:
+    """Whether the extension has been imported. A failure is one warning."""
+    if status().state != "usable":
+        return False
+    try:
+        importlib.import_module(_NAME)
+    except (Exception, SystemExit) as error:
+        _log.warn_once(f"{_NAME} could not be imported ({error!r}); reinstall or uninstall it")
+        return False
+    return True
