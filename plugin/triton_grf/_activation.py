@@ -6,6 +6,8 @@ from ._imports import when_imported
 
 # Set by `triton-grf run` to a device's name, for the program and for all its child processes.
 EXECUTE_VARIABLE = "_TRITON_GRF_EXECUTE"
+# Set likewise by `triton-grf report`, to `DEVICE:FOLDER`.
+CAPTURE_VARIABLE = "_TRITON_GRF_CAPTURE"
 
 
 def _attach(triton: object) -> None:
@@ -19,6 +21,10 @@ def _attach(triton: object) -> None:
         from ._triton.cpu_driver import install
 
         install(device_name)
+    elif request := os.environ.get(CAPTURE_VARIABLE):
+        from ._triton import capture
+
+        capture.install(*request.split(":", 1))
 
 
 def _attach_to_torch(torch: object) -> None:
@@ -26,11 +32,12 @@ def _attach_to_torch(torch: object) -> None:
     from ._triton import inductor
 
     inductor.install()
-    if device_name := os.environ.get(EXECUTE_VARIABLE):
+    executed = os.environ.get(EXECUTE_VARIABLE)
+    if device_name := executed or os.environ.get(CAPTURE_VARIABLE, "").partition(":")[0]:
         from ._devices import require_device
         from ._triton import inductor_offline
 
-        inductor_offline.install(require_device(device_name), executes=True)
+        inductor_offline.install(require_device(device_name), executes=bool(executed))
 
 
 def activate() -> None:

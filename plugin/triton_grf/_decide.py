@@ -223,9 +223,10 @@ def _reason(case: Case, builds: Sequence[Build], kept: Build) -> str:
     over = _is_over(case, kept)
     if not case.large_modes and (over or policy.kind in ("always", "auto")):
         large = case.device.large_modes[0]
+        limit = case.device.max_warps(large, case.simd)
         parts.append(
-            f"left small: at {large} GRF a work-group holds {case.device.max_warps(large, case.simd)}"
-            f" warps at SIMD{case.simd}, and this one has {case.num_warps}"
+            f"left small: at {large} GRF a work-group holds {limit} warps at SIMD{case.simd}, "
+            f"and this one has {case.num_warps}"
         )
     elif over and policy.kind == "fit":
         parts.append(f"no more warps: {case.fixed_warps or 'the device allows none'}")

@@ -21,10 +21,7 @@ def forecast(ttgir: Any, device: Device, grf: int, threshold_bytes: int) -> Fore
     """An estimate for a module or its text. None where there is none, or no use for one."""
     if device.compiler_picks_grf:
         return None
-    try:
-        from triton_grf_passes import _api
-    except ImportError:
-        return None
+    from triton_grf_passes import _api
 
     result = _api.forecast(ttgir, machine_of(device), grf=grf, threshold_bytes=threshold_bytes)
     return result.verdict if result else None

@@ -12,8 +12,8 @@ from triton_grf._triton.offline import target_for
 
 # Bytes held per hardware thread are 4 * BLOCK / num_warps; 128 registers hold 8 KiB on bmg and pvc.
 CLEAN = {"block": 256, "num_warps": 4}
-SPILLS_WHEN_SMALL = {"block": 2560, "num_warps": 1}
-SPILLS_WHEN_LARGE = {"block": 5120, "num_warps": 1}
+SPILLS_WHEN_SMALL = {"block": 2112, "num_warps": 1}
+SPILLS_WHEN_LARGE = {"block": 4352, "num_warps": 1}
 
 
 @triton.jit

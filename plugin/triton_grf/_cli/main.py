@@ -40,7 +40,11 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    args = _parser(words[0] if words else None).parse_args(words)
+    command = words[0] if words else None
+    # argparse would take what follows `--` for the report's own INPUT.
+    end = words.index("--") if command == "report" and "--" in words else len(words)
+    args = _parser(command).parse_args(words[:end])
+    args.program_arguments = words[end + 1 :]
     # So that temporary folders and child processes are cleaned up, as after Ctrl-C.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:

@@ -40,7 +40,7 @@ def _run(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> Run:
 
 
 def overflow_in(log: str, device: Device) -> tuple[int, int] | None:
-    """The scratch needed (0 if the log does not say) and the limit, if the log tells of too much."""
+    """If the log tells of too much scratch: the need (0 where it does not say) and the limit."""
     if sizes := _OVERFLOW_SIZES.search(log):
         return int(sizes[1]), int(sizes[2])
     return (0, device.scratch_bytes_per_thread) if _OVERFLOW.search(log) else None

@@ -1,0 +1,43 @@
+"""The unit of a report's work: one kernel, in one specialisation and config, for one device."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .._record import Decision
+
+# A decision record, with the report's own keys added. docs/report.md lists them.
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    device: str
+    kind: Literal["ttir", "ttgir", "spv"]
+    path: str
+    # Triton's compile options; for SPIR-V, `build_flags` and `large_grf` alone.
+    options: dict[str, Any] = field(default_factory=dict)
+    # Copied into the row: `specialization`, `constants`, `config`, `source` and `inductor`.
+    labels: dict[str, Any] = field(default_factory=dict)
+    # Set when Triton's front end has already rejected the kernel.
+    error: str | None = None
+
+
+def failed_row(job: Job, policy: str, error: str) -> Row:
+    decision = Decision(
+        job.name,
+        job.device,
+        policy,
+        "it did not compile",
+        num_warps=job.options.get("num_warps"),
+        error=error,
+    )
+    return {**decision.to_json(), **job.labels}
+
+
+def config_text(options: dict[str, Any]) -> str:
+    """The options that a launch or an autotuner sets, as they identify a kernel across runs."""
+    names = ("num_warps", "num_stages", "large_grf")
+    return ", ".join(f"{name}={options[name]}" for name in names if options.get(name) is not None)

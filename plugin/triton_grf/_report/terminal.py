@@ -1,0 +1,59 @@
+"""The report as plain text."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+
+from tabulate import tabulate
+
+from . import summary
+from .job import Row
+
+_ALIGNMENT = ("left", "left", "left", "right", "right", "right", "left")
+_NARROWEST_COLUMN = 24
+_ERROR_LINES_SHOWN = 30
+
+
+def _widths(table: list[list[str]]) -> list[int | None]:
+    """Wrap the config, and then the name, until the table fits the terminal."""
+    widths = [max(map(len, column)) + 2 for column in zip(summary.HEADERS, *table, strict=True)]
+    excess = sum(widths) + 2 * len(widths) - shutil.get_terminal_size((200, 24)).columns
+    limits: list[int | None] = [None] * len(widths)
+    for column, narrowest in ((1, _NARROWEST_COLUMN), (0, 2 * _NARROWEST_COLUMN)):
+        cut = max(0, min(excess, widths[column] - narrowest))
+        limits[column] = widths[column] - cut
+        excess -= cut
+    return limits
+
+
+def _details(row: Row) -> Iterator[str]:
+    if row["error"]:
+        yield f"{summary.title_of(row)} failed:"
+        yield from (f"  {summary.printable(line)}" for line in _shortened(row["error"]))
+    elif row["spill_bytes"] and row["reason"]:
+        yield f"{summary.title_of(row)}:"
+        yield f"  {summary.printable(row['reason'])}"
+
+
+def _shortened(error: str) -> list[str]:
+    lines = error.splitlines()
+    return lines if len(lines) <= _ERROR_LINES_SHOWN else [*lines[: _ERROR_LINES_SHOWN - 1], "..."]
+
+
+def lines(rows: list[Row]) -> Iterator[str]:
+    if rows:
+        table = [summary.cells_of(row) for row in rows]
+        yield tabulate(
+            table,
+            summary.HEADERS,
+            colalign=_ALIGNMENT,
+            maxcolwidths=_widths(table),
+            disable_numparse=True,
+        )
+    for row in rows:
+        if details := list(_details(row)):
+            yield from ("", *details)
+    if caveats := summary.caveats(rows):
+        yield from ("", *caveats)
+    yield from ("", summary.totals(rows), summary.LEGEND)
