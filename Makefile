@@ -1,0 +1,64 @@
+# Every target does its own set-up, without root and without touching system packages.
+PYTHON ?= python3
+# A Debian mirror, for machines whose apt has none (Ubuntu): make demo MIRROR=...
+MIRROR ?=
+
+BIN := .venv/bin
+UPSTREAM_BIN := .venv-upstream/bin
+TORCH := torch==2.13.0
+PIP := -m pip --disable-pip-version-check
+PYTEST := -m pytest -q -n auto --maxprocesses 8 --dist worksteal --durations 5
+# Tests start from empty caches, so that they compile what they check.
+TEST_CACHE := $(CURDIR)/build/test-cache
+TEST_ENV := TRITON_CACHE_DIR="$(TEST_CACHE)/triton" TORCHINDUCTOR_CACHE_DIR="$(TEST_CACHE)/inductor" \
+	OMP_NUM_THREADS=1
+
+.PHONY: env demo test lint lit test-plugin test-kernels test-upstream cold-caches clean
+.NOTPARALLEL:
+
+env: .venv/ready
+	@$(BIN)/triton-grf setup $(if $(MIRROR),--mirror "$(MIRROR)")
+
+# Some builds of torch bring `triton`, which shares its files with `triton-xpu`: remove it first.
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(PIP) install -q $(TORCH)
+	$(BIN)/python $(PIP) uninstall -q -y triton triton-xpu 2>/dev/null
+	$(BIN)/python $(PIP) install -q -e '.[xpu,cpu,test,dev]' triton-xpu==3.3.0b1
+	touch $@
+
+.venv-upstream/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-upstream
+	$(UPSTREAM_BIN)/python $(PIP) install -q $(TORCH) -e '.[test]'
+	$(UPSTREAM_BIN)/python $(PIP) install -q triton==3.9.0
+	touch $@
+
+# Without the forecast every kernel is built at 128 first, so the table shows what was saved.
+demo: env
+	TRITON_INTEL_GRF_PREDICT=0 $(BIN)/triton-grf report --device bmg,pvc examples/all_three.py
+
+test: lint lit test-plugin test-kernels test-upstream
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+cold-caches:
+	rm -rf "$(TEST_CACHE)"
+
+lit: env cold-caches
+	$(TEST_ENV) $(BIN)/lit -sv lit_tests
+
+test-plugin: env cold-caches
+	$(TEST_ENV) $(BIN)/python $(PYTEST) python_tests \
+		--ignore python_tests/kernels --ignore python_tests/upstream
+
+test-kernels: env cold-caches
+	$(TEST_ENV) $(BIN)/triton-grf run $(PYTEST) python_tests/kernels
+
+test-upstream: env .venv-upstream/ready cold-caches
+	$(TEST_ENV) $(UPSTREAM_BIN)/python $(PYTEST) python_tests/upstream
+
+clean:
+	rm -rf .venv .venv-upstream build dist
