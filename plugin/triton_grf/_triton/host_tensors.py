@@ -24,5 +24,11 @@ def install(device: Device) -> None:
         runtime.install(device)
         placement.install()
 
+    def adapt_dynamo(dynamo: ModuleType) -> None:
+        from .host import tracing
+
+        tracing.install()
+
     when_imported("torch", adapt_torch)
+    when_imported("torch._dynamo", adapt_dynamo)
     when_imported("triton.testing", timing.install)

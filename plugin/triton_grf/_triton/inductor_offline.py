@@ -93,6 +93,8 @@ def _time_nothing(benchmarking: Any) -> None:
 
 def _configure(executes: bool, config: Any) -> None:
     config.cpu_backend = "triton"
+    # Spares a C++ compiler, which would be run to probe the CPU's vector instructions.
+    config.cpp.vec_isa_ok = False
     # It is a part of torch's XPU build.
     config.use_static_cuda_launcher = False
     if not executes:

@@ -89,16 +89,12 @@ def adapt_tracing(kernel_wrap: Any) -> None:
 
 
 def adapt_grids(wrapper: Any) -> None:
-    """For `torch._inductor.codegen.wrapper`, which writes a config's strings without quotes."""
+    """For `torch._inductor.codegen.wrapper`, which tells configs apart by their constants."""
     generate = wrapper.user_defined_kernel_grid_fn_code
 
     @functools.wraps(generate)
     def grid_code(name: str, configs: Any, *args: Any, **kwargs: Any) -> Any:
-        def quoted(config: Any) -> Any:
-            options = _options_in(config.kwargs, ())
-            return _with_keywords(config, config.kwargs | {k: repr(v) for k, v in options.items()})
-
-        return generate(name, [quoted(config) for config in configs], *args, **kwargs)
+        return generate(name, [_without_options(config, ()) for config in configs], *args, **kwargs)
 
     wrapper.user_defined_kernel_grid_fn_code = grid_code
 

@@ -170,10 +170,15 @@ def test_backward_passes_custom_operators_and_threads():
 def test_dynamo_traces_gpu_code_whole():
     def function(x):
         with torch.autocast("cuda", torch.bfloat16):
-            return gpu_only(x)[None] @ torch.ones(2, 1, device=torch.device("xpu"))
+            return gpu_only(x).unflatten(0, (1, 2)) @ torch.ones(2, 1, device=torch.device("xpu"))
 
     result = torch.compile(function, backend="aot_eager", fullgraph=True)(torch.zeros(2))
     assert (result.item(), result.dtype) == (6, torch.bfloat16)
+
+
+def test_dynamo_under_a_default_device():
+    with torch.device("xpu"):
+        assert torch.compile(gpu_only, backend="eager", fullgraph=True)(torch.zeros(2)).sum() == 6
 
 
 @either_gpu

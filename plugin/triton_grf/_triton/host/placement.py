@@ -6,14 +6,12 @@ import functools
 import sys
 import threading
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ..._imports import when_imported
-from .callers import is_script, is_script_globals
+from .callers import is_script
 
 _GPU_TYPES = ("cuda", "xpu")
 # What the script gets for `torch.device("xpu")`. Its identity shows that a GPU was meant.
@@ -38,8 +36,8 @@ def _on_host(device: Any) -> Any:
     return STAND_IN if _names_gpu(device) else device
 
 
-def _redirect(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any, Any]:
-    """The same call with the CPU in place of any GPU. Dynamo traces this, so it stays plain."""
+def redirect(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any, Any]:
+    """The same call with the CPU in place of any GPU. Dynamo may trace this, so it stays plain."""
     if func in _MOVES:
         layout = kwargs.get("memory_format", torch.preserve_format)
         return _Tensor.to, (args[0], STAND_IN), {"memory_format": layout}
@@ -61,12 +59,12 @@ def _crosses_devices(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 
 
 class HostMode(TorchFunctionMode):
-    """Sees every torch call of its thread. A mode, unlike wrappers, is traceable by Dynamo."""
+    """Sees every torch call of its thread. Wrappers would hide torch's functions from Dynamo."""
 
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        func, args, kwargs = _redirect(func, args, kwargs or {})
+        func, args, kwargs = redirect(func, args, kwargs or {})
         if torch.compiler.is_dynamo_compiling():
             return func(*args, **kwargs)
         if func in _GPU_QUESTIONS and is_script(sys._getframe()):
@@ -158,23 +156,6 @@ def _follow_into_threads() -> None:
     threading.Thread.start = start_in_mode  # type: ignore[method-assign]
 
 
-def _adapt_dynamo(dynamo: ModuleType) -> None:
-    from torch._dynamo.eval_frame import set_code_exec_strategy
-    from torch._dynamo.types import FrameAction, FrameExecStrategy
-    from torch._dynamo.variables import ConstantVariable, TensorVariable
-
-    def is_on_gpu(tensor: Any, translator: Any) -> Any:
-        if tensor.device is None:
-            return None
-        asked_by_script = is_script_globals(translator.f_globals)
-        return ConstantVariable.create(asked_by_script and tensor.device.type == "cpu")
-
-    TensorVariable.method_attr_is_cuda = TensorVariable.method_attr_is_xpu = is_on_gpu
-    # After a graph break, an eager call must not be compiled for passing through the mode.
-    never = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
-    set_code_exec_strategy(HostMode.__torch_function__.__code__, never)
-
-
 def install() -> None:
     """Take effect in this thread and in those started later."""
     HostMode().__enter__()
@@ -191,4 +172,3 @@ def install() -> None:
     torch.serialization.register_package(
         0, lambda storage: None, lambda storage, place: storage if _names_gpu(place) else None
     )
-    when_imported("torch._dynamo", _adapt_dynamo)

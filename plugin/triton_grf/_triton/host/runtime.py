@@ -13,15 +13,15 @@ from typing import Any
 import torch
 
 from ..._devices import Device
-from ..._imports import when_imported
 from ..offline import capabilities
-from .callers import is_script, is_script_globals, names_xpu
+from .callers import is_script, names_xpu
 from .placement import STAND_IN
 
 # Ampere: scripts then use bfloat16, and none of the features that only later NVIDIA parts have.
 _CUDA_CAPABILITY = (8, 0)
 _SIMD = 32
-_TRACEABLE = "_triton_grf_"
+# Each answer is also kept under this prefix, bare: Dynamo cannot trace a look at the caller.
+TRACEABLE_PREFIX = "_triton_grf_"
 _DO_NOTHING = (
     "empty_cache",
     "init",
@@ -170,21 +170,6 @@ def _stand_in_class(genuine: type, stand_in: type) -> type:
     return metaclass(genuine.__name__, (genuine,), {**members, "__module__": genuine.__module__})
 
 
-def _adapt_dynamo(dynamo: ModuleType) -> None:
-    """Have Dynamo trace the answers themselves where the script asks: it knows the originals."""
-    from torch._dynamo.variables import PythonModuleVariable
-
-    look_up = PythonModuleVariable.var_getattr
-
-    @functools.wraps(look_up)
-    def var_getattr(self: Any, translator: Any, name: str) -> Any:
-        if _TRACEABLE + name in vars(self.value) and is_script_globals(translator.f_globals):
-            name = _TRACEABLE + name
-        return look_up(self, translator, name)
-
-    PythonModuleVariable.var_getattr = var_getattr
-
-
 def install(device: Device) -> None:
     """Answer for `device` when the script asks, and as before when a framework does."""
     answers = _answers(device)
@@ -201,13 +186,11 @@ def install(device: Device) -> None:
     ):
         for name in its_answers.keys() & vars(module).keys():
             _answer_script(module, name, its_answers[name])
-            # Dynamo cannot trace a look at the caller.
             traceable = answers if name == "is_available" else its_answers
-            setattr(module, _TRACEABLE + name, traceable[name])
+            setattr(module, TRACEABLE_PREFIX + name, traceable[name])
         for name in classes.keys() & vars(module).keys():
             setattr(module, name, _stand_in_class(getattr(module, name), classes[name]))
-            setattr(module, _TRACEABLE + name, classes[name])
-    when_imported("torch._dynamo", _adapt_dynamo)
+            setattr(module, TRACEABLE_PREFIX + name, classes[name])
 
     # `getattr(torch, tensor.device.type)` leads a script to `torch.cpu`, which lacks most of these.
     def missing_from_cpu(name: str) -> Any:
