@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ._ir import Module
+from ._live_ranges import shorten
 from ._parser import parse
 from ._pressure import Pressure
 from ._profile import LiveTensor, OpPressure, Profile, profile_of
@@ -23,6 +24,7 @@ __all__ = [
     "forecast",
     "pressure_profile",
     "propose_warps",
+    "shorten_live_ranges",
 ]
 
 _Result = TypeVar("_Result")
@@ -65,3 +67,13 @@ def depends_on_warp_count(ttir_text: str) -> bool:
 def pressure_profile(ttgir_text: str, machine: Machine) -> Profile | None:
     """Live bytes along the kernel, and the tensors that make up their peak."""
     return _attempt(ttgir_text, lambda module: profile_of(module, Pressure(module), machine))
+
+
+def shorten_live_ranges(ttgir_text: str) -> str:
+    """The same kernel with its ops reordered, or as it is. The caller has Triton parse it."""
+
+    def rewritten(module: Module) -> str:
+        shorten(module)
+        return str(module)
+
+    return _attempt(ttgir_text, rewritten) or ttgir_text

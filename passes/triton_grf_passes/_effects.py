@@ -24,11 +24,12 @@ _OTHER_PORTABLE = frozenset(
     scf.for scf.while scf.if scf.yield scf.condition cf.br cf.cond_br gpu.barrier ttg.barrier
     llvm.intr.assume""".split()
 )
-_INTEL_DIALECTS = ("triton_intel_gpu", "ttig")
 _LAYOUT_OPS = frozenset(
     """ttg.convert_layout ttg.local_alloc ttg.local_load ttg.local_store ttg.local_dealloc
-    ttg.memdesc_trans ttg.memdesc_subview ttg.memdesc_index""".split()
-) | {f"{dialect}.{name}" for dialect in _INTEL_DIALECTS for name in ("prefetch",)}
+    ttg.memdesc_trans ttg.memdesc_subview ttg.memdesc_index triton_intel_gpu.prefetch ttig.prefetch
+    ttig.descriptor_prefetch ttig.extract_desc ttig.2d_block_load
+    ttig.2d_block_load_from_ptr""".split()
+)
 _MATH_LIBRARIES = ('symbol = "__imf_', 'symbol = "__nv_', 'symbol = "__ocml_')
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ._types import Type, split_list
 
@@ -17,20 +18,29 @@ class LayoutError(ValueError):
     """A layout that has no model here, or that does not fit its tensor."""
 
 
-@dataclass(frozen=True)
-class Share:
-    """One lane's part of a tensor.
+class Axis(NamedTuple):
+    """One lane's part of one dimension.
 
-    `counts` has the elements along each dimension. Replication is included: a tensor smaller
-    than the layout's tile still takes a register in every lane. `runs` has how many of those
-    are neighbours, so that one address and one mask can serve them all. `spread` tells along which
-    dimensions the lanes of a warp hold different elements.
+    The count includes replication: a tensor smaller than the layout's tile still takes a register
+    in every lane. `run` of those elements are neighbours, which one address and one mask serve.
     """
 
+    count_per_lane: int
+    run: int = 1
+    spans_lanes: bool = False
+    spans_warps: bool = False
+
+
+@dataclass(frozen=True)
+class Share:
+    """One lane's part of a tensor."""
+
     kind: str
-    counts: tuple[int, ...]
-    runs: tuple[int, ...]
-    spread: tuple[bool, ...]
+    axes: tuple[Axis, ...]
+
+    @property
+    def counts(self) -> list[int]:
+        return [axis.count_per_lane for axis in self.axes]
 
 
 def _ceil_div(dividend: int, divisor: int) -> int:
@@ -108,12 +118,7 @@ class Layouts:
             dim = encoding.index("dim", len(shape))
             whole = (*shape[:dim], 1, *shape[dim:])
             parent = self._share(encoding.field("parent"), whole, depth + 1)
-            return Share(
-                parent.kind,
-                parent.counts[:dim] + parent.counts[dim + 1 :],
-                parent.runs[:dim] + parent.runs[dim + 1 :],
-                parent.spread[:dim] + parent.spread[dim + 1 :],
-            )
+            return Share(parent.kind, parent.axes[:dim] + parent.axes[dim + 1 :])
         if encoding.kind == "dot_op":
             operand = encoding.index("opIdx", 1)
             parent_encoding = self._encoding(encoding.field("parent"))
@@ -126,19 +131,17 @@ class Layouts:
 
 
 def _blocked(encoding: _Encoding, shape: tuple[int, ...]) -> Share:
-    runs, lanes, warps = (
-        encoding.sizes(name, len(shape))
-        for name in ("sizePerThread", "threadsPerWarp", "warpsPerCTA")
-    )
-    runs = list(map(min, runs, shape))
-    counts = (
-        run * _ceil_div(extent, max(run, 1) * lane * warp)
-        for extent, run, lane, warp in zip(shape, runs, lanes, warps, strict=True)
-    )
-    spread = (
-        lane > 1 and extent > run for extent, run, lane in zip(shape, runs, lanes, strict=True)
-    )
-    return Share("blocked", tuple(counts), tuple(runs), tuple(spread))
+    fields = ("sizePerThread", "threadsPerWarp", "warpsPerCTA")
+    axes = []
+    for extent, size, lanes, warps in zip(
+        shape, *(encoding.sizes(name, len(shape)) for name in fields), strict=True
+    ):
+        run = max(1, min(size, extent))
+        count = run * _ceil_div(extent, run * lanes * warps)
+        axes.append(
+            Axis(count, run, lanes > 1 and extent > run, warps > 1 and extent > run * lanes)
+        )
+    return Share("blocked", tuple(axes))
 
 
 def _linear(encoding: _Encoding, rank: int) -> Share:
@@ -149,19 +152,20 @@ def _linear(encoding: _Encoding, rank: int) -> Share:
             dim = steps.index(max(steps))
             counts[dim] *= 2
             runs[dim] *= 2 if steps[dim] == runs[dim] else 1
-    lanes = encoding.bases("lane", rank)
-    spread = (any(steps[dim] for steps in lanes) for dim in range(rank))
-    return Share("blocked", tuple(counts), tuple(runs), tuple(spread))
+    lanes, warps = (
+        [any(steps[dim] for steps in encoding.bases(name, rank)) for dim in range(rank)]
+        for name in ("lane", "warp")
+    )
+    return Share("blocked", tuple(map(Axis, counts, runs, lanes, warps)))
 
 
 def _fma_operand(parent: _Encoding, shape: tuple[int, ...], operand: int) -> Share:
     """A lane holds the whole of K for each row, or column, of the result that it computes."""
     if len(shape) < 2:
         raise LayoutError("a dot operand needs at least two dimensions")
-    result = _blocked(parent, shape)
-    counts, spread = list(result.counts), list(result.spread)
-    counts[-1 - operand], spread[-1 - operand] = shape[-1 - operand], False
-    return Share("fma operand", tuple(counts), (1,) * len(shape), tuple(spread))
+    axes = list(_blocked(parent, shape).axes)
+    axes[-1 - operand] = Axis(shape[-1 - operand])
+    return Share("fma operand", tuple(axes))
 
 
 def _dpas(encoding: _Encoding, shape: tuple[int, ...], matrix: str) -> Share:
@@ -172,18 +176,27 @@ def _dpas(encoding: _Encoding, shape: tuple[int, ...], matrix: str) -> Share:
     warps = encoding.sizes("warpsPerCTA", rank)
     if matrix != "C":
         warps[-1 if matrix == "A" else -2] = 1
-    tile = encoding.sizes(matrix, rank)
-    per_warp = [
-        min(extent, size * _ceil_div(extent, size * count))
-        for extent, size, count in zip(shape, tile, warps, strict=True)
+    rows, depth, columns, packed, lanes = (
+        encoding.sizes(name, 1)[0]
+        for name in (
+            "repeatCount",
+            "systolicDepth",
+            "executionSize",
+            "opsPerChan",
+            "threadsPerWarp",
+        )
+    )
+    *_, down, along = encoding.sizes("repCluster", rank)
+    tile = [
+        *[1] * (rank - 2),
+        depth * packed if matrix == "B" else rows * down,
+        depth * packed if matrix == "A" else columns * along,
     ]
     # Lanes run along the columns, and on to the next row where a row is too short for them.
-    (lanes,) = encoding.sizes("threadsPerWarp", 1)
     across = min(lanes, tile[-1])
-    counts = (
-        *per_warp[:-2],
-        _ceil_div(per_warp[-2], lanes // across),
-        _ceil_div(per_warp[-1], across),
-    )
-    spread = (*[False] * (rank - 2), across < lanes, True)
-    return Share("dpas" if matrix == "C" else "dpas operand", counts, (1,) * rank, spread)
+    lane_counts = [*[1] * (rank - 2), lanes // across, across]
+    axes = []
+    for extent, size, lane_count, warp_count in zip(shape, tile, lane_counts, warps, strict=True):
+        per_warp = min(extent, size * _ceil_div(extent, size * warp_count))
+        axes.append(Axis(_ceil_div(per_warp, lane_count), 1, lane_count > 1, per_warp < extent))
+    return Share("dpas" if matrix == "C" else "dpas operand", tuple(axes))

@@ -48,7 +48,9 @@ class Tensor:
     """The registers behind one value and all views of it.
 
     `varying` has a bit for each dimension along which elements differ: a broadcast operand is
-    held, and computed on, once. A `cheap` tensor comes from ranges and scalars alone.
+    held, and computed on, once. A `cheap` tensor comes from ranges and scalars alone. One that
+    is `addressed` comes from a range or a load: even where a warp's lanes all agree on it, the
+    compiler cannot tell, as it can with the result of a reduction.
     """
 
     value: Value
@@ -56,6 +58,7 @@ class Tensor:
     share: Share
     varying: int
     cheap: bool
+    addressed: bool
     born: int
     scope: Scope
     uses: list[int] = field(default_factory=list)
@@ -123,8 +126,10 @@ class Liveness:
         return scope
 
     def _ops(self, owner: Op, block: Block, scope: Scope) -> None:
-        if self.steps:
+        if owner.name != "tt.func":
             self._write(owner, block.arguments, scope)
+        elif any(value.type.shape for value in block.arguments):
+            raise owner.unsupported("no register model for a tensor passed between blocks")
         for op in block.ops:
             self._op(op, scope)
 
@@ -142,12 +147,11 @@ class Liveness:
             tensor.uses.append(len(self.steps))
         movable = is_elementwise(op)
         self.steps.append(Step(op, scope, not movable, reads))
+        varying = _EVERY_DIM if op.name == "tt.make_range" else 0
+        for _, dims in views:
+            varying |= dims
         if movable:
-            varying = _EVERY_DIM if op.name == "tt.make_range" else 0
-            for _, dims in views:
-                varying |= dims
-            if varying:
-                self._write(op, op.results, scope, varying, all(t.cheap for t in reads))
+            self._write(op, op.results, scope, varying)
             return
         if op.name.startswith("scf.") and op.regions:
             arms: list[Scope] = []
@@ -157,10 +161,10 @@ class Liveness:
                 for arm in arms:
                     arm.end = len(self.steps) - 1
             self.steps.append(Step(op, scope, True, []))
-        if op.name == "ttg.convert_layout":
-            self._write(op, op.results, scope, views[0][1] if views else 0)
-        else:
-            self._write(op, op.results, scope)
+        # Unmasked loads of one address are merged into one.
+        is_gather = op.name == "tt.load" and [bool(v.type.shape) for v in op.operands] == [True]
+        follows_operand = is_gather or op.name == "ttg.convert_layout"
+        self._write(op, op.results, scope, varying if follows_operand else _EVERY_DIM)
 
     def _is_relabelling(self, op: Op) -> bool:
         """A DPAS result is already laid out as the A operand of the next DPAS."""
@@ -177,14 +181,8 @@ class Liveness:
         except LayoutError as error:
             raise op.unsupported(str(error)) from None
 
-    def _write(
-        self,
-        op: Op,
-        values: list[Value],
-        scope: Scope,
-        varying: int = _EVERY_DIM,
-        cheap: bool = False,
-    ) -> None:
+    def _write(self, op: Op, values: list[Value], scope: Scope, varying: int = _EVERY_DIM) -> None:
+        step = self.steps[-1]
         for value in values:
             if value.type.element == "?" and op.name != "arith.constant":
                 raise op.unsupported(f"cannot tell the type of {value.name}")
@@ -192,11 +190,17 @@ class Liveness:
                 continue
             if value.type.element_bits is None:
                 raise op.unsupported(f"no register model for elements of {value.type.element[:80]}")
+            if step.pinned:
+                cheap = False
+                addressed = value.type.is_pointer or not op.regions
+            else:
+                cheap = all(read.cheap for read in step.reads)
+                addressed = cheap or any(read.addressed for read in step.reads)
             dims = varying & ((1 << len(value.type.shape)) - 1)
             share = self._share(op, value)
-            tensor = Tensor(value, op, share, dims, cheap, len(self.steps) - 1, scope)
+            tensor = Tensor(value, op, share, dims, cheap, addressed, len(self.steps) - 1, scope)
             self.tensors.append(tensor)
-            self.steps[-1].writes.append(tensor)
+            step.writes.append(tensor)
             self._views[value] = (tensor, dims)
 
 

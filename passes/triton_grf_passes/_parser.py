@@ -20,9 +20,12 @@ MAX_RESULTS = 4096
 _NAME = r"%[\w$.-]+"
 _HEAD = re.compile(rf'(?:({_NAME}(?::\d+)?(?:, *{_NAME}(?::\d+)?)*) *= *)?("?)([A-Za-z_][\w$.]*)\2')
 _USE = re.compile(rf"{_NAME}(?:#\d+)?")
-_BINDING = re.compile(rf"({_NAME})( *= |: )")
+# `%step : i32` in a loop's header is a use, so only a declaration may have a space there.
+_BINDING = re.compile(rf"({_NAME})( *= *|: *)")
+_DECLARATION = re.compile(rf"({_NAME}) *(: *)")
 _ALIAS = re.compile(r"([#!][\w$.]+) *= *(.+)")
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*("?)|//.*')
+_CONTINUATION = re.compile(r"\s*(?:->|[:*]|iter_args\b)")
 _TYPE_END = re.compile(r" (?:\{|loc\()")
 
 
@@ -46,22 +49,37 @@ def _blank(code: str, line: int) -> str:
     return _STRING_OR_COMMENT.sub(overwrite, code)
 
 
+def _goes_on(blanked: str, following: list[str]) -> bool:
+    """Whether someone has broken an op's line here, which MLIR itself never does."""
+    return bool(following) and (
+        blanked.endswith((",", " :", "->", "*")) or bool(_CONTINUATION.match(following[0]))
+    )
+
+
 def _statements(text: str) -> Iterator[tuple[int, str, str, str]]:
-    """Line number, raw text, code and blanked code. Lines join while a parenthesis is open."""
+    """Line number, raw text, code and blanked code. The lines of a broken op are joined."""
     pending: list[tuple[str, str, str]] = []
     depth = 0
+    # The section that a crash reproducer ends with is kept as a comment would be.
+    in_resources = False
     lines = text.split("\n")
     for number, line in enumerate(lines, 1):
         raw = line + "\n" if number < len(lines) else line
         if number == 1:
             line = line.removeprefix("\ufeff")
+        if line.startswith("{-#") or in_resources:
+            in_resources = "#-}" not in line
+            yield number, raw, "", ""
+            continue
         if line.startswith("#loc") and line.endswith(")") and not pending:
             yield number, raw, line, line
             continue
         blanked = (_blank(line, number) if '"' in line or "//" in line else line).rstrip()
         code = line[: len(blanked)]
         depth += blanked.count("(") - blanked.count(")")
-        if depth > 0 and not blanked.endswith("{"):
+        if (depth > 0 and not blanked.endswith("{")) or _goes_on(
+            blanked, lines[number : number + 1]
+        ):
             pending.append((raw, code, blanked))
             continue
         depth = 0
@@ -132,7 +150,7 @@ class _Parser:
 
     def _op(self, raw: str, code: str, blanked: str, start: int) -> None:
         head = _HEAD.match(code, start)
-        if not head or not ("." in head[3] or head[3] == "module" or blanked.endswith("{")):
+        if not head or not ("." in head[3] or head[2] or blanked.endswith("{")):
             raise self._error("expected an operation", start)
         rest, end = head.end(), _location_start(blanked)
         results = self._results(head[1], start) if head[1] else []
@@ -143,7 +161,7 @@ class _Parser:
             return
         if blanked.count("{") != blanked.count("}") or blanked.count("(") != blanked.count(")"):
             raise self._error("the brackets on this line do not balance", start)
-        if op.name != "tt.func":
+        if not op.name.endswith(".func"):
             op.operands = self._uses(blanked, rest)
         if results:
             self._define_results(op, _signature(blanked[rest:end]), start)
@@ -177,14 +195,14 @@ class _Parser:
             result.type = result_type
             self._define(result, offset)
 
-    def _arguments(self, blanked: str, start: int) -> list[Value]:
+    def _arguments(self, blanked: str, start: int, pattern: re.Pattern[str]) -> list[Value]:
         """The values bound by `%name: type` and `%name = %initial`."""
-        bindings = list(_BINDING.finditer(blanked, start))
+        bindings = list(pattern.finditer(blanked, start))
         ends = [binding.start() for binding in bindings[1:]] + [len(blanked)]
         arguments = []
         for binding, end in zip(bindings, ends, strict=False):
             written = blanked[binding.end() : end]
-            if binding[2] == ": ":
+            if ":" in binding[2]:
                 items = split_list(_TYPE_END.split(written, 1)[0])
                 arguments.append(Value(binding[1], parse_type(items[0]) if items else UNKNOWN))
             else:
@@ -196,9 +214,10 @@ class _Parser:
     def _open_op(self, op: Op, blanked: str, rest: int) -> None:
         if len(self.open) >= MAX_NESTING:
             raise self._error(f"regions nest deeper than the limit of {MAX_NESTING}", rest)
-        unbound = _BINDING.sub(lambda binding: " " * len(binding[0]), blanked[rest:])
+        pattern = _DECLARATION if op.name.endswith(".func") else _BINDING
+        unbound = pattern.sub(lambda binding: " " * len(binding[0]), blanked[rest:])
         op.operands = self._uses(" " * rest + unbound, rest)
-        self._open_region(op, self._arguments(blanked, rest), rest)
+        self._open_region(op, self._arguments(blanked, rest, pattern), rest)
 
     def _open_region(self, op: Op, arguments: list[Value], offset: int) -> None:
         self.open.append((op, self.block, len(self.values)))
@@ -215,7 +234,7 @@ class _Parser:
             self.block = Block([])
             region.append(self.block)
         self.block.label = raw
-        self.block.arguments = self._arguments(blanked, start)
+        self.block.arguments = self._arguments(blanked, start, _DECLARATION)
         for argument in self.block.arguments:
             self._define(argument, start)
 

@@ -9,6 +9,7 @@ kind counts with a weight.
 from __future__ import annotations
 
 import enum
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
@@ -31,6 +32,7 @@ class Kind(enum.Enum):
     GENERATED = "generated"
     # These exist only while one op runs.
     MATH_SCRATCH = "math scratch"
+    TRIGONOMETRY_SCRATCH = "trigonometry scratch"
     SCAN_SCRATCH = "scan scratch"
     SHARED_ADDRESSES = "shared-memory addresses"
     BLOCK_ADDRESSES = "block addresses"
@@ -49,6 +51,7 @@ WEIGHTS = {
     Kind.LOOP_INDEX: 0.3,
     Kind.GENERATED: 0.7,
     Kind.MATH_SCRATCH: 0.4,
+    Kind.TRIGONOMETRY_SCRATCH: 2.0,
     Kind.SCAN_SCRATCH: 2.0,
     Kind.SHARED_ADDRESSES: 0.45,
     Kind.BLOCK_ADDRESSES: 2.0,
@@ -59,9 +62,11 @@ _WIDENINGS = frozenset(
 )
 # Each expands to a long sequence of instructions.
 _LONG_MATH = frozenset(
-    """math.log math.log2 math.erf math.sin math.cos tt.extern_elementwise tt.precise_sqrt
+    """math.log math.log2 math.erf tt.extern_elementwise tt.precise_sqrt
     tt.precise_divf tt.mulhiui""".split()
 )
+_TRIGONOMETRY = re.compile(r'symbol = "__\w+_(?:sin|cos|tan)f?"')
+_NOT_ADDRESSING = ("arith.cmpf", "tt.mulhiui")
 _DOT_KINDS = {
     "dpas": Kind.DPAS_RESULT,
     "dpas operand": Kind.DPAS_OPERAND,
@@ -104,7 +109,8 @@ class Pressure:
         self._warp_factor = warp_factor
         self._tensors = [tensor for tensor in liveness.tensors if tensor.uses]
         self._addresses: set[Tensor] = set()
-        self._deferrable: set[Tensor] = set()
+        # The step that consumes each tensor whose making could wait until then.
+        self._deferrable: dict[Tensor, int] = {}
         self._follow_uses()
         self._sizes = {tensor: self._size(tensor) for tensor in self._tensors}
         self.charges = list(self._charges())
@@ -138,29 +144,30 @@ class Pressure:
                 continue
             consumers = {needed_at[use] for use in tensor.uses}
             if len(consumers) == 1 and all(user.scope is tensor.scope for user in users):
-                self._deferrable.add(tensor)
-                needed_at[tensor.born] = consumers.pop()
+                self._deferrable[tensor] = needed_at[tensor.born] = consumers.pop()
 
     def _makes_address(self, step: Step) -> bool:
-        if step.pinned and step.op.name != "ttg.convert_layout":
+        if step.op.name in _NOT_ADDRESSING or (
+            step.pinned and step.op.name != "ttg.convert_layout"
+        ):
             return False
         return all(result in self._addresses or not result.uses for result in step.writes)
 
     def _size(self, tensor: Tensor) -> int:
         """A value that is the same in all lanes is held once, and an address once for each run."""
         share, count, lanes = tensor.share, 1, 1
-        per_run = tensor in self._addresses
-        for dim, elements in enumerate(share.counts):
+        for dim, axis in enumerate(share.axes):
             if tensor.varying >> dim & 1:
-                count *= elements // max(share.runs[dim], 1) if per_run else elements
-                lanes = self.simd if share.spread[dim] else lanes
+                count *= axis.count_per_lane // (axis.run if tensor in self._addresses else 1)
+                if axis.spans_lanes or (axis.spans_warps and tensor.addressed):
+                    lanes = self.simd
         # New warps split the rows or the columns of a dot, and only one operand with them.
         factor = self._warp_factor**0.5 if "operand" in share.kind else self._warp_factor
         return max(1, round(count / factor)) * lanes * (tensor.value.type.element_bits or 0) // 8
 
     def _charges(self) -> Iterator[Charge]:
-        kinds = self._kinds()
         own_ends = {tensor: tensor.last_needed(self.steps) for tensor in self._tensors}
+        kinds = self._kinds(own_ends)
         ends = dict(own_ends)
         for tensor in reversed(self._tensors):
             if tensor in kinds:
@@ -179,8 +186,8 @@ class Pressure:
             if scratch := _scratch(tensor, size):
                 yield Charge(scratch[0], tensor, scratch[1], tensor.born, tensor.born + 1)
 
-    def _kinds(self) -> dict[Tensor, Kind]:
-        """The tensors that need not be held, because their sources are no larger."""
+    def _kinds(self, ends: dict[Tensor, int]) -> dict[Tensor, Kind]:
+        """The tensors that need not be held, as keeping their sources instead costs no more."""
         kinds: dict[Tensor, Kind] = {}
         sources_of: dict[Tensor, set[Tensor]] = {}
         for tensor, size in self._sizes.items():
@@ -190,7 +197,8 @@ class Pressure:
             sources: set[Tensor] = set()
             for read in step.reads:
                 sources.update(sources_of.get(read, (read,)))
-            source_bytes = sum(self._sizes[source] for source in sources)
+            needed_until = self._deferrable.get(tensor, ends[tensor])
+            source_bytes = sum(self._sizes[s] for s in sources if ends[s] <= needed_until)
             if source_bytes > size * _SOURCE_SLACK or len(sources) > _MAX_SOURCES:
                 continue
             if tensor in self._addresses:
@@ -211,8 +219,10 @@ class Pressure:
 
 def _scratch(tensor: Tensor, size: int) -> tuple[Kind, int] | None:
     """What the op that makes `tensor` needs besides, in proportion to the result."""
-    op, run = tensor.op, max(1, *tensor.share.runs)
+    op, run = tensor.op, max(axis.run for axis in tensor.share.axes)
     accesses = size * 8 // (tensor.value.type.element_bits or 8) // run
+    if op.name in ("math.sin", "math.cos") or _TRIGONOMETRY.search(op.code):
+        return Kind.TRIGONOMETRY_SCRATCH, size
     if op.name in _LONG_MATH:
         return Kind.MATH_SCRATCH, size
     if op.name == "tt.scan":

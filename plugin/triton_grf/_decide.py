@@ -31,6 +31,8 @@ class Case:
     forecast: Forecast | None = None
     # Why `fit` must keep the warp count, if it must.
     fixed_warps: str | None = None
+    # Whether `fit` may have the kernel's ops reordered to shorten their live ranges.
+    can_shorten: bool = False
 
     def fits(self, grf: int, num_warps: int | None = None) -> bool:
         return (num_warps or self.num_warps or 1) <= self.device.max_warps(grf, self.simd)
@@ -46,6 +48,7 @@ class Request:
 
     mode: Mode
     num_warps: int | None
+    shortened: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,8 +85,8 @@ def next_step(case: Case, builds: Sequence[Build]) -> Request | Verdict:
     best = _best(case, builds)
     if best is None or _is_over(case, best):
         request = _larger_mode(case, builds) or _more_warps(case, builds)
-        if request is None and best is None:
-            request = _fallback(case, builds)
+        if request is None:
+            request = _fallback(case, builds) if best is None else _shortened(case, builds, best)
         if request is not None:
             return request
     if best is None:
@@ -169,10 +172,17 @@ def _more_warps(case: Case, builds: Sequence[Build]) -> Request | None:
     last = builds[-1]
     if case.policy.kind != "fit" or case.fixed_warps or not case.large_modes or not last.num_warps:
         return None
-    if last.error is not None and last.overflow_bytes is None:
+    if last.shortened or (last.error is not None and last.overflow_bytes is None):
         return None
     grf, num_warps = case.large_modes[-1], 2 * last.num_warps
     return Request(grf, num_warps) if case.fits(grf, num_warps) else None
+
+
+def _shortened(case: Case, builds: Sequence[Build], best: Build) -> Request | None:
+    """The last resort. It as often adds spills as removes them, so it has to beat `best`."""
+    if case.policy.kind != "fit" or not case.can_shorten or builds[-1].shortened:
+        return None
+    return Request(best.mode, best.num_warps, shortened=True)
 
 
 def _fallback(case: Case, builds: Sequence[Build]) -> Request | None:
@@ -199,6 +209,7 @@ def _failure(case: Case, builds: Sequence[Build]) -> Refuse | Fail:
 def _label(case: Case, build: Build) -> str:
     grf = build.grf or build.mode
     label = f"at {grf} GRF" if isinstance(grf, int) else f"in the {grf} mode"
+    label += " after shortening live ranges" if build.shortened else ""
     return label if build.num_warps == case.num_warps else f"{label} with {build.num_warps} warps"
 
 

@@ -26,6 +26,8 @@ class Build:
     overflow_bytes: tuple[int, int] | None = None
     simd: int | None = None
     has_dpas: bool | None = None
+    # Built from TTGIR whose ops `fit` had reordered.
+    shortened: bool = False
 
     @classmethod
     def from_json(cls, item: dict[str, Any]) -> Build:

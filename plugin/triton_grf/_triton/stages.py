@@ -123,6 +123,7 @@ class Compilation:
             explicit=explicit_policy(options) is not None,
             forecast=self._forecast,
             fixed_warps=self._variants.obstacle() if policy.kind == "fit" else None,
+            can_shorten=self._variants.can_recompile(),
         )
         if not self._native:
             return self._plan_for_driver(self._case, spirv, metadata)
@@ -141,6 +142,7 @@ class Compilation:
             num_warps=metadata["num_warps"],
             forecast=None,
             fixed_warps="its SPIR-V was replaced",
+            can_shorten=False,
         )
         return self._build_natively(case, spirv, metadata)[1]
 
@@ -151,10 +153,10 @@ class Compilation:
 
         def build(request: Request) -> Build:
             source = spirv
-            if request.num_warps != case.num_warps:
-                variant = self._variants.compile(request.num_warps or 0, case.device, case.simd)
+            if request.shortened or request.num_warps != case.num_warps:
+                variant = self._variants.compile(request, case.device, case.simd)
                 if isinstance(variant, str):
-                    return Build(request.mode, request.num_warps, error=variant)
+                    return Build(**asdict(request), error=variant)
                 source = variant
             record, binary = builder.build(
                 source,
@@ -164,6 +166,7 @@ class Compilation:
                 num_warps=request.num_warps,
                 arch=self._arch,
             )
+            record = replace(record, shortened=request.shortened)
             results[record] = source, binary
             return record
 
@@ -171,8 +174,8 @@ class Compilation:
         if not isinstance(outcome.verdict, Keep):
             return outcome, spirv, b""
         kept = outcome.verdict.build
-        if kept.num_warps != case.num_warps:
-            self._variants.adopt(kept.num_warps or 0, metadata)
+        if kept.shortened or kept.num_warps != case.num_warps:
+            self._variants.adopt(kept, metadata)
         return outcome, *results[kept]
 
     def _build_natively(self, case: Case, spirv: bytes, metadata: Metadata) -> tuple[bytes, bytes]:
@@ -196,9 +199,12 @@ class Compilation:
             raise release.exception_for(name, first)
         trials: list[Build] = []
         fixed_warps = case.fixed_warps or "the warp count is settled before the driver builds"
-        if case.policy.kind == "fit" and not self._clean_when_large and self._has_ocloc():
-            outcome, spirv, _ = self._search(case, spirv, metadata)
-            trials = outcome.builds
+        if case.policy.kind == "fit" and not self._clean_when_large:
+            if self._has_ocloc():
+                outcome, spirv, _ = self._search(case, spirv, metadata)
+                trials = outcome.builds
+            else:
+                fixed_warps = "there is no ocloc to try them with"
         metadata[PLAN_KEY] = {
             "policy": str(case.policy),
             "device": case.device.name,

@@ -1,4 +1,4 @@
-"""The same kernel compiled again with more warps, for the `fit` policy."""
+"""The same kernel compiled again with more warps or shorter live ranges, for the `fit` policy."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._decide import Request
 from .._devices import Device
+from .._record import Build
 from .options import spirv_only
 
 
@@ -43,11 +45,15 @@ class Variants:
         self._add_stages = add_stages
         self._ttir: str | None = None
         self._metadata: dict[str, Any] = {}
-        self._compiled: dict[int, _Variant] = {}
+        self._compiled: dict[tuple[int | None, bool], _Variant] = {}
 
     def remember_source(self, ttir: Any, metadata: dict[str, Any]) -> None:
         """Call before the TTGIR stage, which changes both in place."""
         self._ttir, self._metadata = str(ttir), dict(metadata)
+
+    def can_recompile(self) -> bool:
+        overridden = os.environ.get("TRITON_KERNEL_OVERRIDE") == "1"
+        return self._ttir is not None and not (overridden or self._metadata.get("ir_override"))
 
     def obstacle(self) -> str | None:
         """Why the warp count must stay as it is, if it must."""
@@ -55,14 +61,17 @@ class Variants:
 
         if self._ttir is None:
             return "its layouts are written for this warp count"
-        if os.environ.get("TRITON_KERNEL_OVERRIDE") == "1" or self._metadata.get("ir_override"):
+        if not self.can_recompile():
             return "its IR may be overridden"
         if depends_on_warp_count(self._ttir):
             return "its meaning may depend on its warp count"
         return None
 
-    def compile(self, num_warps: int, device: Device, simd: int) -> bytes | str:
-        """The SPIR-V for that many warps, or why there is none."""
+    def compile(self, request: Request, device: Device, simd: int) -> bytes | str:
+        """The SPIR-V for that request, or why there is none."""
+        from triton_grf_passes._api import shorten_live_ranges
+
+        num_warps = request.num_warps
         options = spirv_only(self._options)
         options.num_warps = num_warps
         metadata = {**self._metadata, "num_warps": num_warps}
@@ -70,6 +79,8 @@ class Variants:
         try:
             self._add_stages(self._backend, stages, options)
             ttgir = stages["ttgir"](parse_module(self._backend, self._ttir or ""), metadata)
+            if request.shortened:
+                ttgir = parse_module(self._backend, shorten_live_ranges(str(ttgir)))
             texts = {"ttgir": str(ttgir)}
             texts["llir"] = stages["llir"](ttgir, metadata)
             if metadata["shared"] > device.shared_memory_bytes:
@@ -79,14 +90,14 @@ class Variants:
             spirv: bytes = stages["spv"](texts["llir"], metadata)
         except Exception as error:  # the kernel already compiles as it was written
             return f"Triton could not compile it: {error}"
-        self._compiled[num_warps] = _Variant(texts, metadata)
+        self._compiled[num_warps, request.shortened] = _Variant(texts, metadata)
         return spirv
 
-    def adopt(self, num_warps: int, metadata: dict[str, Any]) -> None:
+    def adopt(self, kept: Build, metadata: dict[str, Any]) -> None:
         """Make the launch metadata, and the IR that Triton has already cached, the variant's."""
         from triton.runtime.cache import get_cache_manager
 
-        variant = self._compiled[num_warps]
+        variant = self._compiled[kept.num_warps, kept.shortened]
         metadata.update(variant.metadata, generate_native_code=metadata["generate_native_code"])
         if "hash" not in metadata:
             return
