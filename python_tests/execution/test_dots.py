@@ -57,6 +57,13 @@ def test_float32_inputs_are_never_shortened(precision):
     torch.testing.assert_close(c, a @ b, rtol=1e-5, atol=1e-5)
 
 
+def test_bfloat16_inputs_keep_their_range():
+    a, b, c = torch.randn(16, 96) * 1e20, torch.randn(96, 32) * 1e-20, torch.empty(16, 32)
+    a, b = a.bfloat16(), b.bfloat16()
+    matmul[(1,)](a, b, c, 96, 16, 32)
+    torch.testing.assert_close(c, a.float() @ b.float(), rtol=1e-5, atol=1e-5)
+
+
 def test_a_large_tile_is_spread_over_more_work_items():
     compiled = check_matmul(matmul, torch.bfloat16, torch.float32, 128, 128, num_warps=8)
     assert compiled.metadata.num_warps == 8

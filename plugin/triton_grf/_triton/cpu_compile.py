@@ -28,6 +28,9 @@ _MULTIPLY_ADD = re.compile(
     r"%(\S+) = (?:tail )?call (?:\w+ )*?(\w+) @llvm\.fmuladd\.\w+"
     r"\(([^,]+), \w+ ([^,]+), \w+ (\S+)\)"
 )
+# How a dot without DPAS widens bf16. Triton 3.3 takes it through fp16, which loses its range.
+_BF16_WIDENING = re.compile(r"tt\.fp_to_fp (%\S+ : tensor<[\dx]+xbf16,.*) -> (tensor<[\dx]+xf32,)")
+_MEMORY_ACCESS = re.compile(r"^ *(?:%\S+ = )?tt\.\w*(?:load|store|atomic_\w+) .*", re.MULTILINE)
 _SIMD = 32
 # Without DPAS a dot is unrolled in full, and both compilers' time grows with a work-item's share.
 _PRODUCTS_PER_WORK_ITEM = 256
@@ -80,33 +83,50 @@ def _second_compile(ttir: str, metadata: dict[str, Any]) -> str:
     context.disable_multithreading()
     ir.load_dialects(context)
     backend.load_dialects(context)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "kernel.ttir")
-        path.write_text(ttir)
-        module = ir.parse_mlir_module(str(path), context)
-    module.context = context
-    llir = stages["llir"](stages["ttgir"](module, metadata), metadata)
+
+    def parse(text: str) -> Any:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "kernel.mlir")
+            path.write_text(text)
+            module = ir.parse_mlir_module(str(path), context)
+        module.context = context
+        return module
+
+    ttgir = str(stages["ttgir"](parse(ttir), metadata))
+    llir = stages["llir"](parse(_BF16_WIDENING.sub(r"arith.extf \1 to \2", ttgir)), metadata)
     # Unoptimised, each multiply-add would be a call: four times slower to run than the pair.
     pair = r"%product.\1 = fmul \3, \4\n  %\1 = fadd \2 %product.\1, \5"
     return _MULTIPLY_ADD.sub(pair, llir)
 
 
-def stored_ir(kernel: Any, stage: str) -> str:
+def _ir_after(kernel: Any, stage: str) -> str | None:
     """The kernel's IR after `stage`, which is its source if it was compiled from such a file."""
     if stage in kernel.asm:
         return str(kernel.asm[stage])
-    if kernel.src.ext == stage and hasattr(kernel.src, "src"):
-        return str(kernel.src.src)
-    raise BuildError(
-        f"its {stage.upper()} is needed and was not kept. Compile it from Python source, with "
-        "TRITON_STORE_BINARY_ONLY unset"
-    )
+    return getattr(kernel.src, "src", None) if kernel.src.ext == stage else None
+
+
+def stored_ir(kernel: Any, stage: str) -> str:
+    """Raises `BuildError` if Triton did not keep it."""
+    text = _ir_after(kernel, stage)
+    if text is None:
+        raise BuildError(
+            f"its {stage.upper()} is needed and was not kept. Compile it from Python source, with "
+            "TRITON_STORE_BINARY_ONLY unset"
+        )
+    return text
 
 
 def code_for(kernel: Any, optimize: bool) -> Code:
-    """The GPU's own code where the CPU device has its instructions, else a second compile's."""
+    """The GPU's own code where the CPU device executes it faithfully, else a second compile's."""
     llir, metadata = stored_ir(kernel, "llir"), kernel.metadata._asdict()
-    if _GPU_ONLY_CALL.search(llir):
-        llir = _second_compile(stored_ir(kernel, "ttir"), metadata)
-    # A lone warp needs no barriers on a GPU, so its lanes must keep in step here too.
-    return _code(llir, metadata, optimize or metadata["num_warps"] == 1)
+    # On a GPU a lone warp's accesses are in order with no barrier, and kernels rely on it. Here
+    # that takes barriers, or real sub-groups.
+    lone_warp = metadata["num_warps"] == 1
+    optimize = optimize or (lone_warp and _ir_after(kernel, "ttir") is None)
+    if _GPU_ONLY_CALL.search(llir) or (lone_warp and not optimize):
+        ttir = stored_ir(kernel, "ttir")
+        if lone_warp:
+            ttir = _MEMORY_ACCESS.sub(r"\g<0>\ngpu.barrier", ttir)
+        llir = _second_compile(ttir, metadata)
+    return _code(llir, metadata, optimize)
