@@ -80,7 +80,8 @@ def _second_compile(ttir: str, metadata: dict[str, Any]) -> str:
     backend.add_stages(stages, options, *language)
     context = ir.context()
     # A thread pool would not survive a fork.
-    context.disable_multithreading()
+    if hasattr(context, "disable_multithreading"):
+        context.disable_multithreading()
     ir.load_dialects(context)
     backend.load_dialects(context)
 

@@ -13,6 +13,7 @@ from .._decide import Request
 from .._devices import Device
 from .._record import Build
 from .options import spirv_only
+from .warp_queries import depends_on_warps
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,10 @@ def parse_module(backend: Any, text: str) -> Any:
     from triton._C.libtriton import ir
 
     context = ir.context()
-    # A context's thread pool does not survive a fork.
-    context.disable_multithreading()
+    # A context's thread pool does not survive a fork. Later releases start none, and lack the method.
+    if hasattr(context, "disable_multithreading"):
+        if hasattr(context, "disable_multithreading"):
+        context.disable_multithreading()
     ir.load_dialects(context)
     backend.load_dialects(context)
     with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
@@ -57,13 +60,11 @@ class Variants:
 
     def obstacle(self) -> str | None:
         """Why the warp count must stay as it is, if it must."""
-        from triton_grf_passes._api import depends_on_warp_count
-
         if self._ttir is None:
             return "its layouts are written for this warp count"
         if not self.can_recompile():
             return "its IR may be overridden"
-        if depends_on_warp_count(self._ttir):
+        if depends_on_warps(self._ttir):
             return "its meaning may depend on its warp count"
         return None
 
