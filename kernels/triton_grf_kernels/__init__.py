@@ -11,6 +11,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._backend import backend as backend
     from ._backend import default_device as default_device
+    from ._conv.instances import ConvInstance as ConvInstance
+    from ._conv.instances import choose_conv_instance as choose_conv_instance
+    from ._conv.instances import conv_instances as conv_instances
+    from ._conv.ops import grouped_conv as grouped_conv
+    from ._conv.problem import ConvProblem as ConvProblem
     from ._gdn.op import gdn_split as gdn_split
     from ._matmul import BlasLt as BlasLt
     from ._matmul import Epilogue as Epilogue
@@ -28,6 +33,11 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "backend": "._backend",
     "default_device": "._backend",
+    "ConvInstance": "._conv.instances",
+    "ConvProblem": "._conv.problem",
+    "choose_conv_instance": "._conv.instances",
+    "conv_instances": "._conv.instances",
+    "grouped_conv": "._conv.ops",
     "gdn_split": "._gdn.op",
     "BlasLt": "._matmul",
     "Epilogue": "._matmul",

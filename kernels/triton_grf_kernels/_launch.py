@@ -26,6 +26,8 @@ def _large_grf_option() -> dict[str, Any]:
 
 def _variant(argument: Any) -> Any:
     """Everything about a call's argument that Triton compiles into the kernel."""
+    if argument is None:
+        return None
     if isinstance(argument, torch.Tensor):
         return argument.dtype, argument.data_ptr() % _ALIGNMENT_BYTES == 0
     if isinstance(argument, float):

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
 
 from ._backend import backend_of
 
+Allocator = Callable[[], torch.Tensor]
 _Plan = TypeVar("_Plan")
 _MOST_PLANS = 4096
 
@@ -25,6 +28,12 @@ def row_stride(tensor: torch.Tensor) -> int | None:
         if outer != size * inner:
             return None
     return steps[-1][1]
+
+
+def allocator(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Allocator:
+    """Makes contiguous tensors by the quickest of PyTorch's public routes."""
+    strides = [math.prod(shape[index + 1 :]) for index in range(len(shape))]
+    return functools.partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)
 
 
 def cached_by_layout(plan: Callable[..., _Plan]) -> Callable[..., _Plan]:

@@ -15,8 +15,8 @@ INPUT_DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 
 
 def widest_row(config):
-    """A width that selects `config`; three steps of a looping one."""
-    return config.held + 2 * config.step + (32768 if config.step else 0)
+    """The last tile takes any width, so for that one: past all the others, by several steps."""
+    return min(config.widest, 81920)
 
 
 def quantiser_call(form, x, **options):

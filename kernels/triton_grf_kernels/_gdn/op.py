@@ -12,7 +12,7 @@ import triton
 from .._backend import Backend
 from .._checks import check_choice, check_dtype, check_same_device, check_shape
 from .._launch import Launch
-from .._layouts import cached_by_layout, row_stride
+from .._layouts import Allocator, allocator, cached_by_layout, row_stride
 from .._library import define_op
 from . import reference
 from .kernel import split_projections
@@ -60,11 +60,6 @@ def _check_split(qkvz: torch.Tensor, ba: torch.Tensor, heads: Heads) -> _Shapes:
     return _part_shapes(qkvz.shape[:-1], heads)
 
 
-def _allocate_parts(qkvz: torch.Tensor, ba: torch.Tensor, shapes: _Shapes) -> tuple[Any, ...]:
-    qkv, z, b, a = shapes
-    return qkvz.new_empty(qkv), qkvz.new_empty(z), ba.new_empty(b), ba.new_empty(a)
-
-
 def _prepare(
     backend: Backend, qkvz: torch.Tensor, ba: torch.Tensor, heads: Heads, *, merge: bool
 ) -> Launch | None:
@@ -97,7 +92,7 @@ def _prepare(
 
 
 class _SplitPlan(NamedTuple):
-    shapes: _Shapes
+    allocators: list[Allocator]
     launch: Launch | None
     # The leading dimensions have no single stride.
     needs_copy: bool
@@ -106,24 +101,26 @@ class _SplitPlan(NamedTuple):
 @cached_by_layout
 def _plan_split(backend: Backend, qkvz: torch.Tensor, ba: torch.Tensor, heads: Any) -> _SplitPlan:
     heads = Heads(*heads)
-    shapes = _check_split(qkvz, ba, heads)
+    parts = zip((qkvz, qkvz, ba, ba), _check_split(qkvz, ba, heads), strict=True)
+    allocators = [allocator(shape, source.dtype, source.device) for source, shape in parts]
     needs_copy = row_stride(qkvz) is None or row_stride(ba) is None
-    return _SplitPlan(shapes, _prepare(backend, qkvz, ba, heads, merge=False), needs_copy)
+    return _SplitPlan(allocators, _prepare(backend, qkvz, ba, heads, merge=False), needs_copy)
 
 
 def _run_split(qkvz: torch.Tensor, ba: torch.Tensor, *heads: Any) -> tuple[torch.Tensor, ...]:
-    shapes, launch, needs_copy = _plan_split(qkvz, ba, heads)
+    allocators, launch, needs_copy = _plan_split(qkvz, ba, heads)
     if launch is None:
         return reference.split(qkvz, ba, Heads(*heads))
     if needs_copy:
         return _run_split(qkvz.contiguous(), ba.contiguous(), *heads)
-    parts = _allocate_parts(qkvz, ba, shapes)
+    parts = tuple([allocate() for allocate in allocators])
     launch(qkvz, ba, *parts)
     return parts
 
 
 def _fake_split(qkvz: torch.Tensor, ba: torch.Tensor, *heads: Any) -> tuple[torch.Tensor, ...]:
-    return _allocate_parts(qkvz, ba, _check_split(qkvz, ba, Heads(*heads)))
+    qkv, z, b, a = _check_split(qkvz, ba, Heads(*heads))
+    return qkvz.new_empty(qkv), qkvz.new_empty(z), ba.new_empty(b), ba.new_empty(a)
 
 
 def _allocate_packed(*arguments: Any) -> tuple[torch.Tensor, torch.Tensor]:

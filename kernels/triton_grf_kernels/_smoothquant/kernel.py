@@ -30,6 +30,15 @@ def _load_block(x, smooth, residual, weight, columns, n, readable):
 
 
 @triton.jit
+def _prefetch(row, start, n, COUNT: tl.constexpr):
+    """Ask for COUNT columns in NVIDIA's L2 cache. Triton has no portable way to say this."""
+    columns = tl.minimum(start + 32 * tl.arange(0, COUNT // 32), n - 1)
+    tl.inline_asm_elementwise(
+        "prefetch.global.L2 [$1];", "=r,l", [row + columns], tl.int32, False, 1
+    )
+
+
+@triton.jit
 def _magnitude_bits(values):
     """These order as the magnitudes do, with NaN on top; a floating-point maximum drops NaN."""
     return values.to(tl.int32, bitcast=True) & 0x7FFFFFFF
@@ -52,6 +61,7 @@ def _store_codes(q, values, divisor, mask, usable, FORMAT: tl.constexpr, TRUNCAT
         "residual_stride",
         "smooth_stride",
         "experts",
+        "rows_ahead",
     ]
 )
 def quantise_rows(
@@ -71,6 +81,7 @@ def quantise_rows(
     residual_stride,
     smooth_stride,
     experts,
+    rows_ahead,
     UNIT: tl.constexpr,
     TOP_K: tl.constexpr,
     FORMAT: tl.constexpr,
@@ -84,7 +95,7 @@ def quantise_rows(
 
     A row's first HELD columns stay in registers. The rest are read twice, STEP at a time; STEP is
     0 when there are none. The width and strides count UNITs of elements, which tells the compiler
-    how wide its accesses may be.
+    how wide its accesses may be. With `rows_ahead`, the head of a later row is prefetched.
     """
     n = width * UNIT
     index = tl.program_id(0).to(tl.int64)
@@ -109,6 +120,11 @@ def quantise_rows(
         smooth += tl.where(readable, expert, 0).to(tl.int64) * smooth_stride * UNIT
 
     total, held = _load_block(x, smooth, residual, weight, head, n, readable)
+    if rows_ahead is not None:
+        later = tl.minimum(token + rows_ahead, rows - 1) - token
+        _prefetch(x + later * x_stride * UNIT, 0, n, HELD)
+        if STEP > 0:
+            _prefetch(x, HELD, n, HELD)
     if totals is not None:
         tl.store(totals + row * n + head, total, (head < n) & present)
     peak = tl.max(_magnitude_bits(held), -1, keep_dims=ROWS > 1)

@@ -16,16 +16,15 @@ Rounding = Literal["half_even", "toward_zero"]
 
 def _quantise(problem: Problem, total: Tensor | None = None, eps: float | None = None) -> Any:
     """`(q, scale)` from the kernel, or None where the reference serves."""
-    q_shape, scale_shape, launch, needs_copy = plan(*problem)
-    x, _, dtype, _, smooth_scale, q, ids, residual, weight = problem
-    if needs_copy:
+    found = plan(*problem)
+    if found == "reference":
+        return None
+    x, _, dtype, _, smooth_scale, out, ids, residual, weight = problem
+    if found == "copy":
         residual = None if residual is None else residual.contiguous()
         return _quantise(problem._replace(x=x.contiguous(), residual=residual), total, eps)
-    if launch is None:
-        return None
-    if q is None:
-        q = x.new_empty(q_shape, dtype=dtype)
-    scale = x.new_empty(scale_shape, dtype=torch.float32)
+    launch, new_q, new_scale = found
+    q, scale = new_q() if out is None else out, new_scale()
     # The kernel writes bytes, since no vendor's Triton takes pointers to every fp8 type.
     codes = q if dtype is torch.int8 else q.view(torch.int8)
     launch(x, codes, scale, smooth_scale, ids, residual, weight, total, eps)

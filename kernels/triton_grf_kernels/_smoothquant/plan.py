@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 import triton
@@ -11,10 +11,10 @@ import triton
 from .._backend import Backend
 from .._checks import check_choice, check_dtype, check_same_device, check_shape
 from .._launch import Launch
-from .._layouts import cached_by_layout, row_stride
+from .._layouts import Allocator, allocator, cached_by_layout, row_stride
 from .kernel import quantise_rows
 from .reference import LIMITS
-from .tuning import choose_config, has_native_cast
+from .tuning import choose_config, has_native_cast, prefetch_distance_rows
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32)
 # Rows may lie any distance apart, but a column is a 32-bit index.
@@ -99,22 +99,19 @@ def check(problem: Problem) -> tuple[int, ...]:
 
 
 class Plan(NamedTuple):
-    q_shape: tuple[int, ...]
-    scale_shape: tuple[int, ...]
-    # None where the reference serves.
-    launch: Launch | None
-    # The input or its residual has no single row stride.
-    needs_copy: bool = False
+    launch: Launch
+    new_q: Allocator
+    new_scale: Allocator
 
 
 @cached_by_layout
-def plan(backend: Backend, *fields: Any) -> Plan:
-    """Takes the fields of a `Problem`, by position."""
+def plan(backend: Backend, *fields: Any) -> Plan | Literal["reference", "copy"]:
+    """Takes a `Problem`'s fields. It is "copy" when the inputs' rows are not evenly spaced."""
     problem = Problem(*fields)
     q_shape = check(problem)
     rows, width = math.prod(q_shape[:-1]), q_shape[-1]
     if backend.name == "reference" or rows * width == 0:
-        return Plan(q_shape, q_shape[:-1], None)
+        return "reference"
     table = None if problem.topk_ids is None else problem.smooth_scale
     operands = {"x": problem.x, "q": problem.out, "residual": problem.residual, "smooth": table}
     strides = {"q": width}
@@ -122,13 +119,19 @@ def plan(backend: Backend, *fields: Any) -> Plan:
         if tensor is not None:
             stride = row_stride(tensor)
             if stride is None:
-                return Plan(q_shape, q_shape[:-1], None, needs_copy=True)
+                return "copy"
             strides[name] = stride
     alignment = math.gcd(width, *strides.values())
     config = choose_config(backend, width, alignment, fused_norm=problem.weight is not None)
     units: dict[str, Any] = {name: stride // config.unit for name, stride in strides.items()}
     truncate = problem.rounding == "toward_zero"
     native = not truncate and has_native_cast(backend, problem.dtype)
+    # The other forms are not held up by reading x.
+    prefetch = config.prefetch and table is None and problem.weight is None
+    row_bytes = width * problem.x.element_size()
+    options: dict[str, Any] = {"num_warps": config.num_warps}
+    if config.maxnreg:
+        options["maxnreg"] = config.maxnreg
     launch = Launch(
         quantise_rows,
         backend,
@@ -137,6 +140,7 @@ def plan(backend: Backend, *fields: Any) -> Plan:
         width=width // config.unit,
         **{f"{name}_stride": units.get(name) for name in operands},
         experts=None if table is None else len(table),
+        rows_ahead=prefetch_distance_rows(backend, row_bytes) if prefetch else None,
         UNIT=config.unit,
         TOP_K=1 if problem.topk_ids is None else problem.topk_ids.shape[-1],
         FORMAT=("native_" if native else "") + str(problem.dtype).removeprefix("torch."),
@@ -145,6 +149,7 @@ def plan(backend: Backend, *fields: Any) -> Plan:
         ROWS=config.rows,
         HELD=config.held,
         STEP=config.step,
-        num_warps=config.num_warps,
+        **options,
     )
-    return Plan(q_shape, q_shape[:-1], launch)
+    new_scale = allocator(q_shape[:-1], torch.float32, backend.device)
+    return Plan(launch, allocator(q_shape, problem.dtype, backend.device), new_scale)

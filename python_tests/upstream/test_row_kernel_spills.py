@@ -1,0 +1,24 @@
+import pytest
+
+from support.kernel_cases import gdn_builds, quantiser_builds
+from support.kernel_compile import compile_launches
+
+# NVIDIA's tiles are run on hardware, so every fifth is enough to show that the source compiles.
+BUILDS = {
+    "gfx942": dict([*quantiser_builds("rocm"), *gdn_builds()]),
+    "sm_90": dict([*list(quantiser_builds("cuda"))[::5], *gdn_builds()]),
+}
+
+
+@pytest.mark.parametrize("name", BUILDS["gfx942"])
+def test_gfx942_has_no_spills(name):
+    assert {built.spill_bytes for built in compile_launches("gfx942", BUILDS["gfx942"][name])} == {
+        0
+    }
+
+
+@pytest.mark.parametrize("name", BUILDS["sm_90"])
+def test_sm_90_compiles_and_prefetches_where_asked(name):
+    for built in compile_launches("sm_90", BUILDS["sm_90"][name]):
+        asked = built.launch.fixed.get("rows_ahead") is not None
+        assert ("prefetch.global.L2" in built.kernel.asm["ptx"]) == asked
