@@ -1,0 +1,98 @@
+"""Device code that reads and writes one tile of a strided matrix."""
+
+from __future__ import annotations
+
+import triton
+import triton.language as tl
+
+POINTERS = tl.constexpr(0)
+# The operands arrive as descriptors of rank 3 that the host made: NVIDIA's TMA.
+HOST_DESCRIPTORS = tl.constexpr(1)
+# Each tile makes its own descriptors: Intel's 2D block loads.
+DEVICE_DESCRIPTORS = tl.constexpr(2)
+
+# Triton resolves every attribute that a kernel names, even in a branch that is not compiled.
+make_descriptor = getattr(tl, "make_tensor_descriptor", None)
+
+
+@triton.jit
+def window(
+    base, row, col, row_end, col_end, row_stride, col_stride,
+    ROWS: tl.constexpr, COLS: tl.constexpr, INDEX: tl.constexpr,
+):  # fmt: skip
+    """Pointers to the tile whose corner is (row, col), and which of them lie inside the ends.
+
+    The corner is always reached in 64 bits; INDEX need only span the tile.
+    """
+    rows = tl.arange(0, ROWS)[:, None]
+    cols = tl.arange(0, COLS)[None, :]
+    corner = base + (tl.cast(row, tl.int64) * row_stride + tl.cast(col, tl.int64) * col_stride)
+    offsets = rows.to(INDEX) * row_stride + cols.to(INDEX) * col_stride
+    return corner + offsets, (rows < row_end - row) & (cols < col_end - col)
+
+
+@triton.jit
+def open_operand(
+    source, item, rows, cols, batch_stride, row_stride, col_stride,
+    ROWS: tl.constexpr, COLS: tl.constexpr, BY_COLUMNS: tl.constexpr, ACCESS: tl.constexpr,
+):  # fmt: skip
+    """What `load_operand` reads matrix `item` of a batch through."""
+    if ACCESS == HOST_DESCRIPTORS:
+        opened = source
+    else:
+        base = source + tl.cast(item, tl.int64) * batch_stride
+        if ACCESS == POINTERS:
+            opened = base
+        elif BY_COLUMNS:
+            opened = make_descriptor(base, [cols, rows], [col_stride, 1], [COLS, ROWS])
+        else:
+            opened = make_descriptor(base, [rows, cols], [row_stride, 1], [ROWS, COLS])
+    return opened
+
+
+@triton.jit
+def load_operand(
+    opened, item, row, col, row_end, col_end, batch_stride, row_stride, col_stride,
+    ROWS: tl.constexpr, COLS: tl.constexpr, BY_COLUMNS: tl.constexpr, ACCESS: tl.constexpr,
+    INDEX: tl.constexpr,
+):  # fmt: skip
+    """A tile with zeros past the ends. A host descriptor knows only the whole matrix's ends."""
+    if ACCESS == POINTERS:
+        pointers, inside = window(
+            opened, row, col, row_end, col_end, row_stride, col_stride, ROWS, COLS, INDEX
+        )
+        tile = tl.load(pointers, mask=inside, other=0.0)
+    elif ACCESS == HOST_DESCRIPTORS:
+        item = tl.where(batch_stride == 0, 0, item)
+        if BY_COLUMNS:
+            tile = opened.load([item, col, row]).reshape(COLS, ROWS).T
+        else:
+            tile = opened.load([item, row, col]).reshape(ROWS, COLS)
+    elif BY_COLUMNS:
+        tile = opened.load([col, row]).T
+    else:
+        tile = opened.load([row, col])
+    return tile
+
+
+@triton.jit
+def store_tile(tile, base, row, col, row_end, col_end, row_stride, col_stride, INDEX: tl.constexpr):
+    pointers, inside = window(
+        base, row, col, row_end, col_end, row_stride, col_stride,
+        tile.shape[0], tile.shape[1], INDEX,
+    )  # fmt: skip
+    tl.store(pointers, tile.to(base.dtype.element_ty), mask=inside)
+
+
+@triton.jit
+def store_result(
+    tile, base, descriptor, item, row, col, row_end, col_end, batch_stride, row_stride, col_stride,
+    INDEX: tl.constexpr,
+):  # fmt: skip
+    """Write into matrix `item` of a batch, through the host's descriptor of it if there is one."""
+    if descriptor is None:
+        matrix = base + item.to(tl.int64) * batch_stride
+        store_tile(tile, matrix, row, col, row_end, col_end, row_stride, col_stride, INDEX)
+    else:
+        block = tile.to(base.dtype.element_ty).reshape(1, tile.shape[0], tile.shape[1])
+        descriptor.store([item, row, col], block)

@@ -1,0 +1,133 @@
+"""The ways to compute a problem on a device, ranked by an estimate of their time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from triton import cdiv
+
+from .._backend import Backend
+from ._access import make_descriptor
+from ._problem import Problem, Strides, fits_descriptor
+from ._tiles import Tile, Tuning, kind_of, tuning_for
+
+# Up to here a launch costs more than the product, so the general kernel spares a build.
+_TINY_MULTIPLIES = 2**20
+_TINY_K = 256
+_SPLITS = (2, 4, 8, 16, 32, 64)
+_FEWEST_STEPS_PER_SPLIT = 2
+_SECOND_LAUNCH_US = 2.5
+# The share of the shorter of two overlapping activities that still shows in the total.
+_UNHIDDEN = 0.15
+_SLOWDOWN = {"tma": 1.0, "descriptor": 1.0, "pointer": 1.1, "general": 4.0}
+_RELATIVE_RATE = {"16bit": 1.0, "int8": 2.0, "fp8": 2.0, "tf32": 0.5, "fp32": 0.07}
+
+
+@dataclass(frozen=True)
+class MatmulAlgorithm:
+    """One way to run a plan. It needs `workspace_bytes` of scratch memory."""
+
+    name: str
+    workspace_bytes: int = 0
+    # None for PyTorch's reference.
+    _tile: Tile | None = field(default=None, repr=False)
+    _splits: int = field(default=1, repr=False)
+
+
+def k_per_split(k: int, tile: Tile, splits: int) -> int:
+    return cdiv(cdiv(k, tile.k), splits) * tile.k
+
+
+def _takes(problem: Problem, tile: Tile) -> bool:
+    if tile.form in ("general", "pointer"):
+        return True
+    config = problem.config
+    a, b = Strides.of(config.a), Strides.of(config.b)
+    if make_descriptor is None or not (fits_descriptor(config.a) and fits_descriptor(config.b)):
+        return False
+    # A wider result's way through shared memory leaves no room for the operands' stages.
+    if tile.form == "tma" and config.d.dtype.itemsize > 2:
+        return False
+    # A group can start anywhere, and a descriptor's innermost offset must be aligned.
+    if problem.ragged == "k":
+        return tile.form == "descriptor" and a.by_columns and not b.by_columns
+    return not (problem.ragged == "m" and a.by_columns)
+
+
+def _tile_count(problem: Problem, tile: Tile) -> float:
+    """For ragged rows it is the expected count: a group leaves half a tile unused."""
+    down: float = cdiv(problem.m, tile.m)
+    if problem.ragged == "m":
+        filled = min(problem.groups, problem.m)
+        down = max(filled, problem.m / tile.m + filled / 2)
+    return problem.batch * down * cdiv(problem.n, tile.n)
+
+
+def _split_counts(problem: Problem, tile: Tile, cores: int) -> Iterator[int]:
+    yield 1
+    if problem.ragged or tile.form == "tma":
+        return
+    for splits in _SPLITS:
+        leaves_cores_idle = 0 < _tile_count(problem, tile) * splits / 2 < cores
+        if leaves_cores_idle and problem.k >= splits * tile.k * _FEWEST_STEPS_PER_SPLIT:
+            yield splits
+
+
+def _overlap(first: float, second: float) -> float:
+    return max(first, second) + _UNHIDDEN * min(first, second)
+
+
+def _estimate_us(
+    problem: Problem, tile: Tile, splits: int, backend: Backend, tuning: Tuning
+) -> float:
+    config = problem.config
+    element_bytes = config.a.dtype.itemsize
+    rate = tuning.core_flops * _RELATIVE_RATE[kind_of(config.a.dtype, config.tf32, backend)]
+    depth = problem.k / max(problem.groups, 1) if problem.ragged == "k" else problem.k
+    tile_us = k_per_split(int(depth) or 1, tile, splits) * _overlap(
+        2 * tile.m * tile.n / rate, (tile.m + tile.n) * element_bytes / tuning.core_bytes
+    )
+    programs = _tile_count(problem, tile) * splits
+    if problem.ragged == "m":
+        waves = max(1, programs / backend.cores + 0.5)
+    else:
+        waves = cdiv(int(programs), backend.cores)
+    b_matrices = min(problem.groups, problem.m) if problem.ragged == "m" else 1
+    read_bytes = problem.batch * depth * (problem.m + b_matrices * problem.n) * element_bytes
+    total = _overlap(waves * tile_us * _SLOWDOWN[tile.form], read_bytes / tuning.memory_bytes)
+    if splits > 1:
+        total += _SECOND_LAUNCH_US + 2 * _workspace_bytes(problem, splits) / tuning.memory_bytes
+    return total
+
+
+def _workspace_bytes(problem: Problem, splits: int) -> int:
+    partial_bytes = problem.batch * problem.m * problem.n * problem.sum_dtype.itemsize
+    return splits * partial_bytes if splits > 1 else 0
+
+
+def algorithm_for(problem: Problem, tile: Tile, splits: int = 1) -> MatmulAlgorithm:
+    name = f"{tile.form}_{tile.m}x{tile.n}x{tile.k}" + (f"_split{splits}" if splits > 1 else "")
+    return MatmulAlgorithm(name, _workspace_bytes(problem, splits), tile, splits)
+
+
+def ranked_algorithms(problem: Problem, backend: Backend) -> tuple[MatmulAlgorithm, ...]:
+    """Every algorithm that can run `problem`, best estimate first. One needs no workspace."""
+    if backend.name == "reference":
+        return (MatmulAlgorithm("reference"),)
+    tuning = tuning_for(backend)
+    kind = kind_of(problem.config.a.dtype, problem.config.tf32, backend)
+    multiplies = problem.batch * problem.m * problem.n * problem.k
+    tiny = multiplies <= _TINY_MULTIPLIES and problem.k <= _TINY_K
+
+    def rank(choice: tuple[Tile, int]) -> tuple[bool, float]:
+        preferred = tiny and choice == (tuning.general, 1)
+        return not preferred, _estimate_us(problem, *choice, backend, tuning)
+
+    choices = [
+        (tile, splits)
+        for tile in (*tuning.tiles[kind], tuning.general)
+        if _takes(problem, tile)
+        for splits in _split_counts(problem, tile, backend.cores)
+    ]
+    return tuple(algorithm_for(problem, *choice) for choice in sorted(choices, key=rank))

@@ -1,0 +1,252 @@
+"""Turns a problem and an algorithm into prepared kernel launches."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+
+from .._backend import Backend
+from .._launch import Launch
+from . import _epilogue as flag
+from ._access import DEVICE_DESCRIPTORS, HOST_DESCRIPTORS, POINTERS
+from ._algorithms import k_per_split
+from ._config import FP8, MatrixLayout
+from ._dot import BF16_PARTS, WIDENED
+from ._kernel import general_matmul_kernel, matmul_kernel
+from ._problem import DESCRIPTOR_ALIGNMENT_BYTES, Operands, Problem, Strides, fits_descriptor
+from ._tiles import Tile, kind_of, nvidia_capability, tuning_for
+
+_FLAG_OF = {
+    "bias": flag.BIAS,
+    "aux": flag.AUX,
+    "c": flag.ADD_C,
+    "a_scale": flag.A_SCALE,
+    "b_scale": flag.B_SCALE,
+    "c_scale": flag.C_SCALE,
+    "d_scale": flag.D_SCALE,
+    "d_amax": flag.D_AMAX,
+    "relu": flag.RELU,
+    "gelu": flag.GELU,
+    "silu": flag.SILU,
+    "m": flag.RAGGED_M,
+    "k": flag.RAGGED_K,
+    "batch": flag.RAGGED_BATCH,
+}
+_ACCESS = {"tma": HOST_DESCRIPTORS, "descriptor": DEVICE_DESCRIPTORS}
+# The kernel's first parameters, in order.
+_POINTERS = (*Operands._fields, "partials")
+_SLOTS = (*_POINTERS, "d_tiles", "aux_tiles")
+_FEWEST_GROUPS = 32
+
+Describe = Callable[[torch.Tensor], Any]
+
+
+def _flags(problem: Problem) -> int:
+    features = {*problem.operands, problem.epilogue.activation, problem.ragged}
+    if problem.config.beta == 0:
+        features.discard("c")
+    return sum(bit.value for name, bit in _FLAG_OF.items() if name in features)
+
+
+@functools.cache
+def _null(device: torch.device, dtype: torch.dtype) -> torch.Tensor:
+    """A typed pointer for a parameter that is never read. It holds no memory."""
+    return torch.empty(0, dtype=dtype, device=device)
+
+
+def _descriptor_maker(layout: MatrixLayout, rows: int, cols: int) -> Describe:
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
+    strides = Strides.of(layout)
+    items, *shape = (1, *layout.shape)[-3:]
+    leading = max(strides.row, strides.col)
+    order = -1 if strides.by_columns else 1
+    fields = vars(
+        TensorDescriptor(
+            _null(torch.device("cpu"), layout.dtype),
+            [items if strides.batch else 1, *shape[::order]],
+            [strides.batch or leading, leading, 1],
+            [1, *[rows, cols][::order]],
+        )
+    )
+
+    def describe(tensor: torch.Tensor) -> Any:
+        # The constructor's checks take microseconds, and all but alignment were made above.
+        descriptor = object.__new__(TensorDescriptor)
+        descriptor.__dict__ = {**fields, "base": tensor}
+        return descriptor
+
+    return describe
+
+
+def _grid(problem: Problem, tile: Tile, backend: Backend, splits: int) -> int:
+    down = triton.cdiv(problem.m, tile.m)
+    if problem.ragged == "m":
+        down = min(problem.m, down + max(problem.groups - 1, 0))
+    tiles = problem.batch * down * triton.cdiv(problem.n, tile.n) * splits
+    return min(tiles, backend.cores) if tile.form == "tma" else tiles
+
+
+def _precision(problem: Problem, backend: Backend) -> str | None:
+    dtype = problem.config.a.dtype
+    kind = kind_of(dtype, problem.config.tf32, backend)
+    if kind == "fp32":
+        return BF16_PARTS.value if backend.arch == "xe_hpc" else "ieee"
+    if dtype == torch.bfloat16 and backend.arch == "xe_hpg":
+        return WIDENED.value
+    return "tf32" if kind == "tf32" else None
+
+
+def _scalars(problem: Problem, tile: Tile, backend: Backend) -> dict[str, Any]:
+    config = problem.config
+    strides = {name: Strides.of(getattr(config, name)) for name in "abcd"}
+    longest_step = max(problem.n, *(each.row + each.col for each in strides.values()))
+    # The zero fill's tile is 64 wide.
+    wide = tile.form == "general" or longest_step * max(tile.m, tile.n, tile.k, 64) >= 2**31
+    ranks = {name: len(operand.shape) for name, operand in problem.operands.items()}
+    fp8_result = config.d.dtype in FP8
+    # Intel's cast to fp8 rounds twice, and in triton-xpu 3.3 stops at 256.
+    own_cast = fp8_result and backend.name == "xpu"
+    return {
+        "alpha": config.alpha,
+        "beta": config.beta,
+        **{name: getattr(problem, name) for name in ("batch", "m", "n", "k", "groups")},
+        **{
+            f"{name}_{axis}": stride
+            for name, each in strides.items()
+            for axis, stride in each._asdict().items()
+        },
+        "bias_batch": problem.n if ranks.get("bias") == 2 else 0,
+        "a_scale_step": ranks.get("a_scale", 0),
+        "b_scale_step": ranks.get("b_scale", 0),
+        "BLOCK_M": tile.m,
+        "BLOCK_N": tile.n,
+        "BLOCK_K": tile.k,
+        "GROUPS": max(_FEWEST_GROUPS, triton.next_power_of_2(problem.groups)),
+        "ACCESS": _ACCESS.get(tile.form, POINTERS).value,
+        "A_BY_COLUMNS": tile.form in _ACCESS and strides["a"].by_columns,
+        "B_BY_COLUMNS": tile.form in _ACCESS and strides["b"].by_columns,
+        "PERSISTENT": tile.form == "tma",
+        "INDEX": tl.int64 if wide else tl.int32,
+        "PRECISION": _precision(problem, backend),
+        "SUM": tl.int32 if config.a.dtype == torch.int8 else tl.float32,
+        "D_LIMIT": torch.finfo(config.d.dtype).max if fp8_result else None,
+        "D_FORMAT": str(config.d.dtype).removeprefix("torch.") if own_cast else None,
+        # Its error is below a 16-bit result's own rounding, and cuBLAS uses it too.
+        "NVIDIA_TANH": nvidia_capability(backend) >= 75 and config.d.dtype.itemsize <= 2,
+        "num_warps": tile.num_warps,
+        "num_stages": tile.num_stages,
+    }
+
+
+def _descriptors(problem: Problem, tile: Tile) -> list[tuple[int, int, Describe]]:
+    """The parameters that take a host descriptor: which, of which operand, and how it is made."""
+    if tile.form != "tma":
+        return []
+    config = problem.config
+    wanted = [("a", "a", tile.m, tile.k), ("b", "b", tile.k, tile.n)]
+    # A descriptor cannot stop at a group's end, and c's tile takes the shared memory it would need.
+    by_rows = fits_descriptor(config.d) and not Strides.of(config.d).by_columns
+    if by_rows and problem.ragged != "m" and config.beta == 0:
+        wanted += [(f"{name}_tiles", name, tile.m, tile.n) for name in ("d", "aux")]
+    return [
+        (_SLOTS.index(slot), _SLOTS.index(name), _descriptor_maker(layout, rows, cols))
+        for slot, name, rows, cols in wanted
+        if isinstance(layout := problem.operands.get(name), MatrixLayout)
+    ]
+
+
+def _nulls(problem: Problem, device: torch.device) -> list[torch.Tensor | None]:
+    """What the general kernel gets for absent operands, typed as they would most likely be."""
+    config = problem.config
+    dtypes = {
+        "bias": config.bias_dtype,
+        "c": config.bias_dtype,
+        "aux": config.d.dtype,
+        "group_sizes": torch.int32,
+        "partials": problem.sum_dtype,
+    }
+    return [*(_null(device, dtypes.get(name, torch.float32)) for name in _POINTERS), None, None]
+
+
+class _Pass:
+    """One launch of the kernel."""
+
+    def __init__(
+        self, problem: Problem, tile: Tile, backend: Backend, flags: int, splits: int
+    ) -> None:
+        general = tile.form == "general"
+        writes_partials = flags & flag.WRITE_PARTIALS.value
+        self._descriptors = _descriptors(problem, tile)
+        self._nulls = _nulls(problem, backend.device) if general else None
+        self._launch = Launch(
+            general_matmul_kernel if general else matmul_kernel,
+            backend,
+            (_grid(problem, tile, backend, splits if writes_partials else 1),),
+            large_grf=tile.large_grf,
+            flags=flags if general else tl.constexpr(flags),
+            splits=splits,
+            k_per_split=k_per_split(problem.k, tile, splits) if writes_partials else 0,
+            **_scalars(problem, tile, backend),
+        )
+
+    def __call__(self, operands: Operands, partials: torch.Tensor | None) -> None:
+        slots: list[Any] = [*operands, partials, None, None]
+        for slot, source, describe in self._descriptors:
+            slots[slot] = describe(slots[source])
+        if self._nulls:
+            pairs = zip(slots, self._nulls, strict=True)
+            slots = [null if given is None else given for given, null in pairs]
+        self._launch(*slots)
+
+
+class Runner:
+    """Runs one tile of a problem whose result is not empty. It keeps no tensor of a call."""
+
+    def __init__(self, problem: Problem, backend: Backend, tile: Tile, splits: int) -> None:
+        self._problem, self._backend, self._tile, self._splits = problem, backend, tile, splits
+        self._fits = True
+        flags = _flags(problem)
+        if splits == 1:
+            self._passes = [_Pass(problem, tile, backend, flags, 1)]
+        else:
+            general = tuning_for(backend).general
+            self._passes = [
+                _Pass(problem, tile, backend, flag.WRITE_PARTIALS.value, splits),
+                _Pass(problem, general, backend, flags | flag.SUM_PARTIALS.value, splits),
+            ]
+
+    @functools.cached_property
+    def _fallback(self) -> Runner:
+        """The next pointer form in the vendor's list, which asks less of addresses and device."""
+        config, tuning = self._problem.config, tuning_for(self._backend)
+        tiles = tuning.tiles[kind_of(config.a.dtype, config.tf32, self._backend)]
+        later = tiles[tiles.index(self._tile) + 1 :]
+        tile = next((tile for tile in later if tile.form == "pointer"), tuning.general)
+        return Runner(self._problem, self._backend, tile, self._splits)
+
+    def __call__(self, operands: Operands, partials: torch.Tensor | None) -> None:
+        # A plan knows no addresses, so a descriptor form can meet one that it cannot take.
+        if not self._fits or (self._tile.form in _ACCESS and _misaligned(operands)):
+            return self._fallback(operands, partials)
+        try:
+            for each in self._passes:
+                each(operands, partials)
+        except triton.OutOfResources:
+            if self._tile.form == "general":
+                raise
+            self._fits = False
+            self._fallback(operands, partials)
+        return None
+
+
+def _misaligned(operands: Operands) -> bool:
+    addresses = operands.a.data_ptr() | operands.b.data_ptr() | operands.d.data_ptr()
+    if operands.aux is not None:
+        addresses |= operands.aux.data_ptr()
+    return addresses % DESCRIPTOR_ALIGNMENT_BYTES != 0

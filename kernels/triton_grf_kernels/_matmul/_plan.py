@@ -1,0 +1,216 @@
+"""A plan: one problem on one device, the algorithms that can run it, and their launches."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import triton
+
+from .._backend import Backend
+from . import _tuning_file
+from ._algorithms import MatmulAlgorithm, ranked_algorithms
+from ._config import FP8, Epilogue, GemmConfig, GroupedGemmConfig
+from ._launches import Runner
+from ._problem import Operands, Problem
+from ._reference import run_reference
+from ._tiles import fp8_dtypes
+
+DEFAULT_COUNT = 128
+DEFAULT_WORKSPACE_BYTES = 32 * 2**20
+# Enough to average over launches, and short enough to try dozens of algorithms.
+_WARMUP_MS, _TIMING_MS = 5, 20
+
+
+@functools.cache
+def _machine(backend: Backend) -> str:
+    """What a timing depends on besides the problem."""
+    name = backend.device.type
+    if name in ("xpu", "cuda"):
+        name = getattr(torch, name).get_device_name(backend.device)
+    return f"{name}, {backend.name} {backend.arch} x{backend.cores}, Triton {triton.__version__}"
+
+
+def _time_us(device: torch.device, call: Callable[[], None]) -> float:
+    bench = triton.runtime.driver.active.get_benchmarker()
+    on_device = device.index is not None
+    with getattr(torch, device.type).device(device) if on_device else contextlib.nullcontext():
+        median_ms, _ = bench(call, warmup=_WARMUP_MS, rep=_TIMING_MS, quantiles=(0.5, 0.2))
+    return 1000 * float(median_ms)
+
+
+class MatmulPlan:
+    """Made by `BlasLt.plan`. Threads may share it: the algorithm is an argument of each call."""
+
+    def __init__(self, problem: Problem, backend: Backend) -> None:
+        config = problem.config
+        formats = fp8_dtypes(backend)
+        for layout in (config.a, config.b, config.d, config.c):
+            if layout is not None and layout.dtype in FP8 and layout.dtype not in formats:
+                remedy = " or ".join(map(str, formats)) or "a wider dtype"
+                raise TypeError(f"{problem.op}: {backend.arch} has no {layout.dtype}; use {remedy}")
+        self._problem = problem
+        self._backend = backend
+        self._ranked = ranked_algorithms(problem, backend)
+        self._tuning_key = f"{_machine(backend)}: {config!r}, {problem.epilogue.name}"
+        self._timings = _tuning_file.load(self._tuning_key)
+        self._default = self._best(self._ranked, DEFAULT_WORKSPACE_BYTES)
+        self._listed: tuple[tuple[int, int], tuple[MatmulAlgorithm, ...]] | None = None
+        self._runners: dict[str, Callable[[Operands, Any], None]] = {}
+        self._accepted: list[Any] = []
+        self._is_empty = 0 in config.d.shape
+
+    @property
+    def config(self) -> GemmConfig | GroupedGemmConfig:
+        return self._problem.config
+
+    @property
+    def epilogue(self) -> Epilogue:
+        return self._problem.epilogue
+
+    @property
+    def default_algorithm(self) -> MatmulAlgorithm:
+        """The fastest that tuning found, in this process or an earlier one; else the estimate's."""
+        return self._default
+
+    def algorithms(
+        self, max_count: int = DEFAULT_COUNT, max_workspace_bytes: int = DEFAULT_WORKSPACE_BYTES
+    ) -> tuple[MatmulAlgorithm, ...]:
+        """At least one algorithm, best estimate first. Nothing is compiled or run."""
+        limits = (max_count, max_workspace_bytes)
+        # One attribute holds the list with its limits, so no thread sees one without the other.
+        listed = self._listed
+        if listed is None or listed[0] != limits:
+            if max_count < 1 or max_workspace_bytes < 0:
+                raise ValueError(
+                    "max_count must be at least 1 and max_workspace_bytes at least 0, not "
+                    f"{max_count} and {max_workspace_bytes}"
+                )
+            fitting = [one for one in self._ranked if one.workspace_bytes <= max_workspace_bytes]
+            listed = self._listed = (limits, tuple(fitting[:max_count]))
+        return listed[1]
+
+    def _best(self, among: tuple[MatmulAlgorithm, ...], workspace_bytes: int) -> MatmulAlgorithm:
+        fitting = (one for one in among if one.workspace_bytes <= workspace_bytes)
+        return min(fitting, key=lambda one: self._timings.get(one.name, float("inf")))
+
+    def execute(
+        self,
+        a: torch.Tensor,
+        b: torch.Tensor,
+        d: torch.Tensor,
+        *,
+        algorithm: MatmulAlgorithm | None = None,
+        workspace: torch.Tensor | None = None,
+        stream: torch.Stream | None = None,
+        **others: torch.Tensor | None,
+    ) -> torch.Tensor:
+        """Queue the product on `stream`, by default the current one, and return `d`.
+
+        `others` are those of c, bias, aux, group_sizes, a_scale, b_scale, c_scale, d_scale and
+        d_amax that the config and epilogue call for. `workspace` is a flat uint8 tensor; without
+        one, PyTorch's allocator serves. No gradient is recorded.
+        """
+        operands = self._checked(a, b, d, others)
+        if algorithm is None:
+            algorithm = self._default
+            if workspace is not None and workspace.nbytes < algorithm.workspace_bytes:
+                algorithm = self._best(self._ranked, workspace.nbytes)
+        elif id(algorithm) not in map(id, self._ranked) and algorithm not in self._ranked:
+            raise ValueError(f"{algorithm!r} cannot run this plan: take one from its algorithms()")
+        device = self._backend.device
+        if stream is None:
+            self._run(operands, algorithm, workspace)
+        elif stream.device != device:
+            raise ValueError(f"the stream is on {stream.device}, and the plan on {device}")
+        else:
+            with getattr(torch, device.type).stream(stream):
+                self._run(operands, algorithm, workspace)
+        # Autograd learns that a tensor it saved was overwritten from the version alone.
+        torch.autograd.graph.increment_version(d if operands.aux is None else (d, operands.aux))
+        return d
+
+    def tune(
+        self,
+        a: torch.Tensor,
+        b: torch.Tensor,
+        *,
+        max_count: int = DEFAULT_COUNT,
+        max_workspace_bytes: int = DEFAULT_WORKSPACE_BYTES,
+        **others: torch.Tensor | None,
+    ) -> MatmulAlgorithm:
+        """Time `algorithms(...)` on these inputs; make the fastest the default, and return it.
+
+        Results go to scratch tensors. Timings are saved, and none that is on file is taken again.
+        It waits for the device.
+        """
+        layout = self.config.d
+        d = torch.empty_strided(layout.shape, layout.strides, dtype=layout.dtype, device=a.device)
+        scratch = {"aux": d, "d_amax": d.new_empty((), dtype=torch.float32)}
+        outputs = {name: each for name, each in scratch.items() if name in self._problem.operands}
+        operands = self._checked(a, b, d, {**others, **outputs})
+        candidates = self.algorithms(max_count, max_workspace_bytes)
+        timings = {**self._timings, **_tuning_file.load(self._tuning_key)}
+        untimed = [one for one in candidates if one.name not in timings]
+        if untimed and len(self._ranked) > 1 and not self._is_empty:
+            for one in untimed:
+                call = functools.partial(self._run, operands, one, None)
+                timings[one.name] = round(_time_us(self._backend.device, call), 2)
+            _tuning_file.save(self._tuning_key, timings)
+        self._timings = timings
+        best = self._default = self._best(candidates, max_workspace_bytes)
+        return best
+
+    def _checked(
+        self, a: torch.Tensor, b: torch.Tensor, d: torch.Tensor, others: dict[str, Any]
+    ) -> Operands:
+        try:
+            operands = Operands(a, b, d, **others)
+            signature = [
+                None if each is None else (each.shape, each.stride(), each.dtype, each.device)
+                for each in operands
+            ]
+        except (TypeError, AttributeError) as error:
+            names = ", ".join(self._problem.operands)
+            raise TypeError(f"{self._problem.op}: this plan takes the tensors {names}") from error
+        if signature != self._accepted:
+            self._problem.check(operands, self._backend.device)
+            self._accepted = signature
+        if (address := d.data_ptr()) and address in (a.data_ptr(), b.data_ptr()):
+            raise ValueError(f"{self._problem.op}: d must not share memory with a or b")
+        return operands
+
+    def _partials(self, algorithm: MatmulAlgorithm, workspace: torch.Tensor | None) -> torch.Tensor:
+        needed, device = algorithm.workspace_bytes, self._backend.device
+        dtype = self._problem.sum_dtype
+        if workspace is None:
+            return torch.empty(needed // dtype.itemsize, dtype=dtype, device=device)
+        flat = workspace.dtype == torch.uint8 and workspace.stride() == (1,)
+        fits = workspace.nbytes >= needed and workspace.data_ptr() % dtype.itemsize == 0
+        if not (flat and fits and workspace.device == device):
+            raise ValueError(
+                f"{algorithm.name} needs a workspace of {needed} bytes on {device}: give a flat, "
+                "aligned uint8 tensor of that size, or none"
+            )
+        return workspace[:needed].view(dtype)
+
+    def _run(
+        self, operands: Operands, algorithm: MatmulAlgorithm, workspace: torch.Tensor | None
+    ) -> None:
+        """Nothing about `operands` is checked."""
+        partials = self._partials(algorithm, workspace) if algorithm.workspace_bytes else None
+        if operands.d_amax is not None:
+            operands.d_amax.zero_()
+        if self._is_empty:
+            return
+        runner = self._runners.get(algorithm.name)
+        if runner is None:
+            if algorithm._tile is None:
+                runner = functools.partial(run_reference, self._problem)
+            else:
+                runner = Runner(self._problem, self._backend, algorithm._tile, algorithm._splits)
+            self._runners[algorithm.name] = runner
+        runner(operands, partials)

@@ -1,0 +1,148 @@
+"""Each vendor's tiles, and the rough rates by which they are ranked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from .._backend import Backend
+from ._config import FNUZ_FP8, FP8, OCP_FP8
+
+Form = Literal["general", "pointer", "tma", "descriptor"]
+Kind = Literal["16bit", "int8", "fp8", "tf32", "fp32"]
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A kernel's shape and options.
+
+    The form "tma" is persistent and takes descriptors from the host, "descriptor" makes its own,
+    and "general" is the pointer form with nothing about the arguments compiled in.
+    """
+
+    form: Form
+    m: int
+    n: int
+    k: int
+    num_warps: int
+    num_stages: int
+    large_grf: bool = False
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # 16-bit operations and cache bytes per microsecond of one core, and the whole device's memory
+    # bytes. Only Hopper's are measured; the others come from data sheets.
+    core_flops: float
+    core_bytes: float
+    memory_bytes: float
+    general: Tile
+    tiles: dict[Kind, tuple[Tile, ...]]
+
+
+_NVIDIA_GENERAL = Tile("general", 32, 32, 32, 4, 1)
+_NVIDIA_FP32 = (Tile("pointer", 64, 128, 16, 8, 3), Tile("pointer", 16, 64, 32, 4, 3))
+_NVIDIA_8BIT = (Tile("pointer", 128, 128, 64, 8, 4), Tile("pointer", 16, 64, 128, 4, 4))
+
+_HOPPER = Tuning(
+    5.3e6, 9e4, 2.8e6, _NVIDIA_GENERAL,
+    {
+        "16bit": (
+            Tile("tma", 128, 256, 64, 8, 3),
+            Tile("tma", 128, 128, 64, 4, 5),
+            Tile("pointer", 128, 128, 64, 8, 3),
+            Tile("pointer", 64, 128, 64, 4, 4),
+            Tile("pointer", 16, 64, 128, 4, 6),
+        ),
+        "int8": _NVIDIA_8BIT,
+        "fp8": _NVIDIA_8BIT,
+        "tf32": (Tile("pointer", 128, 128, 32, 8, 3), Tile("pointer", 16, 64, 64, 4, 4)),
+        "fp32": _NVIDIA_FP32,
+    },
+)  # fmt: skip
+
+# These stay within the 99 KiB of shared memory that the smallest parts since Ampere have.
+_NVIDIA = Tuning(
+    2.5e6, 5e4, 1.5e6, _NVIDIA_GENERAL,
+    {
+        **_HOPPER.tiles,
+        "16bit": (
+            Tile("pointer", 128, 128, 64, 8, 3),
+            Tile("pointer", 64, 128, 64, 4, 4),
+            Tile("pointer", 16, 64, 128, 4, 4),
+        ),
+    },
+)  # fmt: skip
+
+_AMD_MATRIX = (Tile("pointer", 128, 128, 64, 8, 2), Tile("pointer", 16, 64, 128, 4, 2))
+_AMD_FP32 = (Tile("pointer", 128, 64, 32, 4, 2), Tile("pointer", 16, 64, 64, 4, 2))
+_AMD = Tuning(
+    2e6, 6e4, 4e6, Tile("general", 32, 32, 32, 4, 1),
+    {
+        "16bit": _AMD_MATRIX,
+        "int8": _AMD_MATRIX,
+        "fp8": _AMD_MATRIX,
+        "tf32": _AMD_FP32,
+        "fp32": _AMD_FP32,
+    },
+)  # fmt: skip
+
+# Both forms take the same shapes. Descriptors become 2D block loads, which need no addresses in
+# registers, so a shape that is spill-free with pointers has room to spare with them.
+_XE_SHAPES = ((256, 128, 32, 32, 3, True), (64, 64, 32, 16, 3, False), (8, 128, 32, 8, 3, True))
+_XE_16BIT = (
+    *(Tile("descriptor", *shape) for shape in _XE_SHAPES),
+    *(Tile("pointer", *shape) for shape in _XE_SHAPES),
+)
+_XE_OTHER = (Tile("pointer", 128, 128, 32, 32, 2, True),)
+_XE_HPC = Tuning(
+    4e6, 6e4, 6e5, Tile("general", 16, 32, 32, 4, 1),
+    {
+        "16bit": _XE_16BIT,
+        "int8": _XE_OTHER,
+        "fp8": _XE_OTHER,
+        "tf32": _XE_OTHER,
+        # Triton gives each warp of chained dots whole rows, so this tile is narrow.
+        "fp32": (Tile("pointer", 128, 64, 16, 16, 2, True),),
+    },
+)  # fmt: skip
+
+# Triton does not use these parts' DPAS, and its FMA dot keeps whole rows of K in registers.
+_XE_FMA = (Tile("pointer", 32, 32, 16, 16, 2, True),)
+_XE_FMA_8BIT = (Tile("pointer", 16, 32, 32, 16, 2, True),)
+_XE_HPG = Tuning(
+    3e5, 6e4, 5e5, Tile("general", 8, 16, 32, 4, 1, True),
+    {"16bit": _XE_FMA, "int8": _XE_FMA_8BIT, "fp8": _XE_FMA_8BIT, "fp32": _XE_FMA},
+)  # fmt: skip
+
+
+def tuning_for(backend: Backend) -> Tuning:
+    if backend.name == "xpu":
+        return _XE_HPC if backend.arch == "xe_hpc" else _XE_HPG
+    if backend.name == "rocm":
+        return _AMD
+    return _HOPPER if backend.arch == "sm_90" else _NVIDIA
+
+
+def nvidia_capability(backend: Backend) -> int:
+    """90 for sm_90, and 0 for another vendor's device."""
+    return int(backend.arch.removeprefix("sm_")) if backend.name == "cuda" else 0
+
+
+def fp8_dtypes(backend: Backend) -> tuple[torch.dtype, ...]:
+    """The fp8 formats that the device multiplies. Intel's GPUs widen them to fp16 first."""
+    if backend.name == "cuda":
+        return OCP_FP8 if nvidia_capability(backend) >= 89 else ()
+    if backend.name == "rocm":
+        return {"gfx942": FNUZ_FP8, "gfx950": OCP_FP8}.get(backend.arch, ())
+    return OCP_FP8 if backend.name == "xpu" else FP8
+
+
+def kind_of(dtype: torch.dtype, tf32: bool, backend: Backend) -> Kind:
+    """Asking for tf32 gives fp32 on a device that has none."""
+    if dtype == torch.float32:
+        has_tf32 = backend.arch in ("xe_hpc", "gfx942") or nvidia_capability(backend) >= 80
+        return "tf32" if tf32 and has_tf32 else "fp32"
+    return "int8" if dtype == torch.int8 else "fp8" if dtype in FP8 else "16bit"

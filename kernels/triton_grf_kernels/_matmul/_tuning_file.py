@@ -1,0 +1,75 @@
+"""The file in which tuning results outlive a process."""
+
+from __future__ import annotations
+
+import functools
+import json
+import logging
+import os
+from pathlib import Path
+
+from filelock import FileLock
+
+SCHEMA = 1
+PATH_VARIABLE = "TRITON_GRF_TUNING_FILE"
+_LOCK_TIMEOUT_SECONDS = 10
+_log = logging.getLogger("triton_grf_kernels")
+
+# Microseconds by algorithm name.
+Timings = dict[str, float]
+
+
+def _path() -> Path:
+    if chosen := os.environ.get(PATH_VARIABLE):
+        return Path(chosen)
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(cache, "triton-grf", f"matmul-tuning-v{SCHEMA}.json")
+
+
+def _read(path: Path) -> dict[str, object] | None:
+    """The results: empty for a missing or damaged file, None for a file of another kind."""
+    try:
+        content = json.loads(path.read_text())
+    except (FileNotFoundError, ValueError):
+        return {}
+    if not isinstance(content, dict) or content.get("schema") != SCHEMA:
+        return None
+    results = content.get("results")
+    return results if isinstance(results, dict) else {}
+
+
+@functools.lru_cache(maxsize=1)
+def _read_once(path: Path, version: tuple[int, ...]) -> dict[str, object]:
+    return _read(path) or {}
+
+
+def load(key: str) -> Timings:
+    """What any process has measured for `key`; nothing if the file is absent or unusable."""
+    path = _path()
+    try:
+        status = path.stat()
+        entry = _read_once(path, (status.st_ino, status.st_mtime_ns, status.st_size)).get(key)
+    except OSError:
+        return {}
+    pairs = entry.items() if isinstance(entry, dict) else ()
+    return {name: us for name, us in pairs if isinstance(us, int | float)}
+
+
+def save(key: str, timings: Timings) -> None:
+    """Replace one entry and keep the others. A failure is logged: tuning is only an aid."""
+    path = _path()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{path}.lock", timeout=_LOCK_TIMEOUT_SECONDS):
+            results = _read(path)
+            if results is None:
+                raise OSError(f"it is not a tuning file of schema {SCHEMA}")
+            draft = path.with_name(f"{path.name}.new")
+            content = {"schema": SCHEMA, "results": {**results, key: timings}}
+            draft.write_text(json.dumps(content, indent=1) + "\n")
+            draft.replace(path)
+    except OSError as error:
+        _log.warning(
+            "matmul tuning is not saved in %s (%s): set %s to another file",
+            *(path, error, PATH_VARIABLE),
+        )

@@ -1,0 +1,248 @@
+"""What a regular plan computes."""
+
+import itertools
+
+import pytest
+import torch
+
+from support.kernel_runs import recorded_launches
+from support.matmul_cases import ACTIVATIONS, Fenced, assert_matches, exact, plan_for, whole
+from triton_grf_kernels import Epilogue, matmul
+from triton_grf_kernels._backend import backend_of
+from triton_grf_kernels._matmul._tiles import fp8_dtypes
+
+TRANSPOSITIONS = list(itertools.product((False, True), repeat=3))
+
+
+def nans(*shape, like):
+    return torch.full(shape, torch.nan, dtype=like.dtype, device=like.device)
+
+
+def fp8_of(device):
+    formats = fp8_dtypes(backend_of(device))
+    if not formats:
+        pytest.skip("this GPU has no fp8")
+    return formats[:2]
+
+
+def test_there_are_twelve_epilogues():
+    assert len(Epilogue) == 12
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("epilogue", Epilogue)
+def test_epilogues(place, dtype, epilogue):
+    kind = {"dtype": dtype, "device": place}
+    a, b, c = whole(35, 45, **kind), whole(45, 37, **kind), whole(35, 37, **kind)
+    d, aux, bias = nans(35, 37, like=a), nans(35, 37, like=a), whole(37, **kind)
+    plan_for(a, b, d, epilogue, c, alpha=0.125, beta=-0.5).execute(
+        a,
+        b,
+        d,
+        c=c,
+        bias=bias if epilogue.has_bias else None,
+        aux=aux if epilogue.has_aux else None,
+    )
+    before = exact(a) @ exact(b) / 8 - exact(c) / 2 + exact(bias) * epilogue.has_bias
+    assert_matches(d, ACTIVATIONS[epilogue.activation](before), epilogue.activation)
+    if epilogue.has_aux:
+        assert_matches(aux, before)
+
+
+@pytest.mark.parametrize("by_columns", TRANSPOSITIONS)
+def test_transpositions_and_leading_strides(place, by_columns):
+    values = whole(19, 70, device=place), whole(70, 33, device=place), whole(19, 33, device=place)
+    a, b, d = (Fenced(*pair, fence=3) for pair in zip(values, by_columns, strict=True))
+    plan_for(a.view, b.view, d.view).execute(a.view, b.view, d.view)
+    assert_matches(d.view, exact(values[0]) @ exact(values[1]))
+    assert d.is_intact()
+
+
+def test_no_stride_need_be_one(place):
+    a, b, d = (whole(40, 60, device=place)[::2, ::3] for _ in range(3))
+    assert_matches(plan_for(a, b, d).execute(a, b, d), exact(a) @ exact(b))
+
+
+@pytest.mark.parametrize(
+    "batches", [((3,), (3,)), ((3,), ()), ((), (3,)), ((1,), (3,)), ((3,), (1,))]
+)
+def test_batches_broadcast(place, batches):
+    a, b = whole(*batches[0], 17, 40, device=place), whole(*batches[1], 40, 33, device=place)
+    c, d = whole(1, 33, device=place).expand(3, 17, 33), nans(3, 17, 33, like=a)
+    plan_for(a, b, d, c=c, beta=2).execute(a, b, d, c=c)
+    assert_matches(d, exact(a) @ exact(b) + 2 * exact(c))
+
+
+def test_c_may_be_d_and_is_not_read_when_beta_is_zero(place):
+    a, b, d = (whole(20, 20, device=place) for _ in range(3))
+    answer = exact(a) @ exact(b)
+    accumulated = answer + exact(d)
+    assert_matches(plan_for(a, b, d, c=d, beta=1).execute(a, b, d, c=d), accumulated)
+    assert_matches(plan_for(a, b, d, c=d).execute(a, b, d, c=nans(20, 20, like=a)), answer)
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(0, 5, 3), (5, 0, 3), (5, 3, 0), (1, 1, 1), (1, 70, 1)])
+def test_empty_and_single_dimensions(place, m, n, k):
+    a, b, bias = whole(m, k, device=place), whole(k, n, device=place), whole(n, device=place)
+    d = nans(m, n, like=a)
+    plan_for(a, b, d, Epilogue.BIAS).execute(a, b, d, bias=bias)
+    assert_matches(d, exact(a) @ exact(b) + exact(bias))
+
+
+def run_every_algorithm(device, shape, by_columns, dtype=torch.bfloat16, fence=16, **fields):
+    """The names of the algorithms, all of which gave the answer and left the fences alone."""
+    batch, m, n, k = shape
+    kind = {"dtype": dtype, "device": device}
+    values = whole(batch, m, k, **kind), whole(k, n, **kind)
+    a, b = (Fenced(*pair, fence).view for pair in zip(values, by_columns, strict=False))
+    bias = whole(n, **kind)
+    d, aux = (Fenced(nans(batch, m, n, like=a), by_columns[2], fence) for _ in range(2))
+    plan = plan_for(a, b, d.view, Epilogue.BIAS_SILU_AUX, alpha=1 / 16, **fields)
+    before = exact(a) @ exact(b) / 16 + exact(bias)
+    for algorithm in plan.algorithms():
+        d.view.fill_(torch.nan)
+        aux.view.fill_(torch.nan)
+        plan.execute(a, b, d.view, bias=bias, aux=aux.view, algorithm=algorithm)
+        assert_matches(aux.view, before)
+        assert_matches(d.view, ACTIVATIONS["silu"](before), "silu")
+        assert d.is_intact() and aux.is_intact(), algorithm
+    return [algorithm.name for algorithm in plan.algorithms()]
+
+
+def test_every_algorithm_masks_its_tails(device):
+    assert len(run_every_algorithm(device, (2, 264, 136, 40), (False, True, False))) >= 2
+
+
+@pytest.mark.parametrize("by_columns", TRANSPOSITIONS)
+def test_every_algorithm_in_every_layout(gpu, by_columns):
+    # More tiles than cores, so that a persistent program takes several.
+    run_every_algorithm(gpu, (3, 1032, 1288, 200), by_columns)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "tf32"), [(torch.float16, False), (torch.float32, False), (torch.float32, True)]
+)
+def test_every_algorithm_of_the_other_floats(gpu, dtype, tf32):
+    run_every_algorithm(gpu, (2, 136, 264, 1000), (False, True, False), dtype, tf32=tf32)
+
+
+def test_every_algorithm_takes_a_misaligned_address(gpu):
+    # The strides are aligned, so the descriptor forms are listed.
+    run_every_algorithm(gpu, (2, 264, 264, 72), (False, False, False), fence=4)
+
+
+def test_a_skinny_product_is_split_along_k(device):
+    a, b, bias = (
+        whole(3, 4100, device=device),
+        whole(4100, 21, device=device),
+        whole(21, device=device),
+    )
+    plan = plan_for(a, b, nans(3, 21, like=a), Epilogue.BIAS_RELU)
+    assert "split" in plan.default_algorithm.name
+    for algorithm in plan.algorithms():
+        if algorithm is plan.default_algorithm or algorithm.name.startswith("general"):
+            # Stale sums in the workspace must not count, and some splits have no work.
+            workspace = torch.full(
+                (algorithm.workspace_bytes,), 255, dtype=torch.uint8, device=device
+            )
+            d = nans(3, 21, like=a)
+            plan.execute(a, b, d, bias=bias, algorithm=algorithm, workspace=workspace)
+            assert_matches(d, (exact(a) @ exact(b) + exact(bias)).relu())
+
+
+def relative_error(result, answer):
+    return ((exact(result) - answer).norm() / answer.norm()).item()
+
+
+def test_fp32_is_fp32_unless_tf32_is_asked_for(place):
+    a, b = torch.randn(30, 200, device=place), torch.randn(200, 30, device=place)
+    assert relative_error(matmul(a, b), exact(a) @ exact(b)) < 1e-6
+    assert relative_error(matmul(a, b, tf32=True), exact(a) @ exact(b)) < 2e-3
+
+
+def test_fp32_keeps_every_bit_and_special_value(place):
+    special = torch.tensor([torch.inf, -torch.inf, torch.nan, torch.finfo().max, 1e-25])
+    a = torch.cat([special, torch.randn(50)])[:, None].to(place)
+    b = torch.tensor([[1.0, -0.5, 0.0]], device=place)
+    torch.testing.assert_close(matmul(a, b), a * b, rtol=0, atol=0, equal_nan=True)
+
+
+def test_half_precision_is_summed_in_fp32(place):
+    a = torch.tensor([[60000.0] * 64 + [-60000.0] * 64 + [1.0]], dtype=torch.float16, device=place)
+    assert matmul(a, torch.ones_like(a).T).item() == 1
+
+
+@pytest.mark.parametrize("activation", ["relu", "gelu", "silu"])
+def test_activations_pass_nan_and_take_large_values(place, activation):
+    a = torch.tensor([[torch.nan], [1e30], [-1e30], [-200.0]], device=place).bfloat16()
+    result = matmul(a, torch.ones_like(a[:1]), activation=activation)
+    torch.testing.assert_close(result, a.relu(), equal_nan=True)
+
+
+def test_int8_is_exact_past_the_range_of_fp32(place):
+    a = torch.randint(100, 128, (5, 2001), dtype=torch.int8, device=place)
+    b = torch.randint(-128, -100, (2001, 7), dtype=torch.int8, device=place)
+    c, d, bias = (
+        whole(*shape, dtype=torch.int32, device=place) for shape in [(5, 7), (5, 7), (7,)]
+    )
+    plan = plan_for(a, b, d, Epilogue.BIAS_RELU, c, alpha=-3, beta=2)
+    for algorithm in plan.algorithms():
+        if place.type != "cpu" or not algorithm.name.startswith("pointer"):
+            plan.execute(a, b, d.zero_(), c=c, bias=bias, algorithm=algorithm)
+            assert_matches(d, -3 * exact(a) @ exact(b) + 2 * exact(c) + exact(bias))
+
+
+@pytest.mark.parametrize("lengths", [(1, 1), (21, 1), (21, 35)])
+@pytest.mark.parametrize("kind", ["int8", "fp8"])
+def test_scales(place, kind, lengths):
+    dtypes = (torch.int8, torch.int8) if kind == "int8" else fp8_of(place)
+    a, b = (
+        whole(21, 70, dtype=dtypes[0], device=place),
+        whole(70, 35, dtype=dtypes[1], device=place),
+    )
+    a_scale, b_scale = (2 ** whole(n, dtype=torch.float32, device=place) for n in lengths)
+    result = matmul(a, b, a_scale=a_scale, b_scale=b_scale)
+    assert result.dtype == torch.bfloat16
+    assert_matches(result, exact(a) @ exact(b) * exact(a_scale)[:, None] * exact(b_scale))
+
+
+@pytest.mark.parametrize("kind", ["int8", "fp8"])
+@pytest.mark.parametrize("b_by_columns", [False, True])
+def test_every_algorithm_of_the_narrow_dtypes(gpu, kind, b_by_columns):
+    dtype = torch.int8 if kind == "int8" else fp8_of(gpu)[0]
+    a, b = whole(272, 1040, dtype=dtype, device=gpu), whole(1040, 144, dtype=dtype, device=gpu)
+    b = b.T.contiguous().T if b_by_columns else b
+    d, scale = torch.empty(272, 144, device=gpu), torch.tensor(0.25, device=gpu)
+    plan = plan_for(a, b, d, a_scale="tensor")
+    for algorithm in plan.algorithms():
+        plan.execute(a, b, d.fill_(torch.nan), a_scale=scale, algorithm=algorithm)
+        assert_matches(d, exact(a) @ exact(b) / 4)
+
+
+def test_an_fp8_result_is_scaled_saturated_and_measured(place):
+    dtype = fp8_of(place)[0]
+    a, b = whole(21, 70, dtype=dtype, device=place), whole(70, 35, dtype=dtype, device=place)
+    c, d = whole(21, 35, device=place), torch.empty(21, 35, dtype=dtype, device=place)
+    c_scale, d_scale, d_amax = (torch.tensor(x, device=place) for x in (4.0, 8.0, 1e9))
+    plan = plan_for(a, b, d, c=c, beta=0.5, c_scale="tensor", d_scale="tensor", d_amax=True)
+    plan.execute(a, b, d, c=c, c_scale=c_scale, d_scale=d_scale, d_amax=d_amax)
+    before, limit = exact(a) @ exact(b) + 2 * exact(c), torch.finfo(dtype).max
+    assert d_amax.item() == before.abs().max() > limit / 8
+    assert_matches(d, (8 * before).clamp(-limit, limit))
+
+
+@pytest.mark.parametrize("far", ["rows", "batch"])
+def test_offsets_past_2_to_the_31(device, far):
+    # Only the pages that are touched become memory.
+    storage = torch.empty(2**31 + 2**20, dtype=torch.bfloat16, device=device)
+    shape, strides = ((3, 16), (2**30, 1)) if far == "rows" else ((3, 2, 16), (2**30, 16, 1))
+    a, d = storage.as_strided(shape, strides), storage.as_strided(shape, strides, 1024)
+    a.copy_(whole(*shape))
+    b = whole(16, 16, device=device)
+    plan = plan_for(a, b, d)
+    for algorithm in plan.algorithms(2 if device.type == "cpu" else 128):
+        with recorded_launches() as launches:
+            plan.execute(a, b, d.fill_(torch.nan), algorithm=algorithm)
+        assert_matches(d, exact(a) @ exact(b))
+        wide = far == "rows" or algorithm.name.startswith("general")
+        assert launches[0].fixed["INDEX"].primitive_bitwidth == (64 if wide else 32)

@@ -1,0 +1,79 @@
+"""Executes the forms that triton-xpu 3.3 lacks. It needs TRITON_INTERPRET=1."""
+
+import itertools
+from unittest import mock
+
+import torch
+
+from support.kernel_runs import recorded_launches
+from support.matmul_cases import (
+    Fenced,
+    assert_matches,
+    exact,
+    grouped_answer,
+    grouped_operands,
+    plan_for,
+    whole,
+)
+from triton_grf_kernels import Epilogue, _backend
+from triton_grf_kernels._matmul import _tiles
+
+# The interpreter's bf16 dot is wrong.
+KIND = {"dtype": torch.float16}
+FORMS = ("tma", "descriptor", "pointer")
+TILES = {"16bit": tuple(_tiles.Tile(form, 16, 32, 16, 4, 2) for form in FORMS)}
+SIZES = [3, 0, 18, -1, 9]
+
+
+def check(a, b, d, answer, fields, listed, used=None, **inputs):
+    """`listed` are the forms that the plan must offer, and `used` their kernels' ACCESS."""
+    bias = whole(d.view.shape[-1], **KIND)
+    plan = plan_for(a, b, d.view, Epilogue.BIAS, **fields)
+    algorithms = {one._tile.form: one for one in plan.algorithms(max_workspace_bytes=0)}
+    assert [form for form in FORMS[:2] if form in algorithms] == listed
+    for form in listed:
+        with recorded_launches() as launches:
+            d.view.fill_(torch.nan)
+            plan.execute(a, b, d.view, bias=bias, algorithm=algorithms[form], **inputs)
+        assert launches[0].fixed["ACCESS"] == (FORMS.index(form) + 1 if used is None else used)
+        assert_matches(d.view, answer(exact(bias)))
+        assert d.is_intact()
+
+
+def check_regular(by_columns, fence=16, **expected):
+    values = whole(2, 24, 40, **KIND), whole(40, 40, **KIND), whole(2, 24, 40, **KIND)
+    a, b, d = (Fenced(*pair, fence) for pair in zip(values, by_columns, strict=True))
+    check(a.view, b.view, d, lambda bias: exact(a.view) @ exact(b.view) + bias, {}, **expected)
+
+
+def check_grouped(ragged, a_by_columns, listed):
+    sizes = [1, 2] if ragged == "batch" else SIZES
+    a, b, shape = grouped_operands(ragged, len(sizes), 40, 40, 40, **KIND)
+    a, b = Fenced(a, a_by_columns).view, Fenced(b).view
+    check(
+        a,
+        b,
+        Fenced(whole(*shape, **KIND)),
+        lambda bias: grouped_answer(exact(a), exact(b), sizes, ragged, bias),
+        {"groups": len(sizes), "ragged": ragged},
+        listed,
+        group_sizes=torch.tensor(sizes, dtype=torch.int32),
+    )
+
+
+# Three cores, so that each persistent program takes several tiles.
+backend = _backend.Backend("cuda", torch.device("cpu"), "sm_70", 3)
+with (
+    mock.patch.object(_backend, "_cpu_backend", lambda name: backend),
+    mock.patch.dict(_tiles._NVIDIA.tiles, TILES),
+):
+    both = list(FORMS[:2])
+    for layout in itertools.product((False, True), repeat=3):
+        check_regular(layout, listed=both)
+    check_regular((False,) * 3, fence=4, listed=both, used=0)
+    check_regular((False,) * 3, fence=1, listed=[])
+    check_grouped("m", False, both)
+    check_grouped("m", True, [])
+    check_grouped("k", True, ["descriptor"])
+    check_grouped("k", False, [])
+    check_grouped("batch", False, both)
