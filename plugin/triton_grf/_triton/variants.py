@@ -27,9 +27,8 @@ def parse_module(backend: Any, text: str) -> Any:
     from triton._C.libtriton import ir
 
     context = ir.context()
-    # A context's thread pool does not survive a fork. Later releases start none, and lack the method.
+    # A context's thread pool does not survive a fork. Later releases start none.
     if hasattr(context, "disable_multithreading"):
-        if hasattr(context, "disable_multithreading"):
         context.disable_multithreading()
     ir.load_dialects(context)
     backend.load_dialects(context)
