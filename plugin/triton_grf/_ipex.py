@@ -10,6 +10,8 @@ import importlib
 import re
 from dataclasses import dataclass
 from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Literal
 
 from . import _log
@@ -25,7 +27,7 @@ class Status:
     detail: str
 
 
-def _version_of(distribution: str) -> str | None:
+def version_of(distribution: str) -> str | None:
     try:
         return metadata.version(distribution)
     except (metadata.PackageNotFoundError, OSError, KeyError, ValueError):
@@ -39,26 +41,23 @@ def _minor_of(version: str) -> str | None:
 
 def _torch_has_xpu() -> bool:
     """Whether it was built with one. Asking for devices would start the GPU runtime."""
-    try:
-        import torch
-    except Exception:  # a broken torch is reported by whoever needs it
-        return False
-    return bool(getattr(torch._C, "_has_xpu", False))
+    spec = find_spec("torch")
+    return bool(spec and spec.origin and any(Path(spec.origin).parent.glob("lib/*torch_xpu*")))
 
 
 def status() -> Status:
-    """Never imports the extension, nor torch unless the extension is installed."""
-    version = _version_of(_NAME)
+    """Imports neither the extension nor torch."""
+    version = version_of(_NAME)
     if version is None:
         return Status("absent", None, "not installed (only a torch with no XPU support needs it)")
-    torch_version, minor = _version_of("torch"), _minor_of(version)
+    torch_version, minor = version_of("torch"), _minor_of(version)
     if minor is None or minor != _minor_of(torch_version or ""):
         found = f"torch is {torch_version}" if torch_version else "torch is not installed"
         return Status(
             "mismatch",
             version,
             f"{version} needs torch {minor or 'of the same version'} and {found}, so it is not "
-            "imported: uninstall it, or install the matching version",
+            "imported",
         )
     if _torch_has_xpu():
         return Status(

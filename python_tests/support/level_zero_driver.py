@@ -16,6 +16,7 @@ class Driver(_XPUDriver):
     """Triton's own, but for what it asks of torch, and for the launcher, which only takes notes.
 
     `loads` has the flags of each call that reached `driver.c`; `launched`, each function handle.
+    A test may replace `tamper`, which gives the flags that `driver.c` gets, or raises.
     """
 
     def __init__(self, library, device):
@@ -25,17 +26,19 @@ class Driver(_XPUDriver):
         self._helper.test_spill_bytes.restype = ctypes.py_object
         self.capabilities = {**_features(device), **self._helper.test_capabilities()}
         self.loads, self.launched = [], []
+        self.tamper = str
         self._use(library)
         load_binary = self.utils.load_binary
 
-        def noting_flags(*arguments):
-            self.loads.append(arguments[3])
-            return load_binary(*arguments)
+        def noting_flags(name, binary, shared, flags, *rest):
+            self.loads.append(flags.strip())
+            return load_binary(name, binary, shared, self.tamper(flags), *rest)
 
         self.utils.load_binary = noting_flags
         limits = self.utils.get_device_properties(0)
         self.capabilities.update(
             max_work_group_size=limits["max_work_group_size"],
+            max_num_sub_groups=limits["max_work_group_size"] // min(limits["sub_group_sizes"]),
             sub_group_sizes=list(limits["sub_group_sizes"]),
         )
 
@@ -77,5 +80,7 @@ def _features(device):
 def main():
     _, library, device, *sys.argv = sys.argv
     triton.runtime.driver.set_active(Driver(library, device))
-    sys.path[0] = str(Path(sys.argv[0]).resolve().parent)
+    folder = Path(sys.argv[0]).resolve().parent
+    # As Python does, unless that would let these helpers hide modules of the same name.
+    sys.path[:1] = [] if folder == Path(__file__).resolve().parent else [str(folder)]
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -10,13 +10,13 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
-from .. import _settings
+from .. import _ipex, _settings
 from .._devices import DEVICES
 from .._errors import InputError, ToolError
+from .._ipex import version_of
 from .._native import locate
 from .._native.ocloc import Ocloc, probe
 from .._record import SCHEMA
@@ -38,13 +38,6 @@ class Finding:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
-
-
-def _version_of(package: str) -> str | None:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None
 
 
 def _policy() -> Finding:
@@ -82,7 +75,7 @@ def _survey(part: str) -> dict[str, object]:
 
 
 def _triton() -> Finding:
-    installed = {name: version for name in _TRITON_PACKAGES if (version := _version_of(name))}
+    installed = {name: version for name in _TRITON_PACKAGES if (version := version_of(name))}
     found = " and ".join(f"{name} {version}" for name, version in installed.items())
     wanted = next((f"{name}=={installed[name]}" for name in installed if "xpu" in name), None)
     reinstall = f"`pip uninstall -y {' '.join(installed)}`, then " + (
@@ -109,7 +102,7 @@ def _triton() -> Finding:
 
 
 def _torch() -> Finding:
-    version = _version_of("torch")
+    version = version_of("torch")
     if version is None:
         fix = "install torch, which most Triton programs and the kernel set need"
         return Finding("torch", "note", "not installed", fix)
@@ -120,6 +113,14 @@ def _torch() -> Finding:
     if survey["xpu"]:
         return Finding("torch", "ok", f"{version}, with {survey['xpu']}")
     return Finding("torch", "ok", f"{version}; it sees no Intel GPU, and `report` needs none")
+
+
+def _extension() -> Finding:
+    status = _ipex.status()
+    if status.state == "mismatch":
+        fix = "uninstall intel-extension-for-pytorch, or install the version that matches torch"
+        return Finding("ipex", "note", status.detail, fix)
+    return Finding("ipex", "ok", status.detail)
 
 
 def _compilers() -> Iterator[Finding]:
@@ -165,7 +166,15 @@ def _best_ocloc() -> Ocloc | None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    findings = [_policy(), _activation(), _triton(), _torch(), *_compilers(), _cpu_device()]
+    findings = [
+        _policy(),
+        _activation(),
+        _triton(),
+        _torch(),
+        _extension(),
+        *_compilers(),
+        _cpu_device(),
+    ]
     ocloc = _best_ocloc()
     if args.json:
         report = {
