@@ -1,0 +1,1 @@
+"""Grouped convolution: `ops` is the front, `instances` the factory, `tiles` the tuning."""

@@ -1,0 +1,201 @@
+"""Forward and backward-data for any geometry: an implicit GEMM, or a direct sum for tiny groups.
+
+Every problem is taken as 3D. Along each axis, `dst` position i and filter tap f read `src` at
+
+    (i * down + origin + f * step) / up
+
+where that is a whole number. Forward has `up` = 1 and backward-data has `down` = 1. A program takes
+positions that are equal modulo `up`: they use the same taps, so it never visits the others.
+"""
+
+import triton
+import triton.language as tl
+
+from .device import as_index, channel_counts, has_nan, kernel, load_bias, multiple
+
+
+@triton.jit
+def _plan_axis(
+    pixel, phase, src_size, dst_size, taps, up, down, origin, step, src_stride, dst_stride, w_stride
+):
+    """Peel one axis off the flat `pixel` and `phase` numbers.
+
+    Returns what is left of both, the offsets in `dst`, which of them exist, and the walk: (first
+    `src` position, its step, `src_size`, `src_stride`, taps to visit, weight offset, its step).
+    """
+    phases = tl.minimum(up, dst_size)
+    per_phase = (dst_size - 1) // up + 1
+    reach = phase % phases * down + origin
+    count = 0
+    first = 0
+    second = 0
+    for back in range(taps):
+        tap = taps - 1 - back
+        used = (reach + tap * step) % up == 0
+        count += used.to(tl.int32)
+        second = tl.where(used, first, second)
+        first = tl.where(used, tap, first)
+    period = second - first
+    start = pixel % per_phase * down + (reach + first * step) // up
+    position = pixel % per_phase * up + phase % phases
+    walk = (
+        start, period * step // up, src_size, src_stride, count, first * w_stride, period * w_stride
+    )  # fmt: skip
+    return pixel // per_phase, phase // phases, position * dst_stride, position < dst_size, walk
+
+
+@triton.jit
+def _visit(offsets, inside, w_offset, walk, visit):
+    """Add one axis's share of a tap to the `src` offsets, their mask and the weight's offset."""
+    position = walk[0] + visit * walk[1]
+    inside &= (position >= 0) & (position < walk[2])
+    return offsets + position * walk[3], inside, w_offset + walk[5] + visit * walk[6]
+
+
+@triton.jit
+def _columns(first, owner, COUNT: tl.constexpr):
+    """A pack's `dst` channels from `first` on, their mask, group in the pack and weight offset."""
+    first_group, members, group_out, w_sg, w_so = owner
+    outs = first + tl.arange(0, COUNT)
+    member = outs // group_out
+    w_outs = (first_group + member) * w_sg + outs % group_out * w_so
+    return first_group * group_out + outs, outs < members * group_out, member, w_outs
+
+
+@triton.jit
+def _direct_sum(src, weight, rows, live, ins, w_outs, out_live, group_in, src_sc, w_si, walks):
+    """The tile by multiply-adds. Each column reads its own group, which starts at channel `ins`."""
+    # Triton lays lanes along a gather's first dimension, so that must be the channels.
+    total = tl.zeros((ins.shape[0], rows.shape[0]), tl.float32)
+    for d in range(walks[0][4]):
+        plane, in_plane, w_plane = _visit(rows, live, w_outs, walks[0], d)
+        for h in range(walks[1][4]):
+            line, in_line, w_line = _visit(plane, in_plane, w_plane, walks[1], h)
+            for w in range(walks[2][4]):
+                pixel, inside, w_tap = _visit(line, in_line, w_line, walks[2], w)
+                for channel in range(group_in):
+                    value = tl.load(
+                        src + (((ins + channel) * src_sc)[:, None] + pixel[None, :]),
+                        mask=out_live[:, None] & inside[None, :],
+                        other=0.0,
+                    )
+                    factor = tl.load(weight + (w_tap + channel * w_si), mask=out_live, other=0.0)
+                    total += value.to(tl.float32) * factor.to(tl.float32)[:, None]
+    return tl.trans(total)
+
+
+@kernel(pointers=4)
+def conv_general(
+    src, weight, bias, dst, has_bias, images, groups, group_in, group_out, pack, phases,
+    src_sn, src_sc, dst_sn, dst_sc, w_sg, w_si, w_so,
+    src_d, dst_d, taps_d, up_d, down_d, origin_d, step_d, src_sd, dst_sd, w_sd,
+    src_h, dst_h, taps_h, up_h, down_h, origin_h, step_h, src_sh, dst_sh, w_sh,
+    src_w, dst_w, taps_w, up_w, down_w, origin_w, step_w, src_sw, dst_sw, w_sw,
+    BLOCK_M: tl.constexpr, BLOCK_IN: tl.constexpr, BLOCK_OUT: tl.constexpr, PACKS: tl.constexpr,
+    VEC: tl.constexpr, DENSE_OUT: tl.constexpr, WIDE: tl.constexpr,
+):  # fmt: skip
+    """A program takes BLOCK_M pixels and BLOCK_OUT channels of `pack` neighbouring groups.
+
+    BLOCK_IN = 0 selects the direct sum. With VEC > 1, channels are contiguous (in the weight: the
+    `dst` channels if DENSE_OUT, else the `src` ones), and all else is a multiple of VEC.
+    The direct sum asks that of `src` and `dst` only.
+    """
+    groups, pack, group_in, group_out = channel_counts(
+        groups, pack, group_in, group_out, VEC, BLOCK_IN == 0
+    )
+    W_VEC: tl.constexpr = VEC if BLOCK_IN > 0 else 1
+    w_si = multiple(as_index(w_si, WIDE), W_VEC)
+    w_so = multiple(w_so, W_VEC)
+    if W_VEC > 1:
+        if DENSE_OUT:
+            w_so = 1
+        else:
+            w_si = 1
+
+    program = as_index(tl.program_id(0), WIDE)
+    tiles = tl.cdiv(pack * group_out, BLOCK_OUT)
+    packs = tl.cdiv(groups, pack)
+    first_out = program % tiles * BLOCK_OUT
+    first_group = program // tiles % packs * pack
+    program = program // tiles // packs
+    members = tl.minimum(pack, groups - first_group)
+    owner = (first_group, members, group_out, multiple(w_sg, W_VEC), w_so)
+
+    pixel = program // phases * BLOCK_M + tl.arange(0, BLOCK_M)
+    pixel, phase, at_w, live_w, walk_w = _plan_axis(
+        pixel, program % phases, src_w, dst_w, taps_w, up_w, down_w, origin_w, step_w,
+        multiple(src_sw, VEC), multiple(dst_sw, VEC), multiple(as_index(w_sw, WIDE), W_VEC),
+    )  # fmt: skip
+    pixel, phase, at_h, live_h, walk_h = _plan_axis(
+        pixel, phase, src_h, dst_h, taps_h, up_h, down_h, origin_h, step_h,
+        multiple(src_sh, VEC), multiple(dst_sh, VEC), multiple(as_index(w_sh, WIDE), W_VEC),
+    )  # fmt: skip
+    image, phase, at_d, live_d, walk_d = _plan_axis(
+        pixel, phase, src_d, dst_d, taps_d, up_d, down_d, origin_d, step_d,
+        multiple(src_sd, VEC), multiple(dst_sd, VEC), multiple(as_index(w_sd, WIDE), W_VEC),
+    )  # fmt: skip
+    live = (image < images) & live_d & live_h & live_w
+    rows = image * multiple(src_sn, VEC)
+    places = image * multiple(dst_sn, VEC) + at_d + at_h + at_w
+
+    direct_outs = BLOCK_OUT
+    if BLOCK_IN > 0:
+        outs, out_live, member, w_outs = _columns(first_out, owner, BLOCK_OUT)
+        total = tl.zeros((BLOCK_M, BLOCK_OUT), tl.float32)
+        blocks = tl.cdiv(members * group_in, BLOCK_IN)
+        block = 0
+        d = 0
+        h = 0
+        w = 0
+        for _ in range(walk_d[4] * walk_h[4] * walk_w[4] * blocks):
+            offsets, inside, w_tap = _visit(rows, live, w_outs, walk_d, d)
+            offsets, inside, w_tap = _visit(offsets, inside, w_tap, walk_h, h)
+            offsets, inside, w_tap = _visit(offsets, inside, w_tap, walk_w, w)
+            ins = as_index(block, WIDE) * BLOCK_IN + tl.arange(0, BLOCK_IN)
+            in_live = ins < members * group_in
+            pixels = tl.load(
+                src + (offsets[:, None] + ((first_group * group_in + ins) * src_sc)[None, :]),
+                mask=inside[:, None] & in_live[None, :],
+                other=0.0,
+            )
+            joined = in_live[:, None] & out_live[None, :]
+            if PACKS:
+                joined &= (ins // group_in)[:, None] == member[None, :]
+                ins %= group_in
+            factors = tl.load(
+                weight + ((ins * w_si)[:, None] + w_tap[None, :]), mask=joined, other=0.0
+            )
+            total = tl.dot(pixels, factors, total, input_precision="ieee")
+            # Counting with carries saves three divisions a step.
+            block = tl.where(block + 1 == blocks, 0, block + 1)
+            w += (block == 0).to(tl.int32)
+            h += (w == walk_w[4]).to(tl.int32)
+            w = tl.where(w == walk_w[4], 0, w)
+            d += (h == walk_h[4]).to(tl.int32)
+            h = tl.where(h == walk_h[4], 0, h)
+        direct_outs = 0
+        if PACKS:
+            # The tile's zeros turn one group's Inf or NaN into NaN in its neighbours.
+            direct_outs = tl.where(has_nan(total) & (pack > 1), BLOCK_OUT, 0)
+        out_live &= direct_outs == 0
+        _store(dst, total, places, live, outs, out_live, dst_sc, bias, has_bias)
+    if BLOCK_IN == 0 or PACKS:
+        # Redoing a packed tile in narrow pieces keeps that rare path from costing registers.
+        PIECE: tl.constexpr = BLOCK_OUT if BLOCK_IN == 0 else 4
+        for piece in range(0, direct_outs, PIECE):
+            ks, k_live, k_member, w_ks = _columns(first_out + piece, owner, PIECE)
+            exact = _direct_sum(
+                src, weight, rows, live, (first_group + k_member) * group_in, w_ks, k_live,
+                group_in, src_sc, w_si, (walk_d, walk_h, walk_w),
+            )  # fmt: skip
+            _store(dst, exact, places, live, ks, k_live, dst_sc, bias, has_bias)
+
+
+@triton.jit
+def _store(dst, total, places, live, outs, out_live, dst_sc, bias, has_bias):
+    total += load_bias(bias, outs, out_live, has_bias)[None, :]
+    tl.store(
+        dst + (places[:, None] + (outs * dst_sc)[None, :]),
+        total.to(dst.dtype.element_ty),
+        mask=live[:, None] & out_live[None, :],
+    )

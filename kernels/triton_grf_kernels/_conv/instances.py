@@ -1,0 +1,226 @@
+"""The instance factory: named kernels to list, question, time and run."""
+
+from __future__ import annotations
+
+import functools
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+
+from .._backend import Backend, backend_of, resolve_device
+from .._checks import check_choice, check_dtype
+from .launches import fits, groups_per_tile, prepare
+from .problem import (
+    DIRECTIONS,
+    DTYPES,
+    OP,
+    RANKS,
+    ConvProblem,
+    Direction,
+    Layout,
+    check_tensors,
+    written_by,
+)
+from .reference import run_reference
+from .tiles import Tile, tiles_for
+
+# Takes x, weight, y and a contiguous bias or None. It checks nothing.
+Runner = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor | None], None]
+
+_FLOAT_BYTES = 4
+_TIMING_ROUNDS = 3
+# With fewer channels in a group than this, a matrix tile is nearly all zeros.
+_FEWEST_GEMM_CHANNELS = 3
+
+
+@dataclass(frozen=True)
+class ConvInstance:
+    """One kernel with its tile and its width of indices, from `conv_instances`."""
+
+    name: str
+    direction: Direction
+    rank: int
+    dtype: torch.dtype
+    index_bits: int
+    _backend: Backend = field(repr=False)
+    # None stands for the PyTorch reference.
+    _tile: Tile | None = field(repr=False)
+
+    def supports(self, problem: ConvProblem) -> bool:
+        """Whether `run` can compute this problem."""
+        return (
+            (problem.direction, problem.rank, problem.dtype)
+            == (self.direction, self.rank, self.dtype)
+            and backend_of(problem.device) is self._backend
+            and problem.index_bits <= self.index_bits
+            and (self._tile is None or _is_empty(problem) or fits(self._tile, problem))
+        )
+
+    def workspace_bytes(self, problem: ConvProblem) -> int:
+        """The temporary device memory that `run` takes from PyTorch's allocator."""
+        self._require_support(problem)
+        if self._tile is None or _is_empty(problem):
+            return 0
+        launches = prepare(self._tile, problem, self._backend, self.index_bits == 64, False)
+        return _FLOAT_BYTES * launches.partial_elements
+
+    def run(
+        self,
+        problem: ConvProblem,
+        x: torch.Tensor,
+        weight: torch.Tensor,
+        y: torch.Tensor,
+        bias: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        """Overwrite and return `y`, `x` or `weight`, as the direction says. Autograd is not told.
+
+        The tensors must be laid out as the problem's were, and `bias` is for forward only.
+        """
+        runner = self._checked_runner(problem, x, weight, y, bias)
+        written = written_by(self.direction, x, weight, y)
+        with torch.no_grad():
+            runner(x, weight, y, None if bias is None else bias.contiguous())
+        torch.autograd.graph.increment_version(written)
+        return written
+
+    def time_us(
+        self,
+        problem: ConvProblem,
+        x: torch.Tensor,
+        weight: torch.Tensor,
+        y: torch.Tensor,
+        *,
+        repeats: int = 10,
+    ) -> float:
+        """The wall time of one `run` in a train of `repeats`, once compiled. It synchronises."""
+        if repeats < 1:
+            raise ValueError(f"{OP}: repeats must be at least 1, not {repeats}")
+        self.run(problem, x, weight, y)
+        runner = runner_for(self, problem, False)
+        synchronize = getattr(torch, problem.device.type).synchronize
+        samples = []
+        for _ in range(_TIMING_ROUNDS):
+            synchronize(problem.device)
+            start = time.perf_counter()
+            with torch.no_grad():
+                for _ in range(repeats):
+                    runner(x, weight, y, None)
+            synchronize(problem.device)
+            samples.append(1e6 * (time.perf_counter() - start) / repeats)
+        return statistics.median(samples)
+
+    def _require_support(self, problem: ConvProblem) -> None:
+        if not self.supports(problem):
+            raise ValueError(
+                f"{OP}: {self} does not support {problem}; take one whose `supports` is true, or "
+                "the one from `choose_conv_instance`"
+            )
+
+    def _checked_runner(
+        self,
+        problem: ConvProblem,
+        x: torch.Tensor,
+        weight: torch.Tensor,
+        y: torch.Tensor,
+        bias: torch.Tensor | None,
+    ) -> Runner:
+        if bias is not None and self.direction != "forward":
+            raise ValueError(f"{OP}: only the forward direction takes a bias")
+        device = check_tensors(problem.weight.shape[0], x=x, weight=weight, y=y, bias=bias)
+        for name, found, expected in (
+            ("the device", device, problem.device),
+            ("the dtype", x.dtype, problem.dtype),
+            ("x", Layout.of(x), problem.x),
+            ("weight", Layout.of(weight), problem.weight),
+            ("y", Layout.of(y), problem.y),
+        ):
+            if found != expected:
+                raise ValueError(
+                    f"{OP}: {name} is {found}, but the problem was made for {expected}; make "
+                    "another with `ConvProblem.from_tensors`"
+                )
+        return runner_for(self, problem, bias is not None)
+
+
+def _is_empty(problem: ConvProblem) -> bool:
+    return not (problem.x.size and problem.weight.size and problem.y.size)
+
+
+@functools.lru_cache(maxsize=1024)
+def runner_for(instance: ConvInstance, problem: ConvProblem, has_bias: bool) -> Runner:
+    instance._require_support(problem)
+    direction = problem.direction
+
+    def fill(x: torch.Tensor, w: torch.Tensor, y: torch.Tensor, bias: torch.Tensor | None) -> None:
+        """Every sum is empty."""
+        if bias is None:
+            written_by(direction, x, w, y).zero_()
+        else:
+            y.movedim(1, -1).copy_(bias)
+
+    if _is_empty(problem):
+        return fill
+    if instance._tile is None:
+        return functools.partial(run_reference, problem)
+    launches = prepare(
+        instance._tile, problem, instance._backend, instance.index_bits == 64, has_bias
+    )
+    main, total = launches.main, launches.total
+    # With no bias, the weight stands in for a pointer that is never read.
+    if direction == "forward":
+        return lambda x, w, y, bias: main(x, w, w if bias is None else bias, y)
+    if total is None:
+        return lambda x, w, y, bias: main(y, w, w, x)
+
+    def in_two_steps(x: torch.Tensor, w: torch.Tensor, y: torch.Tensor, _: object) -> None:
+        partial = x.new_empty(launches.partial_elements, dtype=torch.float32)
+        main(x, y, partial)
+        total(partial, w)
+
+    return in_two_steps
+
+
+def conv_instances(
+    direction: Direction, rank: int, dtype: torch.dtype, device: torch.device | str | None = None
+) -> list[ConvInstance]:
+    """Every instance for a direction, a number of spatial axes and a dtype. Nothing is compiled."""
+    check_choice(OP, "direction", direction, DIRECTIONS)
+    check_choice(OP, "rank", rank, RANKS)
+    check_dtype(OP, "dtype", dtype, DTYPES)
+    backend = backend_of(resolve_device(device))
+    if backend.name == "reference":
+        return [ConvInstance("reference", direction, rank, dtype, 64, backend, None)]
+    return [
+        ConvInstance(f"{tile.name}_i{bits}", direction, rank, dtype, bits, backend, tile)
+        for tile in tiles_for(backend, direction, dtype)
+        if rank < 3 or tile.family in ("gemm", "direct")
+        for bits in (32, 64)
+    ]
+
+
+def _suits(tile: Tile, problem: ConvProblem) -> bool:
+    """Whether enough of a gemm tile would be real work. The sliding kernels win where they fit."""
+    if tile.family != "gemm":
+        return True
+    channels = problem.weight.shape[1], problem.weight.shape[0] // problem.groups
+    if problem.direction == "backward_data":
+        channels = channels[::-1]
+    if max(channels) < _FEWEST_GEMM_CHANNELS:
+        return False
+    pack = groups_per_tile(tile, problem)
+    return tile.packs or (2 * pack * channels[0] > tile.ins and 2 * pack * channels[1] > tile.outs)
+
+
+def choose_conv_instance(problem: ConvProblem) -> ConvInstance:
+    """The heuristic's choice, which `grouped_conv` uses. It is 32-bit wherever that is enough."""
+    return next(
+        instance
+        for instance in conv_instances(
+            problem.direction, problem.rank, problem.dtype, problem.device
+        )
+        if instance.supports(problem)
+        and (instance._tile is None or _is_empty(problem) or _suits(instance._tile, problem))
+    )

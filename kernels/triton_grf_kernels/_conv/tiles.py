@@ -1,0 +1,100 @@
+"""The tile configurations that each vendor ships, in order of preference."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from .._backend import Backend
+from .problem import DIRECTIONS, DTYPES, Direction
+
+
+@dataclass(frozen=True)
+class Tile:
+    family: Literal["depthwise", "slide", "gemm", "direct"]
+    # A program's pixels, and its channels of the tensor that it reads and of the other one.
+    pixels: int
+    ins: int
+    outs: int
+    num_warps: int
+    num_stages: int = 1
+    # gemm, direct: the elements in one access, which must divide channel counts and strides.
+    # depthwise: the neighbouring columns that one lane serves.
+    width: int = 1
+    # How many programs per core to aim for, where the work can be cut freely.
+    programs_per_core: int = 4
+    # gemm: whether narrow groups may share the tile.
+    packs: bool = False
+    large_grf: bool = False
+    # Further options of the vendor's compiler.
+    options: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def name(self) -> str:
+        channels = f"{self.ins}x{self.outs}" if self.family == "gemm" else f"{self.outs}"
+        suffix = {"slide": "", "depthwise": f"_s{self.width}"}.get(self.family, f"_v{self.width}")
+        return f"{self.family}_{self.pixels}x{channels}{suffix}"
+
+
+_ALL, _HALF, _SINGLE = DTYPES, (torch.float16, torch.bfloat16), (torch.float32,)
+_ANY, _DATA, _WEIGHT = DIRECTIONS, DIRECTIONS[:2], DIRECTIONS[2:]
+_Table = list[tuple[tuple[torch.dtype, ...], tuple[Direction, ...], Tile]]
+
+# Timed on an H100. None needs more than the 99 KiB of shared memory of sm_86 and sm_89.
+_CUDA: _Table = [
+    (_ALL, _DATA, Tile("depthwise", 8, 32, 32, 4, 3, width=7, programs_per_core=2)),
+    (_ALL, _WEIGHT, Tile("depthwise", 8, 32, 32, 4, width=4, programs_per_core=2)),
+    (_HALF, _DATA, Tile("slide", 32, 16, 16, 1, 3, programs_per_core=16)),
+    (_HALF, _DATA, Tile("slide", 64, 32, 32, 2, 3)),
+    (_HALF, _DATA, Tile("slide", 32, 64, 64, 4, 3)),
+    (_HALF, _WEIGHT, Tile("slide", 32, 32, 32, 2, 3)),
+    (_HALF, _WEIGHT, Tile("slide", 32, 64, 64, 8, 4, programs_per_core=1)),
+    (_HALF, _DATA, Tile("gemm", 128, 32, 128, 4, 3, width=8)),
+    (_HALF, _WEIGHT, Tile("gemm", 32, 128, 128, 4, 3, width=8, programs_per_core=2)),
+    (_HALF, _ANY, Tile("gemm", 128, 64, 64, 4, 3, width=8, programs_per_core=2)),
+    (_HALF, _ANY, Tile("gemm", 64, 32, 32, 4, 3, width=8, programs_per_core=8, packs=True)),
+    (_SINGLE, _ANY, Tile("gemm", 64, 32, 32, 4, 3, width=4, programs_per_core=8, packs=True)),
+    (_ALL, _ANY, Tile("gemm", 32, 32, 32, 4, 2, programs_per_core=8, packs=True)),
+    (_ALL, _ANY, Tile("direct", 32, 0, 32, 1, width=8, programs_per_core=16)),
+    (_ALL, _ANY, Tile("direct", 4, 0, 64, 1, programs_per_core=32)),
+]
+
+# The tables below have not been timed. They are sized to build without spills.
+_ROCM: _Table = [
+    (_ALL, _ANY, Tile("depthwise", 8, 32, 32, 4, width=2)),
+    (_HALF, _ANY, Tile("slide", 64, 32, 32, 4, 2, programs_per_core=2)),
+    (_HALF, _ANY, Tile("gemm", 128, 32, 64, 4, 2, width=8, packs=True)),
+    (_ALL, _ANY, Tile("gemm", 32, 32, 32, 4, packs=True)),
+    (_ALL, _ANY, Tile("direct", 64, 0, 64, 4, width=8)),
+    (_ALL, _ANY, Tile("direct", 16, 0, 64, 4)),
+]
+
+# A value takes half the registers at SIMD16 that it does at Triton's default of 32.
+_xe_tile = functools.partial(Tile, options=(("threads_per_warp", 16),), programs_per_core=8)
+
+_XE_HPC: _Table = [
+    (_ALL, _ANY, _xe_tile("depthwise", 4, 16, 16, 4, width=2, programs_per_core=16)),
+    (_HALF, _ANY, _xe_tile("slide", 32, 32, 32, 8, 2, programs_per_core=4, large_grf=True)),
+    (_HALF, _ANY, _xe_tile("gemm", 64, 32, 64, 16, 2, width=8, packs=True, large_grf=True)),
+    (_ALL, _ANY, _xe_tile("gemm", 32, 16, 32, 8, packs=True, large_grf=True)),
+    (_ALL, _ANY, _xe_tile("direct", 32, 0, 32, 4, width=8, large_grf=True)),
+    (_ALL, _ANY, _xe_tile("direct", 8, 0, 32, 4, programs_per_core=16)),
+]
+
+# Registers are half as wide here, and Triton multiplies without the matrix unit.
+_XE_HPG: _Table = [
+    (_ALL, _ANY, _xe_tile("depthwise", 4, 16, 16, 4, width=2, large_grf=True)),
+    (_ALL, _ANY, _xe_tile("gemm", 16, 16, 16, 8, packs=True, large_grf=True)),
+    (_ALL, _ANY, _xe_tile("direct", 8, 0, 32, 8, large_grf=True)),
+]
+
+_TABLES = {"cuda": _CUDA, "rocm": _ROCM, "xe_hpc": _XE_HPC, "xe_hpg": _XE_HPG}
+
+
+def tiles_for(backend: Backend, direction: Direction, dtype: torch.dtype) -> list[Tile]:
+    """The last tile serves every problem."""
+    table = _TABLES[backend.arch if backend.name == "xpu" else backend.name]
+    return [tile for dtypes, ways, tile in table if dtype in dtypes and direction in ways]
