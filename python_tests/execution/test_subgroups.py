@@ -202,12 +202,23 @@ def test_transposition_within_subgroups(tmp_path):
     assert torch.equal(target, source)
 
 
-def test_a_lone_warp_runs_in_lock_step():
-    @triton.jit
-    def reverse_in_place(data):
-        index = tl.arange(0, 32)
-        tl.store(data + 31 - index, tl.load(data + index))
+@triton.jit
+def reverse_and_add(data):
+    index = tl.arange(0, 32)
+    tl.store(data + 31 - index, tl.load(data + index))
+    tl.store(data + 32 + index, tl.load(data + (index + 1) % 32) + 100)
 
-    data = torch.arange(32)
-    reverse_in_place[(1,)](data, num_warps=1)
-    assert data.tolist() == list(range(31, -1, -1))
+
+@pytest.mark.parametrize("compiled_from", ["python", "ttgir"])
+def test_a_lone_warp_needs_no_barriers(compiled_from, tmp_path, cold_cache):
+    data = torch.arange(64)
+    compiled = fresh(reverse_and_add).warmup(data, grid=(1,), num_warps=1)
+    if compiled_from == "ttgir":
+        (tmp_path / "kernel.ttgir").write_text(compiled.asm["ttgir"])
+        compiled = triton.compile(str(tmp_path / "kernel.ttgir"))
+    compiled[(1, 1, 1)](data)
+    backwards = torch.arange(32).flip(0)
+    assert torch.equal(data, torch.cat([backwards, backwards.roll(-1) + 100]))
+    assert compiled.function.program.flags == (
+        "" if compiled_from == "ttgir" else "-cl-opt-disable"
+    )

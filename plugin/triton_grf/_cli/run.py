@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--optimize",
         action="store_true",
-        help="optimise the CPU device's builds: up to 100 times slower to build, faster to run",
+        help="give the CPU device real sub-groups in place of emulated ones; builds take seconds",
     )
     parser.add_argument(
         "-m",

@@ -11,7 +11,7 @@ from .module import adapt
 from .parameters import Kind, Parameter
 
 # Part of every cache key. Raise it when the stored form, or what is built from a kernel, changes.
-CACHE_FORMAT = 3
+CACHE_FORMAT = 4
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
