@@ -34,10 +34,10 @@ def _attach_to_torch(torch: object) -> None:
     inductor.install()
     executed = os.environ.get(EXECUTE_VARIABLE)
     if device_name := executed or os.environ.get(CAPTURE_VARIABLE, "").partition(":")[0]:
-        from ._devices import require_device
         from ._triton import inductor_offline
+        from ._vendors import require_any
 
-        inductor_offline.install(require_device(device_name), executes=bool(executed))
+        inductor_offline.install(require_any(device_name), executes=bool(executed))
 
 
 def activate() -> None:

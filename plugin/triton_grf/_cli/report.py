@@ -12,18 +12,18 @@ from importlib import util
 from pathlib import Path
 
 from .. import _settings
-from .._devices import find_device, require_device
+from .._devices import find_device
 from .._errors import InputError
 from .._native.cores import usable_cores
 from .._native.locate import require_ocloc
 from .._policy import parse_table
-from .._report import gate, inputs, markdown, stored, summary, terminal
-from .._report.evaluate import Wishes
-from .._report.job import Job, Row
+from .._report import gate, html, inputs, markdown, stored, summary, terminal
+from .._report.job import Job, Row, Wishes
 from .._report.pool import evaluate_all
 from .._report.program import Program
 from .._report.progress import Progress
 from .._triton.ir_files import require_triton
+from .._vendors import find_other, require_any
 
 _DEFAULT_DEVICES = "bmg,pvc"
 _STANDARD_OUTPUT = Path("-")
@@ -51,7 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--device",
         action="append",
-        help=f"architectures or products, with commas (default: {_DEFAULT_DEVICES})",
+        help="Intel architectures or products, sm_90 or gfx942, with commas "
+        f"(default: {_DEFAULT_DEVICES})",
     )
     add("--policy", metavar="P", help=f"as in {_settings.POLICY_VARIABLE} (default: its value)")
     add("--num-warps", type=_positive, metavar="N", help="for a .ttir file (default: 4)")
@@ -61,6 +62,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="kernels to compile at once (default: all cores)",
     )
+    add(
+        "--explain",
+        choices=("spills", "all", "none"),
+        default="spills",
+        help="which kernels to explain: those that still spill (default), also those that the "
+        "large mode cured, or none",
+    )
+    add("--sweep", action="store_true", help="also build in every mode with every warp count")
+    add("--html", type=Path, metavar="FILE", help="write one self-contained page")
     add("--json", type=Path, metavar="FILE", help="write the records; '-' is standard output")
     add("--markdown", type=Path, metavar="FILE", help="write a summary for a pull request")
     add("--save", type=Path, metavar="DIR", help="keep each kernel's SPIR-V and binary")
@@ -79,11 +89,11 @@ def _warn(message: str) -> None:
 
 def _devices(given: list[str] | None) -> list[str]:
     names = [name for name in ",".join(given or [_DEFAULT_DEVICES]).split(",") if name.strip()]
-    return list(dict.fromkeys(require_device(name).name for name in names or [""]))
+    return list(dict.fromkeys(require_any(name).name for name in names or [""]))
 
 
 def _outputs(args: argparse.Namespace) -> list[Path]:
-    return [path for path in (args.json, args.markdown) if path is not None]
+    return [path for path in (args.json, args.markdown, args.html) if path is not None]
 
 
 def _prepare_outputs(args: argparse.Namespace) -> None:
@@ -141,45 +151,45 @@ def _program(args: argparse.Namespace) -> Program | None:
 def _jobs(args: argparse.Namespace, program: Program | None, work: Path) -> Iterator[Job]:
     devices = _devices(args.device)
     if program is not None:
-        require_triton()
+        require_triton(devices)
         jobs: Iterable[Job] = program.jobs(devices, work)
     elif args.input.is_dir():
         jobs = inputs.jobs_of_cache(args.input, devices, _warn)
     else:
         jobs = inputs.jobs_of_file(args.input, devices, args.num_warps, work)
     for device in devices:
-        require_ocloc(device)
+        if not find_other(device):
+            require_ocloc(device)
     yield from jobs
 
 
 def _compile(args: argparse.Namespace) -> tuple[list[Row], list[str]]:
     """The rows, each kernel's devices together, and what went wrong outside any one kernel."""
     program = _program(args)
-    wishes = Wishes(save_folder=args.save and args.save.resolve())
+    wishes = Wishes(args.save and args.save.resolve(), args.explain, args.sweep, bool(args.html))
     with (
         tempfile.TemporaryDirectory(prefix="triton-grf-") as work,
         contextlib.closing(_jobs(args, program, Path(work))) as jobs,  # type: ignore[type-var]
         Progress() as progress,
     ):
         rows = evaluate_all(jobs, wishes, args.jobs or usable_cores(), progress.note)
-    order: dict[tuple[str, str], int] = {}
-    rows.sort(key=lambda row: order.setdefault((row["name"], summary.config_of(row)), len(order)))
+    rows = [row for group in summary.by_kernel(rows) for row in group]
     if program is not None and not rows and not program.failures:
         _warn("the program launched no Triton kernel: does it need arguments (after --)?")
     return rows, program.failures if program else []
 
 
 def _recorded(args: argparse.Namespace) -> list[Row]:
-    for name in ("policy", "save"):
-        if getattr(args, name) is not None:
+    for name in ("policy", "save", "sweep"):
+        if getattr(args, name) not in (None, False):
             raise InputError(
                 f"--{name} needs kernels to compile, and {args.input} holds only records"
             )
     rows = stored.read_rows(args.input, _warn)
     if args.device is None:
         return rows
-    wanted = [find_device(name) for name in _devices(args.device)]
-    return [row for row in rows if find_device(row["device"]) in wanted]
+    wanted = [require_any(name) for name in _devices(args.device)]
+    return [r for r in rows if (find_device(r["device"]) or find_other(r["device"])) in wanted]
 
 
 def _check_usage(args: argparse.Namespace) -> None:
@@ -229,6 +239,7 @@ def execute(args: argparse.Namespace) -> int:
     try:
         _write(args.json, stored.report_chunks(rows))
         _write(args.markdown, (f"{line}\n" for line in markdown.lines(rows, comparison)))
+        _write(args.html, html.chunks(rows, comparison))
     finally:
         screen = sys.stderr if _STANDARD_OUTPUT in _outputs(args) else sys.stdout
         print(*terminal.lines(rows), *_verdicts(args, rows, comparison), sep="\n", file=screen)

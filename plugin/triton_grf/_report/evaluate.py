@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,15 +19,12 @@ from .._native.ocloc import probe
 from .._policy import policy_from_options
 from .._record import Build
 from .._triton import ir_files, release
+from .._triton.side_compiles import Lowered
+from .._vendors import find_other
+from . import details, other_gpus
 from .inputs import read_spirv
-from .job import Job, Row, failed_row
-
-
-@dataclass(frozen=True)
-class Wishes:
-    """What is wanted for each job, beyond its decision."""
-
-    save_folder: Path | None = None
+from .job import Job, Row, Wishes, failed_row
+from .trials import shared_memory_fault
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,7 @@ class Compiled:
 
     row: Row
     binary: bytes = b""
-    spirv: bytes = b""
-    ttgir: str | None = None
+    lowered: Lowered | None = None
 
 
 def policy_of(job: Job) -> str:
@@ -56,11 +53,11 @@ def _compile_spirv(job: Job) -> Compiled:
         fixed_warps="SPIR-V is compiled for one warp count",
     )
     binaries = {}
+    lowered = Lowered(module, kernel.simd, job.options.get("build_flags") or "")
 
     def build(request: Request) -> Build:
-        flags = job.options.get("build_flags") or ""
         record, binaries[request.mode] = builder.build(
-            module, device, flags, mode=request.mode, num_warps=request.num_warps
+            module, device, lowered.flags, mode=request.mode, num_warps=request.num_warps
         )
         return record
 
@@ -68,8 +65,8 @@ def _compile_spirv(job: Job) -> Compiled:
     row = outcome.decision(kernel.name, compiler=str(probe(require_ocloc(device.name)))).to_json()
     _log.publish(row)
     if not isinstance(outcome.verdict, Keep):
-        return Compiled(row)
-    return Compiled(row, binaries[outcome.verdict.build.mode], module)
+        return Compiled(row, lowered=lowered)
+    return Compiled(row, binaries[outcome.verdict.build.mode], lowered)
 
 
 def _compile_ir(job: Job) -> Compiled:
@@ -88,18 +85,14 @@ def _compile_ir(job: Job) -> Compiled:
     finally:
         _log.listeners.remove(decisions.append)
     row = dict(decisions[-1])
-    needed, limit = kernel.metadata.shared, require_device(job.device).shared_memory_bytes
-    if needed > limit:
-        row["error"] = (
-            f"needs {needed:,} bytes of shared memory, and the limit is {limit:,}: use smaller "
-            "blocks or fewer stages"
-        )
-    ttgir = kernel.asm.get("ttgir") or (Path(job.path).read_text() if job.kind == "ttgir" else None)
+    row["error"] = shared_memory_fault(kernel.metadata.shared, require_device(job.device))
     spirv = kernel.asm["spv"] if "zebin" in kernel.asm else zebin.embedded_spirv(kernel.kernel)
-    return Compiled(row, kernel.kernel, spirv or b"", ttgir)
+    return Compiled(row, kernel.kernel, Lowered.of_kernel(kernel, spirv or b"", job.path))
 
 
 def compile_job(job: Job) -> Compiled:
+    if gpu := find_other(job.device):
+        return Compiled(other_gpus.row_for(job, gpu))
     try:
         if job.error is None:
             return _compile_spirv(job) if job.kind == "spv" else _compile_ir(job)
@@ -110,12 +103,12 @@ def compile_job(job: Job) -> Compiled:
 
 
 def _save(compiled: Compiled, folder: Path) -> dict[str, str]:
-    row = compiled.row
-    digest = hashlib.sha256(compiled.spirv + str(row["grf"]).encode()).hexdigest()[:10]
+    row, spirv = compiled.row, compiled.lowered.spirv if compiled.lowered else b""
+    digest = hashlib.sha256(spirv + str(row["grf"]).encode()).hexdigest()[:10]
     stem = re.sub(r"[^\w.-]", "_", f"{row['name'][:100]}-{row['device']}-{digest}")
     paths = {"spirv": folder / f"{stem}.spv", "binary": folder / f"{stem}.zebin"}
     try:
-        paths["spirv"].write_bytes(compiled.spirv)
+        paths["spirv"].write_bytes(spirv)
         paths["binary"].write_bytes(compiled.binary)
     except OSError as error:
         raise InputError(f"cannot save to {folder}: {error.strerror}") from None
@@ -129,11 +122,14 @@ def _with_inductors_verdict(row: Row) -> Row:
     return {**notes, "discarded": threshold is not None and n_spills > threshold}
 
 
-def evaluate(job: Job, wishes: Wishes) -> Row:
+def evaluate(job: Job, wishes: Wishes, on_decision: Callable[[Row], object] | None = None) -> Row:
+    """`on_decision` gets the row before the extra compiles, any of which could crash Triton."""
     compiled = compile_job(job)
     row = {**compiled.row, **job.labels}
-    if row.get("inductor"):
+    if row.get("inductor") and not find_other(job.device):
         row["inductor"] = _with_inductors_verdict(row)
     if wishes.save_folder is not None and compiled.binary:
         row.update(_save(compiled, wishes.save_folder))
-    return row
+    if on_decision is not None:
+        on_decision(row)
+    return {**row, **details.details_of(job, row, compiled.lowered, wishes)}

@@ -46,6 +46,7 @@ def jobs_of_file(path: Path, devices: list[str], num_warps: int | None, work: Pa
     kind: Literal["ttir", "ttgir"] = "ttir" if suffix == ".ttir" else "ttgir"
     plain = work / f"kernel.{kind}"
     plain.write_text(read_text(path), encoding="utf-8")
+    ir_files.require_triton(devices)
     name = ir_files.kernel_name(plain, str(path), devices[0])
     return [Job(name, device, kind, str(plain), options, labels) for device in devices]
 
@@ -67,10 +68,12 @@ def _metadata_files(folder: Path) -> Iterator[tuple[Path, dict[str, Any] | None]
             yield path, metadata if whole else None
 
 
-def _cached_job(path: Path, metadata: dict[str, Any]) -> tuple[Any, Path, dict[str, Any]] | None:
+def _cached_job(
+    path: Path, metadata: dict[str, Any], devices: list[str]
+) -> tuple[Any, Path, dict[str, Any]] | None:
     """TTIR serves any device, but only the Triton that wrote it reads it. SPIR-V always builds."""
     ttir = path.with_suffix(".ttir")
-    if ttir.is_file() and metadata.get("triton_version") == ir_files.triton_version():
+    if ttir.is_file() and metadata.get("triton_version") == ir_files.triton_version(devices):
         options = ir_files.portable_options(metadata)
         # Under `fit` the metadata has the kept warp count, and the first build the one asked for.
         builds = (metadata.get(DECISION_KEY) or {}).get("builds") or [{}]
@@ -86,7 +89,7 @@ def jobs_of_cache(folder: Path, devices: list[str], warn: Callable[[str], object
     """Each distinct kernel below `folder` once, however many targets it was cached for."""
     seen = set()
     for path, metadata in _metadata_files(folder):
-        found = metadata and _cached_job(path, metadata)
+        found = metadata and _cached_job(path, metadata, devices)
         if not metadata or not found:
             cause = "it has no SPIR-V, and no TTIR of this Triton" if metadata else "it is damaged"
             warn(f"skipped {path}: {cause}")

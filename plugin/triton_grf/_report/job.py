@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from .._record import Decision
@@ -23,6 +24,17 @@ class Job:
     labels: dict[str, Any] = field(default_factory=dict)
     # Set when Triton's front end has already rejected the kernel.
     error: str | None = None
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What is wanted for each job, beyond its decision."""
+
+    save_folder: Path | None = None
+    explain: Literal["none", "spills", "all"] = "none"
+    sweep: bool = False
+    # The estimate for every kernel, and not only for those that are explained.
+    pressure: bool = False
 
 
 def failed_row(job: Job, policy: str, error: str) -> Row:

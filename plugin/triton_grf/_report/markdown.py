@@ -40,4 +40,4 @@ def lines(rows: list[Row], comparison: Comparison | None) -> Iterator[str]:
     notable = [row for row in rows if summary.note_of(row)]
     notable.sort(key=lambda row: (not row["error"], -(row["spill_bytes"] or 0)))
     if notable:
-        yield from ("", *_table(notable), "", summary.LEGEND)
+        yield from ("", *_table(notable), "", summary.legend(notable))

@@ -15,8 +15,9 @@ from typing import Any
 
 from .._errors import InputError, ToolError
 from .._native.result import describe_exit
-from .evaluate import Wishes, evaluate, policy_of
-from .job import Job, Row, failed_row
+from .details import unexplained
+from .evaluate import evaluate, policy_of
+from .job import Job, Row, Wishes, failed_row
 
 # Triton keeps some memory from every compile.
 _JOBS_PER_WORKER = 200
@@ -41,7 +42,7 @@ def _serve(connection: Connection, wishes: Wishes) -> None:
         except EOFError:
             return
         try:
-            connection.send(evaluate(job, wishes))
+            connection.send(evaluate(job, wishes, lambda row: connection.send([row])))
         except (InputError, ToolError) as error:
             connection.send(error)
 
@@ -67,13 +68,17 @@ class _Worker:
         if self._process is None or self._jobs >= _JOBS_PER_WORKER or not self._process.is_alive():
             self._start()
         self._jobs += 1
-        process = self._process
+        process, decided = self._process, None
         try:
             self._connection.send(job)
-            result = self._connection.recv()
+            while isinstance(result := self._connection.recv(), list):
+                [decided] = result
         except (EOFError, OSError):
             process.join()
-            return failed_row(job, policy_of(job), f"in Triton, {describe_exit(process.exitcode)}")
+            cause = f"in Triton, {describe_exit(process.exitcode)}"
+            if decided is not None:
+                return {**decided, **unexplained(cause)}
+            return failed_row(job, policy_of(job), cause)
         if isinstance(result, Exception):
             raise result
         return dict(result)

@@ -12,6 +12,7 @@ from typing import Any
 from .._errors import InputError
 from .._record import SCHEMA
 from .job import Row
+from .shapes import without_damaged_details
 
 MAX_FILE_BYTES = 1024 * 1024 * 1024
 _MAX_COUNT = 2**63
@@ -93,7 +94,10 @@ def _checked(item: Any) -> Row:
         raise ValueError("its builds are not a list")
     for build in item["builds"]:
         _check_fields(build)
-    return {**dict.fromkeys(("policy", "reason", "error", *_COUNTS)), **item}
+    return {
+        **dict.fromkeys(("policy", "reason", "error", *_COUNTS)),
+        **without_damaged_details(item),
+    }
 
 
 def _report_rows(path: Path, report: dict[str, Any]) -> list[Row]:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from .._devices import SMALL_GRF, find_device
+from .._vendors import find_other
 from .job import Row
 
 HEADERS = ("Kernel", "Config", "Device", "At 128 GRF", "Kept GRF", "Spill left", "Note")
@@ -40,7 +43,35 @@ def is_large(row: Row) -> bool:
     return find_device(row["device"]) is not None and (row["grf"] or 0) > SMALL_GRF
 
 
+def registers_text(device: str, grf: int | None) -> str:
+    """Intel's registers are as wide as a hardware thread; the other vendors count per lane."""
+    return "-" if not grf else f"{grf}/lane" if find_other(device) else str(grf)
+
+
+def legend(rows: list[Row]) -> str:
+    others = sorted({gpu.name for row in rows if (gpu := find_other(row["device"]))})
+    if not others:
+        return LEGEND
+    return (
+        f"{LEGEND}\nOn {' and '.join(others)}, registers are 32-bit ones per lane, and a hardware "
+        "thread is a whole warp."
+    )
+
+
+def by_kernel(rows: list[Row]) -> list[list[Row]]:
+    """Each kernel's rows for all devices, whose default stage counts may differ."""
+    groups: dict[tuple[object, ...], list[Row]] = {}
+    seen: Counter[tuple[object, ...]] = Counter()
+    for row in rows:
+        kernel = row["name"], row.get("constants"), warps_asked(row)
+        seen[(*kernel, row["device"])] += 1
+        groups.setdefault((*kernel, seen[(*kernel, row["device"])]), []).append(row)
+    return list(groups.values())
+
+
 def _small_build_text(row: Row) -> str:
+    if find_other(row["device"]):
+        return "-"
     for build in row["builds"]:
         if build.get("error") and build.get("mode") in ("default", SMALL_GRF):
             return "overflow" if build.get("overflow_bytes") else "failed"
@@ -60,7 +91,9 @@ def note_of(row: Row) -> str:
         notes.append("rebuilt" if kept and kept[0] is not row["builds"][0] else "built large")
     if row["num_warps"] != warps_asked(row):
         notes.append(f"{row['num_warps']} warps")
-    if row["spill_bytes"]:
+    if row["spill_bytes"] and (gpu := find_other(row["device"])):
+        notes.append(f"spills {size_text(row['spill_bytes'] // gpu.lanes)} per lane")
+    elif row["spill_bytes"]:
         notes.append("still spills" if is_large(row) else "spills")
     if (row.get("inductor") or {}).get("discarded"):
         notes.append("Inductor discards it")
@@ -74,7 +107,7 @@ def cells_of(row: Row) -> list[str]:
         config_of(row).replace("num_", ""),
         row["device"],
         _small_build_text(row),
-        row["grf"] or "-",
+        registers_text(row["device"], row["grf"]),
         size_text(row["spill_bytes"]) if built else "-",
         note_of(row),
     )
@@ -98,6 +131,13 @@ def totals(rows: list[Row]) -> str:
 
 
 def caveats(rows: list[Row]) -> list[str]:
-    """Where a real GPU could have led Inductor to other configs, once for each kernel."""
-    found = ((row["name"], (row.get("inductor") or {}).get("caveat")) for row in rows)
-    return list(dict.fromkeys(printable(f"{name}: {caveat}") for name, caveat in found if caveat))
+    """Where a real GPU could have led Inductor to other configs, once for each cause."""
+    kernels: dict[str, dict[str, None]] = {}
+    for row in rows:
+        if caveat := (row.get("inductor") or {}).get("caveat"):
+            kernels.setdefault(str(caveat), {})[row["name"]] = None
+    lines = []
+    for caveat, (first, *others) in kernels.items():
+        subject = f"{first} and {len(others):,} more" if others else first
+        lines.append(printable(f"{subject}: {caveat}"))
+    return lines

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tabulate import tabulate
 
-from . import summary
+from . import details_text, summary
 from .job import Row
 
 _ALIGNMENT = ("left", "left", "left", "right", "right", "right", "left")
@@ -31,9 +31,10 @@ def _details(row: Row) -> Iterator[str]:
     if row["error"]:
         yield f"{summary.title_of(row)} failed:"
         yield from (f"  {summary.printable(line)}" for line in _shortened(row["error"]))
-    elif row["spill_bytes"] and row["reason"]:
+    elif row.get("explanation") or (row["spill_bytes"] and row["reason"]):
         yield f"{summary.title_of(row)}:"
-        yield f"  {summary.printable(row['reason'])}"
+        yield f"  {summary.printable(row['reason'] or '')}"
+    yield from details_text.explanation_lines(row, shutil.get_terminal_size((200, 24)).columns)
 
 
 def _shortened(error: str) -> list[str]:
@@ -54,6 +55,7 @@ def lines(rows: list[Row]) -> Iterator[str]:
     for row in rows:
         if details := list(_details(row)):
             yield from ("", *details)
+    yield from details_text.sweep_lines(rows)
     if caveats := summary.caveats(rows):
         yield from ("", *caveats)
-    yield from ("", summary.totals(rows), summary.LEGEND)
+    yield from ("", summary.totals(rows), summary.legend(rows))

@@ -19,8 +19,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from .._devices import require_device
 from .._report.job import Job, config_text
+from .._vendors import require_any
 from . import ir_files
 from .inductor_offline import notes_for
 from .offline import OfflineDriver
@@ -201,7 +201,7 @@ def install(device_name: str, folder: str) -> None:
     import triton
     from triton.compiler import compiler, make_backend
 
-    driver = OfflineDriver(require_device(device_name))
+    driver = OfflineDriver(require_any(device_name))
     driver.activate()
     _stop_after_first_stage(type(make_backend(driver.get_current_target())))
     _try_every_config(driver.get_benchmarker())

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .._devices import require_device
 from .._errors import InputError, ToolError
+from .._vendors import OTHER_GPUS, find_other, require_any
 from .offline import target_for
 
 # What changes the code that is generated from TTIR, and means the same for every target.
@@ -34,21 +33,27 @@ def portable_options(options: dict[str, Any]) -> dict[str, Any]:
     return {**kept, "extern_libs": libraries} if libraries else kept
 
 
-@functools.cache
-def triton_version() -> str | None:
-    """None unless a Triton with Intel's backend is installed."""
+def triton_version(devices: Iterable[str]) -> str | None:
+    """None unless a Triton with a back end for each of these devices is installed."""
     try:
         import triton
     except ImportError:
         return None
-    return triton.__version__ if "intel" in triton.backends.backends else None
+    needed = {gpu.package if (gpu := find_other(name)) else "intel" for name in devices}
+    return triton.__version__ if needed <= triton.backends.backends.keys() else None
 
 
-def require_triton() -> None:
-    if triton_version() is None:
+def require_triton(devices: Iterable[str]) -> None:
+    for name in devices:
+        if triton_version([name]) is not None:
+            continue
+        if find_other(name):
+            raise ToolError(f"{name} needs a Triton with its back end: install upstream triton")
+        others = ",".join(gpu.name for gpu in OTHER_GPUS if triton_version([gpu.name]))
         raise ToolError(
-            "this input needs a Triton with Intel's backend: install triton-xpu in place of "
-            "triton (see `triton-grf doctor`), or give SPIR-V"
+            f"for {name}, this input needs a Triton with Intel's backend: install triton-xpu in "
+            "place of triton (see `triton-grf doctor`), or give SPIR-V"
+            + (f"; this Triton compiles for --device {others}" if others else "")
         )
 
 
@@ -81,12 +86,11 @@ def diagnostics() -> Iterator[list[tuple[str, str]]]:
 
 def kernel_name(path: Path, shown_as: str, device: str) -> str:
     """Have Triton read the file. Raises `InputError`, with the position, if it cannot."""
-    require_triton()
     from triton.compiler import make_backend
 
     from .variants import parse_module
 
-    backend = make_backend(target_for(require_device(device)))
+    backend = make_backend(target_for(require_any(device)))
     try:
         with diagnostics() as errors:
             name: str = parse_module(backend, path.read_text("utf-8")).get_entry_func_name()
@@ -94,7 +98,7 @@ def kernel_name(path: Path, shown_as: str, device: str) -> str:
         position, message = errors[0] if errors else ("", str(error))
         raise InputError(
             f"{shown_as}:{position}{':' if position else ''} {message}; give IR written by "
-            f"triton-xpu {triton_version()}, or the kernel's SPIR-V"
+            f"Triton {triton_version([device])}, or the kernel's SPIR-V"
         ) from None
     if not name:
         raise InputError(f"{shown_as} has no kernel: give IR with a public tt.func")
@@ -104,4 +108,4 @@ def kernel_name(path: Path, shown_as: str, device: str) -> str:
 def compile_file(path: str, device: str, options: dict[str, Any]) -> Any:
     import triton
 
-    return triton.compile(path, target=target_for(require_device(device)), options=options)
+    return triton.compile(path, target=target_for(require_any(device)), options=options)

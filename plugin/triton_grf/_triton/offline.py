@@ -10,6 +10,7 @@ from typing import Any
 
 from .._devices import DEVICES, SMALL_GRF, Device
 from .._errors import ToolError
+from .._vendors import OtherGpu
 from . import release
 
 # Set by `triton-grf run` and `report` to a device's name: CPU tensors then stand for that GPU's.
@@ -84,8 +85,16 @@ def capabilities(device: Device) -> dict[str, Any]:
 
 def target_for(device: Device) -> Any:
     """A `GPUTarget` that `triton.compile` accepts with no GPU and no SYCL runtime."""
+    from triton.backends import backends
     from triton.backends.compiler import GPUTarget
 
+    if isinstance(device, OtherGpu):
+        if device.package == "amd":
+            # Nothing will run the binary, and older releases need ROCm's linker to make or hash it.
+            backend = backends["amd"].compiler
+            backend.make_hsaco = staticmethod(lambda *arguments: b"")
+            backend.hash = lambda self: f"unlinked-{self.target}"
+        return GPUTarget(device.backend, device.arch, device.lanes)
     _teach_architectures()
     return GPUTarget("xpu", capabilities(device), _DEFAULT_SIMD)
 
@@ -93,6 +102,13 @@ def target_for(device: Device) -> Any:
 def is_offline(target: Any) -> bool:
     """Whether `target` came from `target_for`. Such kernels are always built natively."""
     return isinstance(target.arch, dict) and _OFFLINE_KEY in target.arch
+
+
+def _has_knobs() -> bool:
+    """The module came in the same release as the loaders' work-group limit."""
+    import triton
+
+    return hasattr(triton, "knobs")
 
 
 class OfflineDriver:
@@ -105,6 +121,7 @@ class OfflineDriver:
         self.device = device
         self.utils = self
         self._target = target_for(device)
+        self._max_work_items = capabilities(device)["max_work_group_size"]
 
     def activate(self) -> None:
         from triton.runtime import driver
@@ -134,7 +151,7 @@ class OfflineDriver:
         return {
             "max_shared_mem": self.device.shared_memory_bytes,
             "multiprocessor_count": self.device.xe_cores,
-            "max_work_group_size": self._target.arch["max_work_group_size"],
+            "max_work_group_size": self._max_work_items,
             "sub_group_sizes": self.device.simd_widths,
         }
 
@@ -151,10 +168,9 @@ class OfflineDriver:
     def load_binary(self, name: str, binary: bytes, *rest: Any) -> tuple[Any, ...]:
         """Module, function, registers, spills and, from 3.4, the work-group limit."""
         handles = (name, name, 0, 0)
-        takes_format_flag = len(rest) > 3
-        return (
-            (*handles, self._target.arch["max_work_group_size"]) if takes_format_flag else handles
-        )
+        # Intel's loader then takes a format flag too.
+        has_limit = len(rest) > 3 or (isinstance(self.device, OtherGpu) and _has_knobs())
+        return (*handles, self._max_work_items) if has_limit else handles
 
     def unload_module(self, module: object) -> None:
         """There is nothing to release."""

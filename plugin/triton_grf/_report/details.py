@@ -1,0 +1,59 @@
+"""Adds to a row what takes more work than its decision. None of it can fail the row."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._triton.ir_files import describe
+from .._triton.side_compiles import Lowered
+from .._vendors import OtherGpu
+from . import explain, pressure, sources
+from .job import Job, Row, Wishes
+from .sweep import sweep
+from .trials import Trials
+
+
+def _wants_explanation(row: Row, wishes: Wishes) -> bool:
+    if wishes.explain == "none":
+        return False
+    troubled = bool(row["spill_bytes"]) or explain.overflowed(row)
+    return troubled or (wishes.explain == "all" and explain.was_cured(row))
+
+
+def _digests(details: Row) -> dict[str, str]:
+    """By which a page that is written later knows whether the files are still the same."""
+    estimate = details.get("pressure") or {}
+    code = (details.get("explanation") or {}).get("code") or {}
+    places = [estimate, *estimate.get("tensors", ()), *code.get("lines", ())]
+    files = dict.fromkeys(place.get("file") for place in places)
+    return {file: source.digest for file in files if (source := sources.read(file))}
+
+
+def _add(details: Row, row: Row, trials: Trials, kept: Lowered | None, wishes: Wishes) -> None:
+    explained = _wants_explanation(row, wishes)
+    if kept is None and explained and not isinstance(trials.device, OtherGpu):
+        lowered = trials.lowered(trials.num_warps)
+        kept = None if isinstance(lowered, str) else lowered
+    if kept and kept.ttgir and (explained or wishes.pressure or wishes.explain == "all"):
+        details["pressure"] = pressure.estimate(kept.ttgir, trials.device)
+    # First, so that the explanation finds these builds done.
+    if wishes.sweep and row["builds"]:
+        details["sweep"] = sweep(trials, row["simd"])
+    if explained:
+        details["explanation"] = explain.explain(row, trials, kept)
+
+
+def unexplained(cause: str) -> dict[str, Any]:
+    notes = [f"it could not be explained: {cause}"]
+    return {"explanation": {"code": None, "advice": None, "notes": notes}}
+
+
+def details_of(job: Job, row: Row, kept: Lowered | None, wishes: Wishes) -> dict[str, Any]:
+    """The keys `explanation`, `pressure`, `sweep` and `sources`, as far as they are wanted."""
+    details: Row = {}
+    try:
+        _add(details, row, Trials(job, row["num_warps"], kept), kept, wishes)
+    except Exception as error:  # the decision stands, whatever happens here
+        details.update(unexplained(describe(error).partition("\n")[0]))
+    details["sources"] = _digests(details)
+    return {key: value for key, value in details.items() if value}
