@@ -13,6 +13,7 @@ BackendName = Literal["xpu", "cuda", "rocm", "reference"]
 
 # `triton-grf run` and `report` set this to a GPU's name: CPU tensors then stand for that GPU's.
 _OFFLINE_VARIABLE = "_TRITON_GRF_OFFLINE"
+_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +36,11 @@ def _intel(device: torch.device, simd_widths: tuple[int, ...], xe_cores: int) ->
 @functools.cache
 def _cpu_backend(offline_name: str) -> Backend:
     if not offline_name:
-        return Backend("reference", torch.device("cpu"))
+        return Backend("reference", _CPU)
     from triton_grf._devices import require_device
 
     gpu = require_device(offline_name)
-    return _intel(torch.device("cpu"), gpu.simd_widths, gpu.xe_cores)
+    return _intel(_CPU, gpu.simd_widths, gpu.xe_cores)
 
 
 @functools.cache
@@ -53,9 +54,6 @@ def _other_backend(device: torch.device) -> Backend:
     if torch.version.hip:
         return Backend("rocm", device, found.gcnArchName.split(":")[0], found.multi_processor_count)
     return Backend("cuda", device, f"sm_{found.major}{found.minor}", found.multi_processor_count)
-
-
-_CPU = torch.device("cpu")
 
 
 def backend_of(device: torch.device) -> Backend:
@@ -83,13 +81,13 @@ def resolve_device(device: torch.device | str | torch.Tensor | None) -> torch.de
         return default_device()
     if isinstance(device, torch.Tensor):
         return device.device
-    device = torch.device(device)
-    if device.type not in ("xpu", "cuda"):
-        return torch.device(device.type) if device.type == "cpu" else device
-    runtime = getattr(torch, device.type)
+    named = torch.device(device)
+    if named.type not in ("xpu", "cuda"):
+        return _CPU if named.type == "cpu" else named
+    runtime = getattr(torch, named.type)
     if not runtime.is_available():
-        raise ValueError(f"PyTorch finds no {device.type} device: name another, or none")
-    return torch.device(device.type, runtime.current_device()) if device.index is None else device
+        raise ValueError(f"PyTorch finds no {named.type} device: name another, or none")
+    return torch.device(named.type, runtime.current_device()) if named.index is None else named
 
 
 def backend(device: torch.device | str | torch.Tensor | None = None) -> BackendName:

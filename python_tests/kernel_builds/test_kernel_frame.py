@@ -25,6 +25,15 @@ def test_importing_the_package_loads_nothing_heavy():
     assert not {"torch", "triton", "triton_grf"} & set(loaded)
 
 
+def test_a_name_can_first_be_used_inside_a_compiled_function():
+    script = """
+import torch, triton_grf_kernels as kernels
+f = torch.compile(lambda x: kernels.smoothquant(x, x), fullgraph=True, backend="eager")
+print(f(torch.ones(2))[0].tolist())
+"""
+    assert python("-c", script) == "[127, 127]\n"
+
+
 def test_every_public_name_resolves():
     assert all(callable(getattr(kernels, name)) for name in dir(kernels))
     assert not hasattr(kernels, "missing")

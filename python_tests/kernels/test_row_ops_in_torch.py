@@ -58,9 +58,7 @@ def every_op(x, table, ids, out):
     )
 
 
-def test_one_compiled_graph_serves_any_number_of_rows(device, monkeypatch):
-    # As in a program whose first use of a name is inside the compiled function.
-    monkeypatch.delitem(vars(kernels), "moe_smoothquant")
+def test_one_compiled_graph_serves_any_number_of_rows(device):
     compiled = torch.compile(every_op, fullgraph=True, dynamic=True)
     for rows, stance in ((5, "default"), (7, "fail_on_recompile")):
         x, table, ids, out = operands(device, rows)
@@ -101,6 +99,12 @@ def test_graph_replay_follows_changing_inputs(gpu, form):
 def test_quantised_outputs_carry_no_gradient(either):
     x, table, _, _ = operands(either)
     assert not any(t.requires_grad for t in add_rmsnorm_quant(x.requires_grad_(), x, table[0]))
+
+
+def test_inference_mode(either):
+    with torch.inference_mode():
+        x, table, _, out = operands(either)
+        assert_same(smoothquant(x, table[0], out=out), smoothquant(x, table[0]))
 
 
 def test_meta_tensors_give_the_same_shapes(device):

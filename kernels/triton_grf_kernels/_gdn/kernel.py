@@ -5,7 +5,7 @@ import triton.language as tl
 
 
 @triton.jit
-def _as_integers(pointer):
+def _as_integers(pointer: tl.tensor) -> tl.tensor:
     """Values never become floats, so no compiler or device can quieten a NaN or flush a bit."""
     if pointer.dtype.element_ty == tl.float32:
         integers = pointer.to(tl.pointer_type(tl.int32))
@@ -15,7 +15,14 @@ def _as_integers(pointer):
 
 
 @triton.jit
-def _move(packed, first, second, in_first, in_second, MERGE: tl.constexpr):
+def _move(
+    packed: tl.tensor,
+    first: tl.tensor,
+    second: tl.tensor,
+    in_first: tl.tensor,
+    in_second: tl.tensor,
+    MERGE: tl.constexpr,
+) -> None:
     if MERGE:
         bits = tl.load(first, in_first, other=0) | tl.load(second, in_second, other=0)
         tl.store(packed, bits, in_first | in_second)
@@ -27,16 +34,16 @@ def _move(packed, first, second, in_first, in_second, MERGE: tl.constexpr):
 
 @triton.jit
 def split_projections(
-    qkvz,
-    ba,
-    qkv,
-    z,
-    b,
-    a,
-    qkvz_row_stride,
-    qkvz_column_stride,
-    ba_row_stride,
-    ba_column_stride,
+    qkvz: tl.tensor,
+    ba: tl.tensor,
+    qkv: tl.tensor,
+    z: tl.tensor,
+    b: tl.tensor,
+    a: tl.tensor,
+    qkvz_row_stride: tl.tensor,
+    qkvz_column_stride: tl.tensor,
+    ba_row_stride: tl.tensor,
+    ba_column_stride: tl.tensor,
     GROUPS: tl.constexpr,
     KEY: tl.constexpr,
     VALUE: tl.constexpr,
@@ -45,7 +52,7 @@ def split_projections(
     TILE: tl.constexpr,
     GATE_TILE: tl.constexpr,
     MERGE: tl.constexpr,
-):
+) -> None:
     """Move one tile of one row. With MERGE the four parts are read and the projections written.
 
     A row of `qkvz` is GROUPS times `[q: KEY | k: KEY | v: VALUE | z: VALUE]`, and one of `ba` is

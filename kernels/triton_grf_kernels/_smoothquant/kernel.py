@@ -10,12 +10,20 @@ _LARGEST_FINITE = tl.constexpr(3.4028234663852886e38)
 
 
 @triton.jit
-def _read(row, columns, mask):
+def _read(row: tl.tensor, columns: tl.tensor, mask: tl.tensor) -> tl.tensor:
     return tl.load(row + columns, mask, other=0.0).to(tl.float32)
 
 
 @triton.jit
-def _load_block(x, smooth, residual, weight, columns, n, readable):
+def _load_block(
+    x: tl.tensor,
+    smooth: tl.tensor,
+    residual: tl.tensor,
+    weight: tl.tensor,
+    columns: tl.tensor,
+    n: tl.tensor,
+    readable: tl.tensor,
+) -> tuple[tl.tensor, tl.tensor]:
     """The input with its residual, and that times the column factors. Masked lanes are zero."""
     mask = (columns < n) & readable
     total = _read(x, columns, mask)
@@ -30,7 +38,7 @@ def _load_block(x, smooth, residual, weight, columns, n, readable):
 
 
 @triton.jit
-def _prefetch(row, start, n, COUNT: tl.constexpr):
+def _prefetch(row: tl.tensor, start: tl.tensor, n: tl.tensor, COUNT: tl.constexpr) -> None:
     """Ask for COUNT columns in NVIDIA's L2 cache. Triton has no portable way to say this."""
     columns = tl.minimum(start + 32 * tl.arange(0, COUNT // 32), n - 1)
     tl.inline_asm_elementwise(
@@ -39,13 +47,21 @@ def _prefetch(row, start, n, COUNT: tl.constexpr):
 
 
 @triton.jit
-def _magnitude_bits(values):
+def _magnitude_bits(values: tl.tensor) -> tl.tensor:
     """These order as the magnitudes do, with NaN on top; a floating-point maximum drops NaN."""
     return values.to(tl.int32, bitcast=True) & 0x7FFFFFFF
 
 
 @triton.jit
-def _store_codes(q, values, divisor, mask, usable, FORMAT: tl.constexpr, TRUNCATE: tl.constexpr):
+def _store_codes(
+    q: tl.tensor,
+    values: tl.tensor,
+    divisor: tl.tensor,
+    mask: tl.tensor,
+    usable: tl.tensor,
+    FORMAT: tl.constexpr,
+    TRUNCATE: tl.constexpr,
+) -> None:
     codes = encode(quotient(values, divisor, reciprocal_of(divisor)), FORMAT, TRUNCATE)
     # A second masked store costs one instruction per vector, and a select one per element.
     tl.store(q, codes, mask & usable)
@@ -65,23 +81,23 @@ def _store_codes(q, values, divisor, mask, usable, FORMAT: tl.constexpr, TRUNCAT
     ]
 )
 def quantise_rows(
-    x,
-    q,
-    scales,
-    smooth,
-    expert_ids,
-    residual,
-    weight,
-    totals,
-    eps,
-    rows,
-    width,
-    x_stride,
-    q_stride,
-    residual_stride,
-    smooth_stride,
-    experts,
-    rows_ahead,
+    x: tl.tensor,
+    q: tl.tensor,
+    scales: tl.tensor,
+    smooth: tl.tensor,
+    expert_ids: tl.tensor,
+    residual: tl.tensor,
+    weight: tl.tensor,
+    totals: tl.tensor,
+    eps: tl.tensor,
+    rows: tl.tensor,
+    width: tl.tensor,
+    x_stride: tl.tensor,
+    q_stride: tl.tensor,
+    residual_stride: tl.tensor,
+    smooth_stride: tl.tensor,
+    experts: tl.tensor,
+    rows_ahead: tl.tensor,
     UNIT: tl.constexpr,
     TOP_K: tl.constexpr,
     FORMAT: tl.constexpr,
@@ -90,7 +106,7 @@ def quantise_rows(
     ROWS: tl.constexpr,
     HELD: tl.constexpr,
     STEP: tl.constexpr,
-):
+) -> None:
     """Quantise ROWS rows, each by its own largest magnitude.
 
     A row's first HELD columns stay in registers. The rest are read twice, STEP at a time; STEP is

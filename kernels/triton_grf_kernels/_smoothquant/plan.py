@@ -20,8 +20,6 @@ _FLOATS = (torch.float16, torch.bfloat16, torch.float32)
 # Rows may lie any distance apart, but a column is a 32-bit index.
 _MOST_COLUMNS = 2**30
 
-_Optional = torch.Tensor | None
-
 
 class Problem(NamedTuple):
     """One call. An operand that its form lacks is None."""
@@ -30,11 +28,11 @@ class Problem(NamedTuple):
     op: str
     dtype: torch.dtype
     rounding: str
-    smooth_scale: _Optional = None
-    out: _Optional = None
-    topk_ids: _Optional = None
-    residual: _Optional = None
-    weight: _Optional = None
+    smooth_scale: torch.Tensor | None = None
+    out: torch.Tensor | None = None
+    topk_ids: torch.Tensor | None = None
+    residual: torch.Tensor | None = None
+    weight: torch.Tensor | None = None
 
 
 def _check_experts(op: str, x: torch.Tensor, smooth_scale: torch.Tensor, ids: torch.Tensor) -> None:
@@ -123,7 +121,7 @@ def plan(backend: Backend, *fields: Any) -> Plan | Literal["reference", "copy"]:
             strides[name] = stride
     alignment = math.gcd(width, *strides.values())
     config = choose_config(backend, width, alignment, fused_norm=problem.weight is not None)
-    units: dict[str, Any] = {name: stride // config.unit for name, stride in strides.items()}
+    units = {name: stride // config.unit for name, stride in strides.items()}
     truncate = problem.rounding == "toward_zero"
     native = not truncate and has_native_cast(backend, problem.dtype)
     # The other forms are not held up by reading x.
@@ -138,7 +136,10 @@ def plan(backend: Backend, *fields: Any) -> Plan | Literal["reference", "copy"]:
         (triton.cdiv(rows, config.rows),),
         rows=rows,
         width=width // config.unit,
-        **{f"{name}_stride": units.get(name) for name in operands},
+        x_stride=units["x"],
+        q_stride=units["q"],
+        residual_stride=units.get("residual"),
+        smooth_stride=units.get("smooth"),
         experts=None if table is None else len(table),
         rows_ahead=prefetch_distance_rows(backend, row_bytes) if prefetch else None,
         UNIT=config.unit,

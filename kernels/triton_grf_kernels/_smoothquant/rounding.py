@@ -8,7 +8,7 @@ _ROUNDER = tl.constexpr(1.5 * 2**23)
 
 
 @triton.jit
-def quotient(values, divisor, reciprocal):
+def quotient(values: tl.tensor, divisor: tl.tensor, reciprocal: tl.tensor) -> tl.tensor:
     """Correctly rounded `values / divisor`, given the divisor's reciprocal.
 
     Triton's `/` is approximate and `div_rn` is slow. One correction by the exact remainder gives
@@ -19,20 +19,22 @@ def quotient(values, divisor, reciprocal):
 
 
 @triton.jit
-def reciprocal_of(divisor):
+def reciprocal_of(divisor: tl.tensor) -> tl.tensor:
     """The approximate reciprocal after one Newton step, which is what `quotient` needs."""
     estimate = 1.0 / divisor
     return tl.fma(tl.fma(estimate, -divisor, 1.0), estimate, estimate)
 
 
 @triton.jit
-def _integer(values, TRUNCATE: tl.constexpr):
+def _integer(values: tl.tensor, TRUNCATE: tl.constexpr) -> tl.tensor:
     """An int32 whose low byte is the rounded value."""
     return values.to(tl.int32) if TRUNCATE else (values + _ROUNDER).to(tl.int32, bitcast=True)
 
 
 @triton.jit
-def _float8(values, MANTISSA: tl.constexpr, BIAS: tl.constexpr, TRUNCATE: tl.constexpr):
+def _float8(
+    values: tl.tensor, MANTISSA: tl.constexpr, BIAS: tl.constexpr, TRUNCATE: tl.constexpr
+) -> tl.tensor:
     """The code of an in-range magnitude.
 
     Triton's own casts lack some formats and modes on each vendor, or round twice through float16.
@@ -48,7 +50,7 @@ def _float8(values, MANTISSA: tl.constexpr, BIAS: tl.constexpr, TRUNCATE: tl.con
 
 
 @triton.jit
-def encode(values, FORMAT: tl.constexpr, TRUNCATE: tl.constexpr):
+def encode(values: tl.tensor, FORMAT: tl.constexpr, TRUNCATE: tl.constexpr) -> tl.tensor:
     """The bytes of `values`, which are within FORMAT's range, as int8."""
     if FORMAT == "int8":
         codes = _integer(values, TRUNCATE)
