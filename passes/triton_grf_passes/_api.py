@@ -8,10 +8,11 @@ from typing import TypeVar
 
 from ._ir import Module
 from ._live_ranges import shorten
+from ._machine import Machine
 from ._parser import parse
 from ._pressure import Pressure
 from ._profile import LiveTensor, OpPressure, Profile, profile_of
-from ._select import Forecast, Machine, select
+from ._select import Forecast, select
 from ._warps import fitting_warps, warp_dependent_op
 
 __all__ = [
@@ -45,7 +46,7 @@ def forecast(
     """Whether the TTGIR spills more than `threshold_bytes` per hardware thread at `grf`."""
     return _attempt(
         module_or_text,
-        lambda module: select(Pressure(module).peak_bytes, machine, grf, threshold_bytes),
+        lambda module: select(Pressure(module, machine), grf, threshold_bytes),
     )
 
 
@@ -66,7 +67,7 @@ def depends_on_warp_count(ttir_text: str) -> bool:
 
 def pressure_profile(ttgir_text: str, machine: Machine) -> Profile | None:
     """Live bytes along the kernel, and the tensors that make up their peak."""
-    return _attempt(ttgir_text, lambda module: profile_of(module, Pressure(module), machine))
+    return _attempt(ttgir_text, lambda module: profile_of(module, Pressure(module, machine)))
 
 
 def shorten_live_ranges(ttgir_text: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from ._errors import UnsupportedError
 from ._types import UNKNOWN, Type
 
-_LOCATION_PART = re.compile(r'"((?:[^"\\]|\\.)*)"(?::(\d{1,9}))?|(#[\w$.]+)')
+_LOCATION_PART = re.compile(r'"((?:[^"\\]|\\.)*)"?(?::(\d{1,9}))?|(#[\w$.]+)')
 _ESCAPE = re.compile(rb'\\([0-9A-Fa-f]{2}|["\\])')
 _LOCATION_STEPS = 256
 _LIBRARY_SOURCE = re.compile(r"[/\\](?:triton[/\\]language|_inductor[/\\]runtime)[/\\]")

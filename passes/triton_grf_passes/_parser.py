@@ -13,9 +13,9 @@ from ._errors import IRError
 from ._ir import Block, Module, Op, Value
 from ._types import UNKNOWN, parse_type, result_types, split_list
 
-MAX_CHARACTERS = 32 * 1024 * 1024
+MAX_CHARACTERS = 16 * 1024 * 1024
 MAX_NESTING = 100
-MAX_RESULTS = 4096
+MAX_RESULTS = 500_000
 
 _NAME = r"%[\w$.-]+"
 _HEAD = re.compile(rf'(?:({_NAME}(?::\d+)?(?:, *{_NAME}(?::\d+)?)*) *= *)?("?)([A-Za-z_][\w$.]*)\2')
@@ -113,6 +113,7 @@ class _Parser:
         # scope outside it. `values` keeps insertion order, so leaving a region pops its names.
         self.open: list[tuple[Op, Block, int]] = []
         self.line = 0
+        self.result_count = 0
 
     def parse(self, text: str) -> Module:
         body = self.block
@@ -167,14 +168,13 @@ class _Parser:
             self._define_results(op, _signature(blanked[rest:end]), start)
 
     def _results(self, written: str, start: int) -> list[Value]:
-        if ":" not in written and "," not in written:
-            return [Value(written)]
         results: list[Value] = []
         for group in written.split(","):
             name, _, count = group.strip().partition(":")
-            if len(count) > 9 or len(results) + int(count or 1) > MAX_RESULTS:
-                raise self._error(f"the op is over the limit of {MAX_RESULTS} results", start)
-            names = [f"{name}#{index}" for index in range(int(count))] if count else [name]
+            self.result_count += int(count[:9] or 1)
+            if self.result_count > MAX_RESULTS:
+                raise self._error(f"the input is over the limit of {MAX_RESULTS} results", start)
+            names = [f"{name}#{index}" for index in range(int(count[:9]))] if count else [name]
             results += map(Value, names)
         return results
 

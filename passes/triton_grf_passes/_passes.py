@@ -8,9 +8,10 @@ from typing import ClassVar, Protocol
 
 from ._ir import Module, Op
 from ._live_ranges import shorten
+from ._machine import Machine
 from ._pressure import Pressure
 from ._profile import profile_of
-from ._select import Machine, select
+from ._select import select
 from ._warps import fitting_warps
 
 _WARPS_ATTRIBUTE = '"ttg.num-warps"'
@@ -50,8 +51,8 @@ class RegisterPressure:
     register_bytes: int = 64
 
     def run(self, module: Module) -> None:
-        pressure = Pressure(module)
-        profile = profile_of(module, pressure, Machine(self.register_bytes))
+        pressure = Pressure(module, Machine(self.register_bytes))
+        profile = profile_of(module, pressure)
         seen: set[Op] = set()
         for index, (step, live) in enumerate(zip(pressure.steps, profile.ops, strict=True)):
             peak = ", the peak" if index == profile.peak_index else ""
@@ -62,7 +63,8 @@ class RegisterPressure:
         for tensor in profile.tensors:
             shape = "x".join(map(str, (*tensor.shape, tensor.dtype)))
             place = f" at {tensor.file!r}:{tensor.line}" if tensor.file else ""
-            lines.append(f"  {tensor.name} {shape}: {tensor.bytes} B, {tensor.kind}{place}")
+            size = f"{tensor.bytes} B of {tensor.full_bytes}"
+            lines.append(f"  {tensor.name} {shape}: {size}, {tensor.kind}{place}")
         _comment(module.kernel(), 0, "\n  // ".join(lines))
 
 
@@ -77,8 +79,9 @@ class SelectGrf:
     threshold_bytes: int = 0
 
     def run(self, module: Module) -> None:
-        machine, peak = Machine(self.register_bytes), Pressure(module).peak_bytes
-        _mark(module, "grf.verdict", select(peak, machine, self.grf, self.threshold_bytes).verdict)
+        machine = Machine(self.register_bytes)
+        forecast = select(Pressure(module, machine), self.grf, self.threshold_bytes)
+        _mark(module, "grf.verdict", forecast.verdict)
 
 
 @dataclass(frozen=True)

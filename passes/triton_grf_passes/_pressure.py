@@ -10,12 +10,14 @@ from __future__ import annotations
 
 import enum
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
 from ._ir import Module
 from ._liveness import Liveness, Step, Tensor
+from ._machine import Machine
 
 
 class Kind(enum.Enum):
@@ -24,6 +26,9 @@ class Kind(enum.Enum):
     DPAS_OPERAND = "DPAS operand"
     DPAS_RESULT = "DPAS result"
     FMA_OPERAND = "FMA operand"
+    STREAMED_OPERAND = "streamed FMA operand"
+    # Amid arithmetic, which the compiler may finish for one element before it starts the next.
+    INTERMEDIATE = "intermediate"
     # These could be rebuilt from what is held anyway, which the compiler sometimes does.
     WIDENED = "widened copy"
     DEFERRABLE = "deferrable"
@@ -41,20 +46,22 @@ class Kind(enum.Enum):
 # Fitted by benchmarks/build_time_calibrate.py.
 WEIGHTS = {
     Kind.HELD: 1.0,
-    Kind.CARRIED_POINTER: 0.6,
-    Kind.DPAS_OPERAND: 0.5,
-    Kind.DPAS_RESULT: 1.25,
-    Kind.FMA_OPERAND: 1.0,
-    Kind.WIDENED: 0.35,
-    Kind.DEFERRABLE: 0.3,
+    Kind.CARRIED_POINTER: 0.65,
+    Kind.DPAS_OPERAND: 0.75,
+    Kind.DPAS_RESULT: 1.1,
+    Kind.FMA_OPERAND: 0.75,
+    Kind.STREAMED_OPERAND: 0.0,
+    Kind.INTERMEDIATE: 0.5,
+    Kind.WIDENED: 0.45,
+    Kind.DEFERRABLE: 0.2,
     Kind.INDEX: 0.05,
     Kind.LOOP_INDEX: 0.3,
-    Kind.GENERATED: 0.7,
-    Kind.MATH_SCRATCH: 0.4,
-    Kind.TRIGONOMETRY_SCRATCH: 2.0,
+    Kind.GENERATED: 0.75,
+    Kind.MATH_SCRATCH: 0.9,
+    Kind.TRIGONOMETRY_SCRATCH: 3.35,
     Kind.SCAN_SCRATCH: 2.0,
-    Kind.SHARED_ADDRESSES: 0.45,
-    Kind.BLOCK_ADDRESSES: 2.0,
+    Kind.SHARED_ADDRESSES: 0.35,
+    Kind.BLOCK_ADDRESSES: 2.65,
 }
 
 _WIDENINGS = frozenset(
@@ -66,6 +73,7 @@ _LONG_MATH = frozenset(
     tt.precise_divf tt.mulhiui""".split()
 )
 _TRIGONOMETRY = re.compile(r'symbol = "__\w+_(?:sin|cos|tan)f?"')
+_SUBROUTINES = ("tt.precise_sqrt", "tt.precise_divf")
 _NOT_ADDRESSING = ("arith.cmpf", "tt.mulhiui")
 _DOT_KINDS = {
     "dpas": Kind.DPAS_RESULT,
@@ -96,7 +104,8 @@ class Charge:
 class Pressure:
     """The estimate for a module's kernel, as if it had `warp_factor` times its warps."""
 
-    def __init__(self, module: Module, warp_factor: int = 1) -> None:
+    def __init__(self, module: Module, machine: Machine, warp_factor: int = 1) -> None:
+        self.machine = machine
         top = module.top()
         self.simd = top.int_attribute("ttg.threads-per-warp") or 0
         self.num_warps = top.int_attribute("ttg.num-warps") or 0
@@ -121,6 +130,10 @@ class Pressure:
             changes[charge.end] -= weighted
         self.live_bytes = list(accumulate(changes[:-1]))
         self.peak_bytes = max(self.live_bytes, default=0)
+
+    def calls_library(self) -> bool:
+        """Whether an op may become a subroutine, whose own registers the estimate leaves out."""
+        return any(step.op.name in _SUBROUTINES for step in self.steps)
 
     def at_peak(self) -> tuple[int, list[Charge]]:
         """The first step with the most live bytes, and what they are, largest first."""
@@ -173,16 +186,19 @@ class Pressure:
             if tensor in kinds:
                 for source in self.steps[tensor.born].reads:
                     ends[source] = max(ends[source], ends[tensor])
+        pinned = [index for index, step in enumerate(self.steps) if step.pinned]
         for tensor, size in self._sizes.items():
-            kind, end = kinds.get(tensor), own_ends[tensor]
+            kind, end, settled = kinds.get(tensor), own_ends[tensor], 0
             if kind is Kind.INDEX and end > tensor.uses[-1]:
                 kind = Kind.LOOP_INDEX
             elif kind is None:
-                held = Kind.CARRIED_POINTER if tensor.value.type.is_pointer else Kind.HELD
-                kind, end = _DOT_KINDS.get(tensor.share.kind, held), ends[tensor]
-                kind = held if tensor.value.type.is_pointer else kind
+                kind, end = _held_kind(tensor, self.machine), ends[tensor]
+            if kind is Kind.HELD and (following := bisect_left(pinned, tensor.born)) < len(pinned):
+                settled = min(end, pinned[following] - 1)
+            if settled > tensor.born:
+                yield Charge(Kind.INTERMEDIATE, tensor, size, tensor.born, settled)
             for start, stop in tensor.stretches(self.steps, end):
-                yield Charge(kind, tensor, size, start, stop)
+                yield Charge(kind, tensor, size, max(start, settled), stop)
             if scratch := _scratch(tensor, size):
                 yield Charge(scratch[0], tensor, scratch[1], tensor.born, tensor.born + 1)
 
@@ -217,6 +233,14 @@ class Pressure:
         return kinds
 
 
+def _held_kind(tensor: Tensor, machine: Machine) -> Kind:
+    if tensor.value.type.is_pointer:
+        return Kind.CARRIED_POINTER
+    if tensor.share.kind == "fma operand" and machine.streams_fma_operands:
+        return Kind.STREAMED_OPERAND
+    return _DOT_KINDS.get(tensor.share.kind, Kind.HELD)
+
+
 def _scratch(tensor: Tensor, size: int) -> tuple[Kind, int] | None:
     """What the op that makes `tensor` needs besides, in proportion to the result."""
     op, run = tensor.op, max(axis.run for axis in tensor.share.axes)
@@ -227,7 +251,7 @@ def _scratch(tensor: Tensor, size: int) -> tuple[Kind, int] | None:
         return Kind.MATH_SCRATCH, size
     if op.name == "tt.scan":
         return Kind.SCAN_SCRATCH, size // run
-    if op.name in ("ttg.convert_layout", "ttg.local_load"):
+    if op.name in ("ttg.convert_layout", "ttg.local_load") and tensor.share.kind != "fma operand":
         return Kind.SHARED_ADDRESSES, 4 * accesses
     # A block pointer becomes a pointer for each access, unless the hardware loads the block.
     is_2d_load = "block_io" in op.code and tensor.share.kind.startswith("dpas")

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from ._ir import Module, Op
 from ._pressure import Charge, Pressure
-from ._select import Machine
 
 
 @dataclass(frozen=True)
@@ -21,12 +20,13 @@ class OpPressure:
 
 @dataclass(frozen=True)
 class LiveTensor:
-    """`bytes` per hardware thread, discounted if its `kind` says it may not be held in full."""
+    """Per hardware thread. `bytes` is `full_bytes` weighted by how likely its `kind` is held."""
 
     name: str
     shape: tuple[int, ...]
     dtype: str
     bytes: int
+    full_bytes: int
     kind: str
     file: str | None
     line: int | None
@@ -46,7 +46,7 @@ class Profile:
     tensors: tuple[LiveTensor, ...]
 
 
-def profile_of(module: Module, pressure: Pressure, machine: Machine) -> Profile:
+def profile_of(module: Module, pressure: Pressure) -> Profile:
     def place(op: Op) -> tuple[str | None, int | None]:
         return module.source_of(op) or (None, None)
 
@@ -57,6 +57,7 @@ def profile_of(module: Module, pressure: Pressure, machine: Machine) -> Profile:
             value.type.shape,
             value.type.element.removeprefix("!tt."),
             charge.weighted_bytes,
+            charge.bytes,
             charge.kind.value,
             *place(charge.tensor.op),
         )
@@ -67,5 +68,5 @@ def profile_of(module: Module, pressure: Pressure, machine: Machine) -> Profile:
     )
     peak_index, charges = pressure.at_peak()
     peak = pressure.peak_bytes
-    registers = -(-peak // machine.register_bytes)
+    registers = -(-peak // pressure.machine.register_bytes)
     return Profile(tuple(ops), peak_index, peak, registers, tuple(map(described, charges)))

@@ -5,24 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from ._pressure import Pressure
+
 Verdict = Literal["clean", "spills", "unsure"]
 
-# Shares of the register file, fitted by benchmarks/build_time_calibrate.py. The band between
+# Shares of the budget, fitted by benchmarks/build_time_calibrate.py. The band between
 # them is the estimate's error.
 SURELY_CLEAN_BELOW = 0.6
-SURELY_SPILLS_ABOVE = 1.2
-# The compiler recomputes some of the excess instead of spilling it.
-_EXCESS_PER_SPILLED_BYTE = 1.5
-
-
-@dataclass(frozen=True)
-class Machine:
-    """`register_bytes` is the width of one general register: 32 on Xe-HPG, 64 from Xe-HPC on."""
-
-    register_bytes: int
-
-    def budget_bytes(self, grf: int) -> int:
-        return grf * self.register_bytes
+SURELY_SPILLS_ABOVE = 1.35
+# The compiler recomputes much of the excess instead of spilling it.
+_EXCESS_PER_SPILLED_BYTE = 3
 
 
 @dataclass(frozen=True)
@@ -33,11 +25,14 @@ class Forecast:
     peak_bytes_per_thread: int
 
 
-def select(peak_bytes: int, machine: Machine, grf: int, threshold_bytes: int) -> Forecast:
-    """Whether a kernel with that peak spills more than `threshold_bytes` at `grf` registers."""
-    budget = machine.budget_bytes(grf)
+def select(pressure: Pressure, grf: int, threshold_bytes: int) -> Forecast:
+    """Whether the kernel spills more than `threshold_bytes` at `grf` registers."""
+    budget, peak_bytes = pressure.machine.budget_bytes(grf), pressure.peak_bytes
     if peak_bytes > SURELY_SPILLS_ABOVE * budget + _EXCESS_PER_SPILLED_BYTE * threshold_bytes:
         return Forecast("spills", peak_bytes)
-    if peak_bytes < SURELY_CLEAN_BELOW * budget + threshold_bytes / 4:
+    if (
+        peak_bytes < SURELY_CLEAN_BELOW * budget + threshold_bytes / 4
+        and not pressure.calls_library()
+    ):
         return Forecast("clean", peak_bytes)
     return Forecast("unsure", peak_bytes)

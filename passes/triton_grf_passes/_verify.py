@@ -18,7 +18,6 @@ def verify(text: str) -> None:
         raise VerificationError(f"Triton is needed to verify rewritten IR: {error}") from error
 
     context = libtriton.ir.context()
-    context.disable_multithreading()
     for name in ("ir", "intel", "nvidia", "amd"):
         if hasattr(libtriton, name):
             getattr(libtriton, name).load_dialects(context)

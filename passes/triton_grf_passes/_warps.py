@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from ._effects import is_portable
 from ._ir import Module, Op
+from ._machine import Machine
 from ._pressure import Pressure
-from ._select import Machine
 
-# The share of the register file at which a spill becomes as likely as not.
-_SHOULD_FIT_BELOW = 0.85
+# The share of the budget below which few kernels spill.
+_SHOULD_FIT_BELOW = 0.9
 
 
 def fitting_warps(module: Module, machine: Machine, grf: int, max_warps: int) -> int | None:
     """The present count, doubled as often as needed. None if `max_warps` are too few."""
-    factor, pressure = 1, Pressure(module)
+    factor, pressure = 1, Pressure(module, machine)
     while pressure.num_warps * factor <= max_warps:
         if pressure.peak_bytes <= _SHOULD_FIT_BELOW * machine.budget_bytes(grf):
             return pressure.num_warps * factor
         factor *= 2
-        pressure = Pressure(module, factor)
+        pressure = Pressure(module, machine, factor)
     return None
 
 
