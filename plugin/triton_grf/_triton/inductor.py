@@ -8,12 +8,11 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
-from collections.abc import Callable
 from typing import Any
 
 from .. import _log, _settings
-from .._imports import when_imported
 from . import inductor_options, inductor_workers
+from .inductor_adapting import adapt
 from .offline import OFFLINE_VARIABLE
 
 _DECISION = "triton_grf_decision"
@@ -95,20 +94,9 @@ def _report_restored_kernels(bundler: Any) -> None:
     bundler.TritonBundler.load_autotuners = classmethod(restore_and_report)
 
 
-def _adapt_if_recognised(adapt: Callable[[Any], None], module: Any) -> None:
-    try:
-        adapt(module)
-    except AttributeError as error:
-        if inductor_workers.has_intel_backend():
-            _log.warn_once(
-                f"{module.__name__} is not recognised ({error}), so the policy may not fully reach "
-                "torch.compile; upgrade triton-grf, and clear Inductor's cache on a policy change"
-            )
-
-
 @functools.cache
 def install() -> None:
-    for module, adapt in {
+    for module, adaptation in {
         "torch.utils._triton": _key_kernels,
         "torch._higher_order_ops.triton_kernel_wrap": inductor_options.adapt_tracing,
         "torch._inductor.async_compile": inductor_workers.adapt_submitting,
@@ -118,4 +106,4 @@ def install() -> None:
         "torch._inductor.runtime.triton_heuristics": inductor_options.adapt_compiling,
         "torch._inductor.triton_bundler": _report_restored_kernels,
     }.items():
-        when_imported(module, functools.partial(_adapt_if_recognised, adapt))
+        adapt(module, adaptation)

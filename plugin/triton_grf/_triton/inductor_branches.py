@@ -14,8 +14,8 @@ from types import CodeType, ModuleType
 from typing import Any
 from unittest import mock
 
-from .._imports import when_imported
 from .host.callers import treat_as_script
+from .inductor_adapting import adapt
 
 # Functions that compare a device's type with "cpu" or "xpu", or that ask `torch.xpu` itself.
 _BRANCHING = {
@@ -73,7 +73,9 @@ def _exchange(constant: Any) -> Any:
 
 def _functions(module: ModuleType, paths: tuple[str, ...]) -> Iterator[Any]:
     for path in paths:
-        found = functools.reduce(lambda at, name: getattr(at, name, None), path.split("."), module)
+        found: Any = module
+        for name in path.split("."):
+            found = getattr(found, name, None)
         if callable(found):
             # A pattern's handler is registered as it is; a lowering sits inside wrappers.
             yield inspect.unwrap(found)
@@ -134,11 +136,11 @@ def _leave_embedding_gradient_to_aten(lowering: Any) -> None:
 @functools.cache
 def install() -> None:
     for name in _BRANCHING:
-        when_imported(name, _take_xpu_branches)
+        adapt(name, _take_xpu_branches)
     for name in _ASKING_IS_GPU:
-        when_imported(name, _count_cpu_as_gpu)
-    when_imported("torch.utils._triton", lambda module: module.has_triton.cache_clear())
-    when_imported("torch._inductor.scheduler", _adapt_scheduler)
-    when_imported("torch._inductor.runtime.triton_heuristics", _adapt_pointwise_configs)
-    when_imported("torch._inductor.choices", _adapt_template_configs)
-    when_imported("torch._inductor.lowering", _leave_embedding_gradient_to_aten)
+        adapt(name, _count_cpu_as_gpu)
+    adapt("torch.utils._triton", lambda module: module.has_triton.cache_clear())
+    adapt("torch._inductor.scheduler", _adapt_scheduler)
+    adapt("torch._inductor.runtime.triton_heuristics", _adapt_pointwise_configs)
+    adapt("torch._inductor.choices", _adapt_template_configs)
+    adapt("torch._inductor.lowering", _leave_embedding_gradient_to_aten)

@@ -6,15 +6,15 @@ import functools
 from typing import Any
 
 from .._devices import Device
-from .._imports import when_imported
 from . import host_tensors, inductor, inductor_branches
+from .inductor_adapting import adapt
 from .offline import target_for
 
 _NOTES = "triton_grf_notes"
-_TEMPLATE_CAVEAT = "Inductor picks among this template's configs by timing them on the GPU"
-_TUNING_CAVEAT = (
-    "coordinate descent adds configs by timing on the GPU; these are its starting points"
-)
+_TEMPLATE_CAVEAT = "on the GPU, timing picks this template's config and what is fused into it"
+_TUNING_CAVEAT = "on the GPU, coordinate descent starts from these configs and times others"
+_ATTENTION_CAVEAT = "this graph calls the CPU's attention; an XPU's may need other kernels"
+_USES_CPU_ATTENTION = "triton_grf_cpu_attention"
 _DEFAULT_SPILL_THRESHOLD = 16
 
 
@@ -28,21 +28,44 @@ def notes_for(compiled_kernel: Any) -> dict[str, Any]:
     return dict(getattr(compiled_kernel, _NOTES, {}))
 
 
+def _caveat(autotuner: Any) -> str | None:
+    meta = autotuner.inductor_meta
+    if autotuner.custom_kernel:
+        return None
+    if autotuner.heuristic_type.name == "TEMPLATE":
+        return _TEMPLATE_CAVEAT
+    if meta.get("coordinate_descent_tuning"):
+        return _TUNING_CAVEAT
+    return _ATTENTION_CAVEAT if meta.get(_USES_CPU_ATTENTION) else None
+
+
 def _notes(autotuner: Any, config: Any) -> dict[str, Any]:
     meta = autotuner.inductor_meta
     settings = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
-    caveat = None
-    if autotuner.heuristic_type.name == "TEMPLATE":
-        caveat = _TEMPLATE_CAVEAT
-    elif meta.get("coordinate_descent_tuning") and not autotuner.custom_kernel:
-        caveat = _TUNING_CAVEAT
+    # The threshold applies while configs are compared, and a lone config never is.
+    is_compared = len(autotuner.configs or ()) > 1 or _caveat(autotuner) == _TUNING_CAVEAT
     threshold = meta.get("spill_threshold", _DEFAULT_SPILL_THRESHOLD)
     return {
         "origin": "inductor-user" if autotuner.custom_kernel else "inductor",
         "config": ", ".join(f"{name}={value}" for name, value in settings.items()),
-        "spill_threshold": None if autotuner.custom_kernel else threshold,
-        "caveat": caveat,
+        "spill_threshold": threshold if is_compared and not autotuner.custom_kernel else None,
+        "caveat": _caveat(autotuner),
     }
+
+
+def _mark_cpu_attention(codegen: Any) -> None:
+    """ATen picks the attention operator for the device before Inductor sees the graph."""
+    common = codegen.TritonKernel.inductor_meta_common
+
+    @functools.lru_cache(maxsize=1)
+    def calls_it(graph: Any) -> bool:
+        return any("attention_for_cpu" in str(node.target) for node in graph.nodes)
+
+    def inductor_meta_common() -> dict[str, Any]:
+        graph = getattr(codegen.V.graph, "graph", None)
+        return {**common(), _USES_CPU_ATTENTION: graph is not None and calls_it(graph)}
+
+    codegen.TritonKernel.inductor_meta_common = staticmethod(inductor_meta_common)
 
 
 def _describe_device(device: Device, hints: Any) -> None:
@@ -88,7 +111,24 @@ def _adapt_autotuner(heuristics: Any) -> None:
 
 def _time_nothing(benchmarking: Any) -> None:
     """The CPU's times would say nothing of the GPU, so all choices tie and the first one wins."""
-    benchmarking.Benchmarker.benchmark = lambda self, *args, **kwargs: 1.0
+    benchmarker = benchmarking.Benchmarker
+    benchmarker.benchmark = benchmarker.benchmark_cpu = lambda self, *args, **kwargs: 1.0
+
+
+def _compile_every_template(tuning: Any) -> None:
+    """A template's candidates are compiled by their first timed call, which is never made."""
+
+    def compile_only(self: Any, *args: Any, **kwargs: Any) -> float:
+        self.precompile()
+        return 1.0
+
+    tuning.TritonBenchmarkRequest.benchmark = compile_only
+
+
+def _remember_no_timings(codecache: Any) -> None:
+    """The file of templates' timings is shared with programs that run on real devices."""
+    codecache.PersistentCache.get_local_cache = lambda self: {}
+    codecache.PersistentCache.update_local_cache = lambda self, timings: None
 
 
 def _configure(executes: bool, config: Any) -> None:
@@ -97,9 +137,12 @@ def _configure(executes: bool, config: Any) -> None:
     config.cpp.vec_isa_ok = False
     # It is a part of torch's XPU build.
     config.use_static_cuda_launcher = False
+    config.benchmark_epilogue_fusion = config.benchmark_fusion = False
+    config.autotune_remote_cache = config.fx_graph_remote_cache = False
     if not executes:
-        # A remembered winner would hide the other configs, and only this process is watched.
-        config.autotune_local_cache = config.autotune_remote_cache = False
+        # A remembered winner or graph would hide the other configs.
+        config.autotune_local_cache = config.fx_graph_cache = False
+        # Only this process's compiles are watched.
         config.compile_threads = 1
 
 
@@ -109,11 +152,12 @@ def install(device: Device, *, executes: bool = False) -> None:
     host_tensors.install(device)
     inductor.install()
     inductor_branches.install()
-    for module, adapt in {
-        "config": functools.partial(_configure, executes),
-        "runtime.hints": functools.partial(_describe_device, device),
-        "runtime.triton_helpers": functools.partial(_keep_active_driver, device),
-        "runtime.triton_heuristics": _adapt_autotuner,
-        "runtime.benchmarking": _time_nothing,
-    }.items():
-        when_imported(f"torch._inductor.{module}", adapt)
+    adapt("torch._inductor.config", functools.partial(_configure, executes))
+    adapt("torch._inductor.codecache", _remember_no_timings)
+    adapt("torch._inductor.codegen.triton", _mark_cpu_attention)
+    adapt("torch._inductor.runtime.benchmarking", _time_nothing)
+    adapt("torch._inductor.runtime.hints", functools.partial(_describe_device, device))
+    adapt("torch._inductor.runtime.triton_helpers", functools.partial(_keep_active_driver, device))
+    adapt("torch._inductor.runtime.triton_heuristics", _adapt_autotuner)
+    if not executes:
+        adapt("torch._inductor.autotune_process", _compile_every_template)

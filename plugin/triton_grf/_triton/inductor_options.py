@@ -12,6 +12,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
+from .. import _log
 from .options import OPTION_NAMES
 
 
@@ -37,6 +38,24 @@ def _without_options(config: Any, parameters: Iterable[str]) -> Any:
     return _with_keywords(config, _without(config.kwargs, parameters))
 
 
+def _can_pass_options(heuristics: Any) -> bool:
+    return hasattr(heuristics.CachingAutotuner, "_create_compile_options")
+
+
+def _options_take_effect() -> bool:
+    import triton
+    from torch._inductor.runtime import triton_heuristics
+
+    if triton.runtime.driver.active.get_current_target().backend != "xpu":
+        return False
+    if not _can_pass_options(triton_heuristics):
+        _log.warn_once(
+            "this torch cannot pass large_grf= or grf_mode= through torch.compile; upgrade it, or "
+            "name the kernel in TRITON_INTEL_LARGE_GRF"
+        )
+    return _can_pass_options(triton_heuristics)
+
+
 def _restated(kernel: Any, launch_options: dict[str, Any]) -> Any:
     """`kernel` with its options where the active backend needs them; itself if they are there."""
     import triton
@@ -44,7 +63,7 @@ def _restated(kernel: Any, launch_options: dict[str, Any]) -> Any:
     configs = getattr(kernel, "configs", [])
     if not launch_options and not any(_options_in(c.kwargs, kernel.arg_names) for c in configs):
         return kernel
-    if triton.runtime.driver.active.get_current_target().backend != "xpu":
+    if not _options_take_effect():
         restated = [_without_options(config, kernel.arg_names) for config in configs]
     elif not launch_options:
         return kernel
@@ -101,6 +120,8 @@ def adapt_grids(wrapper: Any) -> None:
 
 def adapt_compiling(heuristics: Any) -> None:
     """For `torch._inductor.runtime.triton_heuristics`."""
+    if not _can_pass_options(heuristics):
+        return
     autotuner = heuristics.CachingAutotuner
     create_meta, create_options = autotuner._create_compile_meta, autotuner._create_compile_options
 

@@ -10,19 +10,15 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import _log, _settings
 from .._devices import require_device
+from .inductor_adapting import has_intel_backend
 from .offline import OFFLINE_VARIABLE
 
 _FORWARDED = ("TRITON_INTEL_LARGE_GRF", "TRITON_INTEL_GRF_", OFFLINE_VARIABLE)
-
-
-def has_intel_backend() -> bool:
-    return "intel" in getattr(sys.modules.get("triton.backends"), "backends", ())
 
 
 def compiles_for_xpu() -> bool:

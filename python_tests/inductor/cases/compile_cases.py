@@ -1,6 +1,10 @@
-"""The policy under `torch.compile`. `test_torch_compile.py` runs these under `triton-grf run`."""
+"""The policy under `torch.compile`. `test_programs.py` runs these under `triton-grf run`."""
 
+import importlib
+import inspect
 import json
+import pickle
+import re
 from pathlib import Path
 
 import pytest
@@ -9,10 +13,16 @@ import torch.nn.functional as F
 import triton
 import triton.language as tl
 from torch._dynamo.utils import counters
-from torch._inductor import async_compile, config, utils
+from torch._inductor import async_compile, codecache, config, utils
 from torch._inductor.runtime import benchmarking
 
 from triton_grf._native import zebin
+from triton_grf._triton import (
+    inductor_adapting,
+    inductor_branches,
+    inductor_options,
+    inductor_workers,
+)
 
 POLICY = "TRITON_INTEL_LARGE_GRF"
 
@@ -210,6 +220,46 @@ def test_a_parameter_of_the_same_name_is_not_an_option(decisions, caplog):
     assert {decision["policy"] for decision in decisions()} == {"spill"}
 
 
+def test_an_older_torch_drops_options_with_a_warning(monkeypatch, decisions, caplog):
+    monkeypatch.setattr(inductor_options, "_can_pass_options", lambda heuristics: False)
+    with pytest.warns(RuntimeWarning, match="cannot pass large_grf="):
+        function = compile_afresh(launching(accumulate, BLOCK=8, grf_mode="large"))
+        assert_accumulates(function, caplog)
+    assert {decision["grf"] for decision in decisions()} == {128}
+
+
+def test_an_unrecognised_module_is_a_warning():
+    with pytest.warns(RuntimeWarning, match="torch.compile is partial"):
+        inductor_adapting.adapt("json", inductor_workers.adapt_submitting)
+
+
 def test_a_bad_option_is_named():
     with pytest.raises(Exception, match="large_grf: unknown policy 'huge'"):
         compile_afresh(launching(accumulate, BLOCK=64, large_grf="huge"))(torch.ones(64))
+
+
+@pytest.mark.parametrize("module", inductor_branches._BRANCHING)
+def test_every_listed_branch_is_still_in_torch(module):
+    paths = inductor_branches._BRANCHING[module]
+    functions = list(inductor_branches._functions(importlib.import_module(module), paths))
+    assert [function.__name__ for function in functions] == [p.split(".")[-1] for p in paths]
+    for function in functions:
+        assert re.search(r'"cpu"|xpu', inspect.getsource(function)), function
+
+
+def test_keys_and_jobs_are_stock_where_the_plugin_builds_nothing(monkeypatch):
+    def as_inductor_sees_it():
+        details = codecache.FxGraphHashDetails(None, [], {}, [])
+        job = pickle.dumps(async_compile._worker_compile_triton)
+        kernel_key = torch.utils._triton.triton_hash_with_backend()
+        return hasattr(details, "triton_grf"), b"triton_grf" in job, kernel_key
+
+    graphs_are_keyed, jobs_carry_plugin, key_with_plugin = as_inductor_sees_it()
+    assert graphs_are_keyed and jobs_carry_plugin
+    monkeypatch.delenv("_TRITON_GRF_OFFLINE")
+    *without_xpu, stock_key = as_inductor_sees_it()
+    assert without_xpu == [False, False] and stock_key != key_with_plugin
+
+    monkeypatch.setattr(inductor_workers, "compiles_for_xpu", lambda: True)
+    monkeypatch.setenv(POLICY, "stock")
+    assert as_inductor_sees_it() == (False, True, stock_key)

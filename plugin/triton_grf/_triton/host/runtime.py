@@ -13,12 +13,15 @@ from typing import Any
 import torch
 
 from ..._devices import Device
+from ..._vendors import OtherGpu
 from ..offline import capabilities
 from .callers import is_script, names_xpu
 from .placement import STAND_IN
 
 # Ampere: scripts then use bfloat16, and none of the features that only later NVIDIA parts have.
 _CUDA_CAPABILITY = (8, 0)
+# Hopper's, and the major version that ROCm gives for gfx942.
+_OTHER_CAPABILITY = (9, 0)
 _SIMD = 32
 # Each answer is also kept under this prefix, bare: Dynamo cannot trace a look at the caller.
 TRACEABLE_PREFIX = "_triton_grf_"
@@ -173,20 +176,26 @@ def _stand_in_class(genuine: type, stand_in: type) -> type:
 def install(device: Device) -> None:
     """Answer for `device` when the script asks, and as before when a framework does."""
     answers = _answers(device)
-    for_cuda = {
+    for_cuda: dict[str, Callable[..., Any]] = {
         **answers,
         "is_available": _is_cuda_available,
         "get_device_capability": lambda device=None: _CUDA_CAPABILITY,
     }
+    for_xpu = answers
+    if isinstance(device, OtherGpu):
+        for_xpu = {**answers, "is_available": lambda: False}
+        for_cuda.update(
+            is_available=lambda: True, get_device_capability=lambda *_: _OTHER_CAPABILITY
+        )
     classes = {"Event": Event, "Stream": Stream, "device": Scope, "device_of": Scope}
     for module, its_answers in (
-        (torch.xpu, answers),
+        (torch.xpu, for_xpu),
         (torch.cuda, for_cuda),
         (torch.accelerator, answers),
     ):
         for name in its_answers.keys() & vars(module).keys():
             _answer_script(module, name, its_answers[name])
-            traceable = answers if name == "is_available" else its_answers
+            traceable = answers if its_answers[name] is _is_cuda_available else its_answers
             setattr(module, TRACEABLE_PREFIX + name, traceable[name])
         for name in classes.keys() & vars(module).keys():
             setattr(module, name, _stand_in_class(getattr(module, name), classes[name]))

@@ -1,4 +1,4 @@
-"""Whole programs under `triton-grf run`, each in a process of its own: it adapts torch for good."""
+"""Whole programs, each in a process of its own: `run` and `report` adapt torch for good."""
 
 import json
 import os
@@ -50,3 +50,39 @@ def test_a_training_step_matches_eager_with_a_kernel_rebuilt(model, triton_grf, 
     assert all(decision["name"].startswith("triton_") for decision in decisions)
     rebuilt = [d for d in decisions if [build["grf"] for build in d["builds"]] == [128, 256]]
     assert any(d["builds"][0]["spill_bytes"] > d["spill_bytes"] == 0 for d in rebuilt)
+
+
+def test_a_report_lists_the_xpus_configs_whatever_is_cached(triton_grf, tmp_path):
+    def report():
+        path = tmp_path / "report.json"
+        options = ("--device", "bmg", "--policy", "never", "--json", path)
+        output = triton_grf("report", *options, HERE / "reported_model.py")
+        assert "Inductor discards it" in output and "the CPU's attention" in output
+        rows = json.loads(path.read_text())["kernels"]
+        return sorted(rows, key=lambda row: (row["name"], row["inductor"]["config"]))
+
+    rows = report()
+
+    def notes(part_of_name):
+        found = [row["inductor"] for row in rows if part_of_name in row["name"]]
+        assert found, [row["name"] for row in rows]
+        return found
+
+    # For a CPU, Inductor neither fuses a concatenation nor tries 32 elements to a block.
+    pointwise = [note["config"] for note in notes("fused_add_cat_sin")]
+    assert len(pointwise) == 3 and "XBLOCK=32, num_warps=1, num_stages=1" in pointwise
+    assert not any(note["caveat"] for note in notes("cat_sin") + notes("layer_norm"))
+
+    assert {note["discarded"] for note in notes("layer_norm")} == {False, True}
+    for row in rows:
+        is_subject = row["inductor"]["spill_threshold"] == 16
+        assert row["inductor"]["discarded"] == (is_subject and row["spill_bytes"] > 16)
+    (own,) = notes("reverse")
+    assert (own["origin"], own["spill_threshold"]) == ("inductor-user", None)
+    assert [row["name"] for row in rows if row["grf"] == 256] == ["reverse"]
+
+    assert "attention" in notes("tanh")[0]["caveat"]
+    assert len(notes("triton_mm")) > 1
+    assert all("timing picks" in note["caveat"] for note in notes("triton_mm"))
+
+    assert [row["inductor"] for row in report()] == [row["inductor"] for row in rows]
