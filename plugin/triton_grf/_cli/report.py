@@ -7,7 +7,7 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from importlib import util
 from pathlib import Path
 
@@ -148,8 +148,24 @@ def _program(args: argparse.Namespace) -> Program | None:
     return Program([str(path), *args.program_arguments])
 
 
-def _jobs(args: argparse.Namespace, program: Program | None, work: Path) -> Iterator[Job]:
+def _ensure_writable_cache(work: Path) -> None:
+    """Triton fails every compile if it cannot store it, so give it a cache for this report alone."""
+    home = Path(os.environ.get("TRITON_HOME") or os.path.expanduser("~"))
+    cache = Path(_settings.text_of("TRITON_CACHE_DIR") or home / ".triton" / "cache")
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=cache, buffering=0) as trial:
+            trial.write(b"room")
+    except OSError as error:
+        _warn(
+            f"cannot write to Triton's cache {cache} ({error.strerror}), so nothing is kept there"
+        )
+        os.environ["TRITON_CACHE_DIR"] = str(work / "cache")
+
+
+def _jobs(args: argparse.Namespace, program: Program | None, work: Path) -> Generator[Job]:
     devices = _devices(args.device)
+    _ensure_writable_cache(work)
     if program is not None:
         require_triton(devices)
         jobs: Iterable[Job] = program.jobs(devices, work)
@@ -169,7 +185,7 @@ def _compile(args: argparse.Namespace) -> tuple[list[Row], list[str]]:
     wishes = Wishes(args.save and args.save.resolve(), args.explain, args.sweep, bool(args.html))
     with (
         tempfile.TemporaryDirectory(prefix="triton-grf-") as work,
-        contextlib.closing(_jobs(args, program, Path(work))) as jobs,  # type: ignore[type-var]
+        contextlib.closing(_jobs(args, program, Path(work))) as jobs,
         Progress() as progress,
     ):
         rows = evaluate_all(jobs, wishes, args.jobs or usable_cores(), progress.note)

@@ -11,11 +11,13 @@ import marshal
 import os
 import resource
 import select
+import signal
 import sys
 import threading
 
 _IDLE_SECONDS = 120
 _PARENT_CHECK_MILLISECONDS = 500
+_FAULTS = {signal.SIGSEGV, signal.SIGILL}
 _Bytes = ctypes.POINTER(ctypes.c_uint8)
 
 
@@ -24,7 +26,9 @@ def _exit_with_parent(requests: int, parent: int) -> None:
     hangup = select.poll()
     hangup.register(requests, select.POLLHUP)
     while not hangup.poll(_PARENT_CHECK_MILLISECONDS) and os.getppid() == parent:
-        pass
+        # A fault signal that another process has sent waits behind the mask.
+        if signal.sigpending() & _FAULTS:
+            os.abort()
     os._exit(0)
 
 
@@ -61,6 +65,9 @@ def main(parent: int, ocloc_library: str, igc_library: str) -> None:
     # The compiler prints to standard output, which must not reach the replies.
     os.dup2(2, 1)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # ocloc catches faults and jumps out of them, which can leave it waiting for ever on a lock of
+    # its own. A fault whose signal is blocked ends the process instead.
+    signal.pthread_sigmask(signal.SIG_BLOCK, _FAULTS)
     threading.Thread(target=_exit_with_parent, args=(0, parent), daemon=True).start()
     # ocloc opens and closes IGC for each build; this reference keeps it loaded and initialised.
     ctypes.CDLL(igc_library)

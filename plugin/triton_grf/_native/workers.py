@@ -162,7 +162,7 @@ class _Pool:
             reusable = False
             try:
                 result = worker.build(arguments, spirv, timeout_seconds)
-                # ocloc catches the compiler's segfaults, so any failure may have left it corrupt.
+                # A failed build may have left the compiler's state corrupt.
                 reusable = result.failure is None and worker.builds < _BUILDS_PER_WORKER
                 return result
             except _NotStartedError:

@@ -71,6 +71,8 @@ def _parse_info(text: bytes) -> Any:
         for event in yaml.parse(text, loader):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.AliasEvent):
+                raise ValueError("it has an alias, which no compiler writes")
             if depth > MAX_INFO_DEPTH:
                 raise ValueError(f"nested more than {MAX_INFO_DEPTH} deep")
         return yaml.load(text, loader)

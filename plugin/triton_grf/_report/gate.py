@@ -72,7 +72,8 @@ def _groups(rows: list[Row], labelled: bool) -> dict[tuple[object, ...], list[Ro
     groups = defaultdict(list)
     for row in sorted(rows, key=_standing, reverse=True):
         labels = (row.get("specialization"), row.get("config")) if labelled else (warps_asked(row),)
-        groups[row["device"], _ORDINAL.sub(r"\1", row["name"]), *labels].append(row)
+        identity = (row["device"], _ORDINAL.sub(r"\1", row["name"]), *labels)
+        groups[identity].append(row)
     return groups
 
 

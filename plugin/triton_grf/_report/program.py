@@ -68,5 +68,5 @@ class Program:
             tail = "".join(f"\n    {line}" for line in lines[-_OUTPUT_LINES_SHOWN:])
             self.failures.append(
                 f"the program ended with status {process.returncode} for {device}, so kernels "
-                f"after that point are missing (kernels do not run, so their outputs are unset):{tail}"
+                f"after that point are missing (no kernel runs, so outputs are unset):{tail}"
             )

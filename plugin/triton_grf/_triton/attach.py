@@ -28,12 +28,14 @@ def attach() -> None:
         )
         return
     if backend is not None:
-        from . import compiled_kernel
+        from . import cache_check, compiled_kernel, warp_queries
 
         options.understand(backend)
         _extend_hash(backend)
         _extend_stages(backend)
         compiled_kernel.attach()
+        cache_check.attach()
+        warp_queries.attach()
         _extend_discovery(backends["intel"].driver)
 
 
