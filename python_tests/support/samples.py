@@ -55,3 +55,10 @@ def compile_row(device="bmg", *, block, **options):
 
 def decide_row(device="bmg", **arguments):
     return triton_grf.decision(compile_row(device, **arguments))
+
+
+def row_spirv(device="bmg", *, block, **options):
+    """What stock Triton hands to the compiler."""
+    target = target_for(require_device(device))
+    target.arch["triton_grf_spirv_only"] = True
+    return triton.compile(row_source(block), target=target, options=options).asm["spv"]

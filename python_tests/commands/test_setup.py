@@ -1,0 +1,140 @@
+"""`setup` and `doctor` against Debian's real packages."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.faults import fetched_ocloc
+from support.processes import (
+    command,
+    environment,
+    eventually,
+    marked_processes,
+    output,
+    run,
+    triton_grf,
+)
+from support.samples import SPILLS_WHEN_SMALL, row_spirv
+from triton_grf._native import debian
+from triton_grf._native.ocloc import Ocloc
+
+
+def path_with(folder):
+    """The tools that `setup` needs, and whichever ocloc is in `folder`: not the machine's own."""
+    folder.mkdir(exist_ok=True)
+    for system in ("/usr/bin", "/bin"):
+        for tool in Path(system).iterdir():
+            if not tool.name.startswith("ocloc") and not (folder / tool.name).is_symlink():
+                (folder / tool.name).symlink_to(tool)
+    return folder
+
+
+def put_on_path(ocloc, folder):
+    script = path_with(folder) / "ocloc"
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(ocloc.command)} "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
+def findings(result, subject):
+    return [item for item in json.loads(result.stdout)["findings"] if item["subject"] == subject]
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """A machine with no ocloc."""
+    return {
+        "XDG_CACHE_HOME": tmp_path / "cäche with spaces",
+        "PATH": path_with(tmp_path / "bin"),
+        "TRITON_INTEL_GRF_OCLOC": None,
+        "MARK": tmp_path,
+    }
+
+
+def test_setup_survives_a_kill_and_a_twin(bare, tmp_path):
+    def start():
+        return subprocess.Popen(
+            command("setup"),
+            env=environment(**bare),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    with start() as killed:
+        assert any("Unpacking" in line for line in killed.stdout)
+        killed.kill()
+    eventually(lambda: not marked_processes(tmp_path))
+    before = triton_grf("doctor", "--json", **bare)
+    assert (before.returncode, json.loads(before.stdout)["ocloc"]) == (1, None)
+    assert "triton-grf setup" in findings(before, "ocloc")[0]["fix"]
+
+    twins = [start(), start()]
+    outputs = [twin.communicate()[0] for twin in twins]
+    assert [twin.returncode for twin in twins] == [0, 0], outputs
+    assert sum("Downloading" in text for text in outputs) == 1
+    home = bare["XDG_CACHE_HOME"] / "triton-grf" / "toolchain"
+    assert (len(list(home.glob("tree-*"))), list(home.glob("work-*"))) == (1, [])
+    assert list(home.glob("current/usr/lib/*/libze_intel_gpu.so.1"))
+    ocloc = json.loads(output(triton_grf("doctor", "--json", **bare)))["ocloc"]
+    assert "20." in output(run([*ocloc, "ids", "bmg"]))
+
+
+def test_a_usable_ocloc_on_the_path_is_preferred(bare, tmp_path):
+    script = put_on_path(fetched_ocloc(), tmp_path / "bin")
+    assert str(script) in output(triton_grf("setup", **bare))
+    assert not bare["XDG_CACHE_HOME"].exists()
+    with_cache = {**bare, "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME")}
+    assert json.loads(triton_grf("doctor", "--json", **with_cache).stdout)["ocloc"] == [str(script)]
+
+
+def test_debian_12s_ocloc_is_too_old_for_bmg_and_serves_pvc(bare, tmp_path):
+    (tmp_path / "old").mkdir()
+    old = Ocloc.in_tree(debian.unpack("bookworm", ["intel-opencl-icd"], tmp_path / "old", print))
+    put_on_path(old, tmp_path / "bin")
+    (tmp_path / "k.spv").write_bytes(row_spirv("dg2", **SPILLS_WHEN_SMALL))
+
+    def report(device, **variables):
+        return triton_grf(
+            "report", "--device", device, "--json", "-", tmp_path / "k.spv", **variables
+        )
+
+    refused = report("bmg", **bare)
+    assert refused.returncode == 1
+    assert "22.43" in refused.stderr and "too old for bmg: run `triton-grf setup`" in refused.stderr
+    assert "too old for" in findings(triton_grf("doctor", "--json", **bare), "ocloc")[0]["found"]
+    with_cache = {**bare, "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME")}
+    pvc, bmg = json.loads(output(report("pvc,bmg", **with_cache)))["kernels"]
+    assert ("22.43" in pvc["compiler"], "22.43" in bmg["compiler"]) == (True, False)
+    assert pvc["builds"][0]["spill_bytes"] > pvc["spill_bytes"]
+
+
+def test_a_bad_mirror_and_an_unwritable_cache_are_one_line_each(bare, tmp_path):
+    result = triton_grf("setup", "--mirror", f"file:{tmp_path}/nowhere", **bare)
+    assert (result.returncode, "--mirror" in result.stderr.splitlines()[-1]) == (1, True)
+    result = triton_grf("setup", **{**bare, "XDG_CACHE_HOME": "/dev/null/cache"})
+    assert (result.returncode, "XDG_CACHE_HOME" in result.stderr.splitlines()[-1]) == (1, True)
+    assert "Traceback" not in result.stderr
+
+
+def test_doctor_names_each_fault_and_its_fix(tmp_path):
+    (tmp_path / "triton-3.9.0.dist-info").mkdir()
+    (tmp_path / "triton-3.9.0.dist-info/METADATA").write_text("Name: triton\nVersion: 3.9.0\n")
+    result = triton_grf(
+        "doctor",
+        PYTHONPATH=tmp_path,
+        TRITON_INTEL_LARGE_GRF="alwys",
+        TRITON_INTEL_GRF_OCLOC="/no/ocloc",
+    )
+    assert (result.returncode, result.stderr) == (1, "")
+    for words in (
+        "overwrite each other",
+        "pip uninstall -y triton-xpu triton",
+        "'alwys'",
+        "/no/ocloc",
+    ):
+        assert words in result.stdout

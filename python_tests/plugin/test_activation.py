@@ -1,0 +1,102 @@
+import json
+import sys
+
+import pytest
+
+from support.processes import log_records, output, python, run
+
+# No mention of the plugin: the target is that of an owner's GPU, with Triton's SYCL helper answered.
+UNMODIFIED = """
+import multiprocessing, types
+import triton, triton.language as tl
+
+@triton.jit
+def bump(x, N: tl.constexpr):
+    tl.store(x, tl.load(x) + N)
+
+def build(n):
+    names = triton.backends.backends["intel"].compiler.parse_target.__globals__
+    parser = types.SimpleNamespace(parse_device_arch=lambda architecture: "bmg")
+    names["compile_module_from_src"] = lambda *arguments: parser
+    target = triton.backends.compiler.GPUTarget("xpu", {"sub_group_sizes": [16, 32]}, 32)
+    source = triton.compiler.ASTSource(bump, {"x": "*i32", "N": "constexpr"}, {"N": n})
+    triton.compile(source, target=target, options={"generate_native_code": True})
+
+if __name__ == "__main__":
+    build(0)
+    for n, method in enumerate(["fork", "spawn"], 1):
+        child = multiprocessing.get_context(method).Process(target=build, args=(n,))
+        child.start()
+        child.join()
+"""
+LOADED = "import json, sys; print(json.dumps(sorted(sys.modules)))"
+
+
+def test_the_variable_reaches_an_unmodified_script_and_its_children(tmp_path, cold_cache):
+    script, log = tmp_path / "script.py", tmp_path / "new folder" / "log"
+    script.write_text(UNMODIFIED)
+    result = run(
+        [sys.executable, script], TRITON_INTEL_LARGE_GRF="always", TRITON_INTEL_GRF_LOG=log
+    )
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+    assert [record["grf"] for record in log_records(log)] == [256] * 3
+
+
+@pytest.mark.parametrize("value", [None, "", "  "])
+def test_unset_nothing_is_imported(value):
+    modules = json.loads(output(python(LOADED, TRITON_INTEL_LARGE_GRF=value)))
+    assert not [name for name in modules if name.startswith(("triton", "torch"))]
+
+
+def test_importing_the_plugin_imports_nothing_heavy():
+    modules = json.loads(output(python(f"import triton_grf; {LOADED}")))
+    assert not {"triton", "torch", "yaml", "subprocess", "dataclasses"} & set(modules)
+
+
+@pytest.mark.parametrize("imports", ["import triton, triton_grf", "import triton_grf, triton"])
+def test_the_import_activates_in_either_order(imports):
+    source = f"""{imports}
+from support.samples import CLEAN, decide_row
+print(decide_row(**CLEAN, large_grf=True)["grf"], type(triton.__loader__).__name__)"""
+    assert output(python(source)).split() == ["256", "SourceFileLoader"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "words"),
+    [
+        (
+            {"TRITON_INTEL_LARGE_GRF": "alwys"},
+            ["TRITON_INTEL_LARGE_GRF", "'alwys'", "always, never"],
+        ),
+        ({"TRITON_INTEL_GRF_PREDICT": "nope"}, ["TRITON_INTEL_GRF_PREDICT", "'nope'"]),
+        ({"TRITON_INTEL_GRF_TIMEOUT": "-1"}, ["TRITON_INTEL_GRF_TIMEOUT", "seconds"]),
+    ],
+)
+def test_a_typo_fails_the_import_of_triton(variables, words):
+    variables = {"TRITON_INTEL_LARGE_GRF": "spill", **variables}
+    result = python("print('start'); import triton; print('imported')", **variables)
+    assert (result.returncode, result.stdout) == (1, "start\n")
+    assert all(word in result.stderr.splitlines()[-1] for word in words)
+
+
+def test_an_unwritable_log_warns_once_and_fails_nothing(tmp_path):
+    source = "from support.samples import *; compile_row(**CLEAN); compile_row(**CLEAN)"
+    result = python(source, TRITON_INTEL_GRF_LOG=tmp_path, PYTHONWARNINGS="error::RuntimeWarning")
+    assert result.returncode == 0
+    assert result.stderr.count("cannot write the decision log") == 1
+
+
+def test_an_autotuner_takes_the_option_and_skips_what_does_not_fit(tmp_path):
+    source = """
+    import torch, triton, triton_grf
+    from support.samples import hold_row
+    from triton_grf._devices import require_device
+    from triton_grf._triton.offline import OfflineDriver
+
+    OfflineDriver(require_device("bmg")).activate()
+    configs = [triton.Config({"large_grf": True, "threads_per_warp": 16}, num_warps=n) for n in (64, 8)]
+    tuned = triton.autotune(configs, key=[])(hold_row)
+    kernel = tuned[(1,)](torch.zeros(256), HEAD=128, TAIL=128)
+    print(tuned.best_config.num_warps, kernel.n_regs)
+    """
+    assert output(python(source)).split() == ["8", "256"]
