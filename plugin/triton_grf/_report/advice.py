@@ -29,9 +29,10 @@ def _more_warps(trials: Trials, grf: int | None, kept: Lowered | None) -> Iterat
         count *= 2
 
 
-def _changes(trials: Trials, modes: list[int], kept: Lowered | None) -> Iterator[_Change]:
+def _changes(trials: Trials, modes: list[int]) -> Iterator[_Change]:
     """The least intrusive first. `modes` start with the one that spilled."""
     warps, largest = trials.num_warps, modes[-1] if modes else None
+    kept = trials.as_lowered()
     yield from ((grf, warps, None) for grf in modes[1:])
     if kept and warps and largest and not trials.fixed_warps():
         most = trials.device.max_warps(largest, kept.simd)
@@ -51,16 +52,14 @@ def _record(trial: Trial, num_stages: int | None) -> dict[str, Any]:
     }
 
 
-def advise(
-    trials: Trials, modes: list[int], kept: Lowered | None, spill_bytes: int | None
-) -> dict[str, Any] | None:
+def advise(trials: Trials, modes: list[int], spill_bytes: int | None) -> dict[str, Any] | None:
     """The first change that is clean; failing that, the best if it beats `spill_bytes`.
 
     `modes` are the register modes to consider, none on other vendors' GPUs. A `spill_bytes` of
     None stands for a kernel that does not build.
     """
     best = None
-    for change in _changes(trials, modes, kept):
+    for change in _changes(trials, modes):
         trial = trials.build(*change)
         if trial.spill_bytes is not None and (
             spill_bytes is None or trial.spill_bytes < spill_bytes

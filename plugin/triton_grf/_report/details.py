@@ -6,9 +6,9 @@ from typing import Any
 
 from .._triton.ir_files import describe
 from .._triton.side_compiles import Lowered
-from .._vendors import OtherGpu
 from . import explain, pressure, sources
 from .job import Job, Row, Wishes
+from .summary import warps_asked
 from .sweep import sweep
 from .trials import Trials
 
@@ -29,18 +29,20 @@ def _digests(details: Row) -> dict[str, str]:
     return {file: source.digest for file in files if (source := sources.read(file))}
 
 
-def _add(details: Row, row: Row, trials: Trials, kept: Lowered | None, wishes: Wishes) -> None:
+def _add(details: Row, job: Job, row: Row, kept: Lowered | None, wishes: Wishes) -> None:
     explained = _wants_explanation(row, wishes)
-    if kept is None and explained and not isinstance(trials.device, OtherGpu):
-        lowered = trials.lowered(trials.num_warps)
-        kept = None if isinstance(lowered, str) else lowered
-    if kept and kept.ttgir and (explained or wishes.pressure or wishes.explain == "all"):
-        details["pressure"] = pressure.estimate(kept.ttgir, trials.device)
-    # First, so that the explanation finds these builds done.
+    as_kept = as_written = Trials(job, row["num_warps"], kept)
+    # `fit` may have changed the warp count, or the order of the ops.
+    if row["num_warps"] != warps_asked(row) or any(b.get("shortened") for b in row["builds"]):
+        as_written = Trials(job, warps_asked(row))
+    trials = as_written if explain.was_cured(row) else as_kept
     if wishes.sweep and row["builds"]:
-        details["sweep"] = sweep(trials, row["simd"])
+        details["sweep"] = sweep(as_written, row["simd"])
+    estimated = kept is not None and (wishes.pressure or wishes.explain == "all")
+    if (explained or estimated) and (lowered := trials.as_lowered()) and lowered.ttgir:
+        details["pressure"] = pressure.estimate(lowered.ttgir, trials.device)
     if explained:
-        details["explanation"] = explain.explain(row, trials, kept)
+        details["explanation"] = explain.explain(row, trials)
 
 
 def unexplained(cause: str) -> dict[str, Any]:
@@ -52,7 +54,7 @@ def details_of(job: Job, row: Row, kept: Lowered | None, wishes: Wishes) -> dict
     """The keys `explanation`, `pressure`, `sweep` and `sources`, as far as they are wanted."""
     details: Row = {}
     try:
-        _add(details, row, Trials(job, row["num_warps"], kept), kept, wishes)
+        _add(details, job, row, kept, wishes)
     except Exception as error:  # the decision stands, whatever happens here
         details.update(unexplained(describe(error).partition("\n")[0]))
     details["sources"] = _digests(details)

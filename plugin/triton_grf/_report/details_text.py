@@ -27,11 +27,8 @@ def advice_text(row: Row) -> str | None:
     advice = (row.get("explanation") or {}).get("advice")
     if not advice:
         return None
-    changes = [
-        f"{option}={advice[option]}"
-        for option in ("num_warps", "num_stages")
-        if advice[option] not in (None, row.get(option))
-    ]
+    asked = {"num_warps": summary.warps_asked(row), "num_stages": None}
+    changes = [f"{key}={advice[key]}" for key in asked if advice[key] not in (None, asked[key])]
     left = advice["spill_bytes"]
     words = [f"down to {summary.size_text(left)}" if left else "clean"]
     words += [f"at {', '.join(changes)}"] if changes else []
@@ -112,7 +109,8 @@ def _pressure_lines(pressure: dict[str, Any], home: str | None, width: int) -> I
     yield from _quoting(table, ("left", "left", "right"), width)
 
 
-def explanation_lines(row: Row, width: int) -> Iterator[str]:
+def explanation_lines(row: Row, previous: Row | None, width: int) -> Iterator[str]:
+    """`previous` is the row before, which is often the same kernel on another device."""
     explanation = row.get("explanation")
     if not explanation:
         return
@@ -120,7 +118,13 @@ def explanation_lines(row: Row, width: int) -> Iterator[str]:
         yield f"  Source: {summary.printable(sources.shown_path(home))}"
     if explanation["code"]:
         yield from _code_lines(explanation["code"], home, width)
-    if row.get("pressure"):
+    if (
+        previous
+        and previous.get("explanation")
+        and previous.get("pressure", 0) == row.get("pressure")
+    ):
+        yield "  Why, estimated: as above"
+    elif row.get("pressure"):
         yield from _pressure_lines(row["pressure"], home, width)
     if advice := advice_text(row):
         yield f"  Advice, checked by compiling: {advice}"
@@ -131,7 +135,7 @@ def sweep_cells(row: Row) -> list[list[str]]:
     table = []
     for cell in row.get("sweep") or ():
         built = cell["error"] is None
-        kept = built and (cell["grf"], cell["num_warps"]) == (row["grf"], row["num_warps"])
+        kept = summary.is_kept(cell, row)
         texts = (
             row["device"],
             cell["num_warps"] or "-",

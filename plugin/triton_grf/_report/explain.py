@@ -6,7 +6,6 @@ from collections import defaultdict
 from typing import Any
 
 from .._devices import SMALL_GRF
-from .._triton.side_compiles import Lowered
 from .._vendors import OtherGpu
 from . import assembly, sources
 from .advice import advise
@@ -72,7 +71,7 @@ def _spill_code(row: Row, trials: Trials, cured: bool, notes: list[str]) -> dict
     return None
 
 
-def explain(row: Row, trials: Trials, kept: Lowered | None) -> dict[str, Any]:
+def explain(row: Row, trials: Trials) -> dict[str, Any]:
     """For a row that spills, overflowed or was cured. The last is explained in the small mode."""
     notes: list[str] = []
     code, modes, spill_bytes = None, [], row["spill_bytes"]
@@ -85,7 +84,7 @@ def explain(row: Row, trials: Trials, kept: Lowered | None) -> dict[str, Any]:
         modes += [grf for grf in trials.device.large_modes if grf > modes[0]]
     if cured:
         modes, spill_bytes = [SMALL_GRF], trials.build(SMALL_GRF, trials.num_warps).spill_bytes
-    advice = None if spill_bytes == 0 else advise(trials, modes, kept, spill_bytes)
+    advice = None if spill_bytes == 0 else advise(trials, modes, spill_bytes)
     if cured and advice and advice["spill_bytes"]:
         advice = None
     if not cured and (advice is None or advice["spill_bytes"]):

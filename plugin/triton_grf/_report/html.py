@@ -88,9 +88,7 @@ def _builds(row: Row) -> list[list[str]]:
     for build in row["builds"]:
         grf = build.get("grf") or (build.get("mode") if type(build.get("mode")) is int else None)
         outcome = build.get("error") or summary.size_text(build.get("spill_bytes"))
-        kept = not build.get("error") and all(
-            build.get(key) == row[key] for key in ("grf", "num_warps")
-        )
+        kept = summary.is_kept(build, row)
         cells = summary.registers_text(row["device"], grf), build.get("num_warps") or "-"
         table.append([*map(str, cells), outcome.partition("\n")[0], "kept" if kept else ""])
     return table

@@ -21,7 +21,7 @@ def row_for(job: Job, gpu: OtherGpu) -> Row:
         return failed_row(job, _POLICY, error)
     ir_files.require_triton([gpu.name])
     start = time.perf_counter()
-    trial = Trials(job, None, None).build(None, None)
+    trial = Trials(job, None).build(None, None)
     seconds = round(time.perf_counter() - start, 6)
     if trial.error is not None:
         return failed_row(job, _POLICY, trial.error)

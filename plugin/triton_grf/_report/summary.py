@@ -39,6 +39,11 @@ def title_of(row: Row) -> str:
     return printable(f"{row['name']} on {row['device']}{f' ({config})' if config else ''}")
 
 
+def is_kept(build: Row, row: Row) -> bool:
+    same = all(build.get(key) == row[key] for key in ("grf", "num_warps", "spill_bytes"))
+    return same and not build.get("error")
+
+
 def is_large(row: Row) -> bool:
     return find_device(row["device"]) is not None and (row["grf"] or 0) > SMALL_GRF
 

@@ -15,10 +15,14 @@ _NARROWEST_COLUMN = 24
 _ERROR_LINES_SHOWN = 30
 
 
+def _columns() -> int:
+    return shutil.get_terminal_size((200, 24)).columns
+
+
 def _widths(table: list[list[str]]) -> list[int | None]:
     """Wrap the config, and then the name, until the table fits the terminal."""
     widths = [max(map(len, column)) + 2 for column in zip(summary.HEADERS, *table, strict=True)]
-    excess = sum(widths) + 2 * len(widths) - shutil.get_terminal_size((200, 24)).columns
+    excess = sum(widths) + 2 * len(widths) - _columns()
     limits: list[int | None] = [None] * len(widths)
     for column, narrowest in ((1, _NARROWEST_COLUMN), (0, 2 * _NARROWEST_COLUMN)):
         cut = max(0, min(excess, widths[column] - narrowest))
@@ -27,14 +31,14 @@ def _widths(table: list[list[str]]) -> list[int | None]:
     return limits
 
 
-def _details(row: Row) -> Iterator[str]:
+def _details(row: Row, previous: Row | None) -> Iterator[str]:
     if row["error"]:
         yield f"{summary.title_of(row)} failed:"
         yield from (f"  {summary.printable(line)}" for line in _shortened(row["error"]))
     elif row.get("explanation") or (row["spill_bytes"] and row["reason"]):
         yield f"{summary.title_of(row)}:"
         yield f"  {summary.printable(row['reason'] or '')}"
-    yield from details_text.explanation_lines(row, shutil.get_terminal_size((200, 24)).columns)
+    yield from details_text.explanation_lines(row, previous, _columns())
 
 
 def _shortened(error: str) -> list[str]:
@@ -52,8 +56,8 @@ def lines(rows: list[Row]) -> Iterator[str]:
             maxcolwidths=_widths(table),
             disable_numparse=True,
         )
-    for row in rows:
-        if details := list(_details(row)):
+    for previous, row in zip([None, *rows], rows, strict=False):
+        if details := list(_details(row, previous)):
             yield from ("", *details)
     yield from details_text.sweep_lines(rows)
     if caveats := summary.caveats(rows):

@@ -11,6 +11,7 @@ from .._devices import Device
 from .._native import builder
 from .._triton import ir_files, other_backends
 from .._triton.side_compiles import Lowered, lower
+from .._triton.warp_queries import depends_on_warps
 from .._vendors import OtherGpu, require_any
 from . import assembly
 from .job import Job
@@ -69,9 +70,9 @@ def _with_dump(trial: Trial, folder: Path) -> Trial:
 
 
 class Trials:
-    """`kept` is what the job's own compile left, which need not be lowered again."""
+    """`kept` is the kernel at `num_warps`, if it has been lowered already."""
 
-    def __init__(self, job: Job, num_warps: int | None, kept: Lowered | None) -> None:
+    def __init__(self, job: Job, num_warps: int | None, kept: Lowered | None = None) -> None:
         self.device = require_any(job.device)
         self.num_warps = num_warps
         self._job = job
@@ -91,12 +92,10 @@ class Trials:
 
     def fixed_warps(self) -> str | None:
         """Why no other warp count may be tried, if none may."""
-        from triton_grf_passes._api import depends_on_warp_count
-
         if self._job.kind != "ttir":
-            return f"{'SPIR-V' if self._job.kind == 'spv' else 'TTGIR'} is written for one"
-        if depends_on_warp_count(self._text()):
-            return "the kernel's meaning may depend on it"
+            return f"{'SPIR-V' if self._job.kind == 'spv' else 'TTGIR'} is written for one count"
+        if depends_on_warps(self._text()):
+            return "the kernel's meaning may depend on the count"
         return None
 
     def _options(self, num_warps: int | None, num_stages: int | None) -> dict[str, Any]:
@@ -105,7 +104,7 @@ class Trials:
         options.pop("large_grf", None)
         return options
 
-    def lowered(self, num_warps: int | None, num_stages: int | None = None) -> Lowered | str:
+    def _lower(self, num_warps: int | None, num_stages: int | None) -> Lowered | str:
         """For an Intel GPU: the SPIR-V, or why there is none."""
         key = num_warps, num_stages
         if key not in self._lowered:
@@ -116,6 +115,11 @@ class Trials:
             except Exception as error:  # Triton raises many kinds for a config that it rejects
                 self._lowered[key] = ir_files.describe(error).partition("\n")[0]
         return self._lowered[key]
+
+    def as_lowered(self) -> Lowered | None:
+        """The kernel with its own options. None for other vendors' GPUs."""
+        lowered = None if isinstance(self.device, OtherGpu) else self._lower(self.num_warps, None)
+        return lowered if isinstance(lowered, Lowered) else None
 
     def _build_other(self, gpu: OtherGpu, asked: Trial, num_stages: int | None) -> Trial:
         options = self._options(asked.num_warps, num_stages)
@@ -135,7 +139,7 @@ class Trials:
         )
 
     def _build_intel(self, asked: Trial, num_stages: int | None, listed: bool) -> Trial:
-        lowered = self.lowered(asked.num_warps, num_stages)
+        lowered = self._lower(asked.num_warps, num_stages)
         if isinstance(lowered, str):
             return replace(asked, error=lowered)
         if (asked.num_warps or 1) > self.device.max_warps(asked.grf or 1, lowered.simd):

@@ -21,7 +21,7 @@ from typing import Any
 
 from .._report.job import Job, config_text
 from .._vendors import require_any
-from . import ir_files
+from . import ir_files, release, warp_queries
 from .inductor_offline import notes_for
 from .offline import OfflineDriver
 
@@ -174,8 +174,10 @@ def _stop_after_first_stage(backend: Any) -> None:
         add_stages(self, stages, *rest)
         if getattr(_thread, "stops_early", False):
             name, stage = next(iter(stages.items()))
+            warp_queries.forget()
 
             def lower_and_stop(module: Any, metadata: Any) -> None:
+                warp_queries.mark(module)
                 raise _Lowered(name, str(stage(module, metadata)))
 
             stages[name] = lower_and_stop
@@ -203,6 +205,8 @@ def install(device_name: str, folder: str) -> None:
 
     driver = OfflineDriver(require_any(device_name))
     driver.activate()
+    if release.intel_backend() is None:
+        warp_queries.attach()
     _stop_after_first_stage(type(make_backend(driver.get_current_target())))
     _try_every_config(driver.get_benchmarker())
     capture = _Capture(device_name, Path(folder), compiler.compile)

@@ -124,7 +124,7 @@ function decisionPart({ policy, reason, builds, specialization }) {
   return part(
     ["Decision", policy && badge("all", `policy ${policy}`)],
     element("p", "reason", reason),
-    builds && plainTable(["GRF", "Warps", "Spill, measured", ""], builds, [0, 1, 2]),
+    builds && element("div", "decision", plainTable(["GRF", "Warps", "Spill, measured", ""], builds, [0, 1, 2])),
     specialization && element("details", "muted part", element("summary", "", "Arguments"), specialization),
   );
 }
