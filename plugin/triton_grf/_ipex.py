@@ -39,10 +39,15 @@ def _minor_of(version: str) -> str | None:
     return match[0] if match else None
 
 
-def _torch_has_xpu() -> bool:
-    """Whether it was built with one. Asking for devices would start the GPU runtime."""
-    spec = find_spec("torch")
-    return bool(spec and spec.origin and any(Path(spec.origin).parent.glob("lib/*torch_xpu*")))
+def _files_of(package: str, pattern: str) -> list[Path]:
+    spec = find_spec(package)
+    return list(Path(spec.origin).parent.glob(pattern)) if spec and spec.origin else []
+
+
+def _is_for_cpus(version: str) -> bool:
+    """That build would only replace some of torch's operators. PyPI's metadata omits the tag."""
+    texts = [path.read_text(errors="replace") for path in _files_of(_NAME, "_version.py")]
+    return any("+cpu" in text for text in (version, *texts))
 
 
 def status() -> Status:
@@ -59,11 +64,11 @@ def status() -> Status:
             f"{version} needs torch {minor or 'of the same version'} and {found}, so it is not "
             "imported",
         )
-    if _torch_has_xpu():
+    if _files_of("torch", "lib/*torch_xpu*"):
         return Status(
             "unneeded", version, f"{version}, not imported: torch has its own XPU support"
         )
-    if version.endswith("+cpu"):
+    if _is_for_cpus(version):
         return Status("unneeded", version, f"{version}, not imported: it has no XPU support")
     return Status("usable", version, f"{version}, imported when Triton looks for an XPU")
 
@@ -71,9 +76,9 @@ def status() -> Status:
 @functools.cache
 def import_if_needed() -> bool:
     """Whether the extension has been imported. A failure is one warning."""
-    if status().state != "usable":
-        return False
     try:
+        if status().state != "usable":
+            return False
         importlib.import_module(_NAME)
     except (Exception, SystemExit) as error:
         _log.warn_once(f"{_NAME} could not be imported ({error!r}); reinstall or uninstall it")

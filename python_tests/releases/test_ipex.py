@@ -30,6 +30,7 @@ def install(folder, name, version, code=""):
         ("2.8.1+cpu", False, "2.8.10+xpu", "usable"),
         ("2.8.1+xpu", True, "2.8.10+xpu", "unneeded"),
         ("2.8.1", False, "2.8.0+cpu", "unneeded"),
+        ("2.8.1", False, "2.8.0", "unneeded"),
         ("2.13.0", False, "2.1.40+xpu", "mismatch"),
         ("2.13.0+xpu", True, "2.8.0", "mismatch"),
         ("2.8.0", False, "unknown", "mismatch"),
@@ -42,6 +43,8 @@ def test_the_state_comes_from_files_alone(tmp_path, monkeypatch, torch, has_xpu,
         (tmp_path / "torch/lib/libtorch_xpu.so").touch()
     if extension:
         install(tmp_path, NAME, extension, "raise SystemExit")
+    if extension == "2.8.0":
+        (tmp_path / NAME / "_version.py").write_text('__version__ = "2.8.0+cpu"')
     monkeypatch.setattr(sys, "path", [str(tmp_path)])
     monkeypatch.delitem(sys.modules, "torch", raising=False)
     assert _ipex.status().state == state

@@ -163,7 +163,8 @@ def test_threads_that_load_different_kernels_each_get_their_own(driver):
     kernels = [launch_row(**CLEAN, **option, warmup=True) for option in options * 2]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(relaunch, kernels))
-    assert [kernel.n_regs for kernel in kernels] == [128, 256, 0, 128] * 2
+    registers = [triton_grf.decision(kernel) and kernel.n_regs for kernel in kernels]
+    assert registers == [128, 256, None, 128] * 2
 
 
 def test_ptl_reports_the_count_that_the_compiler_chose(driver):
