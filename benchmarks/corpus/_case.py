@@ -13,6 +13,7 @@ import triton
 from triton.compiler import ASTSource
 
 _DIVISIBLE = [["tt.divisibility", 16]]
+_LARGEST_UNROLLED_DOT = 512
 _POINTER_SUFFIXES = {"_f32": "*fp32", "_ids": "*i64", "_i8": "*i8"}
 ROWS = {"BLOCK": (512, 1024, 2048, 4096, 8192, 16384, 32768), "warps": (2, 4, 8, 16, 32)}
 # triton-xpu 3.3's pipeliner asserts on a block pointer that is made inside the loop.
@@ -25,10 +26,17 @@ class Case:
 
     family: str
     name: str
-    source: ASTSource
+    # A path stands for a TTIR file.
+    source: ASTSource | str
     options: dict[str, Any]
     # Scalar multiply-adds per lane that its dots unroll into where DPAS is not used.
     unrolled_dot_size: int = 0
+    # Drawn for calibration alone.
+    is_spare: bool = False
+
+    def suits(self, device: str) -> bool:
+        """Triton has no DPAS on dg2, where a large dot then takes minutes to build."""
+        return device != "dg2" or self.unrolled_dot_size <= _LARGEST_UNROLLED_DOT
 
 
 def _signature(kernel: triton.JITFunction, dtype: str) -> dict[str, str]:
@@ -56,12 +64,20 @@ def variants(
 ) -> Iterator[Case]:
     """`count` seeded draws from the grid of `axes` (`warps` and the constexprs) that `keep` admits.
 
-    Element type and alignment are drawn per case, so no two cases differ in those alone.
+    As many spare ones follow. Element type and alignment are drawn per case, so no two cases
+    differ in those alone.
     """
     grid = [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
     grid = [point for point in grid if keep(**point)]
     draw = random.Random(kernel.__name__)
-    for point in draw.sample(grid, min(count, len(grid))):
+
+    def points() -> Iterator[dict[str, Any]]:
+        drawn = draw.sample(grid, min(count, len(grid)))
+        yield from drawn
+        rest = [point for point in grid if point not in drawn]
+        yield from draw.sample(rest, min(count, len(rest)))
+
+    for number, point in enumerate(points()):
         element, is_aligned = draw.choice(dtype), draw.choice(aligned)
         signature = _signature(kernel, element)
         attributes = {
@@ -77,6 +93,7 @@ def variants(
             ASTSource(kernel, signature, constexprs, attributes),
             {"num_warps": point["warps"], "num_stages": stages},
             dot_size(**point) // (point["warps"] * 32),
+            is_spare=number >= count,
         )
 
 

@@ -3,7 +3,7 @@
 import triton
 import triton.language as tl
 
-from ._case import per_lane, variants
+from ._case import UNPIPELINED, per_lane, variants
 
 
 @triton.jit
@@ -108,6 +108,7 @@ def cases():
             dot_size=lambda M, N, D, **_: 3 * M * N * D,
             dtype=("bf16", "fp16"),
             aligned=(True,),
+            stages=UNPIPELINED if kernel is query_grad else 2,
             **tiles,
         )
     pages = {"N": (16, 32, 64, 128), "D": (64, 128), "warps": (1, 2, 4, 8)}

@@ -1,4 +1,4 @@
-"""Inductor's XPU kernels for the models in `_models.py`, in every config that it would time.
+"""Inductor's XPU kernels for the models in `_models.py`, in its first and last config for each.
 
 Generating them patches Inductor, so it is done once, in a process of its own, and kept on disk.
 """
@@ -42,7 +42,7 @@ def generate(folder):
 
     def record(autotuner, *_, **__):
         source = _AUTOTUNING.sub("", Path(autotuner.filename).read_text())
-        for config in autotuner.configs:
+        for config in (autotuner.configs[0], autotuner.configs[-1]):
             meta = autotuner._create_compile_meta(config)
             arguments = repr((meta["signature"], meta["constants"], meta["configs"][0]))
             options = {"num_warps": config.num_warps, "num_stages": config.num_stages}

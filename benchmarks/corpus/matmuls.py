@@ -67,12 +67,23 @@ def int8_matmul(
     tl.store(c_ptr + row * n + col, total * tl.load(scale_f32 + col))
 
 
+@triton.jit
+def exact_product(a_f32, b_f32, c_ptr, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
+    row = tl.program_id(0) * M + tl.arange(0, M)[:, None]
+    col = tl.arange(0, N)[None, :]
+    a = tl.load(a_f32 + row * K + tl.arange(0, K)[None, :])
+    b = tl.load(b_f32 + tl.arange(0, K)[:, None] * N + col)
+    tl.store(c_ptr + row * N + col, tl.dot(a, b, input_precision="ieee"))
+
+
 def cases():
     common = {"dot_size": lambda M, N, K, **_: M * N * K, "dtype": ("bf16", "fp16")}
     small = {"M": (16, 32, 64, 128), "N": (32, 64, 128), "warps": (2, 4, 8, 16), **common}
     large = {"M": (32, 64, 128, 256), "N": (64, 128, 256), "warps": (4, 8, 16, 32), **common}
     yield from variants("matmuls", matmul, 14, keep=per_lane(2, 32, "M", "N"), K=(16, 32), **small)
     yield from variants("matmuls", int8_matmul, 7, keep=per_lane(2, 32, "M", "N"), K=(32,), **small)
+    exact = {**small, "K": (16, 32, 64)}
+    yield from variants("matmuls", exact_product, 7, keep=per_lane(2, 8, "M", "N"), **exact)
     large |= {"aligned": (True,), "K": (16, 32, 64)}
     yield from variants("matmuls", block_matmul, 14, keep=per_lane(4, 64, "M", "N"), **large)
     yield from variants(

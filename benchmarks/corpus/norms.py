@@ -126,6 +126,22 @@ def quantise_tile(x_ptr, q_i8, scale_f32, stride, R: tl.constexpr, D: tl.constex
     tl.store(q_i8 + at, (x * inverse[:, None]).to(tl.int8))
 
 
+@triton.jit
+def unit_rows(x_ptr, y_ptr, w_ptr, R: tl.constexpr, D: tl.constexpr):
+    at = (tl.program_id(0) * R + tl.arange(0, R)[:, None]) * D + tl.arange(0, D)[None, :]
+    x = tl.load(x_ptr + at).to(tl.float32)
+    y = tl.load(y_ptr + at).to(tl.float32)
+    cosine = tl.sum(x * y, 1) * tl.rsqrt(tl.sum(x * x, 1) * tl.sum(y * y, 1))
+    tl.store(y_ptr + at, (y - cosine[:, None] * x) * tl.load(w_ptr + tl.arange(0, D))[None, :])
+
+
+@triton.jit
+def column_products(x_ptr, y_ptr, out_f32, R: tl.constexpr, D: tl.constexpr):
+    at = (tl.program_id(0) * R + tl.arange(0, R)[:, None]) * D + tl.arange(0, D)[None, :]
+    products = tl.load(x_ptr + at).to(tl.float32) * tl.load(y_ptr + at)
+    tl.store(out_f32 + tl.program_id(0) * D + tl.arange(0, D), tl.sum(products, 0))
+
+
 def cases():
     for kernel, most in (
         (rms_norm, 64),
@@ -137,5 +153,11 @@ def cases():
     ):
         yield from variants("norms", kernel, 10, keep=per_lane(4, most, "BLOCK"), **ROWS)
     tiles = {"R": (8, 16, 32, 64), "D": (64, 128, 256), "warps": (2, 4, 8)}
-    for kernel, most in ((gated_head_norm, 64), (column_moments, 32), (quantise_tile, 64)):
+    for kernel, most in (
+        (gated_head_norm, 64),
+        (column_moments, 32),
+        (quantise_tile, 64),
+        (unit_rows, 64),
+        (column_products, 128),
+    ):
         yield from variants("norms", kernel, 8, keep=per_lane(4, most, "R", "D"), **tiles)

@@ -2,6 +2,7 @@
 
 import triton
 import triton.language as tl
+from triton.language.extra import libdevice
 
 from ._case import ROWS, per_lane, variants
 
@@ -95,6 +96,41 @@ def causal_conv(x_ptr, w_ptr, y_ptr, rows, n, R: tl.constexpr, D: tl.constexpr):
     tl.store(y_ptr + row * n + col, y * tl.sigmoid(y), (row < rows) & (col < n))
 
 
+@triton.jit
+def blend(x_ptr, y_ptr, z_ptr, out_ptr, share: float, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    x = tl.load(x_ptr + at).to(tl.float32)
+    y = tl.load(y_ptr + at).to(tl.float32)
+    z = tl.load(z_ptr + at).to(tl.float32)
+    tl.store(out_ptr + at, tl.maximum(x + share * (y - x), 0.0) * z)
+
+
+@triton.jit
+def resample(x_ptr, bias_f32, y_ptr, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    channel, pixel = at % 48, at // 48
+    source = channel * 3136 + pixel % 28 * 2 + pixel // 28 * 112
+    pair = tl.load(x_ptr + source).to(tl.float32) + tl.load(x_ptr + source + 1)
+    tl.store(y_ptr + at, pair / 2 + tl.load(bias_f32 + channel))
+
+
+@triton.jit
+def positions(x_ptr, y_ptr, angle_f32, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    angle = tl.load(angle_f32 + at, at < n, 0.0)
+    x = tl.load(x_ptr + at, at < n, 0.0)
+    y = tl.load(y_ptr + at, at < n, 0.0)
+    tl.store(x_ptr + at, x * tl.cos(angle) - y * tl.sin(angle), at < n)
+
+
+@triton.jit
+def soft_cap(x_ptr, gate_ptr, y_ptr, n, cap: float, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    x = tl.load(x_ptr + at, at < n, 0.0).to(tl.float32)
+    gate = tl.load(gate_ptr + at, at < n, 0.0)
+    tl.store(y_ptr + at, cap * libdevice.tanh(x / cap) * gate, at < n)
+
+
 def cases():
     for kernel, most in (
         (swiglu, 64),
@@ -102,6 +138,10 @@ def cases():
         (scaled_add, 64),
         (adam_step, 32),
         (dropout, 16),
+        (positions, 16),
+        (soft_cap, 32),
+        (blend, 64),
+        (resample, 32),
     ):
         yield from variants("pointwise", kernel, 7, keep=per_lane(2, most, "BLOCK"), **ROWS)
     tiles = {"R": (16, 32, 64, 128), "D": (32, 64, 128), "warps": (2, 4, 8)}

@@ -101,7 +101,9 @@ def _location_start(blanked: str) -> int:
 
 
 def _signature(blanked: str) -> str:
-    return blanked.rpartition(" : ")[2] if " : " in blanked else ""
+    """What follows the last colon, unless that colon is an attribute's."""
+    _, colon, signature = blanked.rpartition(" : ")
+    return signature if colon and signature.count("}") <= signature.count("{") else ""
 
 
 class _Parser:

@@ -1,0 +1,155 @@
+import inspect
+import sys
+
+import pytest
+import triton
+
+from support import ir_samples
+from support.ir_samples import ORDINARY, WARP_DEPENDENT, intel_text, weighted_norm
+from triton_grf._devices import require_device
+from triton_grf._forecast import machine_of
+from triton_grf._native import builder
+from triton_grf_passes import _api
+from triton_grf_passes._layouts import Layouts
+from triton_grf_passes._types import parse_type
+
+BMG = _api.Machine(register_bytes=64)
+
+
+def _measured(device, grf, block, num_warps=4):
+    """The row kernel's TTGIR, and the bytes that IGC spills of it."""
+    source, target = ir_samples.source(weighted_norm, block), ir_samples.intel_target(device)
+    kernel = triton.compile(source, target=target, options={"num_warps": num_warps})
+    build, _ = builder.build(kernel.asm["spv"], require_device(device), mode=grf)
+    return kernel.asm["ttgir"], build.spill_bytes
+
+
+@pytest.mark.parametrize(
+    ("device", "block", "verdict"),
+    [
+        ("bmg", 512, "clean"),
+        ("bmg", 8192, "spills"),
+        ("dg2", 256, "clean"),
+        ("dg2", 4096, "spills"),
+    ],
+)
+def test_sure_verdicts_are_igcs(device, block, verdict):
+    ttgir, spill_bytes = _measured(device, 128, block)
+    machine = machine_of(require_device(device))
+    assert _api.forecast(ttgir, machine).verdict == verdict
+    assert (spill_bytes > 0) == (verdict == "spills")
+    # No threshold that the real spill is within may be called exceeded.
+    assert _api.forecast(ttgir, machine, threshold_bytes=spill_bytes + 1).verdict != "spills"
+
+
+def test_the_proposed_warps_are_clean_and_the_given_ones_are_not():
+    ttgir, spill_bytes = _measured("bmg", 256, 8192, num_warps=2)
+    warps = _api.propose_warps(ttgir, BMG, grf=256, max_warps=32)
+    assert spill_bytes > 0 and 2 < warps <= 16
+    assert _measured("bmg", 256, 8192, warps)[1] == 0
+    assert _api.propose_warps(ttgir, BMG, grf=256, max_warps=2) is None
+
+
+def test_the_profile_names_the_lines_that_hold_the_peak():
+    profile = _api.pressure_profile(intel_text("ttgir", weighted_norm, block=4096), BMG)
+    lines, first = inspect.getsourcelines(weighted_norm.fn)
+    (w_line,) = (number for number, line in enumerate(lines, first) if "w = tl.load" in line)
+    held = [t for t in profile.tensors if t.line == w_line and t.dtype == "f32"]
+    assert [(t.file, t.shape, t.bytes) for t in held] == [(ir_samples.__file__, (4096,), 4096)]
+    peak = profile.peak_bytes_per_thread
+    assert (
+        sum(t.bytes for t in profile.tensors) == peak == profile.ops[profile.peak_index].live_bytes
+    )
+    assert max(op.live_bytes for op in profile.ops) == peak
+
+
+@pytest.mark.parametrize("device", ["bmg", "dg2"])
+@pytest.mark.parametrize("kernel", ORDINARY, ids=lambda kernel: kernel.__name__)
+def test_a_live_module_gives_what_its_text_does(kernel, device):
+    module = ir_samples.module_after("ttgir", kernel, ir_samples.intel_target(device))
+    assert _api.forecast(module, BMG) == _api.forecast(str(module), BMG) is not None
+
+
+@pytest.mark.parametrize("kernel", ORDINARY + WARP_DEPENDENT, ids=lambda kernel: kernel.__name__)
+def test_dependence_on_the_warp_count(kernel):
+    assert _api.depends_on_warp_count(intel_text("ttir", kernel)) == (kernel in WARP_DEPENDENT)
+
+
+@pytest.mark.parametrize(
+    ("call", "depends"),
+    [
+        ('tt.extern_elementwise {pure = true, symbol = "__imf_tanhf"}', False),
+        ('tt.extern_elementwise {pure = true, symbol = "_Z16get_sub_group_idv"}', True),
+        ('tt.extern_elementwise {pure = false, symbol = "__imf_tanhf"}', True),
+        ("gpu.thread_id x", True),
+        ("tt.op_of_the_future", True),
+    ],
+)
+def test_only_known_ops_are_independent_of_the_warp_count(call, depends):
+    text = f"module {{\ntt.func @k() {{\n%x = {call} : () -> f32\n}}\n}}"
+    assert _api.depends_on_warp_count(text) == depends
+
+
+@pytest.mark.parametrize("text", ["", "\0\1", "module {", "module {\n}"])
+def test_what_is_not_understood_gives_no_estimate(text):
+    assert _api.forecast(text, BMG) is None
+    assert _api.pressure_profile(text, BMG) is None
+    assert _api.propose_warps(text, BMG, grf=256, max_warps=32) is None
+    assert _api.shorten_live_ranges(text) == text
+    assert _api.depends_on_warp_count(text)
+
+
+_ALIASES = {
+    "#b": "#ttg.blocked<{sizePerThread = [1, 4], threadsPerWarp = [4, 8], warpsPerCTA = [2, 1]}>",
+    "#linear": "#ttg.linear<{register = [[0, 1], [0, 2], [8, 0], [0, 0]], "
+    "lane = [[0, 4], [0, 8], [0, 16], [1, 0], [2, 0]], warp = [[4, 0]], block = []}>",
+    "#tf32": "#ttig.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 1, "
+    "threadsPerWarp = 16, warpsPerCTA = [2, 2], repCluster = [1, 1]}>",
+}
+
+
+@pytest.mark.parametrize(
+    ("tensor", "counts"),
+    [
+        ("16x32xf32, #b", [2, 4]),
+        ("16x32xf32, #linear", [2, 4]),
+        ("2x2xf32, #b", [1, 2]),
+        ("16x64xf32, #ttg.dot_op<{opIdx = 0, parent = #b}>", [2, 64]),
+        ("64x32xf32, #ttg.dot_op<{opIdx = 1, parent = #b}>", [64, 4]),
+        ("32x64xf32, #tf32", [16, 2]),
+        ("32xf32, #ttg.slice<{dim = 1, parent = #tf32}>", [16]),
+        # A row of a TF32 A tile has eight elements, so the 16 lanes take two rows at a time.
+        ("32x16xf32, #ttg.dot_op<{opIdx = 0, parent = #tf32}>", [8, 2]),
+    ],
+)
+def test_elements_per_lane(tensor, counts):
+    assert Layouts(_ALIASES).share(parse_type(f"tensor<{tensor}>")).counts == counts
+
+
+def _calls_to_analyse(loads):
+    """Of a kernel whose tensors all stay live to the end, the worst case for live sets."""
+    kind = "tensor<64xf32, #b1>"
+    body = [f"%x{i} = tt.load %p : !tt.ptr<{kind}>" for i in range(loads)]
+    body += [f"%s0 = math.exp %x0 : {kind}"]
+    body += [f"%s{i} = arith.addf %s{i - 1}, %x{i} : {kind}" for i in range(1, loads)]
+    text = "\n".join(
+        [
+            "#b1 = #ttg.blocked<{sizePerThread = [1], threadsPerWarp = [32], warpsPerCTA = [2]}>",
+            'module attributes {"ttg.num-warps" = 2 : i32, "ttg.threads-per-warp" = 32 : i32} {',
+            f"tt.func @k(%p: !tt.ptr<{kind}>) {{",
+            *body,
+            f"tt.store %p, %s{loads - 1} : !tt.ptr<{kind}>\n}}\n}}",
+        ]
+    )
+    events = []
+    sys.setprofile(lambda *event: events.append(None))
+    try:
+        forecast = _api.forecast(text, BMG)
+    finally:
+        sys.setprofile(None)
+    assert forecast.peak_bytes_per_thread >= loads * 128
+    return len(events)
+
+
+def test_the_work_is_linear_in_the_number_of_ops():
+    assert _calls_to_analyse(1000) < 10.5 * _calls_to_analyse(100)
