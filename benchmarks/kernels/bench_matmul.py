@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
+from unittest import mock
 
 import torch
 import triton
@@ -21,6 +22,7 @@ from triton_grf_kernels import (
     grouped_matmul,
     matmul,
 )
+from triton_grf_kernels._launch import Launch
 
 DENSE_MNK = ((4096, 4096, 4096), (8192, 8192, 8192), (16, 4096, 4096), (2048, 11008, 4096))
 GROUPED_GMNK = ((8, 4096, 14336, 4096), (64, 8192, 1408, 2048), (128, 2048, 768, 2048))
@@ -91,17 +93,22 @@ def _add(a, b, d):
 
 
 def _host_cost(device: torch.device, form: str) -> Row:
-    """The peer is the cheapest launch with three tensors, not one of the matmul kernel."""
+    """The peer is the same kernel with its arguments ready. The notes hold a minimal launch."""
     a, b, d = torch.randn(3, 256, 256, device=device, dtype=torch.bfloat16)
     plan = _plan(a, b)
     algorithm = next(one for one in plan.algorithms(128, 0) if one.name.startswith(form))
+    with mock.patch.object(Launch, "__call__", autospec=True) as spy:
+        plan.execute(a, b, d, algorithm=algorithm)
     contenders = {
         "ours": lambda: plan.execute(a, b, d, algorithm=algorithm),
-        "bare Triton launch": lambda: _add[(1,)](a, b, d),
-        "matmul": lambda: matmul(a, b),
+        "bare Triton launch": functools.partial(Launch.through_jit, *spy.call_args.args),
+        "three_pointer_kernel_us": lambda: _add[(1,)](a, b, d),
+        "matmul_front_us": lambda: matmul(a, b),
+        "torch_mm_us": lambda: torch.mm(a, b),
     }
     us = host_us(device, contenders)
-    return Row("matmul plan, host cost", form, us, {"matmul_us": round(us.pop("matmul"), 1)})
+    notes = {name: round(us.pop(name), 1) for name in contenders if name.endswith("_us")}
+    return Row("matmul plan, host cost", form, us, notes)
 
 
 def rows(device: torch.device) -> Iterator[Row]:

@@ -9,14 +9,14 @@ from support.cpu_device import executing
 from support.kernel_compile import INTEL_TARGETS, backend_for, compile_launches
 from support.matmul_cases import assert_matches, exact, tile_builds, whole
 from triton_grf_kernels import matmul
-from triton_grf_kernels._matmul._access import make_descriptor
+from triton_grf_kernels._matmul._access import HAS_DESCRIPTORS
 from triton_grf_kernels._matmul._kernel import general_matmul_kernel
 
 CASES = [
     pytest.param(target, tile, call, id=f"{target}-{name}")
     for turn, target in enumerate(INTEL_TARGETS)
     for name, tile, call in tile_builds(backend_for(target), turn)
-    if tile.form != "descriptor" or make_descriptor
+    if tile.form != "descriptor" or HAS_DESCRIPTORS
 ]
 
 

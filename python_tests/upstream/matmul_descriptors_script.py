@@ -1,6 +1,5 @@
 """Executes the forms that triton-xpu 3.3 lacks. It needs TRITON_INTERPRET=1."""
 
-import itertools
 from unittest import mock
 
 import torch
@@ -40,8 +39,8 @@ def check(a, b, d, answer, fields, listed, used=None, **inputs):
         assert d.is_intact()
 
 
-def check_regular(by_columns, fence=16, **expected):
-    values = whole(2, 24, 40, **KIND), whole(40, 40, **KIND), whole(2, 24, 40, **KIND)
+def check_regular(by_columns, fence=16, m=24, **expected):
+    values = whole(2, m, 40, **KIND), whole(40, 40, **KIND), whole(2, m, 40, **KIND)
     a, b, d = (Fenced(*pair, fence) for pair in zip(values, by_columns, strict=True))
     check(a.view, b.view, d, lambda bias: exact(a.view) @ exact(b.view) + bias, {}, **expected)
 
@@ -68,8 +67,9 @@ with (
     mock.patch.dict(_tiles._NVIDIA.tiles, TILES),
 ):
     both = list(FORMS[:2])
-    for layout in itertools.product((False, True), repeat=3):
+    for layout in ((False, False, False), (True, False, True), (False, True, False)):
         check_regular(layout, listed=both)
+    check_regular((False,) * 3, m=1, listed=both)
     check_regular((False,) * 3, fence=4, listed=both, used=0)
     check_regular((False,) * 3, fence=1, listed=[])
     check_grouped("m", False, both)

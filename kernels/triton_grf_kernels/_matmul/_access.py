@@ -11,8 +11,7 @@ HOST_DESCRIPTORS = tl.constexpr(1)
 # Each tile makes its own descriptors: Intel's 2D block loads.
 DEVICE_DESCRIPTORS = tl.constexpr(2)
 
-# Triton resolves every attribute that a kernel names, even in a branch that is not compiled.
-make_descriptor = getattr(tl, "make_tensor_descriptor", None)
+HAS_DESCRIPTORS = hasattr(tl, "make_tensor_descriptor")
 
 
 @triton.jit
@@ -32,6 +31,14 @@ def window(
 
 
 @triton.jit
+def _describe(base, outer, inner, stride, OUTER: tl.constexpr, INNER: tl.constexpr):
+    # Triton looks up every attribute that a kernel names, even in code that is never compiled.
+    return getattr(tl, "make_tensor_descriptor")(  # noqa: B009
+        base, [outer, inner], [stride, 1], [OUTER, INNER]
+    )
+
+
+@triton.jit
 def open_operand(
     source, item, rows, cols, batch_stride, row_stride, col_stride,
     ROWS: tl.constexpr, COLS: tl.constexpr, BY_COLUMNS: tl.constexpr, ACCESS: tl.constexpr,
@@ -44,9 +51,9 @@ def open_operand(
         if ACCESS == POINTERS:
             opened = base
         elif BY_COLUMNS:
-            opened = make_descriptor(base, [cols, rows], [col_stride, 1], [COLS, ROWS])
+            opened = _describe(base, cols, rows, col_stride, COLS, ROWS)
         else:
-            opened = make_descriptor(base, [rows, cols], [row_stride, 1], [ROWS, COLS])
+            opened = _describe(base, rows, cols, row_stride, ROWS, COLS)
     return opened
 
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from triton import cdiv
-
 from .._backend import Backend
-from ._access import make_descriptor
+from ._access import HAS_DESCRIPTORS
 from ._problem import Problem, Strides, fits_descriptor
 from ._tiles import Tile, Tuning, kind_of, tuning_for
 
@@ -35,6 +33,11 @@ class MatmulAlgorithm:
     _splits: int = field(default=1, repr=False)
 
 
+def cdiv(total: int, step: int) -> int:
+    """Triton's takes microseconds on the host, and a plan needs hundreds of these."""
+    return -(-total // step)
+
+
 def k_per_split(k: int, tile: Tile, splits: int) -> int:
     return cdiv(cdiv(k, tile.k), splits) * tile.k
 
@@ -44,7 +47,7 @@ def _takes(problem: Problem, tile: Tile) -> bool:
         return True
     config = problem.config
     a, b = Strides.of(config.a), Strides.of(config.b)
-    if make_descriptor is None or not (fits_descriptor(config.a) and fits_descriptor(config.b)):
+    if not (HAS_DESCRIPTORS and fits_descriptor(config.a) and fits_descriptor(config.b)):
         return False
     # A wider result's way through shared memory leaves no room for the operands' stages.
     if tile.form == "tma" and config.d.dtype.itemsize > 2:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import math
+import numbers
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
@@ -47,6 +48,9 @@ class Epilogue(enum.Enum):
         self.has_bias = has_bias
         self.activation = activation
         self.has_aux = has_aux
+
+
+EPILOGUE_OF = {epilogue.value: epilogue for epilogue in Epilogue}
 
 
 @dataclass(frozen=True)
@@ -183,6 +187,8 @@ class _Product:
         elif self.beta != 0:
             raise ValueError(f"{op}: beta is {self.beta}, so c is needed")
         for name in ("alpha", "beta"):
+            if not isinstance(getattr(self, name), numbers.Real):
+                raise TypeError(f"{op}: {name} is fixed in the plan, so it must be a number")
             factor = float(getattr(self, name))
             whole = factor.is_integer() and abs(factor) <= _LARGEST_EXACT_FLOAT32
             if not (whole if self.d.dtype == torch.int32 else math.isfinite(factor)):

@@ -9,7 +9,7 @@ import torch
 
 from .._backend import backend_of
 from .._checks import check_choice, check_dtype
-from ._config import Epilogue, addend_dtypes, check_dtypes, check_epilogue
+from ._config import EPILOGUE_OF, Epilogue, addend_dtypes, check_dtypes, check_epilogue
 from ._handle import handle_of
 from ._problem import Operands, Problem
 
@@ -63,7 +63,7 @@ def checked_epilogue(
     check_choice(op, "activation", activation, _ACTIVATIONS)
     if bias is not None:
         check_dtype(op, "bias", bias.dtype, addend_dtypes(dtype))
-    epilogue = Epilogue((bias is not None, activation, keep_aux and activation in _NEED_AUX))
+    epilogue = EPILOGUE_OF[bias is not None, activation, keep_aux and activation in _NEED_AUX]
     check_epilogue(op, epilogue, dtype)
     return epilogue
 
@@ -71,8 +71,8 @@ def checked_epilogue(
 def new_outputs(
     like: torch.Tensor, shape: Sequence[int], dtype: torch.dtype, epilogue: Epilogue
 ) -> Outputs:
-    aux_shape = shape if epilogue.has_aux else (0,)
-    return like.new_empty(shape, dtype=dtype), like.new_empty(aux_shape, dtype=dtype)
+    d = like.new_empty(shape, dtype=dtype)
+    return d, torch.empty_like(d) if epilogue.has_aux else d.new_empty(0)
 
 
 def packed(vector: torch.Tensor | None) -> torch.Tensor | None:
@@ -80,7 +80,7 @@ def packed(vector: torch.Tensor | None) -> torch.Tensor | None:
 
 
 def run_problem(
-    problem: Problem, a: torch.Tensor, b: torch.Tensor, tune: bool, **others: torch.Tensor | None
+    problem: Problem, a: torch.Tensor, b: torch.Tensor, tune: bool, **others: Any
 ) -> Outputs:
     """Run through the cached plan. The tensors must be those that `problem` was made from."""
     device = a.device

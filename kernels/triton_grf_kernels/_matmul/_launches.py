@@ -14,7 +14,7 @@ from .._backend import Backend
 from .._launch import Launch
 from . import _epilogue as flag
 from ._access import DEVICE_DESCRIPTORS, HOST_DESCRIPTORS, POINTERS
-from ._algorithms import k_per_split
+from ._algorithms import cdiv, k_per_split
 from ._config import FP8, MatrixLayout
 from ._dot import BF16_PARTS, WIDENED
 from ._kernel import general_matmul_kernel, matmul_kernel
@@ -85,10 +85,10 @@ def _descriptor_maker(layout: MatrixLayout, rows: int, cols: int) -> Describe:
 
 
 def _grid(problem: Problem, tile: Tile, backend: Backend, splits: int) -> int:
-    down = triton.cdiv(problem.m, tile.m)
+    down = cdiv(problem.m, tile.m)
     if problem.ragged == "m":
         down = min(problem.m, down + max(problem.groups - 1, 0))
-    tiles = problem.batch * down * triton.cdiv(problem.n, tile.n) * splits
+    tiles = problem.batch * down * cdiv(problem.n, tile.n) * splits
     return min(tiles, backend.cores) if tile.form == "tma" else tiles
 
 
@@ -161,7 +161,7 @@ def _descriptors(problem: Problem, tile: Tile) -> list[tuple[int, int, Describe]
     ]
 
 
-def _nulls(problem: Problem, device: torch.device) -> list[torch.Tensor | None]:
+def _nulls(problem: Problem, device: torch.device, splits: int) -> list[tuple[int, torch.Tensor]]:
     """What the general kernel gets for absent operands, typed as they would most likely be."""
     config = problem.config
     dtypes = {
@@ -171,7 +171,12 @@ def _nulls(problem: Problem, device: torch.device) -> list[torch.Tensor | None]:
         "group_sizes": torch.int32,
         "partials": problem.sum_dtype,
     }
-    return [*(_null(device, dtypes.get(name, torch.float32)) for name in _POINTERS), None, None]
+    given = {*problem.operands, *["partials"] * (splits > 1)}
+    return [
+        (slot, _null(device, dtypes.get(name, torch.float32)))
+        for slot, name in enumerate(_POINTERS)
+        if name not in given
+    ]
 
 
 class _Pass:
@@ -183,7 +188,7 @@ class _Pass:
         general = tile.form == "general"
         writes_partials = flags & flag.WRITE_PARTIALS.value
         self._descriptors = _descriptors(problem, tile)
-        self._nulls = _nulls(problem, backend.device) if general else None
+        self._nulls = _nulls(problem, backend.device, splits) if general else []
         self._launch = Launch(
             general_matmul_kernel if general else matmul_kernel,
             backend,
@@ -199,9 +204,8 @@ class _Pass:
         slots: list[Any] = [*operands, partials, None, None]
         for slot, source, describe in self._descriptors:
             slots[slot] = describe(slots[source])
-        if self._nulls:
-            pairs = zip(slots, self._nulls, strict=True)
-            slots = [null if given is None else given for given, null in pairs]
+        for slot, null in self._nulls:
+            slots[slot] = null
         self._launch(*slots)
 
 

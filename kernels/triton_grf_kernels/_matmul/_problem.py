@@ -44,7 +44,14 @@ class Strides(NamedTuple):
 
     @classmethod
     def of(cls, layout: MatrixLayout | None) -> Strides:
-        return cls(*(0, *layout.strides)[-3:]) if layout else cls(0, 0, 0)
+        if layout is None:
+            return cls(0, 0, 0)
+        batch, row, col = (0, *layout.strides)[-3:]
+        rows, cols = layout.shape[-2:]
+        if rows == col == 1:
+            # Any stride serves a lone row, and a descriptor needs one like this.
+            row = cols + -cols % DESCRIPTOR_ALIGNMENT_BYTES
+        return cls(batch, row, col)
 
     @property
     def by_columns(self) -> bool:

@@ -262,6 +262,7 @@ def test_autograd_notices_an_overwritten_result(blas, device):
         ({"d": MatrixLayout(torch.bfloat16, (5, 6), (0, 1))}, ValueError, "elements of d overlap"),
         ({"a": torch.ones(5, 7)}, TypeError, "must be a MatrixLayout"),
         ({"beta": 1}, ValueError, "so c is needed"),
+        ({"alpha": torch.ones(())}, TypeError, "must be a number"),
         ({"a_scale": "block"}, ValueError, "a_scale must be None or"),
     ],
 )
