@@ -1,5 +1,6 @@
 """`grouped_conv` as a PyTorch user meets it."""
 
+import numpy
 import pytest
 import torch
 from torch.nn import functional
@@ -98,7 +99,12 @@ def test_channels_last_is_read_in_place_and_other_layouts_give_contiguous_result
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"padding": "same", "dilation": 3}, {"padding": "valid"}, {"stride": (2,), "padding": 2}],
+    [
+        {},
+        {"padding": "same", "dilation": 3},
+        {"padding": "valid"},
+        {"stride": (2,), "padding": numpy.int64(2)},
+    ],
 )
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 def test_arguments_are_spelled_as_in_pytorch(options, device):

@@ -195,12 +195,12 @@ def grouped_conv(
     of `x` have stride 1, it is read in place and the result is channels-last; otherwise it is
     copied and the result is contiguous.
     """
-    strides, pads, dilations = parse_geometry(weight.shape, stride, padding, dilation, groups)
+    geometry = parse_geometry(weight.shape, stride, padding, dilation, groups)
     if torch._C._is_any_autocast_enabled():
         x, weight = _autocast(x), _autocast(weight)
         bias = None if bias is None else _autocast(bias)
     unbatched = x.ndim == weight.ndim - 1
     x = x.unsqueeze(0) if unbatched else x
-    y = _forward(x, weight, bias, strides, pads, dilations, groups)
+    y = _forward(x, weight, bias, *geometry)
     y = y if x.stride(1) == 1 else y.contiguous()
     return y.squeeze(0) if unbatched else y

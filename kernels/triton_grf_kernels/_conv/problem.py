@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 
@@ -31,29 +32,29 @@ def _one_per_axis(name: str, value: Padding, rank: int) -> list:
     return values * rank if len(values) == 1 else values
 
 
-def _check_integers(name: str, values: Sequence[object], least: int) -> None:
-    for value in values:
-        if not isinstance(value, (int, torch.SymInt)):
+def _integer(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, (int, torch.SymInt)):
+        if not isinstance(value, numbers.Integral):
             raise TypeError(f"{OP}: {name} must be given as integers, not as {value!r}")
-        if value < least:
-            raise ValueError(f"{OP}: {name} must be at least {least}, not {value}")
+        value = int(value)
+    if value < least:
+        raise ValueError(f"{OP}: {name} must be at least {least}, not {value}")
+    return value
 
 
 def parse_geometry(
     weight_shape: Sequence[int], stride: PerAxis, padding: Padding, dilation: PerAxis, groups: int
-) -> tuple[list[int], list[int], list[int]]:
-    """Stride, padding and dilation per axis. Padding is flat: before, after, before and so on."""
+) -> tuple[list[int], list[int], list[int], int]:
+    """The same four, checked and given per axis. Padding is flat: before, after, before, ..."""
     rank = len(weight_shape) - 2
     if rank not in RANKS:
         raise ValueError(
             f"{OP}: weight must be [out channels, channels per group, *filter] with 1 to 3 filter "
             f"axes, not {tuple(weight_shape)}"
         )
-    strides = _one_per_axis("stride", stride, rank)
-    dilations = _one_per_axis("dilation", dilation, rank)
-    _check_integers("stride", strides, 1)
-    _check_integers("dilation", dilations, 1)
-    _check_integers("groups", [groups], 1)
+    strides = [_integer("stride", value, 1) for value in _one_per_axis("stride", stride, rank)]
+    dilations = [_integer("dilation", gap, 1) for gap in _one_per_axis("dilation", dilation, rank)]
+    groups = _integer("groups", groups, 1)
     pads: list[int] = []
     if isinstance(padding, str):
         check_choice(OP, "padding", padding, ("same", "valid"))
@@ -62,14 +63,13 @@ def parse_geometry(
         for axis in range(rank):
             total = dilations[axis] * (weight_shape[2 + axis] - 1) if padding == "same" else 0
             pads += [total // 2, total - total // 2]
-        return strides, pads, dilations
+        return strides, pads, dilations, groups
     for pad in _one_per_axis("padding", padding, rank):
         pair = list(pad) if isinstance(pad, (tuple, list)) else [pad, pad]
         if len(pair) != 2:
             raise ValueError(f"{OP}: an axis's padding is one value or (before, after), not {pad}")
-        _check_integers("padding", pair, 0)
-        pads += pair
-    return strides, pads, dilations
+        pads += [_integer("padding", side, 0) for side in pair]
+    return strides, pads, dilations, groups
 
 
 def output_shape(
@@ -82,7 +82,7 @@ def output_shape(
 ) -> tuple[int, ...]:
     """The shape of `y`, from `parse_geometry`'s values. Raises if the shapes do not agree."""
     pairs = [padding[i : i + 2] for i in range(0, len(padding), 2)]
-    stride, padding, dilation = parse_geometry(weight_shape, stride, pairs, dilation, groups)
+    stride, padding, dilation, _ = parse_geometry(weight_shape, stride, pairs, dilation, groups)
     if len(x_shape) != len(weight_shape):
         raise ValueError(
             f"{OP}: x must be [batch, channels, *size] with {len(weight_shape)} dimensions, as "
@@ -197,10 +197,9 @@ class ConvProblem:
         """Describe and check the problem. The tensors are neither read nor kept."""
         check_choice(OP, "direction", direction, DIRECTIONS)
         device = check_tensors(0, x=x, weight=weight, y=y)
-        strides, pads, dilations = parse_geometry(weight.shape, stride, padding, dilation, groups)
-        check_shape(
-            OP, "y", y, output_shape(x.shape, weight.shape, strides, pads, dilations, groups)
-        )
+        geometry = parse_geometry(weight.shape, stride, padding, dilation, groups)
+        check_shape(OP, "y", y, output_shape(x.shape, weight.shape, *geometry))
+        strides, pads, dilations, groups = geometry
         _check_no_overlap(Layout.of(written_by(direction, x, weight, y)))
         pairs = tuple(zip(pads[::2], pads[1::2], strict=True))
         layouts = Layout.of(x), Layout.of(weight), Layout.of(y)

@@ -77,7 +77,7 @@ _xe_tile = functools.partial(Tile, options=(("threads_per_warp", 16),), programs
 
 _XE_HPC: _Table = [
     (_ALL, _ANY, _xe_tile("depthwise", 4, 16, 16, 4, width=2, programs_per_core=16)),
-    (_HALF, _ANY, _xe_tile("slide", 32, 32, 32, 8, 2, programs_per_core=4, large_grf=True)),
+    (_HALF, _ANY, _xe_tile("slide", 32, 16, 16, 4, 2, large_grf=True)),
     (_HALF, _ANY, _xe_tile("gemm", 64, 32, 64, 16, 2, width=8, packs=True, large_grf=True)),
     (_ALL, _ANY, _xe_tile("gemm", 32, 16, 32, 8, packs=True, large_grf=True)),
     (_ALL, _ANY, _xe_tile("direct", 32, 0, 32, 4, width=8, large_grf=True)),
