@@ -120,6 +120,6 @@ def _update_metadata(kernel: Any, changes: dict[str, Any]) -> None:
     if not changes:
         return
     values = {**kernel.metadata._asdict(), **changes}
-    kernel.metadata = namedtuple("KernelMetadata", values)(**values)  # type: ignore[misc]
+    kernel.metadata = namedtuple("KernelMetadata", values)(**values)
     if getattr(kernel.packed_metadata, "build_flags", None) is not None:
         kernel.packed_metadata = kernel.packed_metadata._replace(build_flags=values["build_flags"])
