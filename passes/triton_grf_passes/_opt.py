@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ._errors import IRError
 from ._parser import MAX_CHARACTERS, parse
@@ -66,7 +67,7 @@ def _arguments(argv: Sequence[str]) -> argparse.Namespace:
         "--no-verify", action="store_true", help="do not have Triton check rewrites"
     )
     passes = parser.add_argument_group("passes", "Give options as --PASS='KEY=N KEY=N'.")
-    shared = {"dest": "pipelines", "action": "append", "default": []}
+    shared: dict[str, Any] = {"dest": "pipelines", "action": "append", "default": []}
     passes.add_argument(
         "--pass-pipeline", type=_make_pipeline, metavar="'PASS{KEY=N},PASS'", **shared
     )

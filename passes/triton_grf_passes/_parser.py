@@ -101,9 +101,11 @@ def _location_start(blanked: str) -> int:
 
 
 def _signature(blanked: str) -> str:
-    """What follows the last colon, unless that colon is an attribute's."""
+    """What follows the last colon or, if that colon is an attribute's, the attributes."""
     _, colon, signature = blanked.rpartition(" : ")
-    return signature if colon and signature.count("}") <= signature.count("{") else ""
+    if signature.count("}") > signature.count("{"):
+        return signature.rpartition("}")[2]
+    return signature if colon else ""
 
 
 class _Parser:
