@@ -74,8 +74,8 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             seconds, cores, peak_mb = measure(count, Path(folder))
         print(
-            f"{count} kernels: {seconds:.1f} s ({1e3 * seconds / count:.0f} ms each), {cores:.2f} of "
-            f"{os.cpu_count()} cores busy, peak {peak_mb:.0f} MB in all processes",
+            f"{count} kernels: {seconds:.1f} s ({1e3 * seconds / count:.0f} ms each), "
+            f"{cores:.2f} of {os.cpu_count()} cores busy, peak {peak_mb:.0f} MB in all processes",
             flush=True,
         )
 

@@ -26,7 +26,7 @@ def small():
 
 @pytest.fixture(scope="module")
 def huge():
-    """Needs more scratch than a thread has, and takes the compiler many seconds to find that out."""
+    """Needs more scratch than a thread has, which the compiler takes many seconds to find."""
     return row_spirv(block=65536 + 8192, num_warps=1)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from support.processes import log_records, output, python, run
 
-# No mention of the plugin: the target is that of an owner's GPU, with Triton's SYCL helper answered.
+# No mention of the plugin: an owner's target, with Triton's SYCL helper answered.
 UNMODIFIED = """
 import multiprocessing, types
 import triton, triton.language as tl
@@ -94,7 +94,8 @@ def test_an_autotuner_takes_the_option_and_skips_what_does_not_fit(tmp_path):
     from triton_grf._triton.offline import OfflineDriver
 
     OfflineDriver(require_device("bmg")).activate()
-    configs = [triton.Config({"large_grf": True, "threads_per_warp": 16}, num_warps=n) for n in (64, 8)]
+    large = {"large_grf": True, "threads_per_warp": 16}
+    configs = [triton.Config(large, num_warps=n) for n in (64, 8)]
     tuned = triton.autotune(configs, key=[])(hold_row)
     kernel = tuned[(1,)](torch.zeros(256), HEAD=128, TAIL=128)
     print(tuned.best_config.num_warps, kernel.n_regs)

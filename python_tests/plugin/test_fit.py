@@ -71,7 +71,9 @@ def test_shared_memory_bounds_the_search(monkeypatch):
     monkeypatch.setattr(stages, "device_of", lambda backend: (cramped, "bmg"))
     kept = fit(sums_a_row, "bmg")
     assert kept["num_warps"] == 1
-    assert "shared memory" in kept["builds"][-1]["error"]
+    assert "shared memory" in next(
+        build["error"] for build in kept["builds"] if build["num_warps"] == 2
+    )
 
 
 def test_results_match_the_originals_on_the_cpu_device(tmp_path):

@@ -149,7 +149,7 @@ def _program(args: argparse.Namespace) -> Program | None:
 
 
 def _ensure_writable_cache(work: Path) -> None:
-    """Triton fails every compile if it cannot store it, so give it a cache for this report alone."""
+    """Triton fails every compile if it cannot store it, so give it one for this report alone."""
     home = Path(os.environ.get("TRITON_HOME") or os.path.expanduser("~"))
     cache = Path(_settings.text_of("TRITON_CACHE_DIR") or home / ".triton" / "cache")
     try:

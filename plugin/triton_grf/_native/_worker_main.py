@@ -17,7 +17,7 @@ import threading
 
 _IDLE_SECONDS = 120
 _PARENT_CHECK_MILLISECONDS = 500
-_FAULTS = {signal.SIGSEGV, signal.SIGILL}
+_FAULTS = {signal.SIGSEGV, signal.SIGILL, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT}
 _Bytes = ctypes.POINTER(ctypes.c_uint8)
 
 
@@ -27,8 +27,8 @@ def _exit_with_parent(requests: int, parent: int) -> None:
     hangup.register(requests, select.POLLHUP)
     while not hangup.poll(_PARENT_CHECK_MILLISECONDS) and os.getppid() == parent:
         # A fault signal that another process has sent waits behind the mask.
-        if signal.sigpending() & _FAULTS:
-            os.abort()
+        for number in signal.sigpending() & _FAULTS:
+            os._exit(128 + number)
     os._exit(0)
 
 
@@ -73,7 +73,7 @@ def main(parent: int, ocloc_library: str, igc_library: str) -> None:
     ctypes.CDLL(igc_library)
     ocloc = ctypes.CDLL(ocloc_library)
 
-    def send(message: object) -> None:
+    def send(message: str | tuple[int, bytes, bytes]) -> None:
         data = marshal.dumps(message)
         replies.write(len(data).to_bytes(8, "little") + data)
         replies.flush()

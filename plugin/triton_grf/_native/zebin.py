@@ -89,11 +89,11 @@ def _count(value: object) -> int:
 def read_facts(binary: bytes, name: str | None = None) -> Facts:
     """The facts of the kernel called `name`, or else of the first kernel that has code."""
     sections, text = _sections(binary, ".ze_info")
-    info = _parse_info(text) if text else None
+    info: Any = (text and _parse_info(text)) or {}
     try:
         kernels = [
             kernel
-            for kernel in (info or {}).get("kernels") or []
+            for kernel in info.get("kernels") or []
             if f".text.{kernel['name']}" in sections
             and kernel["name"] != "Intel_Symbol_Table_Void_Program"
         ]

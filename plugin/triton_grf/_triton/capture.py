@@ -112,6 +112,7 @@ class _Capture:
 
         path = self._folder / f"{next(self._numbers):08}-{os.getpid()}"
         job = Job(getattr(source, "name", str(source)), self._device, "ttir", str(path))
+        kind: Any
         text = ""
         try:
             if isinstance(source, str):
