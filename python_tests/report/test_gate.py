@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.processes import output, triton_grf
 from triton_grf._errors import InputError
 from triton_grf._report import markdown, stored, terminal
 from triton_grf._report.gate import compare
@@ -121,15 +122,29 @@ def test_a_bad_line_of_a_log_loses_nothing_else(tmp_path, line, words):
     ("text", "words"),
     [
         ('{"schema": 2, "rows": []}', "schema 2.*upgrade triton-grf"),
-        (REPORT[:-20], "neither a whole --json report"),
+        (REPORT[:-20], "not whole JSON .*line"),
+        ("plain words", "neither a whole --json report"),
+        ("\n", "is empty"),
         (REPORT.replace('"spill_bytes": 64', '"spill_bytes": "64"'), "kernel 2 of .*spill_bytes"),
         ("[" * 200_000, "nested too deeply"),
     ],
-    ids=["newer", "cut", "mistyped", "deep"],
+    ids=["newer", "cut", "other", "empty", "mistyped", "deep"],
 )
 def test_an_unreadable_report_says_why(tmp_path, text, words):
     with pytest.raises(InputError, match=words):
         read(tmp_path, text.encode())
+
+
+def test_a_log_gathered_into_an_array_reads_the_same(tmp_path):
+    kept = json.loads(REPORT)["kernels"]
+    assert read(tmp_path, json.dumps(kept).encode()) == (kept, [])
+
+
+def test_a_terminal_that_lacks_a_letter_gets_an_escape(tmp_path):
+    (tmp_path / "log").write_text(json.dumps(row("größe")))
+    assert r"gr\xf6\xdfe" in output(
+        triton_grf("report", tmp_path / "log", PYTHONIOENCODING="ascii")
+    )
 
 
 def test_the_size_limit(tmp_path, monkeypatch):

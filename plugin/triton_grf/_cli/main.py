@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -45,6 +46,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     end = words.index("--") if command == "report" and "--" in words else len(words)
     args = _parser(command).parse_args(words[:end])
     args.program_arguments = words[end + 1 :]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Names and paths may have letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # So that temporary folders and child processes are cleaned up, as after Ctrl-C.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:

@@ -11,6 +11,7 @@ from typing import Any
 
 from .._errors import InputError
 from .._record import SCHEMA
+from .._settings import LOG_VARIABLE
 from .job import Row
 from .shapes import without_damaged_details
 
@@ -144,10 +145,16 @@ def _log_rows(path: Path, text: str, warn: Callable[[str], object]) -> list[Row]
 def read_rows(path: Path, warn: Callable[[str], object]) -> list[Row]:
     """The records of a report or of a log. A log's bad lines are named and the rest are kept."""
     text = read_text(path)
+    if not text.strip():
+        raise InputError(f"{path} is empty: write it again with --json or {LOG_VARIABLE}")
     try:
         whole = _loads(text)
-    except ValueError:
+    except ValueError as error:
+        if text.lstrip().partition("\n")[0].strip() in ("{", "["):
+            raise InputError(f"{path} is not whole JSON ({error}): write it again") from None
         whole = None
+    if isinstance(whole, list):
+        whole = {"kernels": whole}
     if isinstance(whole, dict) and "name" not in whole:
         return _report_rows(path, whole)
     return _log_rows(path, json.dumps(whole) if isinstance(whole, dict) else text, warn)
