@@ -64,6 +64,21 @@ def test_bfloat16_inputs_keep_their_range():
     torch.testing.assert_close(c, a.float() @ b.float(), rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", [torch.int8, torch.float8_e5m2, torch.float8_e4m3fn])
+def test_every_finite_byte_keeps_its_value(dtype):
+    a = torch.arange(512).to(torch.uint8).view(dtype).view(16, 32).float().nan_to_num(0, 0, 0)
+    c = torch.empty(16, 32, dtype=torch.int32 if dtype is torch.int8 else torch.float32)
+    matmul[(1,)](a.to(dtype), torch.eye(32).to(dtype), c, 32, 16, 32)
+    assert torch.equal(c.float(), a)
+
+
+def test_integer_sums_are_exact_beyond_float32s_digits():
+    a, b = torch.randint(100, 128, (16, 4096)), torch.randint(-128, -100, (4096, 32))
+    c = torch.empty(16, 32, dtype=torch.int32)
+    matmul[(1,)](a.to(torch.int8), b.to(torch.int8), c, 4096, 16, 32)
+    assert torch.equal(c.long(), a @ b)
+
+
 def test_a_large_tile_is_spread_over_more_work_items():
     compiled = check_matmul(matmul, torch.bfloat16, torch.float32, 128, 128, num_warps=8)
     assert compiled.metadata.num_warps == 8

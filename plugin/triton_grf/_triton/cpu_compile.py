@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from .._cpu.program import Code
 from .._cpu.subgroups import emulate
 from .._errors import BuildError
+from .variants import parse_module
 
 _GPU_FEATURES = (
     "has_subgroup_matrix_multiply_accumulate",
@@ -62,7 +61,6 @@ def _warps_for(ttir: str, gpu_warps: int) -> int:
 
 def _second_compile(ttir: str, metadata: dict[str, Any]) -> str:
     """LLVM IR for a GPU with neither DPAS nor 2D block IO. `metadata` is updated to describe it."""
-    from triton._C.libtriton import ir
     from triton.backends import compiler
     from triton.compiler import make_backend
 
@@ -78,23 +76,9 @@ def _second_compile(ttir: str, metadata: dict[str, Any]) -> str:
     stages: dict[str, Any] = {}
     language = [compiler.Language.TRITON] if hasattr(compiler, "Language") else []
     backend.add_stages(stages, options, *language)
-    context = ir.context()
-    # A thread pool would not survive a fork.
-    if hasattr(context, "disable_multithreading"):
-        context.disable_multithreading()
-    ir.load_dialects(context)
-    backend.load_dialects(context)
-
-    def parse(text: str) -> Any:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "kernel.mlir")
-            path.write_text(text)
-            module = ir.parse_mlir_module(str(path), context)
-        module.context = context
-        return module
-
-    ttgir = str(stages["ttgir"](parse(ttir), metadata))
-    llir = stages["llir"](parse(_BF16_WIDENING.sub(r"arith.extf \1 to \2", ttgir)), metadata)
+    ttgir = str(stages["ttgir"](parse_module(backend, ttir), metadata))
+    ttgir = _BF16_WIDENING.sub(r"arith.extf \1 to \2", ttgir)
+    llir = stages["llir"](parse_module(backend, ttgir), metadata)
     # Unoptimised, each multiply-add would be a call: four times slower to run than the pair.
     pair = r"%product.\1 = fmul \3, \4\n  %\1 = fadd \2 %product.\1, \5"
     return _MULTIPLY_ADD.sub(pair, llir)
