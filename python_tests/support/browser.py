@@ -26,7 +26,6 @@ _FLAGS = [
 _FONTS = """<fontconfig>
 <dir prefix="relative">usr/share/fonts</dir>
 <cachedir prefix="relative">font-cache</cachedir>
-<include ignore_missing="yes" prefix="relative">usr/share/fontconfig/conf.avail/60-latin.conf</include>
 </fontconfig>
 """
 

@@ -1,6 +1,6 @@
 """Kernels whose spills have a known place. Run as a script, it asks for those named after it.
 
-    spilling.py NAME:BLOCK:WARPS ...
+spilling.py NAME:BLOCK:WARPS ...
 """
 
 import inspect

@@ -18,7 +18,7 @@ _HEADER_FIELDS = {
     "spill_bytes": rf"^//\.spill size {_NUMBER}",
     "instructions": rf"^//\.instCount {_NUMBER}",
 }
-_BLOCK = re.compile(rf"// B{_NUMBER}: Preds:\{{[^}}]*\}},\s*Succs:\{{([^}}]*)\}}")
+_BLOCK = re.compile(rf"// B{_NUMBER}: .*Succs:\{{([^{{}}]*)\}}")
 _VIRTUAL_LINE = re.compile(rf"LOC {_NUMBER}")
 _VIRTUAL_FILE = re.compile(r'FILE "(.*)"')
 _VIRTUAL_NUMBER = re.compile(rf"\${_NUMBER}\b")

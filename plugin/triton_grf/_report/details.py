@@ -25,7 +25,7 @@ def _digests(details: Row) -> dict[str, str]:
     estimate = details.get("pressure") or {}
     code = (details.get("explanation") or {}).get("code") or {}
     places = [estimate, *estimate.get("tensors", ()), *code.get("lines", ())]
-    files = dict.fromkeys(place.get("file") for place in places)
+    files = dict.fromkeys(place["file"] for place in places if place.get("file"))
     return {file: source.digest for file in files if (source := sources.read(file))}
 
 

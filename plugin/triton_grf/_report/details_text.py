@@ -45,7 +45,7 @@ def tensor_text(tensor: dict[str, Any]) -> str:
 
 def bytes_text(tensor: dict[str, Any]) -> str:
     """The estimate counts only a part of what the compiler may recompute or load late."""
-    part = "" if tensor["counted_bytes"] == tensor["bytes"] else f"{tensor['counted_bytes']:,} of "
+    part = "" if tensor["counted_bytes"] >= tensor["bytes"] else f"{tensor['counted_bytes']:,} of "
     return f"{part}{tensor['bytes']:,} B"
 
 
@@ -78,6 +78,13 @@ def _quoting(table: list[list[str]], alignment: Sequence[str], width: int) -> It
         yield f"    {head:{indent}}  {shown}".rstrip()
 
 
+def _loop_text(line: dict[str, Any]) -> str:
+    if not line["in_loops"]:
+        return ""
+    is_whole = line["in_loops"] == line["spills"] + line["fills"]
+    return "in a loop" if is_whole else f"{line['in_loops']:,} in a loop"
+
+
 def _code_lines(code: dict[str, Any], home: str | None, width: int) -> Iterator[str]:
     looping = f", {code['in_loops']:,} of them in loops" if code["in_loops"] else ""
     yield (
@@ -89,12 +96,12 @@ def _code_lines(code: dict[str, Any], home: str | None, width: int) -> Iterator[
             place_text(line, home),
             _plural(line["spills"], "spill"),
             _plural(line["fills"], "fill"),
-            "in a loop" if line["in_loops"] else "",
+            _loop_text(line),
             line["text"],
         ]
         for line in code["lines"][:_ITEMS_SHOWN]
     ]
-    yield from _quoting(table, ("left", "right", "right", "left"), width)
+    yield from _quoting(table, ("left", "right", "right", "right"), width)
 
 
 def _pressure_lines(pressure: dict[str, Any], home: str | None, width: int) -> Iterator[str]:
@@ -103,10 +110,16 @@ def _pressure_lines(pressure: dict[str, Any], home: str | None, width: int) -> I
         f"({pressure['peak_bytes']:,} B) are live at {place_text(pressure['peak'], home)}"
     )
     table = [
-        [place_text(tensor, home), tensor_text(tensor), bytes_text(tensor), tensor["text"]]
+        [
+            place_text(tensor, home),
+            tensor_text(tensor),
+            bytes_text(tensor),
+            tensor["kind"],
+            tensor["text"],
+        ]
         for tensor in pressure["tensors"][:_ITEMS_SHOWN]
     ]
-    yield from _quoting(table, ("left", "left", "right"), width)
+    yield from _quoting(table, ("left", "left", "right", "left"), width)
 
 
 def explanation_lines(row: Row, previous: Row | None, width: int) -> Iterator[str]:

@@ -53,7 +53,7 @@ def _counts(transfers: list[assembly.Transfer]) -> dict[str, int]:
 
 def _spill_code(row: Row, trials: Trials, cured: bool, notes: list[str]) -> dict[str, Any] | None:
     # Asking for the count that the compiler chose itself can give other code.
-    kept = next((b for b in row["builds"] if b["grf"] == row["grf"]), {})
+    kept: Row = next((b for b in row["builds"] if b["grf"] == row["grf"]), {})
     chosen = kept.get("mode") == "default" and trials.device.compiler_picks_grf
     grf = SMALL_GRF if cured else None if chosen else row["grf"]
     trial = trials.build(grf, trials.num_warps, listed=True)

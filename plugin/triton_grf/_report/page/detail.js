@@ -116,7 +116,8 @@ function pressurePart({ pressure }) {
   return pressure && part(
     ["Live registers along the kernel", badge("estimated")],
     chart(pressure),
-    plainTable([`Live at ${pressure.peak}`, "Per thread", "Kind", "From"], pressure.tensors, [1]),
+    element("div", "tensors",
+      plainTable([`Live at ${pressure.peak}`, "Per thread", "Kind", "From"], pressure.tensors, [1])),
   );
 }
 

@@ -1,0 +1,56 @@
+"""Report rows with explanations: compiled in this process, or written out by hand."""
+
+import hashlib
+
+import triton
+
+from support import spilling
+from support.ir_samples import intel_target
+from triton_grf._report.job import Job
+
+
+def job_for(kernel, block, num_warps, folder, *, device="bmg", kind="ttir", **options):
+    options = {"num_warps": num_warps, "num_stages": 2, **options}
+    plain = {"num_warps": num_warps}
+    stage = triton.compile(spilling.source(kernel, block), intel_target(), plain).asm[kind]
+    path = folder / f"{kernel.__name__}-{block}.{kind}"
+    path.write_bytes(stage if kind == "spv" else stage.encode())
+    return Job(kernel.__name__, device, kind, str(path), options)
+
+
+def plain_row(name, spill_bytes=0, grf=128, device="bmg", **more):
+    build = {"mode": grf, "num_warps": 4, "grf": grf, "spill_bytes": spill_bytes, "error": None}
+    decision = {"name": name, "device": device, "policy": "spill", "reason": f"why {name}"}
+    return {**build, **decision, "simd": 32, "builds": [build], **more}
+
+
+def explained_row(name, file, spill_bytes=640, **more):
+    """A spilling row that points at lines 2 and 3 of `file`, the second in a loop."""
+    text = file.read_text()
+
+    def place(line):
+        return {"file": str(file), "line": line, "text": text.split("\n")[line - 1].strip()}
+
+    lines = [
+        {**place(3), "spills": 10, "fills": 30, "in_loops": 40},
+        {**place(2), "spills": 4, "fills": 0, "in_loops": 0},
+    ]
+    code = {"grf": 256, "spill_bytes": 640, "spills": 14, "fills": 30, "in_loops": 40}
+    tensor = {"shape": [64, 8], "dtype": "f32", "bytes": 512, "counted_bytes": 512, "kind": "held"}
+    advice = {"grf": 256, "num_warps": 8, "num_stages": None, "spill_bytes": 0}
+    measures = {"instructions": 1234, "occupancy_percent": 50, "error": None}
+    details = {
+        "explanation": {"code": {**code, "lines": lines}, "advice": advice, "notes": []},
+        "pressure": {
+            "peak_registers": 300,
+            "peak_bytes": 19200,
+            "peak": place(3),
+            "tensors": [{**tensor, **place(2)}],
+            "file": str(file),
+            "registers": [128, 300, 256, 0] * 16,
+            "lines": [2, 3, 3, None] * 16,
+        },
+        "sweep": [{"grf": 256, "num_warps": 4, "spill_bytes": 640, **measures}],
+        "sources": {str(file): hashlib.sha256(text.encode()).hexdigest()[:16]},
+    }
+    return plain_row(name, spill_bytes, 256, **{**details, **more})
