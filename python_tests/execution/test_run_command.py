@@ -160,7 +160,7 @@ def test_bad_usage_exits_2(words, policy, message, monkeypatch, capsys):
     ("name", "replacement", "message"),
     [
         ("triton_grf._cli.run._package_folder", lambda name: None, "install triton-xpu"),
-        ("triton_grf._cpu.runtime._candidate_libraries", list, "triton-grf[cpu]"),
+        ("triton_grf._cpu.runtime._candidate_libraries", list, "pip install intel-opencl-rt"),
         ("site.getsitepackages", list, "would run without the plugin"),
     ],
 )

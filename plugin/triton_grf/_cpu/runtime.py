@@ -22,7 +22,7 @@ _LIBRARY = "libintelocl.so"
 _LOCAL_MEMORY_VARIABLE = "CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE"
 # More than `struct sigaction` takes in any C library.
 _SIGACTION_BYTES = 512
-_INSTALL_HINT = "install it with `pip install 'triton-grf[cpu]'` (x86-64 Linux)"
+_INSTALL_HINT = "install it with `pip install intel-opencl-rt intel-cmplr-lib-rt` (x86-64 Linux)"
 
 
 @dataclass(frozen=True)
