@@ -18,7 +18,7 @@ _WIDTHS = (80, 128, 144, 168, 184, 256, 288, 344, 376, 448, 512, 924, 1024, 1078
 SMALL_SHAPES = ((1, 1), *((700, width) for width in _WIDTHS))
 FUSED_SHAPES = ((3328, 4096), (512, 7168), (8192, 8192))
 # Each is given enough rows for 256 MiB of input.
-LARGE_WIDTHS = (128, 1024, 2560, 4096, 5120, 7168, 11008, 14336, 18432, 32768, 53248, 131072)
+LARGE_WIDTHS = (128, 320, 1024, 2560, 4096, 5120, 7168, 11008, 14336, 18432, 32768, 53248, 131072)
 
 
 def _quantise(y: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -43,9 +43,9 @@ def _norm(x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor) -> Any:
 FORMULAS = {smoothquant: _plain, moe_smoothquant: _moe, add_rmsnorm_quant: _norm}
 CASES = (
     *(("SmoothQuant", smoothquant, shape) for shape in SHAPES),
-    *(("SmoothQuant, small", smoothquant, shape) for shape in SMALL_SHAPES),
     *(("MoE SmoothQuant", moe_smoothquant, shape) for shape in FUSED_SHAPES),
     *(("add + RMSNorm + quantise", add_rmsnorm_quant, shape) for shape in FUSED_SHAPES),
+    *(("SmoothQuant, small", smoothquant, shape) for shape in SMALL_SHAPES),
 )
 
 
