@@ -23,9 +23,9 @@ _FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
-_FONTS = """<fontconfig>
-<dir prefix="relative">usr/share/fonts</dir>
-<cachedir prefix="relative">font-cache</cachedir>
+_FONTS = f"""<fontconfig>
+<dir>{_TREE}/usr/share/fonts</dir>
+<cachedir>{_TREE}/font-cache</cachedir>
 </fontconfig>
 """
 
