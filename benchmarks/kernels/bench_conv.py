@@ -85,13 +85,15 @@ def _row(work: str, direction: str, layer: Layer, device: torch.device, **timing
     return Row(work, f"{case} {direction}", device_us(device, contenders, **timing), notes)
 
 
-def rows(device: torch.device) -> Iterator[Row]:
+def _tuned_rows(work: str, layers: list[Layer], device: torch.device) -> Iterator[Row]:
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-        for work, layers in (("Grouped conv", LAYERS), ("Strided or dense conv", OTHER_LAYERS)):
-            for layer in layers:
-                for direction in DIRECTIONS:
-                    yield _row(work, direction, layer, device)
-    x, weight, _ = _tensors((1, 32, 8, 4, 3, 1), device)
-    yield host_cost(device, "grouped_conv", lambda: grouped_conv(x, weight, None, 1, 1, 1, 4))
+        yield from (_row(work, way, layer, device) for layer in layers for way in DIRECTIONS)
+
+
+def rows(device: torch.device) -> Iterator[Row]:
+    yield from _tuned_rows("Grouped conv", LAYERS, device)
     # Benchmark mode stays off here: each candidate that it tries can take seconds.
     yield _row("Conv of 2.3e9 elements", "forward", HUGE, device, graph=False, samples=1)
+    x, weight, _ = _tensors((1, 32, 8, 4, 3, 1), device)
+    yield host_cost(device, "grouped_conv", lambda: grouped_conv(x, weight, None, 1, 1, 1, 4))
+    yield from _tuned_rows("Strided or dense conv", OTHER_LAYERS, device)

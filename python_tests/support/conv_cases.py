@@ -111,11 +111,14 @@ def oracle(case, direction, x, weight, y, bias=None, dtype=torch.float64):
     first, second = (i for i in range(3) if i != written)
     axes = "dhw"[: len(case.size)]
     letters = [f"ngc{axes}", "gkc", f"ngk{axes}"]
-    formula = f"{letters[first]},{letters[second]}->{letters[written]}"
+    # A weight gradient is taken image by image, as BLAS is slow at one very long sum.
+    target = "ngkc" if written == 1 else letters[written]
+    formula = f"{letters[first]},{letters[second]}->{target}"
     for tap, read, out in _taps(case):
         parts = [read, tap, out]
         factors = (operands[i][parts[i]].to(dtype) for i in (first, second))
-        result[parts[written]] += torch.einsum(formula, *factors)
+        term = torch.einsum(formula, *factors)
+        result[parts[written]] += term.sum(0) if written == 1 else term
     result = result.flatten(0, 1) if written == 1 else result.flatten(1, 2)
     if bias is not None:
         result.movedim(1, -1).add_(bias)
