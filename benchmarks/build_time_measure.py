@@ -115,6 +115,7 @@ def _plugin(case, target, policy):
         "spill": decision["spill_bytes"],
         "num_warps": decision["num_warps"],
         "simd": decision["simd"],
+        "has_dot": "tt.dot" in kernel.asm["ttgir"],
         "builds": [build["seconds"] for build in decision["builds"]],
         "shortened": decision["builds"][-1]["shortened"],
         "spills": [build["spill_bytes"] for build in decision["builds"]],

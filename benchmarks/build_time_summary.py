@@ -81,7 +81,10 @@ def _fit(rows):
     left = [row for row in rows if "fit" in row]
     shortened = [row for row in left if row["fit"]["shortened"]]
     yield "**Stock's spills that `fit` removes**", _share(left, is_clean)
-    yield "... where warps can be added", _share(list(filter(can_gain_warps, left)), is_clean)
+    roomy = list(filter(can_gain_warps, left))
+    for name, has_dot in (("no dot", False), ("a dot", True)):
+        chosen = [row for row in roomy if row["plugin"]["has_dot"] == has_dot]
+        yield f"... with room for more warps and {name}", _share(chosen, is_clean)
     yield "Rewrites that were kept", _share(shortened, is_less_when_shortened)
     yield "... and clean", _share(shortened, is_clean)
 

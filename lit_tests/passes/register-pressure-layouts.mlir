@@ -59,9 +59,9 @@ module attributes {"ttg.num-warps" = 32 : i32, "ttg.threads-per-warp" = 16 : i32
   // CHECK-NEXT: {{^ *}}// %y 32x256xf16: {{[0-9]+}} B of 4096, DPAS operand
   // CHECK-NEXT: {{^ *}}// %x 256x32xf16: {{[0-9]+}} B of 2048, DPAS operand
   tt.func @dpas(%pa: !tt.ptr<tensor<256x32xf16, #a>>, %pb: !tt.ptr<tensor<32x256xf16, #b>>, %pc: !tt.ptr<tensor<256x256xf32, #mma>>) {
-    %c = tt.load %pc {triton_intel_gpu.block_io = "row_major"} : !tt.ptr<tensor<256x256xf32, #mma>>
-    %x = tt.load %pa {triton_intel_gpu.block_io = "row_major"} : !tt.ptr<tensor<256x32xf16, #a>>
-    %y = tt.load %pb {triton_intel_gpu.block_io = "row_major"} : !tt.ptr<tensor<32x256xf16, #b>>
+    %c = tt.load %pc : !tt.ptr<tensor<256x256xf32, #mma>>
+    %x = tt.load %pa : !tt.ptr<tensor<256x32xf16, #a>>
+    %y = tt.load %pb : !tt.ptr<tensor<32x256xf16, #b>>
     %d = tt.dot %x, %y, %c : tensor<256x32xf16, #a> * tensor<32x256xf16, #b> -> tensor<256x256xf32, #mma>
     tt.store %pc, %d : !tt.ptr<tensor<256x256xf32, #mma>>
     tt.return

@@ -44,6 +44,8 @@ module attributes {"ttg.num-warps" = 4 : i32, "ttg.threads-per-warp" = 32 : i32}
     %d = tt.get_program_id x : i32
     tt.return
   ^rest:
+    cf.cond_br %c, ^early, ^last
+  ^last:
     // CHECK: {{^ *}}%e = tt.get_program_id x : i32 // live 1024 B
     %e = tt.get_program_id x : i32
     tt.store %p, %y : !tt.ptr<tensor<1024xf32, #l>>
@@ -76,3 +78,26 @@ module attributes {"ttg.num-warps" = 4 : i32, "ttg.threads-per-warp" = 32 : i32}
   }
 }
 #caller = loc("layer.py":7:4)
+
+// -----
+
+// A constant bound of 5000 leaves 10 of a lane's 16 vectors. One that is only known later, all.
+#l = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
+module attributes {"ttg.num-warps" = 4 : i32, "ttg.threads-per-warp" = 32 : i32} {
+  // CHECK: {{^ *}}// %y 8192xf32: 8192 B of 8192, held
+  // CHECK-NEXT: {{^ *}}// %x 8192xf32: 5120 B of 5120, held
+  tt.func @bounds(%base: !tt.ptr<f32>, %n: i32) {
+    %range = tt.make_range {end = 8192 : i32, start = 0 : i32} : tensor<8192xi32, #l>
+    %constant = arith.constant dense<5000> : tensor<8192xi32, #l>
+    %ns = tt.splat %n : i32 -> tensor<8192xi32, #l>
+    %known = arith.cmpi slt, %range, %constant : tensor<8192xi32, #l>
+    %unknown = arith.cmpi slt, %range, %ns : tensor<8192xi32, #l>
+    %bases = tt.splat %base : !tt.ptr<f32> -> tensor<8192x!tt.ptr<f32>, #l>
+    %at = tt.addptr %bases, %range : tensor<8192x!tt.ptr<f32>, #l>, tensor<8192xi32, #l>
+    %x = tt.load %at, %known : tensor<8192x!tt.ptr<f32>, #l>
+    %y = tt.load %at, %unknown : tensor<8192x!tt.ptr<f32>, #l>
+    tt.store %at, %x : tensor<8192x!tt.ptr<f32>, #l>
+    tt.store %at, %y : tensor<8192x!tt.ptr<f32>, #l>
+    tt.return
+  }
+}

@@ -109,10 +109,13 @@ class Liveness:
         blocks = kernel.regions[0]
         seen: set[str] = set()
         for block in blocks:
-            seen.update(_LABEL.findall(block.label.rstrip().rpartition("\n")[2])[:1])
+            returns = bool(block.ops) and block.ops[-1].name == "tt.return"
+            # Early exits may share one block, and a branch back to that makes no loop.
+            if not returns:
+                seen.update(_LABEL.findall(block.label.rstrip().rpartition("\n")[2])[:1])
             if block.ops and seen.intersection(_LABEL.findall(block.ops[-1].code)):
                 raise block.ops[-1].unsupported("no register model for a backward branch")
-            if block.ops and block.ops[-1].name == "tt.return" and block is not blocks[-1]:
+            if returns and block is not blocks[-1]:
                 body.bypassed.append(self._block(kernel, block, body, []))
             else:
                 # Later blocks may use this one's values, so it takes no scope of its own.

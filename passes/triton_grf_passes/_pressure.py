@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
+from ._bounds import used_shares
 from ._ir import Module
 from ._liveness import Liveness, Step, Tensor
 from ._machine import Machine
@@ -40,7 +41,6 @@ class Kind(enum.Enum):
     TRIGONOMETRY_SCRATCH = "trigonometry scratch"
     SCAN_SCRATCH = "scan scratch"
     SHARED_ADDRESSES = "shared-memory addresses"
-    BLOCK_ADDRESSES = "block addresses"
 
 
 # Fitted by benchmarks/build_time_calibrate.py.
@@ -59,9 +59,8 @@ WEIGHTS = {
     Kind.GENERATED: 0.75,
     Kind.MATH_SCRATCH: 0.9,
     Kind.TRIGONOMETRY_SCRATCH: 3.35,
-    Kind.SCAN_SCRATCH: 2.0,
+    Kind.SCAN_SCRATCH: 2.3,
     Kind.SHARED_ADDRESSES: 0.35,
-    Kind.BLOCK_ADDRESSES: 2.65,
 }
 
 _WIDENINGS = frozenset(
@@ -121,7 +120,8 @@ class Pressure:
         # The step that consumes each tensor whose making could wait until then.
         self._deferrable: dict[Tensor, int] = {}
         self._follow_uses()
-        self._sizes = {tensor: self._size(tensor) for tensor in self._tensors}
+        used = used_shares(self.steps)
+        self._sizes = {t: round(self._size(t) * used.get(t, 1)) for t in self._tensors}
         self.charges = list(self._charges())
         changes = [0] * (len(self.steps) + 1)
         for charge in self.charges:
@@ -244,7 +244,6 @@ def _held_kind(tensor: Tensor, machine: Machine) -> Kind:
 def _scratch(tensor: Tensor, size: int) -> tuple[Kind, int] | None:
     """What the op that makes `tensor` needs besides, in proportion to the result."""
     op, run = tensor.op, max(axis.run for axis in tensor.share.axes)
-    accesses = size * 8 // (tensor.value.type.element_bits or 8) // run
     if op.name in ("math.sin", "math.cos") or _TRIGONOMETRY.search(op.code):
         return Kind.TRIGONOMETRY_SCRATCH, size
     if op.name in _LONG_MATH:
@@ -252,9 +251,5 @@ def _scratch(tensor: Tensor, size: int) -> tuple[Kind, int] | None:
     if op.name == "tt.scan":
         return Kind.SCAN_SCRATCH, size // run
     if op.name in ("ttg.convert_layout", "ttg.local_load") and tensor.share.kind != "fma operand":
-        return Kind.SHARED_ADDRESSES, 4 * accesses
-    # A block pointer becomes a pointer for each access, unless the hardware loads the block.
-    is_2d_load = "block_io" in op.code and tensor.share.kind.startswith("dpas")
-    if op.name == "tt.load" and op.operands and not op.operands[0].type.shape and not is_2d_load:
-        return Kind.BLOCK_ADDRESSES, 8 * accesses
+        return Kind.SHARED_ADDRESSES, size * 32 // (tensor.value.type.element_bits or 32) // run
     return None
