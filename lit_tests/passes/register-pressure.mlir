@@ -62,7 +62,7 @@ module attributes {"ttg.num-warps" = 4 : i32, "ttg.threads-per-warp" = 32 : i32}
   // CHECK: estimated peak: {{5[0-9][0-9]}} B per thread, {{9|10}} registers at SIMD32
   // CHECK-NEXT: {{^ *}}// %w 512xf32: 512 B of 512, held at 'layer.py':7
   // CHECK-NEXT: {{^ *}}// %at 512xptr<f32>: {{[0-9][0-9]}} B of 256, index at 'layer.py':6
-  // CHECK-NOT: {{^ *}}// %
+  // CHECK-NEXT: {{^ *}}%zero = arith.constant
   tt.func @cheap(%base: !tt.ptr<f32>, %out: !tt.ptr<tensor<64x512xf32, #l>>) {
     %zero = arith.constant dense<0.0> : tensor<64x512xf32, #l>
     %range = tt.make_range {end = 512 : i32, start = 0 : i32} : tensor<512xi32, #row>
