@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._decide import Case, Fail, Keep, Request, Verdict, next_step, worth_building_alongside
-from ._record import Build, Decision
+from ._record import OUT_OF_RESOURCES, Build, Decision
 
 Builder = Callable[[Request], Build]
 
@@ -40,7 +40,7 @@ class Outcome:
             known.update(reason="no build succeeded", error=verdict.error)
         else:
             known.update(
-                reason="out of resources",
+                reason=OUT_OF_RESOURCES,
                 error=f"needs {verdict.required:,} {verdict.resource}, and the limit is "
                 f"{verdict.limit:,}: {verdict.advice}",
             )

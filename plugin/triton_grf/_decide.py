@@ -14,6 +14,7 @@ from ._policy import Policy
 from ._record import Build, Mode
 
 Forecast = Literal["clean", "spills", "unsure"]
+LEFT_SMALL = "left small"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Case:
     explicit: bool = False
     # Whether the small mode is expected to spill more than the policy's threshold.
     forecast: Forecast | None = None
+    # Builds by another compiler have shown that the small mode will not do.
+    known_to_spill: bool = False
     # Why `fit` must keep the warp count, if it must.
     fixed_warps: str | None = None
     # Whether `fit` may have the kernel's ops reordered to shorten their live ranges.
@@ -139,7 +142,7 @@ def _first_mode(case: Case) -> Mode:
         return max(grf for grf in case.large_modes if grf <= case.policy.grf)
     if kind == "auto":
         return "auto"
-    return case.large_modes[0] if _skips_small_build(case) else "default"
+    return case.large_modes[0] if case.known_to_spill or _skips_small_build(case) else "default"
 
 
 def _best(case: Case, builds: Sequence[Build]) -> Build | None:
@@ -236,7 +239,7 @@ def _reason(case: Case, builds: Sequence[Build], kept: Build) -> str:
         large = case.device.large_modes[0]
         limit = case.device.max_warps(large, case.simd)
         parts.append(
-            f"left small: at {large} GRF a work-group holds {limit} warps at SIMD{case.simd}, "
+            f"{LEFT_SMALL}: at {large} GRF a work-group holds {limit} warps at SIMD{case.simd}, "
             f"and this one has {case.num_warps}"
         )
     elif over and policy.kind == "fit":

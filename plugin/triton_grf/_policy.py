@@ -25,6 +25,7 @@ _KINDS = {word: kind for kind, others in _SPELLINGS.items() for word in (kind, *
 _VALID = "spill[:BYTES], fit[:BYTES], always, never, auto, stock"
 _SIZE = re.compile(r"([0-9]{1,12})\s*(?:(k)(?:i?b)?|b)?")
 _HUGE_GRF = 512
+_MISTAKEN_FOR_GLOBS = ("spill", "fit", "large_grf", "grf_mode", "triton_intel_large_grf")
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,11 @@ def parse_table(text: str) -> PolicyTable:
             raise PolicyError(
                 f"bad kernel glob in {_quoted(entry)}; write GLOB=POLICY and put commas between "
                 "entries, as in attn_*=always,spill"
+            )
+        elif glob.lower() in _MISTAKEN_FOR_GLOBS:
+            raise PolicyError(
+                f"{_quoted(entry)} would apply only to a kernel named {glob!r}; write the policy "
+                f"alone, as in always or spill:512, or [{glob[0]}]{glob[1:]} if that is its name"
             )
         else:
             rules.append((glob, policy))

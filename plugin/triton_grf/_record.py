@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 SCHEMA = 1
+# The reason of a kernel that an autotuner skips.
+OUT_OF_RESOURCES = "out of resources"
 
 # A register count to ask for, no request at all, or the compiler's own heuristic.
 Mode = int | Literal["default", "auto"]
@@ -24,6 +26,8 @@ class Build:
     error: str | None = None
     # The scratch space asked for and the limit, when the first is over the second.
     overflow_bytes: tuple[int, int] | None = None
+    # The compiler crashed, hung or was killed: another try might end otherwise.
+    interrupted: bool = False
     simd: int | None = None
     has_dpas: bool | None = None
     # Built from TTGIR whose ops `fit` had reordered.

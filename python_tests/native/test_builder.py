@@ -128,6 +128,19 @@ spirv, bmg = pathlib.Path(os.environ["SPIRV"]).read_bytes(), require_device("bmg
 """
 
 
+def test_a_dead_worker_does_not_kill_a_program_that_takes_sigpipe(small, tmp_path):
+    (tmp_path / "k.spv").write_bytes(small)
+    source = f"""{PRELUDE}
+import signal
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+build(spirv, bmg)
+os.kill(POOL.process_ids()[0], signal.SIGKILL)
+os.wait()
+print(build(spirv, bmg)[0].grf)
+"""
+    assert output(python(source, SPIRV=tmp_path / "k.spv")) == "128\n"
+
+
 def test_a_forked_child_has_its_own_worker_and_leaves_the_parents(small, tmp_path):
     (tmp_path / "k.spv").write_bytes(small)
     source = f"""{PRELUDE}

@@ -61,6 +61,8 @@ def digest(kernel):
         ("hold_row.spv", lambda data: b""),
         ("hold_row.spv", lambda data: data[:100] + bytes(200) + data[300:]),
         ("hold_row.json", lambda data: data[:40]),
+        ("hold_row.json", lambda data: data.replace(b'"shared": 0', b'"shared": 9')),
+        ("checksums.grf", lambda data: b""),
         ("hold_row.ttgir", lambda data: b"\xff" * 9),
         ("__grp__hold_row.json", lambda data: b"\0" * len(data)),
     ],
@@ -69,7 +71,8 @@ def test_a_corrupt_cache_entry_is_built_again(cold_cache, pattern, damage):
     right = digest(compile_row(**CLEAN))
     (path,) = cold_cache.glob(f"*/{pattern}")
     path.write_bytes(damage(path.read_bytes()))
-    assert digest(compile_row(**CLEAN)) == right
+    rebuilt = compile_row(**CLEAN)
+    assert (digest(rebuilt), triton_grf.decision(rebuilt)["cached"]) == (right, False)
     assert triton_grf.decision(compile_row(**CLEAN))["cached"]
 
 

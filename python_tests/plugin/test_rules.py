@@ -2,6 +2,7 @@
 
 import pytest
 import triton
+import triton.language as tl
 from triton.runtime.errors import OutOfResources
 
 import triton_grf
@@ -62,11 +63,34 @@ def test_registers_are_read_from_the_binary_and_a_tie_keeps_the_first(use_ocloc)
 
 
 def test_a_failed_rebuild_leaves_the_first_build(use_ocloc):
-    use_ocloc(large="kill -SEGV $$")
+    use_ocloc(large="echo no luck; exit 245")
     kernel = compile_row(**SPILLS_WHEN_SMALL)
     decision = triton_grf.decision(kernel)
     assert read_facts(kernel.kernel).spill_bytes == decision["spill_bytes"] > 0
-    assert "SIGSEGV" in decision["builds"][1]["error"]
+    assert "no luck" in decision["builds"][1]["error"]
+
+
+@pytest.mark.parametrize(
+    ("lost", "shape", "grfs_kept"),
+    [("small", CLEAN, [256, 128]), ("large", SPILLS_WHEN_SMALL, [128, 256])],
+)
+def test_a_crash_warns_and_its_result_is_not_reused(use_ocloc, tmp_path, lost, shape, grfs_kept):
+    use_ocloc(**{lost: f"mkdir {tmp_path}/once && kill -SEGV $$"})
+    with pytest.warns(RuntimeWarning, match=r"(?s)hold_row.*SIGSEGV.*To reproduce"):
+        degraded = decide_row(**shape)
+    assert [degraded["grf"], decide_row(**shape)["grf"]] == grfs_kept
+
+
+@triton.jit
+def off(x):
+    tl.store(x, 0)
+
+
+def test_a_kernel_may_have_a_name_that_yaml_knows():
+    source = triton.compiler.ASTSource(off, {"x": "*i32"})
+    assert (
+        read_facts(triton.compile(source, target_for(require_device("bmg"))).kernel).name == "off"
+    )
 
 
 def test_a_threshold_is_honoured(monkeypatch):

@@ -58,6 +58,8 @@ def test_these_mean_the_default(text):
         ("spill:" + "9" * 5000, ["bad size"]),
         ("always:4", ["only spill and fit"]),
         ("always,never", ["two default"]),
+        ("spill=512", ["spill:512"]),
+        ("large_grf=1", ["policy alone"]),
         ("=always", ["bad kernel glob"]),
         ("a=", ["unknown policy ''"]),
         ("a=always;b=never", ["commas"]),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.processes import output, triton_grf
 from triton_grf._errors import InputError
 from triton_grf._report import markdown, stored, terminal
-from triton_grf._report.gate import compare
+from triton_grf._report.gate import compare, failures
 
 
 def row(name="k", spill=0, grf=128, **others):
@@ -53,6 +53,14 @@ def test_another_identity_is_new_and_the_old_one_vanished(key):
     comparison = compare([row()], [row(spill=64, **{key: "pvc"})])
     assert (len(comparison.new), len(comparison.vanished), comparison.worse) == (1, 1, [])
     assert "no kernel matches" in comparison.notes[0]
+
+
+def test_only_failures_that_are_news_and_that_stop_the_program_count():
+    broken = row(spill=None, error="no")
+    skipped = {**broken, "autotuned": True, "reason": "out of resources"}
+    assert failures([broken], None) == failures([broken], compare([row("j")], [broken])) == [broken]
+    assert failures([broken], compare([dict(broken)], [broken])) == []
+    assert (failures([skipped, row()], None), failures([skipped], None)) == ([], [skipped])
 
 
 def test_a_log_serves_as_a_baseline():

@@ -168,6 +168,10 @@ def test_a_cache_that_cannot_be_written_costs_no_row():
         (["bad.py"], "not a Python script"),
         (["nothing"], "holds no Triton kernel"),
         (["-m", "no_such_module"], "no module named"),
+        (["-m", "json.nope"], "no module named"),
+        (["-m", "__main__"], "no module named"),
+        (["x" * 300], "too long"),
+        (["--baseline", "old.json", "--json", "old.json", "whole.spv"], "is the baseline"),
         (["--policy", "alwys", "whole.spv"], "'alwys'"),
         (["--json", "whole.spv", "whole.spv"], "overwritten"),
         (["--save", "whole.spv/folder", "whole.spv"], "cannot create"),
@@ -184,7 +188,7 @@ def test_bad_input_is_one_line_and_status_2(tmp_path, arguments, words):
         "empty.ttir": b"",
         "bad.py": b"def",
     }
-    for name, data in files.items():
+    for name, data in {**files, "old.json": b'{"kernels": []}'}.items():
         (tmp_path / name).write_bytes(data)
     (tmp_path / "nothing").mkdir()
     result = triton_grf("report", *arguments, cwd=tmp_path)
@@ -215,8 +219,8 @@ def test_a_worker_that_dies_costs_one_row(tmp_path):
 def test_a_killed_report_leaves_no_process_and_the_old_output(tmp_path, number):
     script, old = tmp_path / "script.py", tmp_path / "old.json"
     script.write_text(
-        "import time, triton\nfrom support.samples import row_source\n"
-        "triton.compile(row_source(256))\ntime.sleep(900)"
+        "import os, time, triton\nfrom support.samples import row_source\n"
+        "triton.compile(row_source(256))\nos.fork()\ntime.sleep(900)"
     )
     old.write_text("earlier")
     variables = environment(MARK=tmp_path, TMPDIR=tmp_path)
@@ -228,6 +232,32 @@ def test_a_killed_report_leaves_no_process_and_the_old_output(tmp_path, number):
     eventually(lambda: not marked_processes(tmp_path), seconds=30)
     assert old.read_text() == "earlier"
     assert number == signal.SIGKILL or not list(tmp_path.glob("triton-grf-*"))
+
+
+def test_configs_that_the_autotuner_skips_do_not_fail_the_report(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("""
+import torch, triton, triton.language as tl
+
+configs = [triton.Config({"N": n}, num_warps=w) for n, w in [(1, 4), (1, 64), (2, 4)]]
+
+@triton.autotune(configs, key=[])
+@triton.jit
+def tuned(x, THING: tl.constexpr, N: tl.constexpr):
+    tl.static_assert(N == 1)
+    tl.store(x, N)
+
+tuned[(1,)](torch.zeros(1, device="xpu"), THING=object())
+""")
+    rows, screen = report("--device", "bmg", "--fail-on-spill", script)
+    assert "has 64 warps" in rows[1]["error"]
+    assert "1 clean in the default mode, 2 skipped by the autotuner" in screen
+    assert rows[0]["constants"] == "THING=<object object>, N=1"
+
+
+def test_a_gate_with_nothing_to_check_fails(tmp_path):
+    (tmp_path / "script.py").touch()
+    assert "no kernel to check" in report("--fail-on-spill", tmp_path / "script.py", status=1)[1]
 
 
 def test_the_gate_from_end_to_end(tmp_path):

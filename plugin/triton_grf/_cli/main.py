@@ -64,4 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    except OSError as error:
+        print(f"triton-grf: {error}", file=sys.stderr)
+        return 2 if error.filename else 1
     return status

@@ -8,7 +8,6 @@ import os
 import sys
 import tempfile
 from collections.abc import Generator, Iterable, Iterator
-from importlib import util
 from pathlib import Path
 
 from .. import _settings
@@ -27,7 +26,6 @@ from .._vendors import find_other, require_any
 
 _DEFAULT_DEVICES = "bmg,pvc"
 _STANDARD_OUTPUT = Path("-")
-_RECORD_SUFFIXES = (".json", ".jsonl", ".ndjson", ".log")
 
 
 def _positive(text: str) -> int:
@@ -102,8 +100,11 @@ def _prepare_outputs(args: argparse.Namespace) -> None:
     if len({path.resolve() for path in _outputs(args)}) < len(_outputs(args)):
         raise InputError("two outputs have the same name: give each its own")
     for path in files:
-        if args.input is not None and path.resolve() == args.input.resolve():
-            raise InputError(f"{path} is the input and would be overwritten: name another file")
+        for role, read in (("input", args.input), ("baseline", args.baseline)):
+            if read is not None and path.resolve() == read.resolve():
+                raise InputError(
+                    f"{path} is the {role} and would be overwritten: name another file"
+                )
         if path.is_dir():
             raise InputError(f"{path} is a folder: name a file")
     folders = [path.parent for path in files if not path.exists()]
@@ -116,36 +117,12 @@ def _prepare_outputs(args: argparse.Namespace) -> None:
             raise InputError(f"cannot write in {folder}: name another folder")
 
 
-def _holds_records(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    if not path.is_file() or suffix in (".py", *inputs.IR_SUFFIXES, *inputs.BINARY_SUFFIXES):
-        return False
-    if suffix in _RECORD_SUFFIXES:
-        return True
-    return any(line.lstrip().startswith('{"') for line in stored.read_text(path).split("\n"))
-
-
 def _program(args: argparse.Namespace) -> Program | None:
     if args.module is not None:
-        sys.path.insert(0, os.getcwd())
-        found = args.module and util.find_spec(args.module.partition(".")[0] or "?")
-        del sys.path[0]
-        if not found:
-            raise InputError(f"no module named {args.module!r}: check the name and the folder")
-        return Program(["-m", args.module, *args.program_arguments])
-    path = args.input
-    if path.is_dir() or path.suffix.lower() in (*inputs.IR_SUFFIXES, *inputs.BINARY_SUFFIXES):
+        return Program.of_module(args.module, args.program_arguments)
+    if args.input.is_dir() or args.input.suffix.lower() in inputs.KERNEL_SUFFIXES:
         return None
-    try:
-        compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise InputError(
-            f"{path} is not a Python script ({error}); other inputs end in .ttir, .ttgir, .spv, "
-            ".json or .jsonl"
-        ) from None
-    return Program([str(path), *args.program_arguments])
+    return Program.of_script(args.input, args.program_arguments)
 
 
 def _ensure_writable_cache(work: Path) -> None:
@@ -247,7 +224,7 @@ def execute(args: argparse.Namespace) -> int:
     _check_usage(args)
     baseline = stored.read_rows(args.baseline, _warn) if args.baseline else None
     _prepare_outputs(args)
-    if args.input is not None and _holds_records(args.input):
+    if args.input is not None and inputs.holds_records(args.input):
         rows, failures = _recorded(args), list[str]()
     else:
         rows, failures = _compile(args)
@@ -260,8 +237,10 @@ def execute(args: argparse.Namespace) -> int:
         screen = sys.stderr if _STANDARD_OUTPUT in _outputs(args) else sys.stdout
         print(*terminal.lines(rows), *_verdicts(args, rows, comparison), sep="\n", file=screen)
         screen.flush()
+    if not rows and (args.fail_on_spill or args.baseline):
+        failures.append("the gate found no kernel to check: correct the input or --device")
     for failure in failures:
         _warn(failure)
     spills = args.fail_on_spill and any(row["spill_bytes"] for row in rows)
     worse = comparison is not None and comparison.worse
-    return int(bool(failures or spills or worse or any(row["error"] for row in rows)))
+    return int(bool(failures or spills or worse or gate.failures(rows, comparison)))

@@ -22,7 +22,7 @@ _Bytes = ctypes.POINTER(ctypes.c_uint8)
 
 
 def _exit_with_parent(requests: int, parent: int) -> None:
-    """End the process, even in mid-build, when the parent has closed the pipe or is gone."""
+    """End the process, even in mid-build, when the parent has closed its end or is gone."""
     hangup = select.poll()
     hangup.register(requests, select.POLLHUP)
     while not hangup.poll(_PARENT_CHECK_MILLISECONDS) and os.getppid() == parent:

@@ -36,7 +36,7 @@ def _run(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> Run:
     try:
         return (None if debugging else POOL.run(*arguments)) or command_line.run(*arguments)
     except OSError as error:
-        return Run("", failure=f"the compiler could not be run: {error}")
+        return Run("", failure=f"the compiler could not be run: {error}", interrupted=True)
 
 
 def overflow_in(log: str, device: Device) -> tuple[int, int] | None:
@@ -98,7 +98,8 @@ def build(
         return replace(record, error=cause, overflow_bytes=overflow), b""
     log = [line for line in run.log.splitlines() if line.strip() and not _NOISE.match(line)]
     again = f"To reproduce: {_reproduction(ocloc, spirv, arch, flags)}"
-    return replace(record, error="\n".join([str(failure), *log[-_LOG_LINES_SHOWN:], again])), b""
+    message = "\n".join([str(failure), *log[-_LOG_LINES_SHOWN:], again])
+    return replace(record, error=message, interrupted=run.interrupted), b""
 
 
 def described(record: Build, facts: zebin.Facts) -> Build:

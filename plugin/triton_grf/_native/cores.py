@@ -6,6 +6,8 @@ import os
 import sys
 from pathlib import Path
 
+_LOAD_FILE = Path("/proc/loadavg")
+
 
 def usable_cores() -> int:
     """The cores this process may run on, within its container's quota."""
@@ -28,7 +30,7 @@ def has_spare_core() -> bool:
         return False
     try:
         # The fourth field counts the threads that are runnable now, this one included.
-        runnable = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
+        runnable = int(_LOAD_FILE.read_text().split()[3].partition("/")[0])
     except (OSError, ValueError, IndexError):
         return False
     return max(runnable, 1) < usable_cores()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shlex
 import shutil
@@ -33,6 +34,7 @@ def candidates() -> list[Ocloc]:
     return [ocloc for ocloc in found if ocloc is not None]
 
 
+@functools.cache
 def objection(ocloc: Ocloc, arch: str | None) -> str | None:
     """Why this ocloc cannot build for `arch` (or at all), or None if it can."""
     try:

@@ -14,6 +14,8 @@ class Run:
     binary: bytes = b""
     # How it went wrong, as a phrase; None if ocloc reported success.
     failure: str | None = None
+    # The compiler was stopped or never ran, which says nothing about the kernel.
+    interrupted: bool = False
 
 
 def describe_exit(status: int) -> str:

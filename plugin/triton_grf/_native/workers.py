@@ -6,7 +6,7 @@ import atexit
 import contextlib
 import marshal
 import os
-import select
+import socket
 import subprocess
 import sys
 import tempfile
@@ -34,19 +34,20 @@ class _Worker:
         python = [os.path.realpath(sys.executable), "-I", "-S", "-B", _SCRIPT]
         self.builds = 0
         self._messages = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (lives with the worker)
-        self.process = subprocess.Popen(
-            [*ocloc.loader, *python, str(os.getpid()), *libraries],
-            bufsize=0,
-            cwd="/",
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._messages,
-            # Ctrl-C is for the user's program to handle.
-            start_new_session=True,
-        )
-        assert self.process.stdin and self.process.stdout
-        self._requests, self._replies = self.process.stdin, self.process.stdout
-        os.set_blocking(self._requests.fileno(), False)
+        # Not a pipe: writing to a dead worker's would kill a program that does not ignore SIGPIPE.
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            # The program may have given all new sockets a time limit.
+            theirs.setblocking(True)
+            self.process = subprocess.Popen(
+                [*ocloc.loader, *python, str(os.getpid()), *libraries],
+                cwd="/",
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=self._messages,
+                # Ctrl-C is for the user's program to handle.
+                start_new_session=True,
+            )
 
     def build(self, arguments: list[str], spirv: bytes, timeout_seconds: float) -> Run:
         deadline = time.monotonic() + timeout_seconds
@@ -56,11 +57,12 @@ class _Worker:
             started = self._receive(deadline) == "started"
             status, log, binary = self._receive(deadline)
         except TimeoutError:
-            return Run("", failure=describe_timeout(timeout_seconds))
-        except (EOFError, BrokenPipeError):
+            return Run("", failure=describe_timeout(timeout_seconds), interrupted=True)
+        except (EOFError, ConnectionError):
             if not started:
                 raise _NotStartedError from None
-            return Run(self._last_messages(), failure=describe_exit(self.process.wait()))
+            failure = describe_exit(self.process.wait())
+            return Run(self._last_messages(), failure=failure, interrupted=True)
         self.builds += 1
         log = log.rstrip(b"\0").decode(errors="replace")
         if status:
@@ -71,25 +73,18 @@ class _Worker:
         self._messages.seek(max(0, self._messages.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
         return self._messages.read().decode(errors="replace")
 
-    @staticmethod
-    def _wait_for(descriptor: int, event: int, deadline: float) -> None:
-        ready = select.poll()
-        ready.register(descriptor, event)
-        if not ready.poll(max(0.0, deadline - time.monotonic()) * 1000):
-            raise TimeoutError
+    def _until(self, deadline: float) -> socket.socket:
+        self._channel.settimeout(max(1e-6, deadline - time.monotonic()))
+        return self._channel
 
     def _send(self, message: Any, deadline: float) -> None:
         data = marshal.dumps(message)
-        rest = memoryview(len(data).to_bytes(8, "little") + data)
-        while rest:
-            self._wait_for(self._requests.fileno(), select.POLLOUT, deadline)
-            rest = rest[self._requests.write(rest) or 0 :]
+        self._until(deadline).sendall(len(data).to_bytes(8, "little") + data, socket.MSG_NOSIGNAL)
 
     def _read(self, size: int, deadline: float) -> bytes:
         data = bytearray()
         while len(data) < size:
-            self._wait_for(self._replies.fileno(), select.POLLIN, deadline)
-            chunk = self._replies.read(min(size - len(data), 1 << 20))
+            chunk = self._until(deadline).recv(min(size - len(data), 1 << 20))
             if not chunk:
                 raise EOFError
             data += chunk
@@ -101,7 +96,7 @@ class _Worker:
 
     def disown(self) -> None:
         """Close our handles. In a forked child, the process is the parent's to use and to end."""
-        for file in (self._requests, self._replies, self._messages):
+        for file in (self._channel, self._messages):
             file.close()
         if self.process.returncode is None:
             self.process.returncode = 0

@@ -63,7 +63,8 @@ def _parse_info(text: bytes) -> Any:
 
     if len(text) > MAX_INFO_BYTES:
         raise InputError(f"damaged zebin: .ze_info is over {MAX_INFO_BYTES:,} bytes")
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    # Every scalar stays text: other loaders make a bool of a kernel named `off`.
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     text = text.rstrip(b"\0")
     try:
         # libyaml builds its tree by recursion in C, where too deep a one would end the process.
@@ -80,10 +81,10 @@ def _parse_info(text: bytes) -> Any:
         raise InputError(f"damaged zebin: .ze_info: {' '.join(str(error).split())}") from None
 
 
-def _count(value: object) -> int:
-    if not isinstance(value, int) or value < 0:
-        raise TypeError(f"{value!r} is not a count")
-    return value
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise ValueError(f"{text!r} is not a count")
+    return int(text)
 
 
 def read_facts(binary: bytes, name: str | None = None) -> Facts:
@@ -115,17 +116,17 @@ def _facts_of(kernel: dict[str, Any], version: tuple[int, ...]) -> Facts:
         for buffer in kernel.get("per_thread_memory_buffers") or []
         if buffer["type"] == "scratch"
     ]
-    spill_bytes = environment.get("spill_size")
-    if spill_bytes is None and version < _FIRST_VERSION_WITH_SPILL_SIZE:
+    spill_bytes = _count(environment.get("spill_size", "0"))
+    if version < _FIRST_VERSION_WITH_SPILL_SIZE:
         # Old compilers give only the buffer, whose size bounds the spill from above.
         spill_bytes = sum(
-            buffer["size"] for buffer in scratch if buffer["usage"] != "private_space"
+            _count(buffer["size"]) for buffer in scratch if buffer["usage"] != "private_space"
         )
     return Facts(
         name=str(kernel["name"]),
         grf=_count(environment["grf_count"]),
         simd=_count(environment["simd_size"]),
-        spill_bytes=_count(spill_bytes or 0),
+        spill_bytes=spill_bytes,
         scratch_bytes=max((_count(buffer["size"]) for buffer in scratch), default=0),
-        has_dpas=bool(environment.get("has_dpas")),
+        has_dpas=environment.get("has_dpas") == "true",
     )

@@ -11,13 +11,13 @@ from pathlib import Path
 from .. import _log, _settings
 from .._conduct import conduct
 from .._decide import Case, Keep, Request
-from .._devices import require_device
+from .._devices import Device, require_device
 from .._errors import InputError, ToolError
 from .._native import builder, zebin
 from .._native.locate import require_ocloc
 from .._native.ocloc import probe
 from .._policy import policy_from_options
-from .._record import Build
+from .._record import OUT_OF_RESOURCES, Build
 from .._triton import ir_files, release
 from .._triton.side_compiles import Lowered
 from .._vendors import find_other
@@ -69,6 +69,13 @@ def _compile_spirv(job: Job) -> Compiled:
     return Compiled(row, binaries[outcome.verdict.build.mode], lowered)
 
 
+def _warps_fault(row: Row, device: Device) -> str | None:
+    limit = device.max_warps(row["grf"], row["simd"])
+    if row["num_warps"] <= limit:
+        return None
+    return f"has {row['num_warps']} warps, and a work-group at SIMD{row['simd']} holds {limit}"
+
+
 def _compile_ir(job: Job) -> Compiled:
     decisions: list[Row] = []
     _log.listeners.append(decisions.append)
@@ -85,7 +92,9 @@ def _compile_ir(job: Job) -> Compiled:
     finally:
         _log.listeners.remove(decisions.append)
     row = dict(decisions[-1])
-    row["error"] = shared_memory_fault(kernel.metadata.shared, require_device(job.device))
+    device = require_device(job.device)
+    if fault := shared_memory_fault(kernel.metadata.shared, device) or _warps_fault(row, device):
+        row.update(error=fault, reason=OUT_OF_RESOURCES)
     spirv = kernel.asm["spv"] if "zebin" in kernel.asm else zebin.embedded_spirv(kernel.kernel)
     return Compiled(row, kernel.kernel, Lowered.of_kernel(kernel, spirv or b"", job.path))
 

@@ -1,4 +1,4 @@
-"""Compares a report with an earlier one."""
+"""Whether a report passes: its own failures, and its comparison with an earlier one."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from .._devices import LARGE_GRF
 from .job import Row
-from .summary import is_large, size_text, title_of, warps_asked
+from .summary import is_large, is_skipped, size_text, title_of, warps_asked
 
 # Inductor numbers its kernels in the order in which it writes them.
 _ORDINAL = re.compile(r"^(triton_(?:poi|red|per|tem|for|spl|unk)_.*?)_\d+$")
@@ -21,6 +21,8 @@ class Comparison:
     new: list[str] = field(default_factory=list)
     vanished: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Failures that the baseline has too.
+    known_failures: list[Row] = field(default_factory=list)
 
     def sections(self) -> list[tuple[str, list[str]]]:
         titled = {
@@ -86,6 +88,9 @@ def _pair(old: list[Row], new: list[Row], into: Comparison) -> None:
         row for row in new if not (unmatched[_standing(row)] and unmatched[_standing(row)].pop())
     ]
     earlier = [row for rows in unmatched.values() for row in rows]
+    into.known_failures += [row for row in new if row["error"]][
+        : sum(bool(r["error"]) for r in old)
+    ]
     for before, after in zip(earlier, changed, strict=False):
         if decline := _decline(before, after):
             into.worse.append(f"{title_of(after)}: {decline}")
@@ -114,3 +119,16 @@ def compare(baseline: list[Row], rows: list[Row]) -> Comparison:
     if rows and len(comparison.new) == len(rows):
         comparison.notes.append("no kernel matches the baseline: is it of this program and device?")
     return comparison
+
+
+def failures(rows: list[Row], comparison: Comparison | None) -> list[Row]:
+    """Rows that failed, less known ones and skipped configs of a kernel that has a working one."""
+    working = {(row["name"], row["device"]) for row in rows if not row["error"]}
+    known = set(map(id, comparison.known_failures if comparison else ()))
+    return [
+        row
+        for row in rows
+        if row["error"]
+        and id(row) not in known
+        and not (is_skipped(row) and (row["name"], row["device"]) in working)
+    ]

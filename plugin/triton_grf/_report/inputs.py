@@ -12,12 +12,25 @@ from typing import Any, Literal
 from .._errors import InputError
 from .._native import spirv, zebin
 from .._triton import ir_files
-from .._triton.metadata import DECISION_KEY
+from .._triton.metadata import builds_in
 from .job import Job, config_text
 from .stored import read_text
 
 IR_SUFFIXES = (".ttir", ".ttgir")
 BINARY_SUFFIXES = (".spv", ".zebin")
+KERNEL_SUFFIXES = (*IR_SUFFIXES, *BINARY_SUFFIXES)
+_RECORD_SUFFIXES = (".json", ".jsonl", ".ndjson", ".log")
+
+
+def holds_records(path: Path) -> bool:
+    """Whether it is a decision log or a report. A pipe can be read only once, so it must be one."""
+    suffix = path.suffix.lower()
+    if path.is_dir() or suffix in (".py", *KERNEL_SUFFIXES):
+        return False
+    if suffix in _RECORD_SUFFIXES or not path.is_file():
+        return True
+    text = read_text(path)
+    return text.lstrip().startswith("{") or '\n{"schema"' in text
 
 
 def read_spirv(path: Path) -> tuple[bytes, spirv.Kernel]:
@@ -57,7 +70,7 @@ def _metadata_files(folder: Path) -> Iterator[tuple[Path, dict[str, Any] | None]
         folders.sort()
         for name in sorted(names):
             path = Path(root, name)
-            stages = (path.with_suffix(suffix) for suffix in (*IR_SUFFIXES, *BINARY_SUFFIXES))
+            stages = (path.with_suffix(suffix) for suffix in KERNEL_SUFFIXES)
             if path.suffix != ".json" or not any(stage.is_file() for stage in stages):
                 continue
             try:
@@ -76,7 +89,7 @@ def _cached_job(
     if ttir.is_file() and metadata.get("triton_version") == ir_files.triton_version(devices):
         options = ir_files.portable_options(metadata)
         # Under `fit` the metadata has the kept warp count, and the first build the one asked for.
-        builds = (metadata.get(DECISION_KEY) or {}).get("builds") or [{}]
+        builds = builds_in(metadata) or [{}]
         options["num_warps"] = builds[0].get("num_warps") or metadata.get("num_warps", 4)
         return "ttir", ttir, options
     if path.with_suffix(".spv").is_file():

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib import util
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from .._activation import CAPTURE_VARIABLE, EXECUTE_VARIABLE
+from .._errors import InputError
 from .._settings import LOG_VARIABLE, POLICY_VARIABLE, text_of
 from .job import Job
 
@@ -26,6 +31,31 @@ class Program:
     arguments: list[str]
     # For each run that did not end well, the end of its output.
     failures: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_module(cls, name: str, arguments: list[str]) -> Program:
+        """Look the module up without importing it or its packages."""
+        top, *rest = name.split(".")
+        spec = PathFinder.find_spec(top, [os.getcwd()]) if top else None
+        if spec is None and top not in ("", "__main__"):
+            spec = util.find_spec(top)
+        for part in rest:
+            folders = list((spec and spec.submodule_search_locations) or [])
+            spec = PathFinder.find_spec(part, folders) if part else None
+        if spec is None:
+            raise InputError(f"no module named {name!r}: check the name and the folder")
+        return cls(["-m", name, *arguments])
+
+    @classmethod
+    def of_script(cls, path: Path, arguments: list[str]) -> Program:
+        try:
+            compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise InputError(
+                f"{path} is not a Python script ({error}); other inputs end in .ttir, .ttgir, "
+                ".spv, .json or .jsonl"
+            ) from None
+        return cls([str(path), *arguments])
 
     def jobs(self, devices: list[str], work: Path) -> Iterator[Job]:
         """Once for each device, as a program may choose its kernels by what it runs on."""
@@ -48,7 +78,12 @@ class Program:
         command = [sys.executable, "-m", f"{__package__}.runner", *self.arguments]
         with (folder / "output").open("wb") as output:
             process = subprocess.Popen(
-                command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                command,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
             )
         try:
             while True:
@@ -61,6 +96,9 @@ class Program:
                     break
                 time.sleep(_POLL_SECONDS)
         finally:
+            # With its children, which are in the session that it leads.
+            with contextlib.suppress(AttributeError, OSError):
+                os.killpg(process.pid, signal.SIGKILL)
             process.kill()
             process.wait()
         if process.returncode:

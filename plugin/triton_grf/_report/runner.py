@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import os
 import runpy
+import signal
 import sys
 import threading
 import time
@@ -41,7 +42,7 @@ def _pass_comparisons(module: types.ModuleType) -> None:
 def _exit_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(_PARENT_CHECK_SECONDS)
-    os._exit(1)
+    os.killpg(0, signal.SIGKILL)
 
 
 def _run_source(path: str, **names: Any) -> None:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 
+from .._decide import LEFT_SMALL
 from .._devices import SMALL_GRF, find_device
+from .._record import OUT_OF_RESOURCES
 from .._vendors import find_other
 from .job import Row
 
@@ -85,9 +87,19 @@ def _small_build_text(row: Row) -> str:
     return "predicted" if row.get("predicted") else "not built"
 
 
+def is_skipped(row: Row) -> bool:
+    """Whether it is a config that Triton's autotuner passes over, so that the program works."""
+    asserted = (row["error"] or "").startswith("CompileTimeAssertionFailure")
+    return bool(row.get("autotuned")) and (asserted or row["reason"] == OUT_OF_RESOURCES)
+
+
+def is_held_small(row: Row) -> bool:
+    return LEFT_SMALL in (row["reason"] or "")
+
+
 def note_of(row: Row) -> str:
     if row["error"]:
-        return "FAILED"
+        return "the autotuner skips it" if is_skipped(row) else "FAILED"
     notes = []
     kept = [build for build in row["builds"] if build.get("grf") == row["grf"]]
     if is_large(row) and kept and kept[0].get("mode") in ("default", "auto"):
@@ -100,6 +112,8 @@ def note_of(row: Row) -> str:
         notes.append(f"spills {size_text(row['spill_bytes'] // gpu.lanes)} per lane")
     elif row["spill_bytes"]:
         notes.append("still spills" if is_large(row) else "spills")
+    if is_held_small(row):
+        notes.append("too many warps for the large mode")
     if (row.get("inductor") or {}).get("discarded"):
         notes.append("Inductor discards it")
     return ", ".join(notes)
@@ -123,11 +137,13 @@ def totals(rows: list[Row]) -> str:
     working = [row for row in rows if not row["error"]]
     spilling = sum(bool(row["spill_bytes"]) for row in working)
     large = sum(is_large(row) and not row["spill_bytes"] for row in working)
+    skipped = sum(is_skipped(row) for row in rows if row["error"])
     counts = {
         "clean in the default mode": len(working) - spilling - large,
         "clean in a large mode": large,
         "still spilling": spilling,
-        "failed": len(rows) - len(working),
+        "skipped by the autotuner": skipped,
+        "failed": len(rows) - len(working) - skipped,
     }
     parts = [f"{count:,} {what}" for what, count in counts.items() if count]
     return (

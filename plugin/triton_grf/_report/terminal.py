@@ -33,9 +33,13 @@ def _widths(table: list[list[str]]) -> list[int | None]:
 
 def _details(row: Row, previous: Row | None) -> Iterator[str]:
     if row["error"]:
-        yield f"{summary.title_of(row)} failed:"
+        yield f"{summary.title_of(row)} {'is skipped' if summary.is_skipped(row) else 'failed'}:"
         yield from (f"  {summary.printable(line)}" for line in _shortened(row["error"]))
-    elif row.get("explanation") or (row["spill_bytes"] and row["reason"]):
+    elif (
+        row.get("explanation")
+        or (row["spill_bytes"] and row["reason"])
+        or summary.is_held_small(row)
+    ):
         yield f"{summary.title_of(row)}:"
         yield f"  {summary.printable(row['reason'] or '')}"
     yield from details_text.explanation_lines(row, previous, _columns())

@@ -9,26 +9,34 @@ import json
 from pathlib import Path
 from typing import Any
 
-from .metadata import DECISION_KEY, PLAN_KEY
+from .metadata import DECISION_KEY, PLAN_KEY, builds_in
 
 _FORMAT = 1
 _CHECKSUMS_FILE = "checksums.grf"
+# The rest of the metadata has times and paths, which differ between writers of one entry.
+_LAUNCH_KEYS = ("name", "num_warps", "threads_per_warp", "shared", "build_flags", "binary_ext")
 
 
-def _checksums(group: dict[str, str]) -> dict[str, str]:
-    """Without the metadata, whose timings differ when two processes write one entry."""
-    return {
+def _our_metadata(group: dict[str, str], name: str) -> dict[str, Any] | None:
+    if not name.endswith(".json") or name not in group:
+        return None
+    metadata = json.loads(Path(group[name]).read_bytes())
+    is_ours = isinstance(metadata, dict) and (DECISION_KEY in metadata or PLAN_KEY in metadata)
+    return metadata if is_ours else None
+
+
+def _checksums(group: dict[str, str], metadata: dict[str, Any]) -> dict[str, Any]:
+    files = {
         name: hashlib.sha256(Path(path).read_bytes()).hexdigest()
         for name, path in group.items()
         if not name.endswith(".json")
     }
+    return {"schema": _FORMAT, "sha256": files, "launch": [metadata.get(k) for k in _LAUNCH_KEYS]}
 
 
-def _is_ours(group: dict[str, str], name: str) -> bool:
-    if not name.endswith(".json") or name not in group:
-        return False
-    metadata = json.loads(Path(group[name]).read_bytes())
-    return isinstance(metadata, dict) and (DECISION_KEY in metadata or PLAN_KEY in metadata)
+def _lost_a_build(metadata: dict[str, Any]) -> bool:
+    """Such a kernel serves this compile, and the next one gets another chance at the right mode."""
+    return any(build.get("interrupted") for build in builds_in(metadata))
 
 
 def attach() -> None:
@@ -39,18 +47,18 @@ def attach() -> None:
     @functools.wraps(put_group)
     def put_with_checksums(self: Any, name: str, group: dict[str, str]) -> Any:
         with contextlib.suppress(OSError, ValueError):
-            if _is_ours(group, name):
-                text = json.dumps({"schema": _FORMAT, "sha256": _checksums(group)})
-                self.put(text, _CHECKSUMS_FILE, binary=False)
+            if metadata := _our_metadata(group, name):
+                self.put(json.dumps(_checksums(group, metadata)), _CHECKSUMS_FILE, binary=False)
         return put_group(self, name, group)
 
     @functools.wraps(get_group)
     def get_if_whole(self: Any, name: str) -> Any:
         try:
             group = get_group(self, name)
-            if group and _is_ours(group, name) and (path := self.get_file(_CHECKSUMS_FILE)):
-                expected = json.loads(Path(path).read_bytes())["sha256"]
-                return group if _checksums(group) == expected else None
+            if group and (metadata := _our_metadata(group, name)):
+                path = self.get_file(_CHECKSUMS_FILE)
+                whole = path and json.loads(Path(path).read_bytes()) == _checksums(group, metadata)
+                return group if whole and not _lost_a_build(metadata) else None
         except (ValueError, KeyError, TypeError, AttributeError):
             return None
         return group

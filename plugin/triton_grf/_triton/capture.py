@@ -11,6 +11,7 @@ import inspect
 import itertools
 import json
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -63,7 +64,7 @@ class _PendingKernel:
 def _value_text(value: object) -> str:
     """The same text in every run: a function is named, not located."""
     value = getattr(value, "value", value)
-    return str(getattr(value, "__name__", value))
+    return re.sub(r" at 0x[0-9a-f]+", "", str(getattr(value, "__name__", value)))
 
 
 def _labels(source: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -133,6 +134,8 @@ class _Capture:
         if identity in self._seen:
             return None
         self._seen.add(identity)
+        if getattr(_thread, "autotunes", False):
+            job = replace(job, labels={**job.labels, "autotuned": True})
         if job.error is None:
             Path(job.path).write_text(text, encoding="utf-8")
         return job
@@ -194,7 +197,11 @@ def _try_every_config(run_once: Callable[..., Any]) -> None:
 
     def run_untimed(self: Any, *args: Any, **kwargs: Any) -> Any:
         vars(self).update(do_bench=run_once, cache_results=False)
-        return run(self, *args, **kwargs)
+        _thread.autotunes = len(self.configs) > 1
+        try:
+            return run(self, *args, **kwargs)
+        finally:
+            _thread.autotunes = False
 
     Autotuner.run = run_untimed
 

@@ -47,7 +47,8 @@ class DriverBuilds:
             metadata.num_warps,
             metadata.threads_per_warp,
             explicit=plan["explicit"],
-            forecast="spills" if self._gained_warps else plan["forecast"],
+            forecast=None if self._gained_warps else plan["forecast"],
+            known_to_spill=self._gained_warps,
             fixed_warps=plan["fixed_warps"],
         )
         self._made: dict[Mode, Build] = {}

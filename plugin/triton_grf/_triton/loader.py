@@ -21,7 +21,7 @@ _LEADING_ARGUMENTS = (str, bytes, int, str)
 class _Loading:
     """`load_binary` is not told which kernel it loads, so one is loaded at a time.
 
-    That costs nothing: Triton's loader holds the GIL throughout a build.
+    Builds lose nothing by it, as Triton's loader holds the GIL throughout one.
     """
 
     def __init__(self) -> None:

@@ -23,7 +23,7 @@ from .._native.ocloc import probe
 from .._native.workers import POOL
 from .._policy import Policy
 from .._record import Build
-from . import release
+from . import release, warp_queries
 from .architecture import device_of
 from .compiled_kernel import note_fresh
 from .metadata import DECISION_KEY, PLAN_KEY
@@ -36,7 +36,7 @@ _ENTRY_POINT = re.compile(r'^define [^@\n]*spir_kernel [^@\n]*@"?([^"(]+)', re.M
 
 
 class Compilation:
-    """Stands in for four of the backend's stage methods, for the length of one compile.
+    """Stands in for the backend's stage methods, for the length of one compile.
 
     Triton's own `add_stages` wires them up, so other users of its stage hook wrap or replace
     them just as they would the stock ones.
@@ -54,9 +54,11 @@ class Compilation:
         self._built: tuple[bytes, bytes] | None = None
 
     def backend_with_policy(self) -> Any:
+        warp_queries.forget()
         twin = object.__new__(type(self._backend))
         vars(twin).update(
             vars(self._backend),
+            make_ttir=self._make_ttir,
             make_ttgir=self._make_ttgir,
             make_llir=self._make_llir,
             make_spv=self._make_spv,
@@ -91,6 +93,10 @@ class Compilation:
                 _log.warn_once(f"native builds are left to Triton: {error}")
             return False
         return True
+
+    def _make_ttir(self, module: Any, *rest: Any) -> Any:
+        warp_queries.mark(module)
+        return self._backend.make_ttir(module, *rest)
 
     def _make_ttgir(self, module: Any, metadata: Metadata, *rest: Any) -> Any:
         policy = self._policy(module.get_entry_func_name())
@@ -174,6 +180,8 @@ class Compilation:
         if not isinstance(outcome.verdict, Keep):
             return outcome, spirv, b""
         kept = outcome.verdict.build
+        for lost in (build for build in outcome.builds if build.interrupted):
+            _log.warn_once(f"a build of {metadata['name']} was lost and another kept: {lost.error}")
         if kept.shortened or kept.num_warps != case.num_warps:
             self._variants.adopt(kept, metadata)
         return outcome, *results[kept]
