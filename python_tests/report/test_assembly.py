@@ -15,7 +15,7 @@ from triton_grf._report.call_sites import at_call_sites
 from triton_grf._report.trials import Trial, Trials, _with_dump
 
 VIRTUAL = """
-    FILE "/a b/kernël.py"
+    FILE "/a b/kern\\xc3\\xabl.py"
     LOC 5
     mov (M1, 32) V1 V2     /// $1
     LOC 7

@@ -1,6 +1,7 @@
 """Where, why and advice, on real builds."""
 
 import json
+import runpy
 import shutil
 import tempfile
 from dataclasses import replace
@@ -54,6 +55,16 @@ def test_lines_loops_tensors_and_advice(tmp_path):
     text = "\n".join(terminal.lines([row]))
     assert "in a loop  held = held * tl.load" in text and "Why, estimated:" in text
     assert f"compiling: clean at num_warps={change['num_warps']} with 256 GRF\n" in text
+
+
+def test_lines_are_found_in_a_file_whose_path_the_compiler_escapes(tmp_path):
+    path = tmp_path / "é 数 it's?" / "kernels.py"
+    path.parent.mkdir()
+    shutil.copy(spilling.__file__, path)
+    kernel = runpy.run_path(str(path))["hold"]
+    lines = lines_of(evaluate(job_for(kernel, 2048, 1, tmp_path, large_grf="never"), SPILLS))
+    assert {line["file"] for line in lines.values()} == {str(path)}
+    assert "tl.load" in lines[line_of(spilling.hold, "loads")]["text"]
 
 
 def test_a_cured_kernel_is_explained_only_when_asked_and_in_the_small_mode(tmp_path):

@@ -7,6 +7,7 @@ virtual assembly (vISA) has the right line for that.
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ _HEADER_FIELDS = {
 _BLOCK = re.compile(rf"// B{_NUMBER}: .*Succs:\{{([^{{}}]*)\}}")
 _VIRTUAL_LINE = re.compile(rf"LOC {_NUMBER}")
 _VIRTUAL_FILE = re.compile(r'FILE "(.*)"')
+_ESCAPE = re.compile(rb"\\(?:x([0-9A-Fa-f]{2})|(.))")
+_CONTROLS = bytes.maketrans(b"abefnrtv", b"\a\b\x1b\f\n\r\t\v")
 _VIRTUAL_NUMBER = re.compile(rf"\${_NUMBER}\b")
 _LABEL = re.compile(r"[\w.$]+:\s*(//.*)?")
 _TRANSFER = re.compile(r"\b(?:(spill) to|(fill) from) offset|scratch space (?:(spill)|(fill))")
@@ -87,12 +90,21 @@ def blocks_in_loops(successors: dict[int, list[int]]) -> set[int]:
     return looping
 
 
+def _path(literal: str) -> str:
+    """vISA writes a path as a C string, with each byte outside ASCII in hexadecimal."""
+
+    def byte(escape: re.Match[bytes]) -> bytes:
+        return bytes([int(escape[1], 16)]) if escape[1] else escape[2].translate(_CONTROLS)
+
+    return os.fsdecode(_ESCAPE.sub(byte, literal.encode(errors="replace")))
+
+
 def _places(virtual: str) -> dict[int, tuple[str, int]]:
     places = {}
     file, line = "", 0
     for text in map(str.strip, virtual.split("\n")):
         if marker := _VIRTUAL_FILE.fullmatch(text):
-            file = marker[1]
+            file = _path(marker[1])
         elif marker := _VIRTUAL_LINE.match(text):
             line = int(marker[1]) or line
         elif file and line and (number := _VIRTUAL_NUMBER.search(text.partition("///")[2])):
