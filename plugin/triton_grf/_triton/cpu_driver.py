@@ -26,6 +26,11 @@ class CpuDriver(OfflineDriver):
         _attach_executables()
         super().activate()
 
+    def get_active_torch_device(self) -> Any:
+        from .host.placement import STAND_IN
+
+        return STAND_IN
+
     def launcher_cls(self, source: Any, metadata: Any) -> Callable[..., None]:
         return launch
 

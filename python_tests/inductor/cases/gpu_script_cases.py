@@ -47,11 +47,33 @@ def test_meta_tensors_and_bad_names_are_left_alone():
 @either_gpu
 def test_a_transfer_is_a_copy(gpu):
     reference = torch.zeros(2)
-    for moved in (reference.to(gpu), reference.to(torch.device(gpu)), reference.cpu()):
+    there = torch.zeros(2, device=gpu)
+    active = triton.runtime.driver.active.get_active_torch_device()
+    for device in (gpu, torch.device(gpu), there.device, active):
+        reference.to(device).add_(1)
+    for moved in (there.cpu(), there.to("cpu"), there.to(device="cpu"), there.cpu().to(gpu)):
         moved += 1
-    assert reference.tolist() == [0, 0]
+    assert reference.tolist() == there.tolist() == [0, 0]
     assert reference.to(reference.device) is reference
     assert torch.zeros(2, device=gpu, requires_grad=True).to(gpu).is_leaf
+
+
+@either_gpu
+def test_a_tensor_that_is_on_the_gpu_is_not_copied_there(gpu):
+    x = torch.zeros(4, device=gpu)
+    made = (torch.zeros(4).to(gpu), torch.empty_like(x), torch.zeros(4, device=x.device))
+    derived = (x[::2], x + 1, x.half(), torch.cat([x, x]), x.sort().indices)
+    for tensor in (x, *made, *derived):
+        assert tensor.to(gpu) is tensor.to(x.device) is getattr(tensor, gpu)() is tensor
+    for on_host in (x.cpu(), torch.zeros_like(x, device="cpu"), torch.zeros(4).copy_(x)):
+        assert on_host.to(gpu) is not on_host
+
+
+def test_tensors_without_a_plain_storage():
+    x = torch.ones(2, 2, device="xpu")
+    assert (2 * x.to_sparse()).to_dense().sum() == 8
+    assert torch.func.vmap(torch.func.grad(lambda row: (row * row).sum()))(x).sum() == 8
+    assert x.to("meta").device.type == "meta"
 
 
 @either_gpu

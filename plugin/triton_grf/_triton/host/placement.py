@@ -12,6 +12,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from .callers import is_script
+from .residence import is_on_gpu, note_on_gpu
 
 _GPU_TYPES = ("cuda", "xpu")
 # What the script gets for `torch.device("xpu")`. Its identity shows that a GPU was meant.
@@ -21,6 +22,7 @@ _Tensor = torch._C.TensorBase
 _MOVES = (_Tensor.cuda, _Tensor.xpu)
 _TAKE_A_DEVICE = (_Tensor.to, torch._C._nn._parse_to)
 _GPU_QUESTIONS = (_Tensor.is_cuda.__get__, _Tensor.is_xpu.__get__)
+_DEVICE_QUESTION = _Tensor.device.__get__
 _OPERATORS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
 
 
@@ -52,10 +54,31 @@ def redirect(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[
     return func, args, kwargs
 
 
-def _crosses_devices(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    if func is _Tensor.to:
-        return kwargs.get("device", args[1] if len(args) > 1 else None) is STAND_IN
-    return func is _Tensor.cpu
+def _destination(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """The device that a redirected call names for its result, or None."""
+    if func is _Tensor.to and len(args) > 1 and isinstance(args[1], (str, torch.device)):
+        return args[1]
+    return "cpu" if func is _Tensor.cpu else kwargs.get("device")
+
+
+def _placed(result: Any, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """`result` as a machine with a GPU would give it.
+
+    Scripts rely on a transfer being a copy, to keep a reference while a kernel overwrites the
+    other, and as much on `out.to(device)` being `out` itself if that is there already.
+    """
+    destination, source = _destination(func, args, kwargs), args[0] if args else None
+    from_gpu = is_on_gpu(source)
+    if result is source:
+        crosses = not from_gpu if destination is STAND_IN else destination == "cpu"
+        # A tensor that wants gradients is left alone, so that it stays a leaf.
+        moves = func in (_Tensor.to, _Tensor.cpu) and crosses and not result.requires_grad
+        if not moves or not is_script(sys._getframe(1)):
+            return result
+        result = result.clone()
+    if destination is STAND_IN or (destination is None and from_gpu):
+        note_on_gpu(result)
+    return result
 
 
 class HostMode(TorchFunctionMode):
@@ -69,6 +92,8 @@ class HostMode(TorchFunctionMode):
             return func(*args, **kwargs)
         if func in _GPU_QUESTIONS and is_script(sys._getframe()):
             return args[0].is_cpu
+        if func == _DEVICE_QUESTION and is_on_gpu(args[0]):
+            return STAND_IN
         if func is torch.device and is_script(sys._getframe()):
             return self._device(*args, **kwargs)
         if func is _Tensor.pin_memory:
@@ -79,12 +104,7 @@ class HostMode(TorchFunctionMode):
             # A custom operator's body is the script's code again.
             with self:
                 return torch.overrides.redispatch_function(func, types, args, kwargs)
-        result = func(*args, **kwargs)
-        # Scripts rely on a transfer being a copy, to keep a reference while a kernel overwrites
-        # the other. A tensor that wants gradients is left alone, so that it stays a leaf.
-        if _crosses_devices(func, args, kwargs) and result is args[0] and not result.requires_grad:
-            return result.clone() if is_script(sys._getframe()) else result
-        return result
+        return _placed(func(*args, **kwargs), func, args, kwargs)
 
     @staticmethod
     def _device(*args: Any, **kwargs: Any) -> torch.device:
