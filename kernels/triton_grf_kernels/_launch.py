@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,13 @@ from ._backend import Backend
 
 # Triton compiles a separate kernel for pointers that are not a multiple of this.
 _ALIGNMENT_BYTES = 16
+
+
+class _Thread(threading.local):
+    has_context = False
+
+
+_thread = _Thread()
 
 
 def _large_grf_option() -> dict[str, Any]:
@@ -68,6 +76,10 @@ class Launch:
         if self._index is not None and self._runtime.current_device() != self._index:
             with self._runtime.device(self._index):
                 return self(*leading)
+        if not _thread.has_context and self.backend.name == "cuda":
+            # Triton fills tensor descriptors before it gives a new thread a CUDA context.
+            self._runtime.set_device(self._runtime.current_device())
+            _thread.has_context = True
         variant = tuple(map(_variant, leading))
         runner = self._runners.get(variant)
         if runner is not None:

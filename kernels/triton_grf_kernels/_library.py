@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,13 @@ from torch.autograd import forward_ad
 _NAMESPACE = "triton_grf"
 _LIBRARY = torch.library.Library(_NAMESPACE, "FRAGMENT")
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
+_AUTOCAST_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "Tensor": ((torch.Tensor,), "a tensor"),
+    "Optional[Tensor]": ((torch.Tensor, type(None)), "a tensor or None"),
+    # The dispatcher would take a tensor here, and wait for the device to read it.
+    "float": ((float, int, torch.SymFloat, torch.SymInt, numbers.Real), "a number"),
+}
 
 
 def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
@@ -31,6 +39,23 @@ def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
         elif type(argument) is not int and isinstance(argument, torch.Tensor):
             return True
     return False
+
+
+def _refuse_tangents(name: str, arguments: tuple[Any, ...]) -> None:
+    """PyTorch would pass over the op, and the derivative would silently be zero."""
+    tensors = (argument for argument in arguments if isinstance(argument, torch.Tensor))
+    if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
+        raise NotImplementedError(f"{name} has no forward-mode derivative: use reverse mode")
+
+
+def autocast(tensor: Any) -> Any:
+    """`tensor` in the dtype that the autocast region gives PyTorch's own products."""
+    if not isinstance(tensor, torch.Tensor) or tensor.dtype not in _AUTOCAST_DTYPES:
+        return tensor
+    kind = tensor.device.type
+    if kind != "meta" and torch.is_autocast_enabled(kind):
+        return tensor.to(torch.get_autocast_dtype(kind))
+    return tensor
 
 
 def define_op(
@@ -63,7 +88,7 @@ def define_op(
         _LIBRARY.impl(name, without_gradient, "Autograd")
     parameters = list(enumerate(op._schema.arguments))
     written = [index for index, parameter in parameters if parameter.is_write]
-    required = [index for index, parameter in parameters if str(parameter.type) == "Tensor"]
+    typed = [(i, *_TYPES[str(p.type)]) for i, p in parameters if str(p.type) in _TYPES]
 
     def mark_written(*arguments: Any) -> None:
         # Autograd finds out that a saved tensor was overwritten from its version alone.
@@ -74,12 +99,14 @@ def define_op(
     def call(*arguments: Any) -> Any:
         if torch.compiler.is_compiling():
             return op(*arguments)
-        for index in required:
-            if not isinstance(arguments[index], torch.Tensor):
+        for index, types, wanted in typed:
+            if not isinstance(arguments[index], types):
                 found = type(arguments[index]).__name__
                 raise TypeError(
-                    f"{name}: {parameters[index][1].name} must be a tensor, not {found}"
+                    f"{name}: {parameters[index][1].name} must be {wanted}, not {found}"
                 )
+        if forward_ad._current_level >= 0 and backward is not None:
+            _refuse_tangents(name, arguments)
         if written:
             mark_written(*arguments)
         # A trip through the dispatcher and back into Python costs as much as the launch.

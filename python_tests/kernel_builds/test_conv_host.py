@@ -165,6 +165,7 @@ def test_the_factory_refuses_what_does_not_match():
         "may overlap": lambda: CASE.problem("forward", (x, weight, y[:1].expand_as(y))),
         "the problem was made for": lambda: run(problem, x.contiguous(), weight, y),
         "the dtype is": lambda: run(problem, x.half(), weight.half(), y.half()),
+        "share memory": lambda: run(problem, x, weight, x.as_strided(y.shape, y.stride())),
         "only the forward": lambda: run(problem, x, weight, y, torch.empty(6)),
     }.items():
         with pytest.raises(ValueError, match=message):

@@ -128,7 +128,9 @@ def test_launches_go_to_the_tensors_device_and_reuse_each_variant(pretend, name,
     guard.return_value.__exit__.side_effect = lambda *_: current.pop() and None
     launch = Launch(kernel, _backend.Backend(name, torch.device("cuda:3")), (1,), n=5)
     x = torch.zeros(8)
-    with mock.patch.multiple(torch.cuda, device=guard, current_device=lambda: current[-1]):
+    with mock.patch.multiple(
+        torch.cuda, device=guard, set_device=mock.DEFAULT, current_device=lambda: current[-1]
+    ):
         for tensor in (x, x[4:], x[1:], x[2:]):
             launch(tensor)
     assert (seen, current) == ([3] * 4, [1])

@@ -142,6 +142,11 @@ class ConvInstance:
                     f"{OP}: {name} is {found}, but the problem was made for {expected}; make "
                     "another with `ConvProblem.from_tensors`"
                 )
+        if any(each is not None and each.is_neg() for each in (x, weight, y, bias)):
+            raise ValueError(f"{OP}: call resolve_neg() on a negated view first")
+        written = written_by(self.direction, x, weight, y).data_ptr()
+        if written and [x.data_ptr(), weight.data_ptr(), y.data_ptr()].count(written) > 1:
+            raise ValueError(f"{OP}: the result must not share memory with an input")
         return runner_for(self, problem, bias is not None)
 
 

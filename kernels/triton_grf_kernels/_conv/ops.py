@@ -11,10 +11,9 @@ from torch import Tensor
 
 from .._backend import backend_of
 from .._checks import check_shape
-from .._library import define_op
+from .._library import autocast, define_op
 from .instances import Runner, choose_conv_instance, runner_for
 from .problem import (
-    DTYPES,
     OP,
     ConvProblem,
     Direction,
@@ -173,13 +172,6 @@ _backward_weight = _define(
 )
 
 
-def _autocast(tensor: Tensor) -> Tensor:
-    kind = tensor.device.type
-    if kind != "meta" and tensor.dtype in DTYPES and torch.is_autocast_enabled(kind):
-        return tensor.to(torch.get_autocast_dtype(kind))
-    return tensor
-
-
 def grouped_conv(
     x: Tensor,
     weight: Tensor,
@@ -197,8 +189,7 @@ def grouped_conv(
     """
     geometry = parse_geometry(weight.shape, stride, padding, dilation, groups)
     if torch._C._is_any_autocast_enabled():
-        x, weight = _autocast(x), _autocast(weight)
-        bias = None if bias is None else _autocast(bias)
+        x, weight, bias = autocast(x), autocast(weight), autocast(bias)
     unbatched = x.ndim == weight.ndim - 1
     x = x.unsqueeze(0) if unbatched else x
     y = _forward(x, weight, bias, *geometry)

@@ -71,6 +71,8 @@ class MatrixLayout:
             raise ValueError(
                 f"{_OP}: a layout needs 2 or 3 sizes and as many strides, not {shape} and {strides}"
             )
+        if not all(isinstance(number, int) for number in (*shape, *strides)):
+            raise TypeError(f"{_OP}: sizes and strides must be ints, not {shape} and {strides}")
         if min(*shape, *strides) < 0 or max(shape) > _LONGEST_DIMENSION:
             raise ValueError(
                 f"{_OP}: sizes must be from 0 to {_LONGEST_DIMENSION} and strides not negative; "

@@ -47,7 +47,7 @@ def default_result_dtype(a: torch.dtype, scaled: bool = False) -> torch.dtype:
 def wants_aux(activation: str | None, *tensors: torch.Tensor | None) -> bool:
     if activation not in _NEED_AUX or not torch.is_grad_enabled():
         return False
-    return any(tensor is not None and tensor.requires_grad for tensor in tensors)
+    return any(getattr(tensor, "requires_grad", False) for tensor in tensors)
 
 
 def checked_epilogue(

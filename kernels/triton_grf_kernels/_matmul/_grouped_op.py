@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .._checks import check_same_device, check_shape
-from .._library import define_op
+from .._library import autocast, define_op
 from . import _front
 from ._config import Epilogue, GroupedGemmConfig, MatrixLayout, Ragged, check_groups, result_shape
 from ._problem import Problem
@@ -142,6 +142,10 @@ def grouped_matmul(
     A negative size counts as 0, and groups are cut off where the dimension ends. `bias` is [N], or
     [G, N] for "m" and "k". The other options are `matmul`'s.
     """
+    if not isinstance(a, Tensor):
+        raise TypeError(f"grouped_matmul: a must be a tensor, not {type(a).__name__}")
+    if torch._C._is_any_autocast_enabled():
+        a, b, bias = autocast(a), autocast(b), autocast(bias)
     dtype = out_dtype or _front.default_result_dtype(a.dtype)
     keep_aux = _front.wants_aux(activation, a, b, bias)
     return _call(a, b, bias, group_sizes, ragged, activation, dtype, keep_aux, tf32, tune)[0]

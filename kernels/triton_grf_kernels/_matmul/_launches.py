@@ -152,7 +152,9 @@ def _descriptors(problem: Problem, tile: Tile) -> list[tuple[int, int, Describe]
     wanted = [("a", "a", tile.m, tile.k), ("b", "b", tile.k, tile.n)]
     # A descriptor cannot stop at a group's end, and c's tile takes the shared memory it would need.
     by_rows = fits_descriptor(config.d) and not Strides.of(config.d).by_columns
-    if by_rows and problem.ragged != "m" and config.beta == 0:
+    # A descriptor's store writes whole 16-byte pieces, even past the end of a row.
+    whole_pieces = config.d.shape[-1] * config.d.dtype.itemsize % DESCRIPTOR_ALIGNMENT_BYTES == 0
+    if by_rows and whole_pieces and problem.ragged != "m" and config.beta == 0:
         wanted += [(f"{name}_tiles", name, tile.m, tile.n) for name in ("d", "aux")]
     return [
         (_SLOTS.index(slot), _SLOTS.index(name), _descriptor_maker(layout, rows, cols))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .._checks import check_dtype, check_same_device, check_shape
-from .._library import define_op
+from .._library import autocast, define_op
 from . import _front
 from ._config import (
     Epilogue,
@@ -164,6 +164,10 @@ def matmul(
     "silu". int8 and fp8 operands take fp32 scales: one value, or one per row of `a` and per column
     of `b`. `tune` times the algorithms at the first call that finds no saved result.
     """
+    if not (isinstance(a, Tensor) and isinstance(b, Tensor) and isinstance(c, Tensor | None)):
+        raise TypeError(f"{_OP}: a and b must be tensors, and c a tensor or None")
+    if torch._C._is_any_autocast_enabled():
+        a, b, bias, c = autocast(a), autocast(b), autocast(bias), autocast(c)
     shape = None
     if c is not None or a.dim() != 2 or b.dim() != 2:
         *_, m, n = result_shape(_OP, a.shape[-2:], b.shape[-2:])
@@ -176,7 +180,7 @@ def matmul(
         if b.dim() == 2:
             # One tall matrix fills tiles better than a batch, and needs no sum in the gradient.
             rows = math.prod(a.shape[:-1])
-            if a_scale is not None and a_scale.numel() != 1:
+            if isinstance(a_scale, Tensor) and a_scale.numel() != 1:
                 a_scale = _broadcast("a_scale", a_scale, tuple(a.shape[:-1])).reshape(rows)
             a = a.reshape(rows, a.shape[-1])
             c = None if c is None else c.reshape(rows, n)

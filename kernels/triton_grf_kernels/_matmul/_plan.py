@@ -170,7 +170,9 @@ class MatmulPlan:
         try:
             operands = Operands(a, b, d, **others)
             signature = [
-                None if each is None else (each.shape, each.stride(), each.dtype, each.device)
+                None
+                if each is None
+                else (each.shape, each.stride(), each.dtype, each.device, each.is_neg())
                 for each in operands
             ]
         except (TypeError, AttributeError) as error:
@@ -178,6 +180,8 @@ class MatmulPlan:
             raise TypeError(f"{self._problem.op}: this plan takes the tensors {names}") from error
         if signature != self._accepted:
             self._problem.check(operands, self._backend.device)
+            if any(each is not None and each.is_neg() for each in operands):
+                raise ValueError(f"{self._problem.op}: call resolve_neg() on a negated view first")
             self._accepted = signature
         if (address := d.data_ptr()) and address in (a.data_ptr(), b.data_ptr()):
             raise ValueError(f"{self._problem.op}: d must not share memory with a or b")

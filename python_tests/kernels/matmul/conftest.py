@@ -1,7 +1,6 @@
 """Fixtures for the tests of the matrix products."""
 
 import pytest
-import torch
 
 from triton_grf_kernels import BlasLt
 
@@ -11,15 +10,6 @@ def tuning_file(tmp_path, monkeypatch):
     path = tmp_path / "tuning.json"
     monkeypatch.setenv("TRITON_GRF_TUNING_FILE", str(path))
     return path
-
-
-@pytest.fixture(params=["kernel", "reference"])
-def place(request, device, monkeypatch):
-    """The device under test, then a plain CPU."""
-    if request.param == "kernel":
-        return device
-    monkeypatch.delenv("_TRITON_GRF_OFFLINE", raising=False)
-    return torch.device("cpu")
 
 
 @pytest.fixture

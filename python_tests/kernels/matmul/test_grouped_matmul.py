@@ -57,14 +57,14 @@ def check_plan(device, ragged, sizes, shape, *, sizes_dtype=torch.int32, every_a
     ],
     ids=str,
 )
-def test_sizes_good_and_bad(place, ragged, sizes):
-    check_plan(place, ragged, sizes, (37, 35, 37))
+def test_sizes_good_and_bad(either, ragged, sizes):
+    check_plan(either, ragged, sizes, (37, 35, 37))
 
 
 @MODES
-def test_sizes_of_64_bits_do_not_wrap(place, ragged):
+def test_sizes_of_64_bits_do_not_wrap(either, ragged):
     sizes = [2, 3 - 2**32, 2**32 + 1, 2**63 - 1, 2**63 - 1]
-    check_plan(place, ragged, sizes, (37, 35, 37), sizes_dtype=torch.int64)
+    check_plan(either, ragged, sizes, (37, 35, 37), sizes_dtype=torch.int64)
 
 
 @MODES
@@ -75,21 +75,21 @@ def test_any_sizes_and_shape(device, ragged, sizes, shape):
 
 
 @MODES
-def test_k_of_zero_gives_zeros(place, ragged):
-    a, b, shape = grouped_operands(ragged, 2, 9, 7, 0, device=place)
-    d = torch.full(shape, torch.nan, dtype=a.dtype, device=place)
-    plan_for(a, b, d, groups=2, ragged=ragged).execute(a, b, d, group_sizes=on(place, [4, 5]))
+def test_k_of_zero_gives_zeros(either, ragged):
+    a, b, shape = grouped_operands(ragged, 2, 9, 7, 0, device=either)
+    d = torch.full(shape, torch.nan, dtype=a.dtype, device=either)
+    plan_for(a, b, d, groups=2, ragged=ragged).execute(a, b, d, group_sizes=on(either, [4, 5]))
     assert not d.any()
 
 
 @MODES
-def test_a_nan_stays_in_its_group(place, ragged):
-    a, b, _ = grouped_operands(ragged, 2, 9, 9, 9, device=place)
+def test_a_nan_stays_in_its_group(either, ragged):
+    a, b, _ = grouped_operands(ragged, 2, 9, 9, 9, device=either)
     answer = grouped_answer(exact(a), exact(b), [2, 1], ragged)
     (a.T if ragged == "k" else a)[2:] = torch.nan
     b[1 if ragged == "m" else 2 :] = torch.nan
     answer[1 if ragged == "k" else 2] = torch.nan
-    result = grouped_matmul(a, b, on(place, [2, 1]), ragged=ragged)
+    result = grouped_matmul(a, b, on(either, [2, 1]), ragged=ragged)
     torch.testing.assert_close(exact(result), answer, equal_nan=True)
 
 
@@ -108,12 +108,12 @@ def test_every_algorithm(gpu, ragged):
     check_plan(gpu, ragged, sizes, (904, 2312, 904), every_algorithm=True)
 
 
-def test_c_and_aux_in_a_grouped_plan(place):
-    a, b, shape = grouped_operands("m", 2, 20, 9, 9, device=place)
-    c = whole(*shape, device=place)
+def test_c_and_aux_in_a_grouped_plan(either):
+    a, b, shape = grouped_operands("m", 2, 20, 9, 9, device=either)
+    c = whole(*shape, device=either)
     d, aux = torch.full_like(c, torch.nan), torch.full_like(c, torch.nan)
     plan = plan_for(a, b, d, Epilogue.GELU_AUX, c, groups=2, alpha=0.5, beta=2)
-    plan.execute(a, b, d, c=c, aux=aux, group_sizes=on(place, [3, 14]))
+    plan.execute(a, b, d, c=c, aux=aux, group_sizes=on(either, [3, 14]))
     before = grouped_answer(exact(a), exact(b), [3, 14], "m") / 2
     before[:17] += 2 * exact(c)[:17]
     assert_matches(aux, before)
@@ -130,16 +130,16 @@ def test_c_and_aux_in_a_grouped_plan(place):
         ("batch", (11,), "gelu"),
     ],
 )
-def test_gradients(place, ragged, bias_shape, activation):
+def test_gradients(either, ragged, bias_shape, activation):
     sizes = [1, 0, 2] if ragged == "batch" else [7, 0, 10]
-    a, b, shape = grouped_operands(ragged, 3, 20, 11, 19, dtype=torch.float32, device=place)
-    ours = [x.requires_grad_() for x in (a / 8, b, torch.randn(bias_shape, device=place))]
+    a, b, shape = grouped_operands(ragged, 3, 20, 11, 19, dtype=torch.float32, device=either)
+    ours = [x.requires_grad_() for x in (a / 8, b, torch.randn(bias_shape, device=either))]
     theirs = [exact(x).requires_grad_() for x in ours]
     result = grouped_matmul(
-        *ours[:2], on(place, sizes), ragged=ragged, bias=ours[2], activation=activation
+        *ours[:2], on(either, sizes), ragged=ragged, bias=ours[2], activation=activation
     )
     answer = grouped_answer(*theirs[:2], sizes, ragged, theirs[2], activation)
-    weights = torch.randn(shape, device=place)
+    weights = torch.randn(shape, device=either)
     found = result, *torch.autograd.grad(result, ours, weights)
     wanted = answer, *torch.autograd.grad(answer, theirs, exact(weights))
     torch.testing.assert_close([exact(x) for x in found], list(wanted), rtol=1e-5, atol=1e-5)

@@ -29,8 +29,8 @@ def assert_close(found, wanted):
     ],
 )
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_results_and_gradients(place, a_batch, b_batch, activation):
-    ours = a, b, bias, c = leaves(place, (*a_batch, 5, 7), (*b_batch, 7, 6), (6,), (5, 1))
+def test_results_and_gradients(either, a_batch, b_batch, activation):
+    ours = a, b, bias, c = leaves(either, (*a_batch, 5, 7), (*b_batch, 7, 6), (6,), (5, 1))
     result = matmul(a, b, bias=bias, c=c, alpha=0.5, beta=-2, activation=activation)
     theirs = a, b, bias, c = [exact(x).requires_grad_() for x in ours]
     answer = ACTIVATIONS[activation](0.5 * a @ b - 2 * c + bias)
@@ -42,12 +42,12 @@ def test_results_and_gradients(place, a_batch, b_batch, activation):
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_second_derivatives(place, activation):
+def test_second_derivatives(either, activation):
     def penalty_gradients(result, inputs):
         first = torch.autograd.grad(result.sin().sum(), inputs, create_graph=True)
         return torch.autograd.grad(sum(each.square().sum() for each in first), inputs)
 
-    ours = leaves(place, (5, 3), (3, 4))
+    ours = leaves(either, (5, 3), (3, 4))
     a, b = theirs = [exact(x).requires_grad_() for x in ours]
     assert_close(
         penalty_gradients(matmul(*ours, activation=activation), ours),
@@ -64,20 +64,20 @@ def test_the_op_has_a_gradient_without_its_aux(device):
     torch.testing.assert_close(torch.autograd.grad(result.sum(), (a, b)), wanted)
 
 
-def test_a_wider_result_gives_gradients_in_the_operands_dtype(place):
-    a, b = (whole(9, 9, device=place).requires_grad_() for _ in range(2))
+def test_a_wider_result_gives_gradients_in_the_operands_dtype(either):
+    a, b = (whole(9, 9, device=either).requires_grad_() for _ in range(2))
     result = matmul(a, b, out_dtype=torch.float32)
     result.sum().backward()
     assert (result.dtype, a.grad.dtype) == (torch.float32, torch.bfloat16)
     assert_matches(a.grad, exact(b).sum(1).expand(9, 9))
 
 
-def test_row_scales_follow_leading_dimensions_and_vectors_may_be_strided(place):
+def test_row_scales_follow_leading_dimensions_and_vectors_may_be_strided(either):
     a, b = (
-        whole(2, 3, 9, dtype=torch.int8, device=place),
-        whole(9, 4, dtype=torch.int8, device=place),
+        whole(2, 3, 9, dtype=torch.int8, device=either),
+        whole(9, 4, dtype=torch.int8, device=either),
     )
-    scale, bias = 2.0 ** whole(2, 3, device=place).float(), whole(8, device=place)[::2]
+    scale, bias = 2.0 ** whole(2, 3, device=either).float(), whole(8, device=either)[::2]
     answer = exact(a) @ exact(b) * exact(scale)[..., None] + exact(bias)
     assert_matches(matmul(a, b, a_scale=scale, bias=bias), answer)
 

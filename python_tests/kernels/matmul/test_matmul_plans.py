@@ -1,6 +1,7 @@
 """What a regular plan computes."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -31,8 +32,8 @@ def test_there_are_twelve_epilogues():
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("epilogue", Epilogue)
-def test_epilogues(place, dtype, epilogue):
-    kind = {"dtype": dtype, "device": place}
+def test_epilogues(either, dtype, epilogue):
+    kind = {"dtype": dtype, "device": either}
     a, b, c = whole(35, 45, **kind), whole(45, 37, **kind), whole(35, 37, **kind)
     d, aux, bias = nans(35, 37, like=a), nans(35, 37, like=a), whole(37, **kind)
     plan_for(a, b, d, epilogue, c, alpha=0.125, beta=-0.5).execute(
@@ -50,31 +51,35 @@ def test_epilogues(place, dtype, epilogue):
 
 
 @pytest.mark.parametrize("by_columns", TRANSPOSITIONS)
-def test_transpositions_and_leading_strides(place, by_columns):
-    values = whole(19, 70, device=place), whole(70, 33, device=place), whole(19, 33, device=place)
+def test_transpositions_and_leading_strides(either, by_columns):
+    values = (
+        whole(19, 70, device=either),
+        whole(70, 33, device=either),
+        whole(19, 33, device=either),
+    )
     a, b, d = (Fenced(*pair, fence=3) for pair in zip(values, by_columns, strict=True))
     plan_for(a.view, b.view, d.view).execute(a.view, b.view, d.view)
     assert_matches(d.view, exact(values[0]) @ exact(values[1]))
     assert d.is_intact()
 
 
-def test_no_stride_need_be_one(place):
-    a, b, d = (whole(40, 60, device=place)[::2, ::3] for _ in range(3))
+def test_no_stride_need_be_one(either):
+    a, b, d = (whole(40, 60, device=either)[::2, ::3] for _ in range(3))
     assert_matches(plan_for(a, b, d).execute(a, b, d), exact(a) @ exact(b))
 
 
 @pytest.mark.parametrize(
     "batches", [((3,), (3,)), ((3,), ()), ((), (3,)), ((1,), (3,)), ((3,), (1,))]
 )
-def test_batches_broadcast(place, batches):
-    a, b = whole(*batches[0], 17, 40, device=place), whole(*batches[1], 40, 33, device=place)
-    c, d = whole(1, 33, device=place).expand(3, 17, 33), nans(3, 17, 33, like=a)
+def test_batches_broadcast(either, batches):
+    a, b = whole(*batches[0], 17, 40, device=either), whole(*batches[1], 40, 33, device=either)
+    c, d = whole(1, 33, device=either).expand(3, 17, 33), nans(3, 17, 33, like=a)
     plan_for(a, b, d, c=c, beta=2).execute(a, b, d, c=c)
     assert_matches(d, exact(a) @ exact(b) + 2 * exact(c))
 
 
-def test_c_may_be_d_and_is_not_read_when_beta_is_zero(place):
-    a, b, d = (whole(20, 20, device=place) for _ in range(3))
+def test_c_may_be_d_and_is_not_read_when_beta_is_zero(either):
+    a, b, d = (whole(20, 20, device=either) for _ in range(3))
     answer = exact(a) @ exact(b)
     accumulated = answer + exact(d)
     assert_matches(plan_for(a, b, d, c=d, beta=1).execute(a, b, d, c=d), accumulated)
@@ -82,8 +87,8 @@ def test_c_may_be_d_and_is_not_read_when_beta_is_zero(place):
 
 
 @pytest.mark.parametrize(("m", "n", "k"), [(0, 5, 3), (5, 0, 3), (5, 3, 0), (1, 1, 1), (1, 70, 1)])
-def test_empty_and_single_dimensions(place, m, n, k):
-    a, b, bias = whole(m, k, device=place), whole(k, n, device=place), whole(n, device=place)
+def test_empty_and_single_dimensions(either, m, n, k):
+    a, b, bias = whole(m, k, device=either), whole(k, n, device=either), whole(n, device=either)
     d = nans(m, n, like=a)
     plan_for(a, b, d, Epilogue.BIAS).execute(a, b, d, bias=bias)
     assert_matches(d, exact(a) @ exact(b) + exact(bias))
@@ -131,6 +136,27 @@ def test_every_algorithm_takes_a_misaligned_address(gpu):
     run_every_algorithm(gpu, (2, 264, 264, 72), (False, False, False), fence=4)
 
 
+def test_no_algorithm_writes_past_a_row_that_ends_between_16_byte_pieces(gpu):
+    a = whole(2048, 512, dtype=torch.bfloat16, device=gpu)
+    b = whole(2051, 512, dtype=torch.bfloat16, device=gpu).T
+    buffer = nans(2048, 2056, like=a)
+    plan = plan_for(a, b, buffer[:, :2051])
+    for algorithm in plan.algorithms():
+        plan.execute(a, b, buffer[:, :2051], algorithm=algorithm)
+        assert buffer[:, 2051:].isnan().all(), algorithm
+    assert_matches(buffer[:, :2051], exact(a) @ exact(b))
+
+
+def test_a_warm_plan_can_be_a_threads_first_work(gpu):
+    a = whole(2048, 2048, dtype=torch.bfloat16, device=gpu)
+    first, second = nans(2048, 2048, like=a), nans(2048, 2048, like=a)
+    plan = plan_for(a, a, first)
+    plan.execute(a, a, first)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(plan.execute, a, a, second).result()
+    assert torch.equal(first, second)
+
+
 def test_a_skinny_product_is_split_along_k(device):
     a, b, bias = (
         whole(3, 4100, device=device),
@@ -154,53 +180,53 @@ def relative_error(result, answer):
     return ((exact(result) - answer).norm() / answer.norm()).item()
 
 
-def test_fp32_is_fp32_unless_tf32_is_asked_for(place):
-    a, b = torch.randn(30, 200, device=place), torch.randn(200, 30, device=place)
+def test_fp32_is_fp32_unless_tf32_is_asked_for(either):
+    a, b = torch.randn(30, 200, device=either), torch.randn(200, 30, device=either)
     assert relative_error(matmul(a, b), exact(a) @ exact(b)) < 1e-6
     assert relative_error(matmul(a, b, tf32=True), exact(a) @ exact(b)) < 2e-3
 
 
-def test_fp32_keeps_every_bit_and_special_value(place):
+def test_fp32_keeps_every_bit_and_special_value(either):
     special = torch.tensor([torch.inf, -torch.inf, torch.nan, torch.finfo().max, 1e-25])
-    a = torch.cat([special, torch.randn(50)])[:, None].to(place)
-    b = torch.tensor([[1.0, -0.5, 0.0]], device=place)
+    a = torch.cat([special, torch.randn(50)])[:, None].to(either)
+    b = torch.tensor([[1.0, -0.5, 0.0]], device=either)
     torch.testing.assert_close(matmul(a, b), a * b, rtol=0, atol=0, equal_nan=True)
 
 
-def test_half_precision_is_summed_in_fp32(place):
-    a = torch.tensor([[60000.0] * 64 + [-60000.0] * 64 + [1.0]], dtype=torch.float16, device=place)
+def test_half_precision_is_summed_in_fp32(either):
+    a = torch.tensor([[60000.0] * 64 + [-60000.0] * 64 + [1.0]], dtype=torch.float16, device=either)
     assert matmul(a, torch.ones_like(a).T).item() == 1
 
 
 @pytest.mark.parametrize("activation", ["relu", "gelu", "silu"])
-def test_activations_pass_nan_and_take_large_values(place, activation):
-    a = torch.tensor([[torch.nan], [1e30], [-1e30], [-200.0]], device=place).bfloat16()
+def test_activations_pass_nan_and_take_large_values(either, activation):
+    a = torch.tensor([[torch.nan], [1e30], [-1e30], [-200.0]], device=either).bfloat16()
     result = matmul(a, torch.ones_like(a[:1]), activation=activation)
     torch.testing.assert_close(result, a.relu(), equal_nan=True)
 
 
-def test_int8_is_exact_past_the_range_of_fp32(place):
-    a = torch.randint(100, 128, (5, 2001), dtype=torch.int8, device=place)
-    b = torch.randint(-128, -100, (2001, 7), dtype=torch.int8, device=place)
+def test_int8_is_exact_past_the_range_of_fp32(either):
+    a = torch.randint(100, 128, (5, 2001), dtype=torch.int8, device=either)
+    b = torch.randint(-128, -100, (2001, 7), dtype=torch.int8, device=either)
     c, d, bias = (
-        whole(*shape, dtype=torch.int32, device=place) for shape in [(5, 7), (5, 7), (7,)]
+        whole(*shape, dtype=torch.int32, device=either) for shape in [(5, 7), (5, 7), (7,)]
     )
     plan = plan_for(a, b, d, Epilogue.BIAS_RELU, c, alpha=-3, beta=2)
     for algorithm in plan.algorithms():
-        if place.type != "cpu" or not algorithm.name.startswith("pointer"):
+        if either.type != "cpu" or not algorithm.name.startswith("pointer"):
             plan.execute(a, b, d.zero_(), c=c, bias=bias, algorithm=algorithm)
             assert_matches(d, -3 * exact(a) @ exact(b) + 2 * exact(c) + exact(bias))
 
 
 @pytest.mark.parametrize("lengths", [(1, 1), (21, 1), (21, 35)])
 @pytest.mark.parametrize("kind", ["int8", "fp8"])
-def test_scales(place, kind, lengths):
-    dtypes = (torch.int8, torch.int8) if kind == "int8" else fp8_of(place)
+def test_scales(either, kind, lengths):
+    dtypes = (torch.int8, torch.int8) if kind == "int8" else fp8_of(either)
     a, b = (
-        whole(21, 70, dtype=dtypes[0], device=place),
-        whole(70, 35, dtype=dtypes[1], device=place),
+        whole(21, 70, dtype=dtypes[0], device=either),
+        whole(70, 35, dtype=dtypes[1], device=either),
     )
-    a_scale, b_scale = (2 ** whole(n, dtype=torch.float32, device=place) for n in lengths)
+    a_scale, b_scale = (2 ** whole(n, dtype=torch.float32, device=either) for n in lengths)
     result = matmul(a, b, a_scale=a_scale, b_scale=b_scale)
     assert result.dtype == torch.bfloat16
     assert_matches(result, exact(a) @ exact(b) * exact(a_scale)[:, None] * exact(b_scale))
@@ -219,11 +245,11 @@ def test_every_algorithm_of_the_narrow_dtypes(gpu, kind, b_by_columns):
         assert_matches(d, exact(a) @ exact(b) / 4)
 
 
-def test_an_fp8_result_is_scaled_saturated_and_measured(place):
-    dtype = fp8_of(place)[0]
-    a, b = whole(21, 70, dtype=dtype, device=place), whole(70, 35, dtype=dtype, device=place)
-    c, d = whole(21, 35, device=place), torch.empty(21, 35, dtype=dtype, device=place)
-    c_scale, d_scale, d_amax = (torch.tensor(x, device=place) for x in (4.0, 8.0, 1e9))
+def test_an_fp8_result_is_scaled_saturated_and_measured(either):
+    dtype = fp8_of(either)[0]
+    a, b = whole(21, 70, dtype=dtype, device=either), whole(70, 35, dtype=dtype, device=either)
+    c, d = whole(21, 35, device=either), torch.empty(21, 35, dtype=dtype, device=either)
+    c_scale, d_scale, d_amax = (torch.tensor(x, device=either) for x in (4.0, 8.0, 1e9))
     plan = plan_for(a, b, d, c=c, beta=0.5, c_scale="tensor", d_scale="tensor", d_amax=True)
     plan.execute(a, b, d, c=c, c_scale=c_scale, d_scale=d_scale, d_amax=d_amax)
     before, limit = exact(a) @ exact(b) + 2 * exact(c), torch.finfo(dtype).max

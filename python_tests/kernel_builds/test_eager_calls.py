@@ -1,0 +1,78 @@
+"""The short cut past the dispatcher, which `triton-grf run` never takes: it installs a mode."""
+
+import pytest
+import torch
+from torch.autograd import forward_ad
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import triton_grf_kernels as kernels
+from triton_grf_kernels._library import _needs_dispatcher
+
+
+def negated(x):
+    return torch.complex(x, x).conj().imag
+
+
+def test_a_plain_call_takes_it_and_one_that_needs_a_gradient_does_not():
+    a, b = torch.ones(2, 3, requires_grad=True), torch.ones(3, 4)
+    assert not _needs_dispatcher((b, 1, None))
+    kernels.matmul(a, b).sum().backward()
+    assert a.grad.tolist() == [[4] * 3] * 2
+
+
+def test_a_mode_sees_the_op():
+    seen = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            seen.append(func.namespace)
+            return func(*args, **kwargs or {})
+
+    a = torch.ones(2, 2)
+    with Watch():
+        kernels.matmul(a, a)
+    assert "triton_grf" in seen
+
+
+def test_a_negated_view_is_resolved_by_a_front_and_refused_by_a_plan():
+    a = negated(torch.ones(2, 2))
+    assert _needs_dispatcher((a,))
+    assert kernels.matmul(a, torch.eye(2)).tolist() == [[-1, -1]] * 2
+    b, d = torch.eye(2), torch.empty(2, 2)
+    config = kernels.GemmConfig(*map(kernels.MatrixLayout.of, (a, b, d)))
+    with pytest.raises(ValueError, match="resolve_neg"):
+        kernels.BlasLt.get(a).plan(config, kernels.Epilogue.DEFAULT).execute(a, b, d)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_forward_mode_is_refused_and_not_silently_zero():
+    a = torch.ones(2, 2)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
+        kernels.matmul(forward_ad.make_dual(a, a), a)
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(lambda x: kernels.matmul(x, a), (a,), (a,))
+
+
+def test_products_follow_autocast():
+    a, sizes = torch.ones(2, 2), torch.tensor([2], dtype=torch.int32)
+    with torch.autocast("cpu", torch.bfloat16):
+        results = kernels.matmul(a.bfloat16(), a), kernels.grouped_matmul(a, a[None], sizes)
+    assert {result.dtype for result in results} == {torch.bfloat16}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a: kernels.matmul(a, None),
+        lambda a: kernels.matmul(a, a, bias=1.0, activation="gelu"),
+        lambda a: kernels.matmul(a.char(), a.char(), a_scale=0.5),
+        lambda a: kernels.matmul(a.requires_grad_(), a, alpha=torch.tensor(2.0)),
+        lambda a: kernels.grouped_matmul(None, a, a),
+        lambda a: kernels.add_rmsnorm_quant(a, a, a[0], smooth_scale=2.0),
+        lambda a: kernels.grouped_conv(a[None], a[..., None], 0),
+        lambda a: kernels.MatrixLayout(a.dtype, (2.5, 3)),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(call):
+    with pytest.raises(TypeError, match="must be"):
+        call(torch.ones(2, 2))
