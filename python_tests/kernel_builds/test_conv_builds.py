@@ -1,5 +1,13 @@
+from unittest import mock
+
+import torch
+
 from support.conv_builds import build, multiplies_matrices, shipped
+from support.cpu_device import executing
 from support.kernel_compile import INTEL_TARGETS
+from triton_grf_kernels import grouped_conv
+from triton_grf_kernels._conv.general import conv_general
+from triton_grf_kernels._conv.general_weight import conv_general_weight
 
 
 @shipped(*INTEL_TARGETS)
@@ -10,3 +18,16 @@ def test_instances_end_spill_free_and_use_dpas(target, instance, case):
         assert built[0].has_dpas == multiplies_matrices(instance)
     if built[0].launch.large_grf:
         assert built[0].registers == 256
+
+
+def test_bf16_keeps_its_range_without_dpas():
+    x = torch.full((1, 16, 16), 2.0**70, dtype=torch.bfloat16)
+    weight = torch.full((16, 16, 1), 2.0**-70, dtype=torch.bfloat16, requires_grad=True)
+    with (
+        executing("dg2"),
+        mock.patch.dict(conv_general.device_caches, clear=True),
+        mock.patch.dict(conv_general_weight.device_caches, clear=True),
+    ):
+        y = grouped_conv(x, weight)
+        y.sum().backward()
+    assert (y.unique().tolist(), weight.grad.unique().tolist()) == ([16], [2.0**74])

@@ -52,6 +52,14 @@ def as_index(value, WIDE: tl.constexpr):
 
 
 @triton.jit
+def add_product(total, left, right, DOT_FP32: tl.constexpr):
+    """Without DPAS, triton-xpu 3.3 widens bf16 through fp16 and loses its range: hence DOT_FP32."""
+    if DOT_FP32:
+        left, right = left.to(tl.float32), right.to(tl.float32)
+    return tl.dot(left, right, total, input_precision="ieee")
+
+
+@triton.jit
 def has_nan(tile):
     """Whether the tile holds a NaN. Infinities of both signs count as one."""
     total = tl.sum(tl.sum(tile, 0), 0)

@@ -11,7 +11,7 @@ positions that are equal modulo `up`: they use the same taps, so it never visits
 import triton
 import triton.language as tl
 
-from .device import as_index, channel_counts, has_nan, kernel, load_bias, multiple
+from .device import add_product, as_index, channel_counts, has_nan, kernel, load_bias, multiple
 
 
 @triton.jit
@@ -92,7 +92,7 @@ def conv_general(
     src_h, dst_h, taps_h, up_h, down_h, origin_h, step_h, src_sh, dst_sh, w_sh,
     src_w, dst_w, taps_w, up_w, down_w, origin_w, step_w, src_sw, dst_sw, w_sw,
     BLOCK_M: tl.constexpr, BLOCK_IN: tl.constexpr, BLOCK_OUT: tl.constexpr, PACKS: tl.constexpr,
-    VEC: tl.constexpr, DENSE_OUT: tl.constexpr, WIDE: tl.constexpr,
+    VEC: tl.constexpr, DENSE_OUT: tl.constexpr, WIDE: tl.constexpr, DOT_FP32: tl.constexpr,
 ):  # fmt: skip
     """A program takes BLOCK_M pixels and BLOCK_OUT channels of `pack` neighbouring groups.
 
@@ -165,7 +165,7 @@ def conv_general(
             factors = tl.load(
                 weight + ((ins * w_si)[:, None] + w_tap[None, :]), mask=joined, other=0.0
             )
-            total = tl.dot(pixels, factors, total, input_precision="ieee")
+            total = add_product(total, pixels, factors, DOT_FP32)
             # Counting with carries saves three divisions a step.
             block = tl.where(block + 1 == blocks, 0, block + 1)
             w += (block == 0).to(tl.int32)

@@ -7,7 +7,7 @@ channel, tap, channel]. Adding those in a fixed order, with no atomics, keeps re
 import triton
 import triton.language as tl
 
-from .device import as_index, channel_counts, kernel, multiple
+from .device import add_product, as_index, channel_counts, kernel, multiple
 
 
 @triton.jit
@@ -27,7 +27,7 @@ def conv_general_weight(
     src_h, dst_h, taps_h, down_h, origin_h, step_h, src_sh, dst_sh,
     src_w, dst_w, taps_w, down_w, origin_w, step_w, src_sw, dst_sw,
     BLOCK_M: tl.constexpr, BLOCK_IN: tl.constexpr, BLOCK_OUT: tl.constexpr, VEC: tl.constexpr,
-    WIDE: tl.constexpr,
+    WIDE: tl.constexpr, DOT_FP32: tl.constexpr,
 ):  # fmt: skip
     """From input `src` and output gradient `dst`. The parameters are as in `conv_general`.
 
@@ -94,7 +94,7 @@ def conv_general_weight(
                 mask=inside[:, None] & in_live[None, :],
                 other=0.0,
             )
-            total = tl.dot(gradients, values, total, input_precision="ieee")
+            total = add_product(total, gradients, values, DOT_FP32)
         else:
             values = tl.load(
                 src + (channels[:, None] + src_at[None, :]),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -243,9 +244,13 @@ class Runner:
         try:
             for each in self._passes:
                 each(operands, partials)
-        except triton.OutOfResources:
-            if self._tile.form == "general":
+        except Exception as error:
+            # Which descriptors Intel's compiler takes differs from release to release.
+            too_big = isinstance(error, triton.OutOfResources) and self._tile.form != "general"
+            if not too_big and self._tile.form != "descriptor":
                 raise
+            if not too_big:
+                warnings.warn(f"matmul: the descriptor form is set aside: {error}", stacklevel=2)
             self._fits = False
             self._fallback(operands, partials)
         return None
