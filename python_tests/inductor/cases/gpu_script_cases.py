@@ -125,6 +125,31 @@ def test_autocast_and_gradient_scaling(gpu):
 
 
 @either_gpu
+def test_a_library_sees_that_autocast_is_on(gpu):
+    def cast(x):
+        return x.to(torch.get_autocast_dtype(gpu)) if torch.is_autocast_enabled(gpu) else x
+
+    def function(x):
+        with torch.autocast(gpu, torch.bfloat16):
+            with torch.autocast(gpu, enabled=False):
+                exempt = cast(x)
+            return cast(x), exempt
+
+    x = torch.ones(1, device=gpu)
+    for form in (function, torch.compile(function, backend="aot_eager", fullgraph=True)):
+        assert [each.dtype for each in form(x)] == [torch.bfloat16, torch.float32]
+        assert cast(x) is x and torch.get_autocast_dtype(gpu) == torch.float16
+
+
+@either_gpu
+def test_every_way_to_select_a_device(gpu):
+    runtime = getattr(torch, gpu)
+    with runtime._DeviceGuard(0), torch.accelerator.device_index(0):
+        runtime.manual_seed(7)
+        assert runtime.initial_seed() == 7
+
+
+@either_gpu
 def test_map_location(gpu):
     saved = io.BytesIO()
     torch.save(torch.ones(1), saved)

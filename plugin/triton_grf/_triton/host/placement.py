@@ -67,9 +67,8 @@ def _placed(result: Any, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any
     Scripts rely on a transfer being a copy, to keep a reference while a kernel overwrites the
     other, and as much on `out.to(device)` being `out` itself if that is there already.
     """
-    destination, source = _destination(func, args, kwargs), args[0] if args else None
-    from_gpu = is_on_gpu(source)
-    if result is source:
+    destination, from_gpu = _destination(func, args, kwargs), bool(args) and is_on_gpu(args[0])
+    if args and result is args[0]:
         crosses = not from_gpu if destination is STAND_IN else destination == "cpu"
         # A tensor that wants gradients is left alone, so that it stays a leaf.
         moves = func in (_Tensor.to, _Tensor.cpu) and crosses and not result.requires_grad
@@ -151,6 +150,32 @@ def _redirect_autocast() -> None:
     torch.autocast.__init__ = on_host
 
 
+def _mirror_autocast() -> None:
+    """Libraries ask whether the GPU's autocast is on, and cast their kernels' inputs if so."""
+    enter, leave = torch.autocast.__enter__, torch.autocast.__exit__
+
+    def set_states(states: dict[str, tuple[bool, torch.dtype]]) -> None:
+        for gpu, (enabled, dtype) in states.items():
+            torch.set_autocast_enabled(gpu, enabled)
+            torch.set_autocast_dtype(gpu, dtype)
+
+    @functools.wraps(enter)
+    def enter_for_all(self: Any) -> Any:
+        gpus = _GPU_TYPES if self.device == "cpu" else ()
+        self.earlier_gpu_states = {
+            gpu: (torch.is_autocast_enabled(gpu), torch.get_autocast_dtype(gpu)) for gpu in gpus
+        }
+        set_states(dict.fromkeys(gpus, (self._enabled, self.fast_dtype)))
+        return enter(self)
+
+    @functools.wraps(leave)
+    def leave_for_all(self: Any, *error: Any) -> Any:
+        set_states(self.earlier_gpu_states)
+        return leave(self, *error)
+
+    torch.autocast.__enter__, torch.autocast.__exit__ = enter_for_all, leave_for_all
+
+
 def _redirect_generators() -> None:
     genuine = torch.Generator
 
@@ -183,6 +208,7 @@ def install() -> None:
     torch.autograd._engine_run_backward = _in_mode(torch.autograd._engine_run_backward)
     _follow_into_threads()
     _redirect_autocast()
+    _mirror_autocast()
     _redirect_generators()
     _redirect_arguments(torch, "set_default_device")
     _redirect_arguments(torch.amp, "custom_fwd")

@@ -36,6 +36,7 @@ _DO_NOTHING = (
     "set_stream",
     "synchronize",
 )
+_SCOPES = ("device", "device_index", "device_of", "_DeviceGuard")
 _ZERO = (
     "current_device",
     "current_device_index",
@@ -138,6 +139,7 @@ def _answers(device: Device) -> dict[str, Callable[..., Any]]:
         "get_device_properties": always(properties(device)),
         "get_rng_state": lambda device=None: torch.get_rng_state(),
         "set_rng_state": lambda new_state, device=None: torch.set_rng_state(new_state),
+        "initial_seed": torch.initial_seed,
         "is_current_stream_capturing": always(False),
         "mem_get_info": always((_memory_bytes(), _memory_bytes())),
         "stream": Scope,
@@ -187,7 +189,7 @@ def install(device: Device) -> None:
         for_cuda.update(
             is_available=lambda: True, get_device_capability=lambda *_: _OTHER_CAPABILITY
         )
-    classes = {"Event": Event, "Stream": Stream, "device": Scope, "device_of": Scope}
+    classes = {"Event": Event, "Stream": Stream, **dict.fromkeys(_SCOPES, Scope)}
     for module, its_answers in (
         (torch.xpu, for_xpu),
         (torch.cuda, for_cuda),
