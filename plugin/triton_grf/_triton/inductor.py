@@ -5,6 +5,7 @@ Nothing here imports torch. Each part takes effect when Inductor's own module is
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -46,10 +47,11 @@ def _key_kernels(torch_triton: Any) -> None:
     """
     backend_hash = torch_triton.triton_hash_with_backend
 
-    def hash_with_policy() -> str:
+    def hash_with_policy(*args: Any, **kwargs: Any) -> str:
+        stock = backend_hash(*args, **kwargs)
         if identity := _identity():
-            return hashlib.sha256((backend_hash() + identity).encode()).hexdigest().upper()
-        return backend_hash()
+            return hashlib.sha256((stock + identity).encode()).hexdigest().upper()
+        return stock
 
     hash_with_policy.cache_clear = backend_hash.cache_clear  # type: ignore[attr-defined]
     torch_triton.triton_hash_with_backend = hash_with_policy
@@ -63,10 +65,10 @@ def _describe_static_kernels(launcher: Any) -> None:
     construct, load = static.__init__, static.load_kernel
 
     @functools.wraps(construct)
-    def keep_decision(self: Any, kernel: Any) -> None:
+    def keep_decision(self: Any, kernel: Any, *args: Any, **kwargs: Any) -> None:
         from .. import decision
 
-        construct(self, kernel)
+        construct(self, kernel, *args, **kwargs)
         setattr(self, _DECISION, decision(kernel))
 
     @functools.wraps(load)
@@ -80,15 +82,20 @@ def _describe_static_kernels(launcher: Any) -> None:
 
 def _report_restored_kernels(bundler: Any) -> None:
     """A hit in the FX-graph cache restores static launchers with no call into Triton."""
+    # A torch that has no static launcher restores nothing.
+    if not hasattr(bundler.TritonBundler, "load_autotuners"):
+        return
     restore = bundler.TritonBundler.load_autotuners.__func__
 
     @functools.wraps(restore)
-    def restore_and_report(cls: type, autotuners: Any) -> Any:
-        names = restore(cls, autotuners)
-        for restored in autotuners or ():
-            for result in restored.kernel.compile_results if restored.kernel_name in names else ():
-                if kept := getattr(result.kernel, _DECISION, None):
-                    _log.publish({**kept, "cached": True})
+    def restore_and_report(cls: type, autotuners: Any, *args: Any, **kwargs: Any) -> Any:
+        names = restore(cls, autotuners, *args, **kwargs)
+        # Records of another shape cost a line of the log, and not the compile.
+        with contextlib.suppress(AttributeError, TypeError):
+            for restored in (each for each in autotuners or () if each.kernel_name in names):
+                for result in restored.kernel.compile_results:
+                    if kept := getattr(result.kernel, _DECISION, None):
+                        _log.publish({**kept, "cached": True})
         return names
 
     bundler.TritonBundler.load_autotuners = classmethod(restore_and_report)

@@ -35,6 +35,8 @@ def _without(keywords: dict[str, Any], parameters: Iterable[str]) -> dict[str, A
 
 
 def _without_options(config: Any, parameters: Iterable[str]) -> Any:
+    if not _options_in(config.kwargs, parameters):
+        return config
     return _with_keywords(config, _without(config.kwargs, parameters))
 
 
@@ -83,7 +85,9 @@ def adapt_tracing(kernel_wrap: Any) -> None:
     call, generate_ttir = kernel_wrap.TritonHOPifier.call_triton_kernel, kernel_wrap.generate_ttir
 
     @functools.wraps(call)
-    def call_triton_kernel(self: Any, variable: Any, args: Any, kwargs: Any, tx: Any) -> Any:
+    def call_triton_kernel(
+        self: Any, variable: Any, args: Any, kwargs: Any, *rest: Any, **named: Any
+    ) -> Any:
         given = _options_in(kwargs, variable.kernel.arg_names)
         values = {
             name: value.as_python_constant() if hasattr(value, "as_python_constant") else value
@@ -95,13 +99,13 @@ def adapt_tracing(kernel_wrap: Any) -> None:
             variable = type(variable)(kernel, None, variable.grid)
             if source is not None:
                 variable.kernel_source = source
-        return call(self, variable, args, _without(kwargs, kernel.arg_names), tx)
+        return call(self, variable, args, _without(kwargs, kernel.arg_names), *rest, **named)
 
     @functools.wraps(generate_ttir)
-    def ttir_to_find_writes(kernel: Any, keywords: dict[str, Any], *rest: Any) -> Any:
+    def ttir_to_find_writes(kernel: Any, keywords: dict[str, Any], *rest: Any, **named: Any) -> Any:
         if configs := getattr(kernel, "configs", None):
             keywords, kernel = keywords | configs[0].kwargs, kernel.fn
-        return generate_ttir(kernel, _without(keywords, kernel.arg_names), *rest)
+        return generate_ttir(kernel, _without(keywords, kernel.arg_names), *rest, **named)
 
     kernel_wrap.TritonHOPifier.call_triton_kernel = call_triton_kernel
     kernel_wrap.generate_ttir = ttir_to_find_writes
@@ -126,12 +130,12 @@ def adapt_compiling(heuristics: Any) -> None:
     create_meta, create_options = autotuner._create_compile_meta, autotuner._create_compile_options
 
     @functools.wraps(create_meta)
-    def compile_meta(self: Any, config: Any) -> Any:
-        return create_meta(self, _without_options(config, self.fn.arg_names))
+    def compile_meta(self: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
+        return create_meta(self, _without_options(config, self.fn.arg_names), *args, **kwargs)
 
     @functools.wraps(create_options)
-    def compile_options(self: Any, config: Any, meta: Any) -> Any:
-        options = create_options(self, config, meta)
+    def compile_options(self: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
+        options = create_options(self, config, *args, **kwargs)
         if self.device_props.type == "xpu":
             options.update(_options_in(config.kwargs, self.fn.arg_names))
         return options

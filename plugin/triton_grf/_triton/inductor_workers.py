@@ -60,7 +60,9 @@ class _Reply:
         return _deliver, self._parts
 
 
-def _compile(job: Callable[..., Any], variables: dict[str, str], *args: Any) -> _Reply:
+def _compile(
+    job: Callable[..., Any], variables: dict[str, str], /, *args: Any, **kwargs: Any
+) -> _Reply:
     for name in _variables():
         del os.environ[name]
     os.environ.update(variables)
@@ -69,7 +71,7 @@ def _compile(job: Callable[..., Any], variables: dict[str, str], *args: Any) -> 
 
         inductor_offline.install(require_device(variables[OFFLINE_VARIABLE]), executes=True)
     with _collected_decisions() as decisions:
-        return _Reply(job(*args), decisions)
+        return _Reply(job(*args, **kwargs), decisions)
 
 
 class _Job:
@@ -78,8 +80,8 @@ class _Job:
     def __init__(self, job: Callable[..., Any]) -> None:
         self._job = job
 
-    def __call__(self, *args: Any) -> Any:
-        return self._job(*args)
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._job(*args, **kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if compiles_for_xpu():
