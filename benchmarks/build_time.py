@@ -47,7 +47,13 @@ def _measure_missing(results, path, jobs, measure_one):
     jobs = [job for job in jobs if (path, job[2], job[1].name) not in done]
     for position, (number, case, device) in enumerate(jobs[:1] + jobs):
         print(f"{path} {position}/{len(jobs)} {device} {case.name}", file=sys.stderr)
-        figures = measure_one(number, case, device)
+        try:
+            figures = measure_one(number, case, device)
+        except Exception:
+            if measure.stock_can_build(case, device):
+                raise
+            print("left out: stock Triton cannot build it either", file=sys.stderr)
+            continue
         if position:
             row = {"path": path, "device": device, "name": case.name, "family": case.family}
             with results.open("a") as file:

@@ -77,6 +77,15 @@ def ocloc(spirv, device, mode):
     return {"seconds": seconds, "spill": facts.spill_bytes, "grf": facts.grf}
 
 
+def stock_can_build(case, device):
+    """Some kernels need what a device lacks: dg2 has no fp64, which `sqrt_rn` uses."""
+    try:
+        spirv = stock_compile(case, target_for(require_device(device))).asm["spv"]
+    except RuntimeError:
+        return False
+    return ocloc(spirv, device, "default")["grf"] is not None
+
+
 def _stock(case, device):
     cpu, began = _cpu_seconds(), time.perf_counter()
     spirv = stock_compile(case, target_for(require_device(device))).asm["spv"]
