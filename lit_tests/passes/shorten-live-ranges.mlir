@@ -1,6 +1,7 @@
 // RUN: triton-grf-opt --split-input-file --shorten-live-ranges %s | grep -v '^ *//' | filecheck %s
 
-// A load, with the index and mask that it needs, sinks past a reduction to its use.
+// A load, with the index and mask that it needs, sinks past a reduction to its use, as another
+// one still keeps it apart from the store.
 // CHECK-LABEL: @sinks
 // CHECK:      %x = tt.load
 // CHECK-NEXT: "tt.reduce"(%x)
@@ -13,24 +14,52 @@
 // CHECK-NEXT: %mask = arith.cmpi
 // CHECK-NEXT: %w = tt.load
 // CHECK-NEXT: %y = arith.mulf
-// CHECK-NEXT: tt.store
+// CHECK-NEXT: "tt.reduce"(%y)
 module {
-  tt.func @sinks(%p: tensor<64x!tt.ptr<f32>>, %weights: !tt.ptr<f32>, %n: i32) {
-    %range = tt.make_range {end = 64 : i32, start = 0 : i32} : tensor<64xi32>
-    %ns = tt.splat %n : i32 -> tensor<64xi32>
-    %mask = arith.cmpi slt, %range, %ns : tensor<64xi32>
-    %ws = tt.splat %weights : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
-    %at = tt.addptr %ws, %range : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
-    %w = tt.load %at, %mask : tensor<64x!tt.ptr<f32>>
-    %x = tt.load %p : tensor<64x!tt.ptr<f32>>
+  tt.func @sinks(%p: tensor<1024x!tt.ptr<f32>>, %weights: !tt.ptr<f32>, %n: i32) {
+    %range = tt.make_range {end = 1024 : i32, start = 0 : i32} : tensor<1024xi32>
+    %ns = tt.splat %n : i32 -> tensor<1024xi32>
+    %mask = arith.cmpi slt, %range, %ns : tensor<1024xi32>
+    %ws = tt.splat %weights : !tt.ptr<f32> -> tensor<1024x!tt.ptr<f32>>
+    %at = tt.addptr %ws, %range : tensor<1024x!tt.ptr<f32>>, tensor<1024xi32>
+    %w = tt.load %at, %mask : tensor<1024x!tt.ptr<f32>>
+    %x = tt.load %p : tensor<1024x!tt.ptr<f32>>
     %sum = "tt.reduce"(%x) <{axis = 0 : i32}> ({
     ^bb0(%a: f32, %b: f32):
       %c = arith.addf %a, %b : f32
       tt.reduce.return %c : f32
-    }) : (tensor<64xf32>) -> f32
-    %sums = tt.splat %sum : f32 -> tensor<64xf32>
-    %y = arith.mulf %sums, %w : tensor<64xf32>
-    tt.store %p, %y : tensor<64x!tt.ptr<f32>>
+    }) : (tensor<1024xf32>) -> f32
+    %sums = tt.splat %sum : f32 -> tensor<1024xf32>
+    %y = arith.mulf %sums, %w : tensor<1024xf32>
+    %total = "tt.reduce"(%y) <{axis = 0 : i32}> ({
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.addf %a, %b : f32
+      tt.reduce.return %c : f32
+    }) : (tensor<1024xf32>) -> f32
+    tt.store %weights, %total : !tt.ptr<f32>
+    tt.return
+  }
+}
+
+// -----
+
+// The reduction's barrier is all that lets every warp read the old value before one stores the new.
+// CHECK-LABEL: @keeps_its_barrier
+// CHECK:      %old = tt.load
+// CHECK:      "tt.reduce"
+// CHECK:      tt.store %scale
+module {
+  tt.func @keeps_its_barrier(%p: tensor<1024x!tt.ptr<f32>>, %scale: !tt.ptr<f32>) {
+    %old = tt.load %scale : !tt.ptr<f32>
+    %x = tt.load %p : tensor<1024x!tt.ptr<f32>>
+    %new = "tt.reduce"(%x) <{axis = 0 : i32}> ({
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.maxnumf %a, %b : f32
+      tt.reduce.return %c : f32
+    }) : (tensor<1024xf32>) -> f32
+    tt.store %scale, %new : !tt.ptr<f32>
+    %olds = tt.splat %old : f32 -> tensor<1024xf32>
+    tt.store %p, %olds : tensor<1024x!tt.ptr<f32>>
     tt.return
   }
 }

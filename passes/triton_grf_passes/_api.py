@@ -13,7 +13,7 @@ from ._parser import parse
 from ._pressure import Pressure
 from ._profile import LiveTensor, OpPressure, Profile, profile_of
 from ._select import Forecast, select
-from ._warps import fitting_warps, warp_dependent_op
+from ._warps import fitting_warps, relies_on_lock_step, warp_dependent_op
 
 __all__ = [
     "Forecast",
@@ -55,12 +55,13 @@ def propose_warps(ttgir_text: str, machine: Machine, *, grf: int, max_warps: int
     return _attempt(ttgir_text, lambda module: fitting_warps(module, machine, grf, max_warps))
 
 
-def depends_on_warp_count(ttir_text: str) -> bool:
-    """False only if every op is known to mean the same with any number of warps."""
+def depends_on_warp_count(ttir_text: str, num_warps: int | None = None) -> bool:
+    """False only if the kernel, now at `num_warps`, is known to mean the same with more."""
 
     def is_independent(module: Module) -> bool:
         module.kernel()
-        return warp_dependent_op(module) is None
+        in_lock_step = num_warps == 1 and relies_on_lock_step(module)
+        return not in_lock_step and warp_dependent_op(module) is None
 
     return not _attempt(ttir_text, is_independent)
 

@@ -1,7 +1,8 @@
 """`shorten-live-ranges`: compute and load each tensor where it is first needed.
 
 Nothing leaves its block, so nothing runs more often than it did. A load stays on its side of
-every op that may write memory or synchronise, and an unknown op counts as one.
+every op that may write memory, and an unknown op counts as one. It also keeps a barrier between
+itself and the next write wherever it may have had one: other warps could otherwise read too late.
 """
 
 from __future__ import annotations
@@ -9,10 +10,12 @@ from __future__ import annotations
 from ._effects import LOADS, REGROUPINGS, VIEWS, is_elementwise
 from ._ir import Block, Module, Op, Value
 
-_PURE = VIEWS | REGROUPINGS | {"ttg.convert_layout"}
-_READ_ONLY = frozenset(
-    "tt.reduce tt.reduce.return tt.scan tt.scan.return tt.dot scf.for scf.if scf.yield".split()
-)
+_PURE = VIEWS | REGROUPINGS
+_CONTROL = frozenset("scf.for scf.if scf.yield tt.reduce.return tt.scan.return".split())
+# These write no global memory, but their lowering may go through shared memory and a barrier.
+_MAY_SYNCHRONISE = frozenset("tt.reduce tt.scan tt.dot ttg.convert_layout".split())
+# A row this long is spread over all the warps, so its reduction surely has a barrier.
+_SPREAD_ELEMENTS = 1024
 
 
 def shorten(module: Module) -> None:
@@ -30,10 +33,26 @@ def _is_plain_load(op: Op) -> bool:
     return op.name in LOADS and "isVolatile = true" not in op.code
 
 
-def _leaves_memory_alone(op: Op) -> bool:
-    return all(
-        _is_pure(part) or _is_plain_load(part) or part.name in _READ_ONLY for part in op.walk()
-    )
+def _holds_only(op: Op, names: frozenset[str]) -> bool:
+    return all(_is_pure(part) or _is_plain_load(part) or part.name in names for part in op.walk())
+
+
+def _surely_synchronises(op: Op) -> bool:
+    shape = op.operands[0].type.shape if op.name == "tt.reduce" and op.operands else ()
+    return len(shape) == 1 and shape[0] >= _SPREAD_ELEMENTS
+
+
+def _fences(block: Block) -> set[Op]:
+    """The ops that no load may pass."""
+    fences, barrier_follows = set(), False
+    for op in reversed(block.ops):
+        if not _holds_only(op, _CONTROL | _MAY_SYNCHRONISE):
+            fences.add(op)
+            barrier_follows = False
+        elif not barrier_follows and not _holds_only(op, _CONTROL):
+            fences.add(op)
+            barrier_follows = _surely_synchronises(op)
+    return fences
 
 
 def _reorder(block: Block) -> None:
@@ -41,6 +60,7 @@ def _reorder(block: Block) -> None:
     waiting: dict[Value, Op] = {}
     loads: list[Op] = []
     placed: list[Op] = []
+    fences = _fences(block)
 
     def place(root: Op) -> None:
         """Append `root` after the waiting ops that it needs, depth first."""
@@ -67,7 +87,7 @@ def _reorder(block: Block) -> None:
             loads += [op] * _is_plain_load(op)
             continue
         place(op)
-        if is_last or not _leaves_memory_alone(op):
+        if is_last or op in fences:
             placed.pop()
             flush(list(waiting.values()) if is_last else loads)
             loads.clear()

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from ._effects import is_portable
-from ._ir import Module, Op
+import math
+
+from ._effects import LOADS, is_portable
+from ._ir import Module, Op, Value
 from ._machine import Machine
 from ._pressure import Pressure
 
 # The share of the budget below which few kernels spill.
 _SHOULD_FIT_BELOW = 0.9
+# With this many elements no work-group holds two copies of any.
+_UNREPLICATED_ELEMENTS = 1024
 
 
 def fitting_warps(module: Module, machine: Machine, grf: int, max_warps: int) -> int | None:
@@ -41,3 +45,30 @@ def warp_dependent_op(module: Module) -> Op | None:
         if not is_portable(op) or (reorders and ordered_uses.intersection(op.results)):
             return op
     return None
+
+
+def relies_on_lock_step(module: Module) -> bool:
+    """Whether lanes may meet in memory with no barrier, which only a lone warp does in order.
+
+    That is a load and a store through one pointer argument, unless each lane writes just what it
+    read.
+    """
+    kernel = module.kernel()
+    roots: dict[Value, set[Value]] = {}
+    accesses: dict[bool, list[Value]] = {True: [], False: []}
+    for op in kernel.walk():
+        pointers = [operand for operand in op.operands if operand.type.is_pointer]
+        reached = {root for pointer in pointers for root in roots.get(pointer, {pointer})}
+        if reached:
+            arguments = [argument for block in op.blocks() for argument in block.arguments]
+            roots.update(dict.fromkeys((*op.results, *arguments), reached))
+        if op.name in ("gpu.barrier", "ttg.barrier"):
+            return False
+        if op.name in LOADS or op.name == "tt.store":
+            accesses[op.name in LOADS] += pointers[:1]
+    return any(
+        roots.get(read, {read}) & roots.get(written, {written})
+        and (read is not written or math.prod(read.type.shape) < _UNREPLICATED_ELEMENTS)
+        for read in accesses[True]
+        for written in accesses[False]
+    )

@@ -52,7 +52,8 @@ def anchors(page):
 
 @pages_with(Path.exists)
 def test_links(page):
-    for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+    prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose):
         target = page.parent / name if name else page
         assert target.exists(), name
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"

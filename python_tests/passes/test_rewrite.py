@@ -78,7 +78,7 @@ def _early_loads(x_ptr, w_ptr, y_ptr, n, BLOCK: tl.constexpr):
     x /= tl.sum(x)
     x /= tl.sum(x * gain)
     x /= tl.sum(x * bias)
-    tl.store(y_ptr + col, x + shift, col < n)
+    tl.store(y_ptr + col, x / tl.sum(x * shift), col < n)
 
 
 def test_fit_removes_a_spill_that_no_more_warps_could(cold_cache):
@@ -89,4 +89,4 @@ def test_fit_removes_a_spill_that_no_more_warps_could(cold_cache):
     assert (as_written["shortened"], rewritten["shortened"]) == (False, True)
     assert as_written["spill_bytes"] > triton_grf.decision(kernel)["spill_bytes"] == 0
     # The cached IR is that of the kept build.
-    assert kernel.asm["ttgir"].rindex("tt.load") > kernel.asm["ttgir"].rindex('"tt.reduce"')
+    assert kernel.asm["ttgir"].rindex("tt.load") > kernel.asm["ttgir"].index('"tt.reduce"')

@@ -47,6 +47,12 @@ def sums_a_row(x, BLOCK: tl.constexpr):
     tl.store(x + offsets, values + tl.sum(values))
 
 
+@triton.jit
+def reverses_in_place(x, BLOCK: tl.constexpr):
+    offsets = tl.arange(0, BLOCK)
+    tl.store(x + BLOCK - 1 - offsets, tl.load(x + offsets))
+
+
 def fit(kernel, device):
     source = triton.compiler.ASTSource(
         kernel,
@@ -60,8 +66,9 @@ def fit(kernel, device):
     )
 
 
-def test_a_kernel_that_knows_its_warp_count_keeps_it():
-    kept = fit(asks_its_size, "bmg")
+@pytest.mark.parametrize("kernel", [asks_its_size, reverses_in_place], ids=["asks", "lock step"])
+def test_a_kernel_that_relies_on_its_warp_count_keeps_it(kernel):
+    kept = fit(kernel, "bmg")
     assert (kept["num_warps"], kept["spill_bytes"] > 0) == (1, True)
     assert "depend on its warp count" in kept["reason"]
 

@@ -94,7 +94,7 @@ class Trials:
         """Why no other warp count may be tried, if none may."""
         if self._job.kind != "ttir":
             return f"{'SPIR-V' if self._job.kind == 'spv' else 'TTGIR'} is written for one count"
-        if depends_on_warps(self._text()):
+        if depends_on_warps(self._text(), self._job.options.get("num_warps")):
             return "the kernel's meaning may depend on the count"
         return None
 

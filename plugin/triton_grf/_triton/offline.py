@@ -147,6 +147,20 @@ class OfflineDriver:
 
         return torch.device("cpu")
 
+    def get_device_interface(self) -> Any:
+        """What the program is shown as `torch.xpu`."""
+        import torch
+
+        return torch.xpu
+
+    def get_empty_cache_for_benchmark(self) -> Any:
+        import torch
+
+        return torch.empty(0, dtype=torch.int)
+
+    def clear_cache(self, cache: Any) -> None:
+        """There is no GPU cache to flush."""
+
     def get_device_properties(self, device: int) -> dict[str, Any]:
         return {
             "max_shared_mem": self.device.shared_memory_bytes,

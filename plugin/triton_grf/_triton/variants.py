@@ -63,7 +63,7 @@ class Variants:
             return "its layouts are written for this warp count"
         if not self.can_recompile():
             return "its IR may be overridden"
-        if depends_on_warps(self._ttir):
+        if depends_on_warps(self._ttir, self._options.num_warps):
             return "its meaning may depend on its warp count"
         return None
 

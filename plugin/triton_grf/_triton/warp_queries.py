@@ -52,8 +52,8 @@ def mark(module: Any) -> None:
         module.set_attr(_MARK, ir.builder(module.context).get_bool_attr(True))
 
 
-def depends_on_warps(ttir: str) -> bool:
+def depends_on_warps(ttir: str, num_warps: int | None) -> bool:
     """False only if the kernel is known to mean the same with any number of warps."""
     from triton_grf_passes._api import depends_on_warp_count
 
-    return _MARK in ttir or depends_on_warp_count(ttir)
+    return _MARK in ttir or depends_on_warp_count(ttir, num_warps)

@@ -68,7 +68,7 @@ def _placed(result: Any, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any
     other, and as much on `out.to(device)` being `out` itself if that is there already.
     """
     destination, from_gpu = _destination(func, args, kwargs), bool(args) and is_on_gpu(args[0])
-    if args and result is args[0]:
+    if isinstance(result, _Tensor) and args and result is args[0]:
         crosses = not from_gpu if destination is STAND_IN else destination == "cpu"
         # A tensor that wants gradients is left alone, so that it stays a leaf.
         moves = func in (_Tensor.to, _Tensor.cpu) and crosses and not result.requires_grad
