@@ -112,7 +112,7 @@ def test_a_compiler_that_died_while_idle_is_restarted(cold_cache):
 
 def test_a_missing_runtime_names_the_fix(monkeypatch, tmp_path):
     monkeypatch.setattr(runtime, "_candidate_libraries", lambda: [tmp_path / "libintelocl.so"])
-    with pytest.raises(ToolError, match=r"not found.*triton-grf\[cpu\]"):
+    with pytest.raises(ToolError, match=r"not found.*pip install intel-opencl-rt"):
         runtime.Runtime()
     (tmp_path / "libintelocl.so").write_text("not a library")
     with pytest.raises(ToolError, match=r"does not start.*reinstall"):
