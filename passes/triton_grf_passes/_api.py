@@ -13,6 +13,7 @@ from ._parser import parse
 from ._pressure import Pressure
 from ._profile import LiveTensor, OpPressure, Profile, profile_of
 from ._select import Forecast, select
+from ._spread import spread
 from ._warps import fitting_warps, relies_on_lock_step, warp_dependent_op
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "pressure_profile",
     "propose_warps",
     "shorten_live_ranges",
+    "spread_warps",
 ]
 
 _Result = TypeVar("_Result")
@@ -71,11 +73,19 @@ def pressure_profile(ttgir_text: str, machine: Machine) -> Profile | None:
     return _attempt(ttgir_text, lambda module: profile_of(module, Pressure(module, machine)))
 
 
-def shorten_live_ranges(ttgir_text: str) -> str:
-    """The same kernel with its ops reordered, or as it is. The caller has Triton parse it."""
-
-    def rewritten(module: Module) -> str:
-        shorten(module)
+def _rewritten(ttgir_text: str, rewrite: Callable[[Module], None]) -> str:
+    def printed(module: Module) -> str:
+        rewrite(module)
         return str(module)
 
-    return _attempt(ttgir_text, rewritten) or ttgir_text
+    return _attempt(ttgir_text, printed) or ttgir_text
+
+
+def shorten_live_ranges(ttgir_text: str) -> str:
+    """The same kernel with its ops reordered, or as it is. The caller has Triton parse it."""
+    return _rewritten(ttgir_text, shorten)
+
+
+def spread_warps(ttgir_text: str) -> str:
+    """The same kernel with its dots' columns shared among the warps, or as it is."""
+    return _rewritten(ttgir_text, spread)

@@ -12,6 +12,7 @@ from ._machine import Machine
 from ._pressure import Pressure
 from ._profile import profile_of
 from ._select import select
+from ._spread import spread
 from ._warps import fitting_warps
 
 _WARPS_ATTRIBUTE = '"ttg.num-warps"'
@@ -110,4 +111,18 @@ class ShortenLiveRanges:
         shorten(module)
 
 
-PASSES = {kind.name: kind for kind in (RegisterPressure, SelectGrf, FitWarps, ShortenLiveRanges)}
+@dataclass(frozen=True)
+class SpreadWarps:
+    """Share a dot's columns among the warps that would only repeat other warps' rows."""
+
+    name: ClassVar[str] = "spread-warps"
+    rewrites: ClassVar[bool] = True
+
+    def run(self, module: Module) -> None:
+        spread(module)
+
+
+PASSES = {
+    kind.name: kind
+    for kind in (RegisterPressure, SelectGrf, FitWarps, ShortenLiveRanges, SpreadWarps)
+}

@@ -7,6 +7,7 @@ import math
 from ._effects import LOADS, is_portable
 from ._ir import Module, Op, Value
 from ._machine import Machine
+from ._pointers import buffers_of
 from ._pressure import Pressure
 
 # The share of the budget below which few kernels spill.
@@ -54,20 +55,15 @@ def relies_on_lock_step(module: Module) -> bool:
     read.
     """
     kernel = module.kernel()
-    roots: dict[Value, set[Value]] = {}
+    buffers = buffers_of(kernel)
     accesses: dict[bool, list[Value]] = {True: [], False: []}
     for op in kernel.walk():
-        pointers = [operand for operand in op.operands if operand.type.is_pointer]
-        reached = {root for pointer in pointers for root in roots.get(pointer, {pointer})}
-        if reached:
-            arguments = [argument for block in op.blocks() for argument in block.arguments]
-            roots.update(dict.fromkeys((*op.results, *arguments), reached))
         if op.name in ("gpu.barrier", "ttg.barrier"):
             return False
         if op.name in LOADS or op.name == "tt.store":
-            accesses[op.name in LOADS] += pointers[:1]
+            accesses[op.name in LOADS] += op.operands[:1]
     return any(
-        roots.get(read, {read}) & roots.get(written, {written})
+        buffers(read) & buffers(written)
         and (read is not written or math.prod(read.type.shape) < _UNREPLICATED_ELEMENTS)
         for read in accesses[True]
         for written in accesses[False]

@@ -1,0 +1,86 @@
+"""`spread-warps`: give a dot's columns to the warps that have no rows left.
+
+Where a kernel has several dots, Intel's backend lines all its warps up along the rows. A DPAS
+instruction takes 8 rows, so beyond one warp for every 8 the rest only repeat the others' work, and
+each still holds all the columns. Only the definitions of the DPAS layouts change.
+"""
+
+from __future__ import annotations
+
+import re
+
+from ._effects import LOADS, is_elementwise
+from ._ir import Module, Op
+from ._pointers import buffers_of
+
+_DPAS = re.compile(
+    r"(?P<head>#\w+\.dpas<\{repeatCount = (?P<rows>[1-9]\d?), .*)"
+    r"warpsPerCTA = \[(?P<warps>[1-9]\d{0,3}), 1\], repCluster = .*\}>"
+)
+_ALIAS = re.compile(r"#\w+\b(?!\.)")
+_KIND = re.compile(r"#\w+\.(\w+)")
+# No other layout's fields are worked out from those of a DPAS layout.
+_INDEPENDENT_KINDS = frozenset("blocked slice dot_op dpas swizzled_shared shared_memory".split())
+# With any DPAS layout these need nothing of their neighbours' layouts, or say so in their types.
+_FOLLOW_THE_LAYOUT = frozenset(
+    """tt.splat tt.broadcast tt.expand_dims tt.bitcast tt.dot tt.reduce tt.store ttg.convert_layout
+    ttg.local_alloc ttg.local_load ttg.local_store triton_intel_gpu.prefetch ttig.prefetch
+    tt.descriptor_store tt.func scf.for scf.if scf.yield""".split()
+)
+
+
+def spread(module: Module) -> None:
+    """Leaves the module as it is if every warp has rows of its own, or an op might mind."""
+    layouts = {
+        alias: found for alias, text in module.aliases.items() if (found := _DPAS.fullmatch(text))
+    }
+    results = [op.results[0].type for op in module.kernel().walk() if op.name == "tt.dot"]
+    if not results or any(each.layout not in layouts or len(each.shape) != 2 for each in results):
+        return
+    rows = max(result.shape[0] for result in results)
+    if not _can_follow(module, set(layouts)):
+        return
+    top, changed = module.top(), False
+    for alias, layout in layouts.items():
+        warps, down = int(layout["warps"]), max(1, rows // int(layout["rows"]))
+        if warps > down:
+            # Triton works the remaining fields out from these.
+            tiling = f"warpsPerCTA = [{down}, {warps // down}], repCluster = [1, 1]"
+            module.aliases[alias] = f"{layout['head']}{tiling}}}>"
+            top.text[0] = top.text[0].replace(layout[0], module.aliases[alias])
+            changed = True
+    if changed:
+        _fence_stores(module.kernel())
+
+
+def _can_follow(module: Module, dpas: set[str]) -> bool:
+    derived = set(dpas)
+    for alias, text in module.aliases.items():
+        if derived.intersection(_ALIAS.findall(text)):
+            derived.add(alias)
+    ops = list(module.walk())
+    written = [*module.aliases.values(), *(op.code for op in ops)]
+    if any(kind not in _INDEPENDENT_KINDS for text in written for kind in _KIND.findall(text)):
+        return False
+    return all(
+        op.name in _FOLLOW_THE_LAYOUT or op.name in LOADS or is_elementwise(op)
+        for op in ops
+        if derived.intersection(_ALIAS.findall(op.code))
+    )
+
+
+def _fence_stores(kernel: Op) -> None:
+    """A warp now reads elements that others write, so a buffer used both ways needs barriers."""
+    buffers = buffers_of(kernel)
+    read = {each for op in kernel.walk() if op.name in LOADS for each in buffers(op.operands[0])}
+    for block in [block for op in kernel.walk() for block in op.blocks()]:
+        ops, block.ops = block.ops, []
+        for op in ops:
+            if op.name.endswith((".store", "descriptor_store")) and read & buffers(op.operands[0]):
+                block.ops += [_barrier(op), op, _barrier(op)]
+            else:
+                block.ops.append(op)
+
+
+def _barrier(beside: Op) -> Op:
+    return Op("gpu.barrier", [], [], ["    gpu.barrier\n"], "", beside.location, beside.line)
