@@ -36,6 +36,8 @@ class Case:
     fixed_warps: str | None = None
     # Whether `fit` may have the kernel's ops reordered to shorten their live ranges.
     can_shorten: bool = False
+    # Whether some warps only repeat the others' part of a dot, and could be given their own.
+    can_spread: bool = False
 
     def fits(self, grf: int, num_warps: int | None = None) -> bool:
         return (num_warps or self.num_warps or 1) <= self.device.max_warps(grf, self.simd)
@@ -52,6 +54,8 @@ class Request:
     mode: Mode
     num_warps: int | None
     shortened: bool = False
+    # Spread the warps over the dots' columns, if there are any to spare at this count.
+    spread: bool = False
 
 
 @dataclass(frozen=True)
@@ -171,21 +175,29 @@ def _larger_mode(case: Case, builds: Sequence[Build]) -> Request | None:
     return next((Request(grf, case.num_warps) for grf in ladder if grf > reached), None)
 
 
+def _is_dead_end(build: Build) -> bool:
+    return build.error is not None and build.overflow_bytes is None
+
+
 def _more_warps(case: Case, builds: Sequence[Build]) -> Request | None:
-    last = builds[-1]
-    if case.policy.kind != "fit" or case.fixed_warps or not case.large_modes or not last.num_warps:
+    """First put the idle warps to work, then double them. A rejected spread is left out."""
+    if case.policy.kind != "fit" or case.fixed_warps or not case.large_modes:
         return None
-    if last.shortened or (last.error is not None and last.overflow_bytes is None):
+    tried = [build for build in builds if not (build.spread and _is_dead_end(build))]
+    grf, last, spread = case.large_modes[-1], tried[-1], len(tried) == len(builds)
+    if builds[-1].shortened or _is_dead_end(last) or not last.num_warps:
         return None
-    grf, num_warps = case.large_modes[-1], 2 * last.num_warps
-    return Request(grf, num_warps) if case.fits(grf, num_warps) else None
+    if case.can_spread and not any(build.spread for build in builds):
+        return Request(grf, case.num_warps, spread=True)
+    num_warps = 2 * last.num_warps
+    return Request(grf, num_warps, spread=spread) if case.fits(grf, num_warps) else None
 
 
 def _shortened(case: Case, builds: Sequence[Build], best: Build) -> Request | None:
     """The last resort. It as often adds spills as removes them, so it has to beat `best`."""
     if case.policy.kind != "fit" or not case.can_shorten or builds[-1].shortened:
         return None
-    return Request(best.mode, best.num_warps, shortened=True)
+    return Request(best.mode, best.num_warps, shortened=True, spread=best.spread)
 
 
 def _fallback(case: Case, builds: Sequence[Build]) -> Request | None:
@@ -213,6 +225,8 @@ def _label(case: Case, build: Build) -> str:
     grf = build.grf or build.mode
     label = f"at {grf} GRF" if isinstance(grf, int) else f"in the {grf} mode"
     label += " after shortening live ranges" if build.shortened else ""
+    if build.spread:
+        return f"{label} with {build.num_warps} warps spread over the columns"
     return label if build.num_warps == case.num_warps else f"{label} with {build.num_warps} warps"
 
 

@@ -32,6 +32,12 @@ class Build:
     has_dpas: bool | None = None
     # Built from TTGIR whose ops `fit` had reordered.
     shortened: bool = False
+    # Built from TTGIR in which `fit` had spread the warps over a dot's columns.
+    spread: bool = False
+
+    @property
+    def is_rewritten(self) -> bool:
+        return self.shortened or self.spread
 
     @classmethod
     def from_json(cls, item: dict[str, Any]) -> Build:

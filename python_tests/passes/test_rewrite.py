@@ -57,7 +57,7 @@ def test_fit_tries_it_last_on_its_best_build_and_keeps_it_only_for_a_smaller_spi
     spill_bytes, is_kept
 ):
     builds = [_large(16, 500), _large(32, 700)]
-    assert next_step(_case(), builds[:1]) == Request(256, 32)
+    assert next_step(_case(), builds[:1]) == Request(256, 32, spread=True)
     assert next_step(_case(), builds) == Request(256, 16, shortened=True)
     rewritten = _large(16, spill_bytes, shortened=True)
     assert next_step(_case(), [*builds, rewritten]).build is (rewritten if is_kept else builds[0])

@@ -32,8 +32,9 @@ def _digests(details: Row) -> dict[str, str]:
 def _add(details: Row, job: Job, row: Row, kept: Lowered | None, wishes: Wishes) -> None:
     explained = _wants_explanation(row, wishes)
     as_kept = as_written = Trials(job, row["num_warps"], kept)
-    # `fit` may have changed the warp count, or the order of the ops.
-    if row["num_warps"] != warps_asked(row) or any(b.get("shortened") for b in row["builds"]):
+    # `fit` may have changed the warp count, the order of the ops, or their layouts.
+    is_rewritten = any(build.get("shortened") or build.get("spread") for build in row["builds"])
+    if row["num_warps"] != warps_asked(row) or is_rewritten:
         as_written = Trials(job, warps_asked(row))
     trials = as_written if explain.was_cured(row) else as_kept
     if wishes.sweep and row["builds"]:

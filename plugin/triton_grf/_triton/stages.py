@@ -50,6 +50,7 @@ class Compilation:
         self._variants = Variants(backend, options, add_stages)
         self._forecast: Forecast | None = None
         self._clean_when_large = False
+        self._can_spread = False
         self._case: Case | None = None
         self._built: tuple[bytes, bytes] | None = None
 
@@ -112,6 +113,8 @@ class Compilation:
             if policy.kind == "fit" and not self._native:
                 large = forecast(module, self._device, LARGE_GRF, threshold)
                 self._clean_when_large = large == "clean"
+        if policy and policy.kind == "fit":
+            self._can_spread = self._variants.can_spread(module)
         return self._backend.make_llir(module, metadata, *rest)
 
     def _make_spv(self, llir: str, metadata: Metadata, options: Any, *rest: Any) -> Any:
@@ -130,6 +133,7 @@ class Compilation:
             forecast=self._forecast,
             fixed_warps=self._variants.obstacle() if policy.kind == "fit" else None,
             can_shorten=self._variants.can_recompile(),
+            can_spread=self._can_spread,
         )
         if not self._native:
             return self._plan_for_driver(self._case, spirv, metadata)
@@ -159,8 +163,8 @@ class Compilation:
 
         def build(request: Request) -> Build:
             source = spirv
-            if request.shortened or request.num_warps != case.num_warps:
-                variant = self._variants.compile(request, case.device, case.simd)
+            if request.shortened or request.spread or request.num_warps != case.num_warps:
+                request, variant = self._variants.compile(request, case.device, case.simd)
                 if isinstance(variant, str):
                     return Build(**asdict(request), error=variant)
                 source = variant
@@ -172,7 +176,7 @@ class Compilation:
                 num_warps=request.num_warps,
                 arch=self._arch,
             )
-            record = replace(record, shortened=request.shortened)
+            record = replace(record, shortened=request.shortened, spread=request.spread)
             results[record] = source, binary
             return record
 
@@ -182,7 +186,7 @@ class Compilation:
         kept = outcome.verdict.build
         for lost in (build for build in outcome.builds if build.interrupted):
             _log.warn_once(f"a build of {metadata['name']} was lost and another kept: {lost.error}")
-        if kept.shortened or kept.num_warps != case.num_warps:
+        if kept.is_rewritten or kept.num_warps != case.num_warps:
             self._variants.adopt(kept, metadata)
         return outcome, *results[kept]
 

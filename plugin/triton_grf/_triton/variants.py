@@ -1,11 +1,11 @@
-"""The same kernel compiled again with more warps or shorter live ranges, for the `fit` policy."""
+"""The same kernel compiled again with more warps or rewritten IR, for the `fit` policy."""
 
 from __future__ import annotations
 
 import os
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ class Variants:
         self._add_stages = add_stages
         self._ttir: str | None = None
         self._metadata: dict[str, Any] = {}
-        self._compiled: dict[tuple[int | None, bool], _Variant] = {}
+        self._compiled: dict[tuple[int | None, bool, bool], _Variant] = {}
 
     def remember_source(self, ttir: Any, metadata: dict[str, Any]) -> None:
         """Call before the TTGIR stage, which changes both in place."""
@@ -56,6 +56,12 @@ class Variants:
     def can_recompile(self) -> bool:
         overridden = os.environ.get("TRITON_KERNEL_OVERRIDE") == "1"
         return self._ttir is not None and not (overridden or self._metadata.get("ir_override"))
+
+    def can_spread(self, ttgir: Any) -> bool:
+        from triton_grf_passes._api import spread_warps
+
+        text = str(ttgir)
+        return self.can_recompile() and spread_warps(text) != text
 
     def obstacle(self) -> str | None:
         """Why the warp count must stay as it is, if it must."""
@@ -67,37 +73,44 @@ class Variants:
             return "its meaning may depend on its warp count"
         return None
 
-    def compile(self, request: Request, device: Device, simd: int) -> bytes | str:
-        """The SPIR-V for that request, or why there is none."""
-        from triton_grf_passes._api import shorten_live_ranges
+    def compile(self, request: Request, device: Device, simd: int) -> tuple[Request, bytes | str]:
+        """The request as it was carried out, and its SPIR-V or why there is none."""
+        from triton_grf_passes._api import shorten_live_ranges, spread_warps
 
         num_warps = request.num_warps
         options = spirv_only(self._options)
         options.num_warps = num_warps
         metadata = {**self._metadata, "num_warps": num_warps}
         stages: dict[str, Any] = {}
+        # At the kernel's own count, a spread is all that is asked for.
+        done = replace(request, spread=request.spread and num_warps == self._options.num_warps)
         try:
             self._add_stages(self._backend, stages, options)
             ttgir = stages["ttgir"](parse_module(self._backend, self._ttir or ""), metadata)
+            text = as_lowered = str(ttgir)
+            if request.spread and (text := spread_warps(text)) != as_lowered:
+                done = request
             if request.shortened:
-                ttgir = parse_module(self._backend, shorten_live_ranges(str(ttgir)))
+                text = shorten_live_ranges(text)
+            if text != as_lowered:
+                ttgir = parse_module(self._backend, text)
             texts = {"ttgir": str(ttgir)}
             texts["llir"] = stages["llir"](ttgir, metadata)
             if metadata["shared"] > device.shared_memory_bytes:
-                return f"needs {metadata['shared']:,} B of shared memory"
+                return done, f"needs {metadata['shared']:,} B of shared memory"
             if metadata["threads_per_warp"] != simd or metadata["num_warps"] != num_warps:
-                return "Triton changed the shape of its work-group"
+                return done, "Triton changed the shape of its work-group"
             spirv: bytes = stages["spv"](texts["llir"], metadata)
         except Exception as error:  # the kernel already compiles as it was written
-            return f"Triton could not compile it: {error}"
-        self._compiled[num_warps, request.shortened] = _Variant(texts, metadata)
-        return spirv
+            return done, f"Triton could not compile it: {error}"
+        self._compiled[num_warps, done.shortened, done.spread] = _Variant(texts, metadata)
+        return done, spirv
 
     def adopt(self, kept: Build, metadata: dict[str, Any]) -> None:
         """Make the launch metadata, and the IR that Triton has already cached, the variant's."""
         from triton.runtime.cache import get_cache_manager
 
-        variant = self._compiled[kept.num_warps, kept.shortened]
+        variant = self._compiled[kept.num_warps, kept.shortened, kept.spread]
         metadata.update(variant.metadata, generate_native_code=metadata["generate_native_code"])
         if "hash" not in metadata:
             return
