@@ -127,6 +127,7 @@ def _plugin(case, target, policy):
         "has_dot": "tt.dot" in kernel.asm["ttgir"],
         "builds": [build["seconds"] for build in decision["builds"]],
         "shortened": decision["builds"][-1]["shortened"],
+        "spread": any(build["spread"] for build in decision["builds"]),
         "spills": [build["spill_bytes"] for build in decision["builds"]],
         "overlapped": sum(b["seconds"] for b in decision["builds"]) > decision["build_seconds"],
     }

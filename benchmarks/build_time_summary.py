@@ -85,7 +85,11 @@ def _fit(rows):
     for name, has_dot in (("no dot", False), ("a dot", True)):
         chosen = [row for row in roomy if row["plugin"]["has_dot"] == has_dot]
         yield f"... with room for more warps and {name}", _share(chosen, is_clean)
-    yield "Rewrites that were kept", _share(shortened, is_less_when_shortened)
+    yield (
+        "... with their warps spread",
+        _share([r for r in left if r["fit"].get("spread")], is_clean),
+    )
+    yield "Shortened live ranges: kept", _share(shortened, is_less_when_shortened)
     yield "... and clean", _share(shortened, is_clean)
 
 

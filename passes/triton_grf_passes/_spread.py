@@ -15,7 +15,8 @@ from ._pointers import buffers_of
 
 _DPAS = re.compile(
     r"(?P<head>#\w+\.dpas<\{repeatCount = (?P<rows>[1-9]\d?), .*)"
-    r"warpsPerCTA = \[(?P<warps>[1-9]\d{0,3}), 1\], repCluster = .*\}>"
+    r"warpsPerCTA = \[(?P<warps>[1-9]\d{0,3}), 1\], repCluster = \[\d+, \d+\]"
+    r"(?:, [ABC] = \[\d+, \d+\])*\}>"
 )
 _ALIAS = re.compile(r"#\w+\b(?!\.)")
 _KIND = re.compile(r"#\w+\.(\w+)")
