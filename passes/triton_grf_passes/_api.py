@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable
 from typing import TypeVar
 
+from ._fences import fence_stores
 from ._ir import Module
 from ._live_ranges import shorten
 from ._machine import Machine
@@ -23,6 +24,7 @@ __all__ = [
     "OpPressure",
     "Profile",
     "depends_on_warp_count",
+    "fenced",
     "forecast",
     "pressure_profile",
     "propose_warps",
@@ -73,19 +75,24 @@ def pressure_profile(ttgir_text: str, machine: Machine) -> Profile | None:
     return _attempt(ttgir_text, lambda module: profile_of(module, Pressure(module, machine)))
 
 
-def _rewritten(ttgir_text: str, rewrite: Callable[[Module], None]) -> str:
+def _rewritten(ttgir_text: str, rewrite: Callable[[Module], None]) -> str | None:
     def printed(module: Module) -> str:
         rewrite(module)
         return str(module)
 
-    return _attempt(ttgir_text, printed) or ttgir_text
+    return _attempt(ttgir_text, printed)
 
 
 def shorten_live_ranges(ttgir_text: str) -> str:
     """The same kernel with its ops reordered, or as it is. The caller has Triton parse it."""
-    return _rewritten(ttgir_text, shorten)
+    return _rewritten(ttgir_text, shorten) or ttgir_text
 
 
 def spread_warps(ttgir_text: str) -> str:
     """The same kernel with its dots' columns shared among the warps, or as it is."""
-    return _rewritten(ttgir_text, spread)
+    return _rewritten(ttgir_text, spread) or ttgir_text
+
+
+def fenced(ttgir_text: str) -> str | None:
+    """The same kernel with a barrier on each side of its stores. None if it cannot be read."""
+    return _rewritten(ttgir_text, fence_stores)

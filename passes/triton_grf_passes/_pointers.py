@@ -8,19 +8,35 @@ from ._ir import Op, Value
 
 
 def buffers_of(kernel: Op) -> Callable[[Value], set[Value]]:
-    """Two arguments count as two buffers, though a caller may pass one tensor for both."""
-    roots: dict[Value, set[Value]] = {}
+    """Two arguments count as two buffers, though a caller may pass one tensor for both.
+
+    A pointer that is loaded, made from an integer or passed on by control flow may lead to any.
+    """
+    entry = next(kernel.blocks())
+    every = {argument for argument in entry.arguments if argument.type.is_pointer}
+    roots = {argument: {argument} for argument in every}
 
     def buffers(pointer: Value) -> set[Value]:
-        return roots.get(pointer, {pointer})
+        return roots.get(pointer, every)
 
     for op in kernel.walk():
-        reached = {root for value in op.operands if _points(value) for root in buffers(value)}
-        if reached:
-            arguments = [argument for block in op.blocks() for argument in block.arguments]
-            roots.update(dict.fromkeys((*op.results, *arguments), reached))
+        if op.name == "scf.for":
+            roots.update(_carried(op, buffers))
+        elif not op.regions and op.name != "tt.load":
+            sources = [buffers(value) for value in op.operands if value.type.is_pointer]
+            if sources:
+                roots.update(dict.fromkeys(op.results, set().union(*sources)))
     return buffers
 
 
-def _points(value: Value) -> bool:
-    return value.type.is_pointer or "tensordesc" in value.type.element
+def _carried(loop: Op, buffers: Callable[[Value], set[Value]]) -> dict[Value, set[Value]]:
+    """The loop's pointers that it only advances, and so stay in the buffers that they start in."""
+    body = next(loop.blocks())
+    earlier = {op.results[0]: op.operands[0] for op in body.ops if op.name == "tt.addptr"}
+    count = len(loop.results)
+    ends = body.ops[-1].operands if count else []
+    return {
+        inside: buffers(start)
+        for start, inside, end in zip(loop.operands[3:], body.arguments[1:], ends, strict=False)
+        if earlier.get(end) is inside
+    }

@@ -2,7 +2,7 @@
 
 Where a kernel has several dots, Intel's backend lines all its warps up along the rows. A DPAS
 instruction takes 8 rows, so beyond one warp for every 8 the rest only repeat the others' work, and
-each still holds all the columns. Only the definitions of the DPAS layouts change.
+each still holds all the columns. The DPAS layouts are redefined, and the stores fenced.
 """
 
 from __future__ import annotations
@@ -10,8 +10,8 @@ from __future__ import annotations
 import re
 
 from ._effects import LOADS, is_elementwise
-from ._ir import Module, Op
-from ._pointers import buffers_of
+from ._fences import fence_stores
+from ._ir import Module
 
 _DPAS = re.compile(
     r"(?P<head>#\w+\.dpas<\{repeatCount = (?P<rows>[1-9]\d?), .*)"
@@ -51,7 +51,7 @@ def spread(module: Module) -> None:
             top.text[0] = top.text[0].replace(layout[0], module.aliases[alias])
             changed = True
     if changed:
-        _fence_stores(module.kernel())
+        fence_stores(module)
 
 
 def _can_follow(module: Module, dpas: set[str]) -> bool:
@@ -68,20 +68,3 @@ def _can_follow(module: Module, dpas: set[str]) -> bool:
         for op in ops
         if derived.intersection(_ALIAS.findall(op.code))
     )
-
-
-def _fence_stores(kernel: Op) -> None:
-    """A warp now reads elements that others write, so a buffer used both ways needs barriers."""
-    buffers = buffers_of(kernel)
-    read = {each for op in kernel.walk() if op.name in LOADS for each in buffers(op.operands[0])}
-    for block in [block for op in kernel.walk() for block in op.blocks()]:
-        ops, block.ops = block.ops, []
-        for op in ops:
-            if op.name.endswith((".store", "descriptor_store")) and read & buffers(op.operands[0]):
-                block.ops += [_barrier(op), op, _barrier(op)]
-            else:
-                block.ops.append(op)
-
-
-def _barrier(beside: Op) -> Op:
-    return Op("gpu.barrier", [], [], ["    gpu.barrier\n"], "", beside.location, beside.line)

@@ -35,10 +35,6 @@ class Build:
     # Built from TTGIR in which `fit` had spread the warps over a dot's columns.
     spread: bool = False
 
-    @property
-    def is_rewritten(self) -> bool:
-        return self.shortened or self.spread
-
     @classmethod
     def from_json(cls, item: dict[str, Any]) -> Build:
         known = {key.name: item[key.name] for key in fields(cls) if key.name in item}

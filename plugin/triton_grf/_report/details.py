@@ -8,7 +8,7 @@ from .._triton.ir_files import describe
 from .._triton.side_compiles import Lowered
 from . import explain, pressure, sources
 from .job import Job, Row, Wishes
-from .summary import warps_asked
+from .summary import rewrites_of, warps_asked
 from .sweep import sweep
 from .trials import Trials
 
@@ -33,8 +33,7 @@ def _add(details: Row, job: Job, row: Row, kept: Lowered | None, wishes: Wishes)
     explained = _wants_explanation(row, wishes)
     as_kept = as_written = Trials(job, row["num_warps"], kept)
     # `fit` may have changed the warp count, the order of the ops, or their layouts.
-    is_rewritten = any(build.get("shortened") or build.get("spread") for build in row["builds"])
-    if row["num_warps"] != warps_asked(row) or is_rewritten:
+    if row["num_warps"] != warps_asked(row) or any(map(rewrites_of, row["builds"])):
         as_written = Trials(job, warps_asked(row))
     trials = as_written if explain.was_cured(row) else as_kept
     if wishes.sweep and row["builds"]:

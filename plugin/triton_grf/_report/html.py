@@ -90,7 +90,8 @@ def _builds(row: Row) -> list[list[str]]:
         outcome = build.get("error") or summary.size_text(build.get("spill_bytes"))
         kept = summary.is_kept(build, row)
         cells = summary.registers_text(row["device"], grf), build.get("num_warps") or "-"
-        table.append([*map(str, cells), outcome.partition("\n")[0], "kept" if kept else ""])
+        notes = ["kept"] * kept + summary.rewrites_of(build)
+        table.append([*map(str, cells), outcome.partition("\n")[0], ", ".join(notes)])
     return table
 
 

@@ -46,6 +46,12 @@ def is_kept(build: Row, row: Row) -> bool:
     return same and not build.get("error")
 
 
+def rewrites_of(build: Row) -> list[str]:
+    """What `fit` did to the build's IR."""
+    names = {"spread": "warps spread", "shortened": "ops reordered"}
+    return [name for key, name in names.items() if build.get(key)]
+
+
 def is_large(row: Row) -> bool:
     return find_device(row["device"]) is not None and (row["grf"] or 0) > SMALL_GRF
 
@@ -71,8 +77,8 @@ def by_kernel(rows: list[Row]) -> list[list[Row]]:
     seen: Counter[tuple[object, ...]] = Counter()
     for row in rows:
         kernel = row["name"], row.get("constants"), warps_asked(row)
-        seen[(*kernel, row["device"])] += 1
-        groups.setdefault((*kernel, seen[(*kernel, row["device"])]), []).append(row)
+        seen[kernel, row["device"]] += 1
+        groups.setdefault((kernel, seen[kernel, row["device"]]), []).append(row)
     return list(groups.values())
 
 
@@ -108,6 +114,7 @@ def note_of(row: Row) -> str:
         notes.append("rebuilt" if kept and kept[0] is not row["builds"][0] else "built large")
     if row["num_warps"] != warps_asked(row):
         notes.append(f"{row['num_warps']} warps")
+    notes += next((rewrites_of(build) for build in row["builds"] if is_kept(build, row)), [])
     if row["spill_bytes"] and (gpu := find_other(row["device"])):
         notes.append(f"spills {size_text(row['spill_bytes'] // gpu.lanes)} per lane")
     elif row["spill_bytes"]:

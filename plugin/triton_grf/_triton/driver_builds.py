@@ -40,15 +40,16 @@ class DriverBuilds:
         self._gpu = metadata.target.arch
         plan = getattr(metadata, PLAN_KEY)
         self._trials = [Build.from_json(build) for build in plan["trials"]]
-        self._gained_warps = bool(self._trials) and self._trials[0].num_warps != metadata.num_warps
+        # The trial whose SPIR-V this is, if `fit` has changed the kernel.
+        self._variant = Build.from_json(plan["variant"]) if plan.get("variant") else None
         self._case = Case(
             parse_policy(plan["policy"]),
             require_device(plan["device"]),
             metadata.num_warps,
             metadata.threads_per_warp,
             explicit=plan["explicit"],
-            forecast=None if self._gained_warps else plan["forecast"],
-            known_to_spill=self._gained_warps,
+            forecast=None if self._variant else plan["forecast"],
+            known_to_spill=self._variant is not None and self._variant.mode != "default",
             fixed_warps=plan["fixed_warps"],
         )
         self._made: dict[Mode, Build] = {}
@@ -67,9 +68,9 @@ class DriverBuilds:
             cached=any(build.mode not in self._made for build in outcome.builds),
             compiler=f"driver {self._gpu.get('driver_version', 'unknown')}",
         )
-        if self._gained_warps:
-            reason = f"ocloc showed that {self._trials[0].num_warps} warps spill; {decision.reason}"
-            decision = replace(decision, reason=reason)
+        if self._variant:
+            shown = f"ocloc showed that {self._trials[0].num_warps} warps spill as written"
+            decision = replace(decision, reason=f"{shown}; {decision.reason}")
         record = decision.to_json()
         _log.publish(record)
         if isinstance(outcome.verdict, Fail):
@@ -87,7 +88,7 @@ class DriverBuilds:
 
         def replay(request: Request) -> Build:
             if request.mode in known and request.mode not in self._made:
-                return replace(known[request.mode], num_warps=request.num_warps)
+                return self._marked(replace(known[request.mode], num_warps=request.num_warps))
             return self._build_once(request)
 
         verdict = conduct(self._case, replay).verdict
@@ -144,4 +145,10 @@ class DriverBuilds:
             build = Build(mode, case.num_warps, grf=grf, spill_bytes=spill_bytes)
             if facts := facts_of_module(handles[0], self._name):
                 build = described(build, facts)
-        return replace(build, seconds=round(time.perf_counter() - start, 6))
+        return self._marked(replace(build, seconds=round(time.perf_counter() - start, 6)))
+
+    def _marked(self, build: Build) -> Build:
+        """With the rewrites that its SPIR-V has been through."""
+        if self._variant is None:
+            return build
+        return replace(build, shortened=self._variant.shortened, spread=self._variant.spread)

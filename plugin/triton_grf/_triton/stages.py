@@ -186,7 +186,7 @@ class Compilation:
         kept = outcome.verdict.build
         for lost in (build for build in outcome.builds if build.interrupted):
             _log.warn_once(f"a build of {metadata['name']} was lost and another kept: {lost.error}")
-        if kept.is_rewritten or kept.num_warps != case.num_warps:
+        if _kept_variant(outcome):
             self._variants.adopt(kept, metadata)
         return outcome, *results[kept]
 
@@ -210,11 +210,12 @@ class Compilation:
             _log.publish(Outcome(case, first, [], 0.0).decision(name, path="load").to_json())
             raise release.exception_for(name, first)
         trials: list[Build] = []
+        variant: Build | None = None
         fixed_warps = case.fixed_warps or "the warp count is settled before the driver builds"
         if case.policy.kind == "fit" and not self._clean_when_large:
             if self._has_ocloc():
                 outcome, spirv, _ = self._search(case, spirv, metadata)
-                trials = outcome.builds
+                trials, variant = outcome.builds, _kept_variant(outcome)
             else:
                 fixed_warps = "there is no ocloc to try them with"
         metadata[PLAN_KEY] = {
@@ -224,11 +225,21 @@ class Compilation:
             "forecast": case.forecast,
             "fixed_warps": fixed_warps,
             "trials": [asdict(build) for build in trials],
+            "variant": variant and asdict(variant),
         }
         # For loaders other than Triton's: a fixed mode holds there too.
         if isinstance(first, Request) and not case.policy.follows_spills:
             metadata["build_flags"] = with_mode(metadata.get("build_flags", ""), first.mode)
         return spirv
+
+
+def _kept_variant(outcome: Outcome) -> Build | None:
+    """The kept build, if it is not of the kernel as it was written."""
+    if not isinstance(outcome.verdict, Keep):
+        return None
+    kept = outcome.verdict.build
+    is_variant = kept.shortened or kept.spread or kept.num_warps != outcome.case.num_warps
+    return kept if is_variant else None
 
 
 def _dump_flags(metadata: Metadata) -> str:

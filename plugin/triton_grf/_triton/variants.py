@@ -75,7 +75,7 @@ class Variants:
 
     def compile(self, request: Request, device: Device, simd: int) -> tuple[Request, bytes | str]:
         """The request as it was carried out, and its SPIR-V or why there is none."""
-        from triton_grf_passes._api import shorten_live_ranges, spread_warps
+        from triton_grf_passes._api import fenced, shorten_live_ranges, spread_warps
 
         num_warps = request.num_warps
         options = spirv_only(self._options)
@@ -90,6 +90,11 @@ class Variants:
             text = as_lowered = str(ttgir)
             if request.spread and (text := spread_warps(text)) != as_lowered:
                 done = request
+            # Warps that repeat a DPAS tile all store it, and may load what another has stored.
+            if num_warps != self._options.num_warps and ".dpas<" in text:
+                if (ordered := fenced(text)) is None:
+                    return done, "its stores could not be kept in order"
+                text = ordered
             if request.shortened:
                 text = shorten_live_ranges(text)
             if text != as_lowered:

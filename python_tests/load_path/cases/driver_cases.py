@@ -9,6 +9,7 @@ import triton
 from triton.runtime.errors import OutOfResources
 
 import triton_grf
+from support.chained_dots import attend
 from support.load_path import (
     AUTO_FLAG,
     LARGE_FLAG,
@@ -53,6 +54,15 @@ def test_fit_without_ocloc_warns_once_and_acts_as_spill(driver, monkeypatch, tmp
     assert "'fit' acts as 'spill'" in warning and "triton-grf setup" in warning
     assert (kernels[1].n_regs, kernels[1].metadata.num_warps) == (256, 1)
     assert "ocloc" in triton_grf.decision(kernels[1])["reason"]
+
+
+def test_the_record_says_that_the_driver_built_a_spread_kernel(driver):
+    tensors = *[Pointer("float16")] * 3, Pointer(), Pointer()
+    kernel = attend[(1,)](*tensors, 128, 16, 64, 64, num_warps=8, large_grf="fit")
+    kept = triton_grf.decision(kernel)
+    assert (kept["path"], kept["spill_bytes"], kept["builds"][-1]["spread"]) == ("load", 0, True)
+    assert kept["reason"].endswith("clean at 256 GRF with 8 warps spread over the columns")
+    assert driver.spill_bytes(driver.launched[-1]) == 0
 
 
 def test_the_decision_is_logged_once_at_the_first_launch(driver, monkeypatch, tmp_path):

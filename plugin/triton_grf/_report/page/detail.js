@@ -20,7 +20,8 @@ const part = (heading, ...body) => element("div", "part", element("h3", "", head
 
 function plainTable(headers, rows, numeric) {
   const cells = (tag, texts) => texts.map((text, n) => element(tag, numeric.includes(n) && "number", text));
-  const body = rows.map((texts) => element("tr", texts.at(-1) === "kept" && "kept", cells("td", texts)));
+  const isKept = (texts) => /^kept\b/.test(texts.at(-1));
+  const body = rows.map((texts) => element("tr", isKept(texts) && "kept", cells("td", texts)));
   return element("table", "plain", element("tr", "", cells("th", headers)), body);
 }
 
