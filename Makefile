@@ -30,7 +30,8 @@ env: .venv/ready
 .venv-upstream/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-upstream
 	$(UPSTREAM_BIN)/python $(PIP) install -q $(TORCH) -e '.[test]'
-	$(UPSTREAM_BIN)/python $(PIP) install -q triton==3.9.0
+	$(UPSTREAM_BIN)/python $(PIP) install -q 'triton==3.9.0; python_version >= "3.11"' \
+		'triton==3.8.0; python_version < "3.11"'
 	touch $@
 
 # Without the forecast every kernel is built at 128 first, so the table shows what was saved.
