@@ -60,8 +60,10 @@ class Variants:
     def can_spread(self, ttgir: Any) -> bool:
         from triton_grf_passes._api import spread_warps
 
+        if not self.can_recompile() or "tt.dot" not in (self._ttir or ""):
+            return False
         text = str(ttgir)
-        return self.can_recompile() and spread_warps(text) != text
+        return spread_warps(text) != text
 
     def obstacle(self) -> str | None:
         """Why the warp count must stay as it is, if it must."""
@@ -90,8 +92,8 @@ class Variants:
             text = as_lowered = str(ttgir)
             if request.spread and (text := spread_warps(text)) != as_lowered:
                 done = request
-            # Warps that repeat a DPAS tile all store it, and may load what another has stored.
-            if num_warps != self._options.num_warps and ".dpas<" in text:
+            elif num_warps != self._options.num_warps and ".dpas<" in text:
+                # As a spread does: warps that repeat a tile may load what another has stored.
                 if (ordered := fenced(text)) is None:
                     return done, "its stores could not be kept in order"
                 text = ordered
