@@ -79,8 +79,8 @@ def test_values_and_gradients_match_pytorch(case, device):
         Case.plain(1, 2, 64, 3, (7, 7), (64, 64), stride=2, padding=3),
     ],
 )
-def test_layers_of_real_networks(case, dtype, gpu):
-    _check_with_gradients(case, _inputs(case, gpu, dtype))
+def test_layers_of_real_networks(case, dtype, device):
+    _check_with_gradients(case, _inputs(case, device, dtype))
 
 
 def test_channels_last_is_read_in_place_and_other_layouts_give_contiguous_results(device):

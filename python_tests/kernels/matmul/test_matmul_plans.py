@@ -119,26 +119,26 @@ def test_every_algorithm_masks_its_tails(device):
 
 
 @pytest.mark.parametrize("by_columns", TRANSPOSITIONS)
-def test_every_algorithm_in_every_layout(gpu, by_columns):
+def test_every_algorithm_in_every_layout(device, by_columns):
     # More tiles than cores, so that a persistent program takes several.
-    run_every_algorithm(gpu, (3, 1032, 1288, 200), by_columns)
+    run_every_algorithm(device, (3, 1032, 1288, 200), by_columns)
 
 
 @pytest.mark.parametrize(
     ("dtype", "tf32"), [(torch.float16, False), (torch.float32, False), (torch.float32, True)]
 )
-def test_every_algorithm_of_the_other_floats(gpu, dtype, tf32):
-    run_every_algorithm(gpu, (2, 136, 264, 1000), (False, True, False), dtype, tf32=tf32)
+def test_every_algorithm_of_the_other_floats(device, dtype, tf32):
+    run_every_algorithm(device, (2, 136, 264, 1000), (False, True, False), dtype, tf32=tf32)
 
 
-def test_every_algorithm_takes_a_misaligned_address(gpu):
+def test_every_algorithm_takes_a_misaligned_address(device):
     # The strides are aligned, so the descriptor forms are listed.
-    run_every_algorithm(gpu, (2, 264, 264, 72), (False, False, False), fence=4)
+    run_every_algorithm(device, (2, 264, 264, 72), (False, False, False), fence=4)
 
 
-def test_no_algorithm_writes_past_a_row_that_ends_between_16_byte_pieces(gpu):
-    a = whole(2048, 512, dtype=torch.bfloat16, device=gpu)
-    b = whole(2051, 512, dtype=torch.bfloat16, device=gpu).T
+def test_no_algorithm_writes_past_a_row_that_ends_between_16_byte_pieces(device):
+    a = whole(2048, 512, dtype=torch.bfloat16, device=device)
+    b = whole(2051, 512, dtype=torch.bfloat16, device=device).T
     buffer = nans(2048, 2056, like=a)
     plan = plan_for(a, b, buffer[:, :2051])
     for algorithm in plan.algorithms():
@@ -234,11 +234,14 @@ def test_scales(either, kind, lengths):
 
 @pytest.mark.parametrize("kind", ["int8", "fp8"])
 @pytest.mark.parametrize("b_by_columns", [False, True])
-def test_every_algorithm_of_the_narrow_dtypes(gpu, kind, b_by_columns):
-    dtype = torch.int8 if kind == "int8" else fp8_of(gpu)[0]
-    a, b = whole(272, 1040, dtype=dtype, device=gpu), whole(1040, 144, dtype=dtype, device=gpu)
+def test_every_algorithm_of_the_narrow_dtypes(device, kind, b_by_columns):
+    dtype = torch.int8 if kind == "int8" else fp8_of(device)[0]
+    a, b = (
+        whole(272, 1040, dtype=dtype, device=device),
+        whole(1040, 144, dtype=dtype, device=device),
+    )
     b = b.T.contiguous().T if b_by_columns else b
-    d, scale = torch.empty(272, 144, device=gpu), torch.tensor(0.25, device=gpu)
+    d, scale = torch.empty(272, 144, device=device), torch.tensor(0.25, device=device)
     plan = plan_for(a, b, d, a_scale="tensor")
     for algorithm in plan.algorithms():
         plan.execute(a, b, d.fill_(torch.nan), a_scale=scale, algorithm=algorithm)
