@@ -28,6 +28,10 @@ class Backend:
     # Xe-cores, streaming multiprocessors or compute units.
     cores: int = 1
 
+    def widens_for_dot(self, dtype: torch.dtype) -> bool:
+        """Without DPAS, triton-xpu 3.3 takes bf16 through fp16, so a kernel must pass it fp32."""
+        return self.arch == "xe_hpg" and dtype == torch.bfloat16
+
 
 def _intel(device: torch.device, simd_widths: tuple[int, ...], xe_cores: int) -> Backend:
     return Backend("xpu", device, "xe_hpg" if 8 in simd_widths else "xe_hpc", xe_cores)

@@ -16,13 +16,13 @@ _ELEMENTWISE = frozenset(
     tt.get_num_programs tt.unsplat ub.poison""".split()
 )
 LOADS = frozenset("tt.load tt.descriptor_load tt.experimental_descriptor_load".split())
+STORES = frozenset("tt.store tt.descriptor_store tt.experimental_descriptor_store".split())
 # The result of each is the same however many warps share the work, up to rounding.
 _OTHER_PORTABLE = frozenset(
-    """module builtin.module tt.func tt.call tt.return tt.store tt.atomic_rmw tt.atomic_cas tt.dot
+    """module builtin.module tt.func tt.call tt.return tt.atomic_rmw tt.atomic_cas tt.dot
     tt.dot_scaled tt.reduce tt.reduce.return tt.scan tt.scan.return tt.gather tt.histogram
-    tt.assert tt.make_tensor_descriptor tt.descriptor_store tt.experimental_descriptor_store
-    scf.for scf.while scf.if scf.yield scf.condition cf.br cf.cond_br gpu.barrier ttg.barrier
-    llvm.intr.assume""".split()
+    tt.assert tt.make_tensor_descriptor scf.for scf.while scf.if scf.yield scf.condition cf.br
+    cf.cond_br gpu.barrier ttg.barrier llvm.intr.assume""".split()
 )
 _LAYOUT_OPS = frozenset(
     """ttg.convert_layout ttg.local_alloc ttg.local_load ttg.local_store ttg.local_dealloc
@@ -46,6 +46,7 @@ def is_portable(op: Op) -> bool:
     return (
         name in VIEWS
         or name in LOADS
+        or name in STORES
         or name in REGROUPINGS
         or name in _OTHER_PORTABLE
         or is_elementwise(op)

@@ -6,9 +6,9 @@ one twice, works while the same warp does both, and races once another warp take
 
 from __future__ import annotations
 
+from ._effects import STORES
 from ._ir import Module, Op
 
-_STORES = frozenset("tt.store tt.descriptor_store tt.experimental_descriptor_store".split())
 # Every release of Intel's backend lowers this one, also those that write `ttg.barrier` themselves.
 _BARRIER = "gpu.barrier"
 
@@ -19,6 +19,6 @@ def fence_stores(module: Module) -> None:
         ops, block.ops = block.ops, []
         for op in ops:
             pair = {op.name, *(last.name for last in block.ops[-1:])}
-            if pair & _STORES and _BARRIER not in pair:
+            if pair & STORES and _BARRIER not in pair:
                 block.ops.append(Op(_BARRIER, [], [], [f"    {_BARRIER}\n"], "", "", op.line))
             block.ops.append(op)

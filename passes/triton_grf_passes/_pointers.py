@@ -33,8 +33,7 @@ def _carried(loop: Op, buffers: Callable[[Value], set[Value]]) -> dict[Value, se
     """The loop's pointers that it only advances, and so stay in the buffers that they start in."""
     body = next(loop.blocks())
     earlier = {op.results[0]: op.operands[0] for op in body.ops if op.name == "tt.addptr"}
-    count = len(loop.results)
-    ends = body.ops[-1].operands if count else []
+    ends = body.ops[-1].operands if loop.results else []
     return {
         inside: buffers(start)
         for start, inside, end in zip(loop.operands[3:], body.arguments[1:], ends, strict=False)

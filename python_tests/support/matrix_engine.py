@@ -9,6 +9,7 @@ import re
 from unittest import mock
 
 from support.cpu_device import executing
+from triton_grf._cpu.subgroups import _BARRIER, _NEEDED, _PARAMETER_TYPE
 from triton_grf._triton import cpu_compile, cpu_launch
 
 _LANES = 16
@@ -20,13 +21,7 @@ _DECLARATION = re.compile(
     re.MULTILINE,
 )
 _BLOCK = re.compile(r"2d_block_([a-z_]+)_(\d+)b_(\d+)r(\d+)x(\d+)c\w*?(?:P([htj]))?$")
-_PARAMETER = re.compile(r"(?:^|, )(<\d+ x \w+>|ptr addrspace\(\d\)|\w+)")
 _UNIT_BYTES = {"h": 1, "t": 2, "j": 4}
-_BARRIER = "call spir_func void @_Z7barrierj(i32 1)"
-_NEEDED = {
-    "_Z12get_local_idj": "declare spir_func i64 @_Z12get_local_idj(i32)",
-    "_Z7barrierj": "declare spir_func void @_Z7barrierj(i32) convergent",
-}
 # An operand's element as it is stored, and the steps that widen a vector `{v}` of them to `{w}`.
 _WIDENINGS = {
     "f16": ("half", 16, ["{w} = fpext <16 x half> {v} to <16 x float>"]),
@@ -144,7 +139,7 @@ def _with_bodies(llir, work_items):
     additions = [f"@tiles = internal addrspace(3) global [{work_items} x <4 x i32>] undef"]
     additions += [line for symbol, line in _NEEDED.items() if f"@{symbol}(" not in llir]
     for number, declared in enumerate(_DECLARATION.finditer(llir)):
-        result, symbol, parameters = declared[1], declared[2], _PARAMETER.findall(declared[3])
+        result, symbol, parameters = declared[1], declared[2], _PARAMETER_TYPE.findall(declared[3])
         llir = llir.replace(declared[0], "").replace(f"@{symbol}(", f"@modelled{number}(")
         signature = ", ".join(f"{kind} %p{index}" for index, kind in enumerate(parameters))
         additions += [

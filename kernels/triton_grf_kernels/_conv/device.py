@@ -53,7 +53,7 @@ def as_index(value, WIDE: tl.constexpr):
 
 @triton.jit
 def add_product(total, left, right, DOT_FP32: tl.constexpr):
-    """Without DPAS, triton-xpu 3.3 widens bf16 through fp16 and loses its range: hence DOT_FP32."""
+    """DOT_FP32 is `Backend.widens_for_dot`."""
     if DOT_FP32:
         left, right = left.to(tl.float32), right.to(tl.float32)
     return tl.dot(left, right, total, input_precision="ieee")

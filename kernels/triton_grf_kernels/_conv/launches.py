@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from triton import cdiv
 
 from .._backend import Backend
@@ -252,7 +251,7 @@ def prepare(
     describe = _sliding if tile.family in _LONGEST_FILTER else _general
     kernel, programs, arguments = describe(tile, problem, backend.cores * tile.programs_per_core)
     arguments |= {"has_bias": int(has_bias), "WIDE": wide, "STAGES": tile.num_stages}
-    arguments["DOT_FP32"] = backend.arch == "xe_hpg" and problem.dtype == torch.bfloat16
+    arguments["DOT_FP32"] = backend.widens_for_dot(problem.dtype)
     main = Launch(
         kernel,
         backend,

@@ -98,7 +98,7 @@ def _precision(problem: Problem, backend: Backend) -> str | None:
     kind = kind_of(dtype, problem.config.tf32, backend)
     if kind == "fp32":
         return BF16_PARTS.value if backend.arch == "xe_hpc" else "ieee"
-    if dtype == torch.bfloat16 and backend.arch == "xe_hpg":
+    if backend.widens_for_dot(dtype):
         return WIDENED.value
     return "tf32" if kind == "tf32" else None
 

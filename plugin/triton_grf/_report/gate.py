@@ -88,9 +88,8 @@ def _pair(old: list[Row], new: list[Row], into: Comparison) -> None:
         row for row in new if not (unmatched[_standing(row)] and unmatched[_standing(row)].pop())
     ]
     earlier = [row for rows in unmatched.values() for row in rows]
-    into.known_failures += [row for row in new if row["error"]][
-        : sum(bool(r["error"]) for r in old)
-    ]
+    failed_before = sum(bool(row["error"]) for row in old)
+    into.known_failures += [row for row in new if row["error"]][:failed_before]
     for before, after in zip(earlier, changed, strict=False):
         if decline := _decline(before, after):
             into.worse.append(f"{title_of(after)}: {decline}")
