@@ -53,10 +53,10 @@ lit: env cold-caches
 
 test-plugin: env cold-caches
 	$(TEST_ENV) $(BIN)/python $(PYTEST) python_tests \
-		--ignore python_tests/kernels --ignore python_tests/upstream
+		--ignore python_tests/kernels/device --ignore python_tests/upstream
 
 test-kernels: env cold-caches
-	$(TEST_ENV) $(BIN)/triton-grf run $(PYTEST) python_tests/kernels
+	$(TEST_ENV) $(BIN)/triton-grf run $(PYTEST) python_tests/kernels/device
 
 test-upstream: env .venv-upstream/ready cold-caches
 	$(TEST_ENV) $(UPSTREAM_BIN)/python $(PYTEST) python_tests/upstream

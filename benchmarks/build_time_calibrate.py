@@ -12,9 +12,9 @@ import numpy as np
 
 import build_time_measure as measure
 import corpus
-from triton_grf._devices import SMALL_GRF, require_device
-from triton_grf._forecast import machine_of
-from triton_grf._triton.offline import target_for
+from triton_grf._core.devices import SMALL_GRF, require_device
+from triton_grf._offline.target import target_for
+from triton_grf._triton.forecast import machine_of
 from triton_grf_passes._parser import parse
 from triton_grf_passes._pressure import Kind, Pressure
 

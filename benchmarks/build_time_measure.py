@@ -11,14 +11,14 @@ from pathlib import Path
 import triton
 
 import triton_grf
-from triton_grf._devices import LARGE_GRF, SMALL_GRF, require_device
-from triton_grf._flags import with_mode
+from triton_grf._core.devices import LARGE_GRF, SMALL_GRF, require_device
+from triton_grf._core.flags import with_mode
 from triton_grf._native import zebin
 from triton_grf._native.locate import require_ocloc
 from triton_grf._native.ocloc import OUTPUT_NAME, compile_arguments
 from triton_grf._native.workers import POOL
+from triton_grf._offline.target import target_for
 from triton_grf._triton import stages
-from triton_grf._triton.offline import target_for
 
 _forecasts = []
 

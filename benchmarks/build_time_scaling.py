@@ -10,9 +10,9 @@ from triton.compiler import ASTSource
 
 import build_time_measure as measure
 from corpus import Case
-from triton_grf._devices import SMALL_GRF, require_device
-from triton_grf._forecast import forecast
-from triton_grf._triton.offline import target_for
+from triton_grf._core.devices import SMALL_GRF, require_device
+from triton_grf._offline.target import target_for
+from triton_grf._triton.forecast import forecast
 from triton_grf_passes._parser import parse
 
 

@@ -3,7 +3,7 @@
 from tabulate import tabulate
 
 from corpus import CALIBRATION_FAMILIES
-from triton_grf._devices import LARGE_GRF, require_device
+from triton_grf._core.devices import LARGE_GRF, require_device
 
 
 def _total(rows, side, key):

@@ -10,12 +10,12 @@ from pathlib import Path
 import triton
 import triton.language as tl
 
-from triton_grf._devices import require_device
+from triton_grf._core.devices import require_device
 from triton_grf._native import builder
 from triton_grf._native.locate import require_ocloc
 from triton_grf._native.ocloc import compile_arguments, probe
-from triton_grf._triton.offline import target_for
-from triton_grf._triton.options import SPIRV_ONLY_KEY
+from triton_grf._offline.target import target_for
+from triton_grf._triton.targets import SPIRV_ONLY_KEY
 
 
 @triton.jit

@@ -28,9 +28,9 @@ def generate(folder):
     from torch._inductor.compile_fx import compile_fx
     from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 
-    from triton_grf._devices import require_device
-    from triton_grf._triton import inductor_offline
-    from triton_grf._triton.offline import OfflineDriver
+    from triton_grf._core.devices import require_device
+    from triton_grf._offline.driver import OfflineDriver
+    from triton_grf._offline.inductor import attach as inductor_offline
 
     from ._models import workloads
 

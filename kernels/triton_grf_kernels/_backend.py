@@ -41,7 +41,7 @@ def _intel(device: torch.device, simd_widths: tuple[int, ...], xe_cores: int) ->
 def _cpu_backend(offline_name: str) -> Backend:
     if not offline_name:
         return Backend("reference", _CPU)
-    from triton_grf._devices import require_device
+    from triton_grf._core.devices import require_device
 
     gpu = require_device(offline_name)
     return _intel(_CPU, gpu.simd_widths, gpu.xe_cores)

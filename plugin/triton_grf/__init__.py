@@ -5,7 +5,7 @@ It imports neither torch nor Triton: the plugin attaches itself when the program
 
 from ._activation import activate as _activate
 from ._api import decision, with_grf_modes
-from ._errors import PolicyError
+from ._core.errors import PolicyError
 from ._version import __version__
 
 __all__ = ["PolicyError", "__version__", "decision", "with_grf_modes"]

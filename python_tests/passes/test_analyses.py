@@ -6,9 +6,9 @@ import triton
 
 from support import ir_samples
 from support.ir_samples import ORDINARY, WARP_DEPENDENT, intel_text, weighted_norm
-from triton_grf._devices import require_device
-from triton_grf._forecast import machine_of
+from triton_grf._core.devices import require_device
 from triton_grf._native import builder
+from triton_grf._triton.forecast import machine_of
 from triton_grf_passes import _api
 from triton_grf_passes._layouts import Layouts
 from triton_grf_passes._types import parse_type

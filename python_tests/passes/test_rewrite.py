@@ -9,11 +9,11 @@ import triton_grf
 from support import ir_samples
 from support.cpu_device import executing
 from support.ir_samples import ORDINARY, intel_text
-from triton_grf._decide import Case, Keep, Request, next_step
-from triton_grf._devices import require_device
-from triton_grf._policy import parse_policy
-from triton_grf._record import Build
-from triton_grf._triton.offline import target_for
+from triton_grf._core.decide import Case, Keep, Request, next_step
+from triton_grf._core.devices import require_device
+from triton_grf._core.policy import parse_policy
+from triton_grf._core.record import Build
+from triton_grf._offline.target import target_for
 from triton_grf_passes._api import shorten_live_ranges
 from triton_grf_passes._verify import verify
 

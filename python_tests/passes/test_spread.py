@@ -11,11 +11,11 @@ from support import chained_dots as dots
 from support.chained_dots import KEYS
 from support.cpu_device import fresh
 from support.matrix_engine import executing_dpas
-from triton_grf._decide import Case, Keep, Request, next_step
-from triton_grf._devices import require_device
-from triton_grf._policy import parse_policy
-from triton_grf._record import Build
-from triton_grf._report.summary import note_of
+from triton_grf._core.decide import Case, Keep, Request, next_step
+from triton_grf._core.devices import require_device
+from triton_grf._core.policy import parse_policy
+from triton_grf._core.record import Build
+from triton_grf._report.render.summary import note_of
 from triton_grf_passes import _api
 
 pytestmark = pytest.mark.usefixtures("cold_cache")

@@ -90,8 +90,8 @@ def test_an_autotuner_takes_the_option_and_skips_what_does_not_fit(tmp_path):
     source = """
     import torch, triton, triton_grf
     from support.samples import hold_row
-    from triton_grf._devices import require_device
-    from triton_grf._triton.offline import OfflineDriver
+    from triton_grf._core.devices import require_device
+    from triton_grf._offline.driver import OfflineDriver
 
     OfflineDriver(require_device("bmg")).activate()
     large = {"large_grf": True, "threads_per_warp": 16}

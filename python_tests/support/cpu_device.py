@@ -7,8 +7,8 @@ from unittest import mock
 import pytest
 import triton
 
-from triton_grf._devices import require_device
-from triton_grf._triton.cpu_driver import CpuDriver
+from triton_grf._core.devices import require_device
+from triton_grf._cpu.driver import CpuDriver
 
 
 @contextlib.contextmanager

@@ -46,8 +46,8 @@ def backend_for(target):
 def _gpu_target(target):
     if target in _UPSTREAM:
         return _UPSTREAM[target][2]
-    from triton_grf._devices import require_device
-    from triton_grf._triton.offline import target_for
+    from triton_grf._core.devices import require_device
+    from triton_grf._offline.target import target_for
 
     return target_for(require_device(target))
 

@@ -9,8 +9,9 @@ import re
 from unittest import mock
 
 from support.cpu_device import executing
+from triton_grf._cpu import launch as cpu_launch
+from triton_grf._cpu import lowering as cpu_compile
 from triton_grf._cpu.subgroups import _BARRIER, _NEEDED, _PARAMETER_TYPE
-from triton_grf._triton import cpu_compile, cpu_launch
 
 _LANES = 16
 _ROWS = 8

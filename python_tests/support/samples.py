@@ -7,8 +7,8 @@ import triton
 import triton.language as tl
 
 import triton_grf
-from triton_grf._devices import require_device
-from triton_grf._triton.offline import target_for
+from triton_grf._core.devices import require_device
+from triton_grf._offline.target import target_for
 
 # Bytes held per hardware thread are 4 * BLOCK / num_warps; 128 registers hold 8 KiB on bmg and pvc.
 CLEAN = {"block": 256, "num_warps": 4}

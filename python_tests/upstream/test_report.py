@@ -4,7 +4,7 @@ import json
 
 from support import processes, spilling
 from support.vendor_report import assert_vendors_are_reported
-from triton_grf._triton import other_backends
+from triton_grf._report.build import other_backends
 
 AMD_SPILL = """
     .private_segment_fixed_size: 1044

@@ -13,13 +13,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from .. import _ipex, _settings
-from .._devices import DEVICES
-from .._errors import InputError, ToolError
-from .._ipex import version_of
+from .._core import settings
+from .._core.devices import DEVICES
+from .._core.errors import InputError, ToolError
+from .._core.record import SCHEMA
 from .._native import locate
 from .._native.ocloc import Ocloc, probe
-from .._record import SCHEMA
+from .._triton import ipex
+from .._triton.ipex import version_of
 from .._version import __version__
 
 _TRITON_PACKAGES = ("triton-xpu", "pytorch-triton-xpu", "triton", "pytorch-triton", "triton-rocm")
@@ -42,12 +43,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _policy() -> Finding:
     try:
-        _settings.validate()
+        settings.validate()
     except InputError as error:
         return Finding("policy", "problem", str(error), "correct the variable")
-    if _settings.text_of(_settings.POLICY_VARIABLE):
-        return Finding("policy", "ok", str(_settings.policy_table()))
-    fix = f"set {_settings.POLICY_VARIABLE}=spill, or import triton_grf"
+    if settings.text_of(settings.POLICY_VARIABLE):
+        return Finding("policy", "ok", str(settings.policy_table()))
+    fix = f"set {settings.POLICY_VARIABLE}=spill, or import triton_grf"
     return Finding("policy", "note", "none is set, so the plugin is off", fix)
 
 
@@ -61,7 +62,7 @@ def _activation() -> Finding:
 
 def _survey(part: str) -> dict[str, object]:
     """Ask in another process: a broken Triton, torch or driver may crash the one that loads it."""
-    command = [sys.executable, "-m", "triton_grf._triton.survey", part]
+    command = [sys.executable, "-m", "triton_grf._doctor.survey", part]
     try:
         result = subprocess.run(
             command, capture_output=True, text=True, timeout=_SURVEY_TIMEOUT_SECONDS
@@ -116,7 +117,7 @@ def _torch() -> Finding:
 
 
 def _extension() -> Finding:
-    status = _ipex.status()
+    status = ipex.status()
     if status.state == "mismatch":
         fix = "uninstall intel-extension-for-pytorch, or install the version that matches torch"
         return Finding("ipex", "note", status.detail, fix)
@@ -124,8 +125,8 @@ def _extension() -> Finding:
 
 
 def _compilers() -> Iterator[Finding]:
-    named = _settings.text_of(_settings.OCLOC_VARIABLE)
-    fix = f"correct or unset {_settings.OCLOC_VARIABLE}" if named else "run `triton-grf setup`"
+    named = settings.text_of(settings.OCLOC_VARIABLE)
+    fix = f"correct or unset {settings.OCLOC_VARIABLE}" if named else "run `triton-grf setup`"
     candidates = locate.candidates()
     if not candidates:
         cause = "not found; `report`, `fit` and Inductor's native builds need it"

@@ -10,8 +10,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from .. import _settings
-from .._errors import InputError, ToolError
+from .._core import settings
+from .._core.errors import InputError, ToolError
 from .._version import __version__
 
 _COMMANDS = {
@@ -53,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         if args.command == "run":
-            _settings.validate()
+            settings.validate()
         status: int = args.execute(args)
         sys.stdout.flush()
     except (InputError, ToolError) as error:

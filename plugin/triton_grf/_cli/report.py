@@ -10,19 +10,21 @@ import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
-from .. import _settings
-from .._devices import find_device
-from .._errors import InputError
+from .._core import settings
+from .._core.devices import find_device
+from .._core.errors import InputError
+from .._core.policy import parse_table
 from .._native.cores import usable_cores
 from .._native.locate import require_ocloc
-from .._policy import parse_table
-from .._report import gate, html, inputs, markdown, stored, summary, terminal
+from .._offline.vendors import find_other, require_any
+from .._report import gate, stored
+from .._report.build.pool import evaluate_all
+from .._report.collect import inputs
+from .._report.collect.program import Program
+from .._report.ir_files import require_triton
 from .._report.job import Job, Row, Wishes
-from .._report.pool import evaluate_all
-from .._report.program import Program
-from .._report.progress import Progress
-from .._triton.ir_files import require_triton
-from .._vendors import find_other, require_any
+from .._report.render import html, markdown, summary, terminal
+from .._report.render.progress import Progress
 
 _DEFAULT_DEVICES = "bmg,pvc"
 _STANDARD_OUTPUT = Path("-")
@@ -52,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Intel architectures or products, sm_90 or gfx942, with commas "
         f"(default: {_DEFAULT_DEVICES})",
     )
-    add("--policy", metavar="P", help=f"as in {_settings.POLICY_VARIABLE} (default: its value)")
+    add("--policy", metavar="P", help=f"as in {settings.POLICY_VARIABLE} (default: its value)")
     add("--num-warps", type=_positive, metavar="N", help="for a .ttir file (default: 4)")
     add(
         "--jobs",
@@ -128,7 +130,7 @@ def _program(args: argparse.Namespace) -> Program | None:
 def _ensure_writable_cache(work: Path) -> None:
     """Triton fails every compile if it cannot store it, so give it one for this report alone."""
     home = Path(os.environ.get("TRITON_HOME") or os.path.expanduser("~"))
-    cache = Path(_settings.text_of("TRITON_CACHE_DIR") or home / ".triton" / "cache")
+    cache = Path(settings.text_of("TRITON_CACHE_DIR") or home / ".triton" / "cache")
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=cache, buffering=0) as trial:
@@ -196,8 +198,8 @@ def _check_usage(args: argparse.Namespace) -> None:
         raise InputError(f"--num-warps {args.num_warps} is not a power of two")
     _devices(args.device)
     if args.policy is not None:
-        os.environ[_settings.POLICY_VARIABLE] = str(parse_table(args.policy))
-    _settings.validate()
+        os.environ[settings.POLICY_VARIABLE] = str(parse_table(args.policy))
+    settings.validate()
 
 
 def _write(path: Path | None, chunks: Iterable[str]) -> None:

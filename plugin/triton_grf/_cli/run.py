@@ -11,11 +11,11 @@ from importlib import util
 from pathlib import Path
 
 from .._activation import EXECUTE_VARIABLE
+from .._core.devices import require_device
+from .._core.errors import InputError, ToolError
+from .._core.settings import POLICY_VARIABLE, text_of
 from .._cpu import OPTIMIZE_VARIABLE
 from .._cpu.runtime import require_library
-from .._devices import require_device
-from .._errors import InputError, ToolError
-from .._settings import POLICY_VARIABLE, text_of
 
 _DEFAULT_DEVICE = "bmg"
 

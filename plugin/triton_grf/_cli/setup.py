@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import sys
 
-from .. import _settings
-from .._devices import DEVICES
+from .._core import settings
+from .._core.devices import DEVICES
 from .._native import locate, toolchain
 from .._native.ocloc import probe
 
@@ -34,6 +34,6 @@ def execute(args: argparse.Namespace) -> int:
     fetched = toolchain.installed_ocloc()
     assert fetched is not None
     print(f"Ready: {probe(fetched)} at {fetched.program}")
-    if _settings.text_of(_settings.OCLOC_VARIABLE):
-        _say(f"It will not be used until you unset {_settings.OCLOC_VARIABLE}.")
+    if settings.text_of(settings.OCLOC_VARIABLE):
+        _say(f"It will not be used until you unset {settings.OCLOC_VARIABLE}.")
     return 0

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 
-from .._errors import BuildError, ToolError
+from .._core.errors import BuildError, ToolError
 from . import runtime
 
 _SERVE = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as module; module.serve()"

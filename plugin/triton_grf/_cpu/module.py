@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._errors import BuildError
+from .._core.errors import BuildError
 from .._native.spirv import HEADER_WORDS, instructions, read_kernel
 from .parameters import Kind, Parameter
 

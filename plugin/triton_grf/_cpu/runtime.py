@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from .._errors import BuildError, ToolError
+from .._core.errors import BuildError, ToolError
 from . import opencl
 from .opencl import OpenCL, OpenCLError
 

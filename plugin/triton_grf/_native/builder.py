@@ -12,11 +12,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from .. import _settings
-from .._devices import Device
-from .._errors import InputError
-from .._flags import with_mode
-from .._record import Build, Mode
+from .._core import settings
+from .._core.devices import Device
+from .._core.errors import InputError
+from .._core.flags import with_mode
+from .._core.record import Build, Mode
 from . import command_line, zebin
 from .locate import require_ocloc
 from .ocloc import Ocloc, compile_arguments
@@ -30,7 +30,7 @@ _LOG_LINES_SHOWN = 20
 
 
 def _run(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> Run:
-    arguments = (ocloc, spirv, arch, flags, _settings.timeout_seconds())
+    arguments = (ocloc, spirv, arch, flags, settings.timeout_seconds())
     # IGC reads its debug options once per process, so a build with any needs a new one.
     debugging = "-igc_opts" in flags or any(name.startswith("IGC_") for name in os.environ)
     try:
@@ -48,7 +48,7 @@ def overflow_in(log: str, device: Device) -> tuple[int, int] | None:
 
 def _reproduction(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> str:
     name = hashlib.sha256(spirv).hexdigest()[:16] + ".spv"
-    for folder in (_settings.cache_folder() / "failed", Path(tempfile.gettempdir())):
+    for folder in (settings.cache_folder() / "failed", Path(tempfile.gettempdir())):
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(spirv)

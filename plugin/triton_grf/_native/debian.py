@@ -14,7 +14,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .._errors import ToolError
+from .._core.errors import ToolError
 
 Progress = Callable[[str], object]
 

@@ -7,8 +7,8 @@ import os
 import shlex
 import shutil
 
-from .._errors import ToolError
-from .._settings import OCLOC_VARIABLE, text_of
+from .._core.errors import ToolError
+from .._core.settings import OCLOC_VARIABLE, text_of
 from . import toolchain
 from .ocloc import Ocloc, probe, supports
 
@@ -57,9 +57,3 @@ def require_ocloc(arch: str | None = None) -> Ocloc:
     if text_of(OCLOC_VARIABLE):
         raise ToolError(f"{cause}: correct {OCLOC_VARIABLE}, or unset it")
     raise ToolError(f"{cause}: run `triton-grf setup`, or put a current ocloc on the PATH")
-
-
-def compiler_identity() -> str:
-    """The versions of every compiler that a build may go to."""
-    usable = [ocloc for ocloc in candidates() if objection(ocloc, None) is None]
-    return "; ".join(str(probe(ocloc)) for ocloc in usable) or "no ocloc"

@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._errors import ToolError
+from .._core.errors import ToolError
 from .zebin import MAGIC as ELF_MAGIC
 
 OUTPUT_NAME = "zebin"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 from dataclasses import dataclass
 
-from .._settings import TIMEOUT_VARIABLE
+from .._core.settings import TIMEOUT_VARIABLE
 
 
 @dataclass(frozen=True)

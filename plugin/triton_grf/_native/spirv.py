@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from .._errors import InputError
+from .._core.errors import InputError
 
 MAGIC = (0x07230203).to_bytes(4, "little")
 MAX_MODULE_BYTES = 256 * 1024 * 1024

@@ -7,8 +7,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .._errors import ToolError
-from .._settings import cache_folder
+from .._core.errors import ToolError
+from .._core.settings import cache_folder
 from . import debian
 from .ocloc import Ocloc, probe
 

@@ -6,7 +6,7 @@ import io
 from dataclasses import dataclass
 from typing import Any
 
-from .._errors import InputError
+from .._core.errors import InputError
 
 MAGIC = b"\x7fELF"
 MAX_INFO_BYTES = 4 * 1024 * 1024

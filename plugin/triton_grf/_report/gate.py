@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from .._devices import LARGE_GRF
+from .._core.devices import LARGE_GRF
 from .job import Row
-from .summary import is_large, is_skipped, size_text, title_of, warps_asked
+from .render.summary import is_large, is_skipped, size_text, title_of, warps_asked
 
 # Inductor numbers its kernels in the order in which it writes them.
 _ORDINAL = re.compile(r"^(triton_(?:poi|red|per|tem|for|spl|unk)_.*?)_\d+$")

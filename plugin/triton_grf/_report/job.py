@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from .._record import Decision
+from .._core.record import Decision
 
 # A decision record, with the report's own keys added. docs/report.md lists them.
 Row = dict[str, Any]

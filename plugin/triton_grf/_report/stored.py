@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError
-from .._record import SCHEMA
-from .._settings import LOG_VARIABLE
+from .._core.errors import InputError
+from .._core.record import SCHEMA
+from .._core.settings import LOG_VARIABLE
 from .job import Row
 from .shapes import without_damaged_details
 

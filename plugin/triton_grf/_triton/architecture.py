@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._devices import Device, find_device
+from .._core.devices import Device, find_device
 
 # The table's name and ocloc's, by the major and minor number of the graphics IP.
 _BY_IP_VERSION = {

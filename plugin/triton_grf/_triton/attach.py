@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from .. import _log, _settings
+from .._core import log, settings
+from .._native.identity import cache_identity
 from . import options, release
-from .offline import is_offline
+from .targets import SPIRV_ONLY_KEY, is_offline
 
 
 def attach() -> None:
@@ -22,13 +23,14 @@ def attach() -> None:
         if backend is not None:
             release.installed()
     except Exception as error:  # whatever an unknown Triton raises must not fail its import
-        _log.warn_once(
+        log.warn_once(
             f"this Triton is not one that the plugin knows ({error}), so it keeps its stock "
             "behaviour; upgrade triton-grf"
         )
         return
     if backend is not None:
-        from . import cache_check, compiled_kernel, warp_queries
+        from . import cache_check, compiled_kernel
+        from .fit import warp_queries
 
         options.understand(backend)
         _extend_hash(backend)
@@ -46,7 +48,7 @@ def _extend_discovery(driver: Any) -> None:
     def is_active_with_extension() -> bool:
         if is_active():
             return True
-        from .._ipex import import_if_needed
+        from .ipex import import_if_needed
 
         return import_if_needed() and bool(is_active())
 
@@ -58,9 +60,9 @@ def _extend_hash(backend: Any) -> None:
 
     def hash_with_policy(self: Any) -> str:
         stock: str = stock_hash(self)
-        if _settings.policy_table().is_stock and not is_offline(self.target):
+        if settings.policy_table().is_stock and not is_offline(self.target):
             return stock
-        return f"{stock}-{_settings.cache_identity()}"
+        return f"{stock}-{cache_identity()}"
 
     backend.hash = hash_with_policy
 
@@ -75,7 +77,7 @@ def _extend_stages(backend: Any) -> None:
         def stock(on: Any, into: Any, using: Any) -> Any:
             return add_stages(on, into, using, *rest, **named)
 
-        if options.SPIRV_ONLY_KEY in self.target.arch:
+        if SPIRV_ONLY_KEY in self.target.arch:
             return stock(self, stages, given)
         return stock(Compilation(self, given, stock).backend_with_policy(), stages, given)
 

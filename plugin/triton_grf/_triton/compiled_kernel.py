@@ -6,7 +6,7 @@ import functools
 import threading
 from typing import Any
 
-from .. import _log
+from .._core import log
 from .metadata import DECISION_KEY, PLAN_KEY
 
 _thread = threading.local()
@@ -21,7 +21,7 @@ def _report(kernel: Any) -> None:
     decision = getattr(kernel.metadata, DECISION_KEY, None)
     if decision is not None:
         decision["cached"] = vars(_thread).pop("fresh", None) != kernel.hash
-        _log.publish(decision)
+        log.publish(decision)
 
 
 def attach() -> None:
@@ -42,7 +42,7 @@ def attach() -> None:
         if not hasattr(kernel.metadata, PLAN_KEY) and not hasattr(kernel.metadata, DECISION_KEY):
             init_handles(kernel)
             return
-        from .loader import load
+        from .load.loader import load
 
         load(kernel, init_handles)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from .._errors import PolicyError
-from .._policy import policy_from_options
+from .._core.errors import PolicyError
+from .._core.policy import policy_from_options
 from .options import OPTION_NAMES
 
 

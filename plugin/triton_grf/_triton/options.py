@@ -6,14 +6,12 @@ import copy
 import functools
 from typing import Any
 
-from .. import _settings
-from .._policy import Policy, parse_policy, policy_from_options
+from .._core.policy import Policy, parse_policy, policy_from_options
+from .._native.identity import cache_identity
 from . import release
-from .offline import is_offline
+from .targets import SPIRV_ONLY_KEY, is_offline
 
 OPTION_NAMES = ("large_grf", "grf_mode")
-# A target with this key is left to Triton, which gives plain SPIR-V for it.
-SPIRV_ONLY_KEY = "triton_grf_spirv_only"
 _COUNTS = ("128", "256", "512")
 
 
@@ -83,7 +81,7 @@ def understand(backend: Any) -> None:
         if policy is not None or "large_grf" in given:
             options.large_grf = policy and str(policy)
             # Under `stock` the backend's hash is untouched, so this kernel carries its own key.
-            options.large_grf_key = _settings.cache_identity()
+            options.large_grf_key = cache_identity()
         if is_offline(self.target):
             options.generate_native_code = SPIRV_ONLY_KEY not in self.target.arch
         return options

@@ -7,8 +7,8 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
-from .._decide import Fail, Refuse
-from .._errors import BuildError
+from .._core.decide import Fail, Refuse
+from .._core.errors import BuildError
 
 _STAGES = ("make_ttgir", "make_llir", "make_spv")
 _OPTIONS = ("grf_mode", "generate_native_code", "num_warps")

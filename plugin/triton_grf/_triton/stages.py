@@ -9,27 +9,28 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
-from .. import _log, _settings
-from .._conduct import Outcome, conduct
-from .._decide import Case, Forecast, Keep, Request, next_step
-from .._devices import LARGE_GRF, SMALL_GRF
-from .._errors import ToolError
-from .._flags import with_mode
-from .._forecast import forecast
+from .._core import log, settings
+from .._core.conduct import Outcome, conduct
+from .._core.decide import Case, Forecast, Keep, Request, next_step
+from .._core.devices import LARGE_GRF, SMALL_GRF
+from .._core.errors import ToolError
+from .._core.flags import with_mode
+from .._core.policy import Policy
+from .._core.record import Build
 from .._native import builder
 from .._native.cores import has_spare_core
 from .._native.locate import require_ocloc
 from .._native.ocloc import probe
 from .._native.workers import POOL
-from .._policy import Policy
-from .._record import Build
-from . import release, warp_queries
+from . import release
 from .architecture import device_of
 from .compiled_kernel import note_fresh
+from .fit import warp_queries
+from .fit.variants import Variants
+from .forecast import forecast
 from .metadata import DECISION_KEY, PLAN_KEY
-from .offline import is_offline
 from .options import explicit_policy, spirv_only
-from .variants import Variants
+from .targets import is_offline
 
 Metadata = dict[str, Any]
 _ENTRY_POINT = re.compile(r'^define [^@\n]*spir_kernel [^@\n]*@"?([^"(]+)', re.MULTILINE)
@@ -70,13 +71,13 @@ class Compilation:
 
     def _policy(self, name: str) -> Policy | None:
         """None where the kernel is left to Triton."""
-        policy = explicit_policy(self._options) or _settings.policy_table().for_kernel(name)
+        policy = explicit_policy(self._options) or settings.policy_table().for_kernel(name)
         # With no GPU Triton cannot build for the device itself, so its rule is acted out.
         if policy.kind == "stock" and not is_offline(self._backend.target):
             return None
         if self._device is None:
             gpu = self._backend.target.arch.get("name") or self._arch
-            _log.warn_once(f"{gpu} is not in the device table, so Triton chooses its register mode")
+            log.warn_once(f"{gpu} is not in the device table, so Triton chooses its register mode")
             return None
         if self._native and not self._has_ocloc():
             return None
@@ -87,11 +88,11 @@ class Compilation:
             POOL.warm(require_ocloc(self._arch))
         except ToolError as error:
             if not self._native:
-                _log.warn_once(f"the policy 'fit' acts as 'spill', as it needs ocloc: {error}")
+                log.warn_once(f"the policy 'fit' acts as 'spill', as it needs ocloc: {error}")
             elif is_offline(self._backend.target) or not shutil.which("ocloc"):
                 raise
             else:
-                _log.warn_once(f"native builds are left to Triton: {error}")
+                log.warn_once(f"native builds are left to Triton: {error}")
             return False
         return True
 
@@ -107,7 +108,7 @@ class Compilation:
 
     def _make_llir(self, module: Any, metadata: Metadata, *rest: Any) -> Any:
         policy = self._policy(module.get_entry_func_name())
-        if policy and policy.follows_spills and self._device and _settings.predicts():
+        if policy and policy.follows_spills and self._device and settings.predicts():
             threshold = policy.threshold_bytes
             self._forecast = forecast(module, self._device, SMALL_GRF, threshold)
             if policy.kind == "fit" and not self._native:
@@ -185,7 +186,7 @@ class Compilation:
             return outcome, spirv, b""
         kept = outcome.verdict.build
         for lost in (build for build in outcome.builds if build.interrupted):
-            _log.warn_once(f"a build of {metadata['name']} was lost and another kept: {lost.error}")
+            log.warn_once(f"a build of {metadata['name']} was lost and another kept: {lost.error}")
         if _kept_variant(outcome):
             self._variants.adopt(kept, metadata)
         return outcome, *results[kept]
@@ -195,7 +196,7 @@ class Compilation:
         compiler = str(probe(require_ocloc(self._arch)))
         decision = outcome.decision(metadata["name"], compiler=compiler).to_json()
         if not isinstance(outcome.verdict, Keep):
-            _log.publish(decision)
+            log.publish(decision)
             raise release.exception_for(metadata["name"], outcome.verdict)
         flags = with_mode(metadata.get("build_flags", ""), outcome.verdict.build.mode)
         metadata.update({"build_flags": flags, DECISION_KEY: decision})
@@ -207,7 +208,7 @@ class Compilation:
         name = metadata["name"]
         first = next_step(case, [])
         if not isinstance(first, Request | Keep):
-            _log.publish(Outcome(case, first, [], 0.0).decision(name, path="load").to_json())
+            log.publish(Outcome(case, first, [], 0.0).decision(name, path="load").to_json())
             raise release.exception_for(name, first)
         trials: list[Build] = []
         variant: Build | None = None

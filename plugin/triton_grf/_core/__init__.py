@@ -1,0 +1,1 @@
+"""The policy, the devices and the records. Nothing here knows of Triton or starts a process."""

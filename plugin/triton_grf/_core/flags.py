@@ -1,0 +1,19 @@
+"""The compiler flags that select a register mode."""
+
+from __future__ import annotations
+
+import re
+
+from .record import Mode
+
+_AUTO_FLAG = "-cl-intel-enable-auto-large-GRF-mode"
+_MODE_FLAGS = re.compile(rf"\s*(?<!\S)(?:-cl-intel-\d+-GRF-per-thread|{_AUTO_FLAG})(?!\S)")
+
+
+def with_mode(flags: str, mode: Mode) -> str:
+    """`flags` with its register mode replaced: given two, the compiler obeys the smaller."""
+    others = _MODE_FLAGS.sub("", flags).strip()
+    if mode == "default":
+        return others
+    flag = _AUTO_FLAG if mode == "auto" else f"-cl-intel-{mode}-GRF-per-thread"
+    return f"{others} {flag}".strip()

@@ -1,0 +1,121 @@
+"""Launches one compiled Triton kernel on the CPU device."""
+
+from __future__ import annotations
+
+import hashlib
+import operator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from .._core.errors import BuildError
+from .._version import __version__
+from . import program, runtime
+from .lowering import code_for, stored_ir
+from .parameters import Kind, encode
+from .program import Program
+
+_CACHE_FILE = "triton_grf.cpu"
+
+
+def _cached_program(kernel: Any, optimize: bool) -> Program:
+    """Builds are kept in Triton's cache, so that `TRITON_CACHE_DIR` governs them too."""
+    from triton.runtime.cache import get_cache_manager
+
+    identity = (program.CACHE_FORMAT, __version__, runtime.describe(), optimize)
+    code = (kernel.metadata.triton_version, kernel.metadata.shared, stored_ir(kernel, "llir"))
+    cache = get_cache_manager(hashlib.sha256(repr((identity, code)).encode()).hexdigest())
+    path = cache.get_file(_CACHE_FILE)
+    built = program.from_bytes(Path(path).read_bytes()) if path else None
+    if built is None:
+        built = program.build(code_for(kernel, optimize))
+        cache.put(program.to_bytes(built), _CACHE_FILE)
+    return built
+
+
+class Executable:
+    """What `CompiledKernel.function` holds. It is built by the first launch that needs it."""
+
+    def __init__(self, kernel: Any, optimize: bool) -> None:
+        self._kernel = kernel
+        self._optimize = optimize
+
+    def _refusal(self, reason: object) -> BuildError:
+        return BuildError(f"kernel {self._kernel.name} cannot run on the CPU device: {reason}")
+
+    @cached_property
+    def program(self) -> Program:
+        try:
+            return _cached_program(self._kernel, self._optimize)
+        except BuildError as error:
+            raise self._refusal(error) from None
+
+    @cached_property
+    def _handle(self) -> Any:
+        return runtime.get().load(self.program.binary, self.program.name, self.program.flags)
+
+    def _runtime_values(
+        self, types: Sequence[Any], values: Sequence[Any], path: tuple[int, ...] = ()
+    ) -> Iterator[tuple[int, str, Any]]:
+        """Position, type and value of each argument that was not compiled in, tuples flattened."""
+        if len(types) != len(values):
+            raise TypeError(
+                f"kernel {self._kernel.name} takes {len(types)} values, not {len(values)}"
+            )
+        constants = getattr(self._kernel.src, "constants", {})
+        for index, (type_name, value) in enumerate(zip(types, values, strict=True)):
+            here = (*path, index)
+            if type_name == "constexpr" or here in constants:
+                continue
+            if isinstance(type_name, tuple):
+                yield from self._runtime_values(type_name, value, here)
+            elif type_name.startswith(("tensordesc", "nvTmaDesc")):
+                raise self._refusal("it takes a descriptor made on the host; make it in the kernel")
+            else:
+                yield here[0], type_name, value
+
+    def _arguments(self, values: Sequence[Any]) -> Iterator[runtime.Argument]:
+        signature = self._kernel.src.signature
+        given = iter(list(self._runtime_values(list(signature.values()), values)))
+        for parameter in self.program.parameters:
+            if parameter.kind is Kind.SHARED:
+                yield runtime.LocalMemory(max(1, self.program.shared_bytes))
+                continue
+            # Later releases append scratch pointers, which Intel's own launcher leaves null.
+            position, type_name, value = next(given, (0, "*i8", None))
+            try:
+                yield encode(parameter, type_name, value)
+            except (TypeError, ValueError, OverflowError) as error:
+                where = f"kernel {self._kernel.name}, argument {list(signature)[position]}"
+                raise type(error)(f"{where}: {error}") from None
+
+    def launch(self, grid: Sequence[int], values: Sequence[Any]) -> None:
+        if min(grid) < 0:
+            raise ValueError(f"kernel {self._kernel.name}: the grid {grid} has a negative size")
+        if 0 in grid:
+            return
+        if getattr(self._kernel.metadata, "launch_cooperative_grid", False) and max(grid) > 1:
+            raise self._refusal("a cooperative grid needs all its programs to run at once")
+        arguments = list(self._arguments(values))
+        runtime.get().launch(self._handle, grid, self.program.work_items, arguments)
+
+
+def launch(
+    grid_x: int,
+    grid_y: int,
+    grid_z: int,
+    stream: object,
+    function: Executable,
+    metadata: object,
+    launch_metadata: object,
+    enter_hook: Any,
+    exit_hook: Any,
+    *values: Any,
+) -> None:
+    """Triton's launcher protocol."""
+    if enter_hook is not None:
+        enter_hook(launch_metadata)
+    function.launch(tuple(map(operator.index, (grid_x, grid_y, grid_z))), values)
+    if exit_hook is not None:
+        exit_hook(launch_metadata)

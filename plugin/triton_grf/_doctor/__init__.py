@@ -1,0 +1,1 @@
+"""Examines this machine and this installation for `triton-grf doctor`."""

@@ -1,0 +1,1 @@
+"""The policy under `torch.compile`. Nothing here imports torch before the program has."""

@@ -1,0 +1,1 @@
+"""Inductor, made to generate an XPU's kernels for CPU tensors."""

@@ -1,0 +1,34 @@
+"""Lets a script written for "xpu" or "cuda" work on CPU tensors, with no edits."""
+
+from __future__ import annotations
+
+import functools
+from types import ModuleType
+
+from ..._core.devices import Device
+from ..._patching.imports import when_imported
+from . import timing
+
+
+@functools.cache
+def install(device: Device) -> None:
+    """Make CPU tensors stand for `device`'s, from the moment the script imports torch.
+
+    Only the script and its libraries see a GPU; torch, Triton and this project see none.
+    A process has one device: installing it again does nothing.
+    """
+
+    def adapt_torch(torch: ModuleType) -> None:
+        from . import placement, runtime
+
+        runtime.install(device)
+        placement.install()
+
+    def adapt_dynamo(dynamo: ModuleType) -> None:
+        from . import tracing
+
+        tracing.install()
+
+    when_imported("torch", adapt_torch)
+    when_imported("torch._dynamo", adapt_dynamo)
+    when_imported("triton.testing", timing.install)

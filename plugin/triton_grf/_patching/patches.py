@@ -1,0 +1,129 @@
+"""Replaces attributes of other packages, from tables that say what, with what and why."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from .imports import when_imported
+
+Wrapper = Callable[[Any], Any]
+_ABSENT = object()
+
+
+class MissingTargetError(Exception):
+    """The installed package lacks something that a table names. Nothing has been changed."""
+
+
+class Patch(NamedTuple):
+    # `MODULE:NAME.NAME`. Each name is an attribute, or a key where it follows a dict.
+    target: str
+    # From what is there to what takes its place.
+    wrapper: Wrapper
+    reason: str
+    # Some supported releases have no such target, and need no patch.
+    optional: bool = False
+    # The last name is new: the wrapper is given None if it is not there.
+    adds: bool = False
+
+    @property
+    def module(self) -> str:
+        return self.target.partition(":")[0]
+
+
+class Layer(NamedTuple):
+    """The patches that serve one purpose, under the title that `doctor` prints."""
+
+    title: str
+    patches: tuple[Patch, ...]
+
+
+def around(advice: Callable[..., Any]) -> Wrapper:
+    """A wrapper that calls `advice` with the original function, and then the arguments."""
+
+    def wrap(original: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(original)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return advice(original, *args, **kwargs)
+
+        return call
+
+    return functools.update_wrapper(wrap, advice)
+
+
+def replaced_by(value: object) -> Wrapper:
+    """A wrapper that has no use for the original."""
+    return lambda original: value
+
+
+def _member(owner: Any, name: str) -> Any:
+    """As it is stored, so that a static or a class method shows as one."""
+    if isinstance(owner, dict):
+        return owner.get(name, _ABSENT)
+    for base in owner.__mro__ if isinstance(owner, type) else ():
+        if isinstance(vars(base).get(name), staticmethod | classmethod):
+            return vars(base)[name]
+        if name in vars(base):
+            break
+    return getattr(owner, name, _ABSENT)
+
+
+def _store(owner: Any, name: str, value: Any) -> None:
+    if isinstance(owner, dict):
+        owner[name] = value
+    elif value is _ABSENT:
+        delattr(owner, name)
+    else:
+        setattr(owner, name, value)
+
+
+def _locate(patch: Patch) -> tuple[Any, str] | None:
+    *path, name = patch.target.partition(":")[2].split(".")
+    owner: Any = sys.modules.get(patch.module, _ABSENT)
+    for step in path:
+        owner = _member(owner, step)
+    is_there = owner is not _ABSENT and (patch.adds or _member(owner, name) is not _ABSENT)
+    return (owner, name) if is_there else None
+
+
+def _wrapped(patch: Patch, original: Any) -> Any:
+    if isinstance(original, staticmethod | classmethod):
+        return type(original)(patch.wrapper(original.__func__))
+    return patch.wrapper(None if original is _ABSENT else original)
+
+
+def apply(patches: Iterable[Patch]) -> None:
+    """Make all of these changes, to modules that are imported, or raise and make none."""
+    places = [(patch, _locate(patch)) for patch in patches]
+    if missing := [patch.target for patch, place in places if not (place or patch.optional)]:
+        raise MissingTargetError(f"it has no {', '.join(missing)}")
+    replaced: list[tuple[Any, str, Any]] = []
+    try:
+        for patch, place in places:
+            if place:
+                original = _member(*place)
+                _store(*place, _wrapped(patch, original))
+                replaced.append((*place, original))
+    except BaseException:
+        for change in reversed(replaced):
+            _store(*change)
+        raise
+
+
+def apply_on_import(patches: Iterable[Patch], on_failure: Callable[[Exception], object]) -> None:
+    """`apply` each module's patches once the program imports it. No failure fails that import."""
+    by_module: dict[str, list[Patch]] = {}
+    for patch in patches:
+        by_module.setdefault(patch.module, []).append(patch)
+
+    def attempt(group: list[Patch], module: ModuleType) -> None:
+        try:
+            apply(group)
+        except Exception as error:  # an unknown release can fail a wrapper in any way
+            on_failure(error)
+
+    for name, group in by_module.items():
+        when_imported(name, functools.partial(attempt, group))

@@ -1,0 +1,1 @@
+"""Compiles jobs, under the policy and as trials."""

@@ -1,0 +1,175 @@
+"""Builds of a job's kernel that no policy asked for. They reach no log, cache or decision."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..._core.devices import Device
+from ..._native import builder
+from ..._offline.vendors import OtherGpu, require_any
+from ..._triton.fit.warp_queries import depends_on_warps
+from .. import ir_files
+from ..explain import assembly
+from ..job import Job
+from . import other_backends
+from .side_compiles import Lowered, lower
+
+# ocloc starts in a temporary folder beside ours. IGC's options cannot quote a comma or a blank,
+# which the folders above both may have in their names.
+_DUMP_FLAGS = " -igc_opts 'ShaderDumpEnable=1,DumpToCustomDir=../{}'"
+
+
+@dataclass(frozen=True)
+class Dump:
+    listing: str
+    virtual_listing: str
+    debug_file: bytes
+
+
+@dataclass(frozen=True)
+class Trial:
+    """With an `error`, only what was asked is known."""
+
+    grf: int | None
+    num_warps: int | None
+    # Bytes per hardware thread.
+    spill_bytes: int | None = None
+    error: str | None = None
+    shared_bytes: int | None = None
+    instructions: int | None = None
+    dump: Dump | None = field(default=None, repr=False)
+
+
+def shared_memory_fault(needed: int, device: Device) -> str | None:
+    if needed <= device.shared_memory_bytes:
+        return None
+    return (
+        f"needs {needed:,} bytes of shared memory, and the limit is "
+        f"{device.shared_memory_bytes:,}: use smaller blocks or fewer stages"
+    )
+
+
+def _read(path: Path) -> bytes:
+    is_sane = path.is_file() and path.stat().st_size <= assembly.MAX_LISTING_BYTES
+    return path.read_bytes() if is_sane else b""
+
+
+def _with_dump(trial: Trial, folder: Path) -> Trial:
+    """IGC may compile a kernel twice and keep either result: take the one that it kept."""
+    # The retry's name sorts first. It is kept only if it spills less, so a tie means the other.
+    for path in sorted(folder.glob("*.asm"), reverse=True):
+        listing = _read(path).decode(errors="replace")
+        header = assembly.read_header(listing)
+        if header and (header.grf, header.spill_bytes) == (trial.grf, trial.spill_bytes):
+            virtual = _read(path.with_suffix(".visaasm")).decode(errors="replace")
+            dump = Dump(listing, virtual, _read(path.with_suffix(".elf")))
+            return replace(trial, instructions=header.instructions, dump=dump)
+    return trial
+
+
+class Trials:
+    """`kept` is the kernel at `num_warps`, if it has been lowered already."""
+
+    def __init__(self, job: Job, num_warps: int | None, kept: Lowered | None = None) -> None:
+        self.device = require_any(job.device)
+        self.num_warps = num_warps
+        self._job = job
+        self._lowered: dict[tuple[int | None, int | None], Lowered | str] = {}
+        self._done: dict[tuple[int | None, ...], Trial] = {}
+        if kept is not None:
+            self._lowered[num_warps, None] = kept
+
+    @property
+    def num_stages(self) -> int | None:
+        """None where a different count would change nothing."""
+        pipelined = self._job.kind == "ttir" and "scf.for" in self._text()
+        return self._job.options.get("num_stages") if pipelined else None
+
+    def _text(self) -> str:
+        return Path(self._job.path).read_text("utf-8", errors="replace")
+
+    def fixed_warps(self) -> str | None:
+        """Why no other warp count may be tried, if none may."""
+        if self._job.kind != "ttir":
+            return f"{'SPIR-V' if self._job.kind == 'spv' else 'TTGIR'} is written for one count"
+        if depends_on_warps(self._text(), self._job.options.get("num_warps")):
+            return "the kernel's meaning may depend on the count"
+        return None
+
+    def _options(self, num_warps: int | None, num_stages: int | None) -> dict[str, Any]:
+        changes = {"num_warps": num_warps, "num_stages": num_stages}
+        options = {**self._job.options, **{key: value for key, value in changes.items() if value}}
+        options.pop("large_grf", None)
+        return options
+
+    def _lower(self, num_warps: int | None, num_stages: int | None) -> Lowered | str:
+        """For an Intel GPU: the SPIR-V, or why there is none."""
+        key = num_warps, num_stages
+        if key not in self._lowered:
+            try:
+                options = self._options(*key)
+                with ir_files.diagnostics():
+                    self._lowered[key] = lower(self._job.path, self.device, options)
+            except Exception as error:  # Triton raises many kinds for a config that it rejects
+                self._lowered[key] = ir_files.describe(error).partition("\n")[0]
+        return self._lowered[key]
+
+    def as_lowered(self) -> Lowered | None:
+        """The kernel with its own options. None for other vendors' GPUs."""
+        lowered = None if isinstance(self.device, OtherGpu) else self._lower(self.num_warps, None)
+        return lowered if isinstance(lowered, Lowered) else None
+
+    def _build_other(self, gpu: OtherGpu, asked: Trial, num_stages: int | None) -> Trial:
+        options = self._options(asked.num_warps, num_stages)
+        try:
+            with ir_files.diagnostics():
+                usage = other_backends.measure(self._job.path, gpu, options)
+        except Exception as error:  # as above
+            return replace(asked, error=ir_files.describe(error))
+        if fault := shared_memory_fault(usage.shared_bytes, gpu):
+            return replace(asked, error=fault)
+        return Trial(
+            usage.registers_per_lane,
+            usage.num_warps,
+            usage.spill_bytes_per_lane * gpu.lanes,
+            shared_bytes=usage.shared_bytes,
+            instructions=usage.instructions,
+        )
+
+    def _build_intel(self, asked: Trial, num_stages: int | None, listed: bool) -> Trial:
+        lowered = self._lower(asked.num_warps, num_stages)
+        if isinstance(lowered, str):
+            return replace(asked, error=lowered)
+        if (asked.num_warps or 1) > self.device.max_warps(asked.grf or 1, lowered.simd):
+            return replace(asked, error="too many warps for this mode")
+        if fault := shared_memory_fault(lowered.shared_bytes or 0, self.device):
+            return replace(asked, error=fault)
+        with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
+            flags = lowered.flags + (_DUMP_FLAGS.format(Path(folder).name) if listed else "")
+            build, _ = builder.build(lowered.spirv, self.device, flags, mode=asked.grf or "default")
+            if build.error is not None:
+                return replace(asked, error=build.error.partition("\n")[0])
+            trial = Trial(build.grf, asked.num_warps, build.spill_bytes, None, lowered.shared_bytes)
+            return _with_dump(trial, Path(folder))
+
+    def build(
+        self,
+        grf: int | None,
+        num_warps: int | None,
+        num_stages: int | None = None,
+        *,
+        listed: bool = False,
+    ) -> Trial:
+        """A `grf` of None leaves the choice to the compiler. `listed` asks for the assembly."""
+        key = grf, num_warps, num_stages
+        done = self._done.get(key)
+        if done is None or (listed and done.error is None and done.instructions is None):
+            asked = Trial(grf, num_warps)
+            if isinstance(self.device, OtherGpu):
+                self._done[key] = self._build_other(self.device, asked, num_stages)
+            else:
+                self._done[key] = self._build_intel(asked, num_stages, listed)
+        return self._done[key]

@@ -1,0 +1,1 @@
+"""Turns a program, a file or a cache folder into jobs."""

@@ -1,0 +1,110 @@
+"""Runs the user's program with nothing executing, and collects the kernels that it asks for."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib import util
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from ..._activation import CAPTURE_VARIABLE, EXECUTE_VARIABLE
+from ..._core.errors import InputError
+from ..._core.settings import LOG_VARIABLE, POLICY_VARIABLE, text_of
+from ..job import Job
+
+_POLL_SECONDS = 0.02
+_OUTPUT_LINES_SHOWN = 12
+
+
+@dataclass
+class Program:
+    """`arguments` are Python's own: a script or `-m MODULE`, and then the program's."""
+
+    arguments: list[str]
+    # For each run that did not end well, the end of its output.
+    failures: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_module(cls, name: str, arguments: list[str]) -> Program:
+        """Look the module up without importing it or its packages."""
+        top, *rest = name.split(".")
+        spec = PathFinder.find_spec(top, [os.getcwd()]) if top else None
+        if spec is None and top not in ("", "__main__"):
+            spec = util.find_spec(top)
+        for part in rest:
+            folders = list((spec and spec.submodule_search_locations) or [])
+            spec = PathFinder.find_spec(part, folders) if part else None
+        if spec is None:
+            raise InputError(f"no module named {name!r}: check the name and the folder")
+        return cls(["-m", name, *arguments])
+
+    @classmethod
+    def of_script(cls, path: Path, arguments: list[str]) -> Program:
+        try:
+            compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise InputError(
+                f"{path} is not a Python script ({error}); other inputs end in .ttir, .ttgir, "
+                ".spv, .json or .jsonl"
+            ) from None
+        return cls([str(path), *arguments])
+
+    def jobs(self, devices: list[str], work: Path) -> Iterator[Job]:
+        """Once for each device, as a program may choose its kernels by what it runs on."""
+        for device in devices:
+            folder = work / device
+            folder.mkdir()
+            yield from self._run(device, folder)
+
+    def _run(self, device: str, folder: Path) -> Iterator[Job]:
+        environment = {
+            **os.environ,
+            POLICY_VARIABLE: text_of(POLICY_VARIABLE) or "spill",
+            CAPTURE_VARIABLE: f"{device}:{folder}",
+            "TRITON_CACHE_DIR": str(folder / "cache"),
+            # A plot window would wait for ever.
+            "MPLBACKEND": "agg",
+        }
+        for name in (LOG_VARIABLE, EXECUTE_VARIABLE, "TRITON_INTERPRET"):
+            environment.pop(name, None)
+        command = [sys.executable, "-m", f"{__package__}.runner", *self.arguments]
+        with (folder / "output").open("wb") as output:
+            process = subprocess.Popen(
+                command,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        try:
+            while True:
+                ended = process.poll() is not None
+                for path in sorted(folder.glob("*.job")):
+                    job = Job(**json.loads(path.read_text()))
+                    path.unlink()
+                    yield job
+                if ended:
+                    break
+                time.sleep(_POLL_SECONDS)
+        finally:
+            # With its children, which are in the session that it leads.
+            with contextlib.suppress(AttributeError, OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
+            process.wait()
+        if process.returncode:
+            lines = (folder / "output").read_text(errors="replace").splitlines()
+            tail = "".join(f"\n    {line}" for line in lines[-_OUTPUT_LINES_SHOWN:])
+            self.failures.append(
+                f"the program ended with status {process.returncode} for {device}, so kernels "
+                f"after that point are missing (no kernel runs, so outputs are unset):{tail}"
+            )

@@ -1,0 +1,82 @@
+"""`python -m` entry that starts the user's program, in the process where kernels are captured.
+
+No kernel runs there, so the program's checks of their results must not stop it.
+"""
+
+from __future__ import annotations
+
+import ast
+import os
+import runpy
+import signal
+import sys
+import threading
+import time
+import types
+from importlib import util
+from pathlib import Path
+from typing import Any
+
+from ..._patching.imports import when_imported
+
+_PARENT_CHECK_SECONDS = 0.5
+_COMPARISONS = {
+    "torch.testing": ("assert_close", "assert_allclose"),
+    "triton.testing": ("assert_close",),
+    "numpy.testing": ("assert_allclose", "assert_array_equal", "assert_array_almost_equal"),
+}
+
+
+class _EvaluateAsserts(ast.NodeTransformer):
+    """Keeps each assert's expression, which may launch a kernel, and drops its verdict."""
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        return ast.copy_location(ast.Expr(node.test), node)
+
+
+def _pass_comparisons(module: types.ModuleType) -> None:
+    for name in _COMPARISONS[module.__name__]:
+        setattr(module, name, lambda *args, **kwargs: None)
+
+
+def _exit_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(_PARENT_CHECK_SECONDS)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _run_source(path: str, **names: Any) -> None:
+    tree = _EvaluateAsserts().visit(ast.parse(Path(path).read_bytes(), path))
+    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(main).update(__file__=path, **names)
+    exec(compile(tree, path, "exec", dont_inherit=True), vars(main))
+
+
+def _run_module(name: str) -> None:
+    spec = util.find_spec(name)
+    if spec is not None and spec.submodule_search_locations is not None:
+        spec = util.find_spec(f"{name}.__main__")
+    if spec is None or not (spec.origin or "").endswith(".py"):
+        runpy.run_module(name, run_name="__main__", alter_sys=True)
+        return
+    sys.argv[0] = str(spec.origin)
+    _run_source(sys.argv[0], __spec__=spec, __package__=spec.parent)
+
+
+def main(arguments: list[str]) -> None:
+    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
+    for module in _COMPARISONS:
+        when_imported(module, _pass_comparisons)
+    if arguments[0] == "-m":
+        sys.argv = arguments[1:]
+        _run_module(arguments[1])
+    else:
+        sys.argv = arguments
+        sys.path[0] = str(Path(arguments[0]).resolve().parent)
+        _run_source(os.path.abspath(arguments[0]))
+
+
+if __name__ == "__main__":
+    # The program takes the name `__main__`; this keeps the module that is running it alive.
+    _this_module = sys.modules[__name__]
+    main(sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Finds where and why a kernel spills, and what would stop it."""

@@ -1,0 +1,61 @@
+"""The pass library's estimate of register pressure, cut down to what a row can carry."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from ..._core.devices import Device
+from ..._triton.forecast import machine_of
+from . import sources
+
+if TYPE_CHECKING:
+    from triton_grf_passes._api import Profile
+
+MOST_POINTS = 64
+_MOST_TENSORS = 8
+_LEAST_SHARE = 0.02
+
+
+def _samples(profile: Profile) -> list[int]:
+    """The highest op of each of a few equal stretches, so that no peak is lost."""
+    ops = profile.ops
+    count = min(MOST_POINTS, len(ops))
+    stretches = (range(n * len(ops) // count, (n + 1) * len(ops) // count) for n in range(count))
+    return [
+        max(stretch, key=lambda index: (index == profile.peak_index, ops[index].live_bytes))
+        for stretch in stretches
+    ]
+
+
+def estimate(ttgir: str, device: Device) -> dict[str, Any] | None:
+    """None for IR that the pass library does not understand."""
+    from triton_grf_passes._api import pressure_profile
+
+    profile = pressure_profile(ttgir, machine_of(device))
+    if profile is None or not profile.ops:
+        return None
+    files = Counter(op.file for op in profile.ops if op.file)
+    file = files.most_common(1)[0][0] if files else None
+    points = [profile.ops[index] for index in _samples(profile)]
+    peak = profile.ops[profile.peak_index]
+    return {
+        "peak_registers": profile.peak_registers,
+        "peak_bytes": profile.peak_bytes_per_thread,
+        "peak": sources.place(peak.file, peak.line),
+        "tensors": [
+            {
+                "shape": list(tensor.shape),
+                "dtype": tensor.dtype,
+                "bytes": tensor.full_bytes,
+                "counted_bytes": tensor.bytes,
+                "kind": tensor.kind,
+                **sources.place(tensor.file, tensor.line),
+            }
+            for tensor in profile.tensors[:_MOST_TENSORS]
+            if tensor.bytes >= _LEAST_SHARE * profile.peak_bytes_per_thread
+        ],
+        "file": file,
+        "registers": [-(-op.live_bytes // device.register_bytes) for op in points],
+        "lines": [op.line if op.file == file else None for op in points],
+    }

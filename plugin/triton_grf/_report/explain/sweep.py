@@ -1,0 +1,55 @@
+"""`--sweep`: one kernel built in every register mode at every useful warp count."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..._core.devices import SMALL_GRF, Device
+from ..build.trials import Trial, Trials
+
+# Triton's default. With fewer, a heavy kernel only takes minutes to show that it spills more.
+_FEWEST_WARPS = 4
+
+
+def occupancy_percent(device: Device, grf: int, num_warps: int, shared_bytes: int) -> int:
+    """The share of a core's thread slots that whole work-groups can fill. It is not a timing."""
+    groups = device.threads_per_eu(grf) * device.eus_per_core // num_warps
+    if shared_bytes:
+        groups = min(groups, device.shared_memory_bytes // shared_bytes)
+    return round(100 * groups * num_warps / (device.threads_per_eu(1) * device.eus_per_core))
+
+
+def _warp_counts(trials: Trials, simd: int) -> Iterator[int | None]:
+    if not trials.num_warps or trials.fixed_warps():
+        yield trials.num_warps
+        return
+    count = min(trials.num_warps, _FEWEST_WARPS)
+    while count <= max(trials.num_warps, trials.device.max_warps(SMALL_GRF, simd)):
+        yield count
+        count *= 2
+
+
+def _cell(trial: Trial, device: Device) -> dict[str, Any]:
+    occupancy = None
+    if trial.error is None and trial.grf:
+        shape = trial.num_warps or 1, trial.shared_bytes or 0
+        occupancy = occupancy_percent(device, trial.grf, *shape)
+    return {
+        "grf": trial.grf,
+        "num_warps": trial.num_warps,
+        "spill_bytes": trial.spill_bytes,
+        "instructions": trial.instructions,
+        "occupancy_percent": occupancy,
+        "error": trial.error and trial.error.partition("\n")[0],
+    }
+
+
+def sweep(trials: Trials, simd: int) -> list[dict[str, Any]]:
+    device = trials.device
+    modes: list[int | None] = [SMALL_GRF, *device.large_modes] if device.large_modes else [None]
+    return [
+        _cell(trials.build(grf, num_warps, listed=True), device)
+        for num_warps in _warp_counts(trials, simd)
+        for grf in modes
+    ]

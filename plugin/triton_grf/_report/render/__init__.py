@@ -1,0 +1,1 @@
+"""Rows as text, Markdown and a page."""

@@ -1,0 +1,170 @@
+"""The report as one self-contained page. Its script draws everything from data, as text."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterator
+from importlib import resources
+from string import Template
+from typing import Any
+
+from ..._core.devices import LARGE_GRF, SMALL_GRF, find_device
+from ..explain import sources
+from ..gate import Comparison
+from ..job import Row
+from . import details_text, summary
+
+_DATA_MARK = "<!-- data -->"
+_LONGEST_SPAN = 400
+
+# The lines that the page shows, by file and line number.
+_Files = dict[str, dict[int, str]]
+
+
+def _asset(name: str) -> str:
+    return resources.files(__package__).joinpath("page").joinpath(name).read_text("utf-8")
+
+
+def _allowed(text: str) -> str:
+    """The source by which the page's content policy lets exactly this script or style run."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _embedded(value: object) -> str:
+    """With no `<`, no name or source line can end the element that holds the data."""
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _status(row: Row) -> str:
+    if row["error"]:
+        return "failed"
+    return "spills" if row["spill_bytes"] else "large" if summary.is_large(row) else "clean"
+
+
+def _places(row: Row) -> list[dict[str, Any]]:
+    code = (row.get("explanation") or {}).get("code") or {}
+    places = [*code.get("lines", ())]
+    if pressure := row.get("pressure"):
+        places += [pressure["peak"], *pressure["tensors"]]
+        places += [{"file": pressure["file"], "line": line} for line in pressure["lines"]]
+    return [place for place in places if place["file"] and place["line"]]
+
+
+def _excerpts(row: Row, files: _Files) -> list[dict[str, Any]]:
+    """The functions that the row points into. Their text goes into `files`.
+
+    A file is read only if it is the one that was compiled: a stored report may be old, or may
+    be someone else's and name any path. Otherwise the lines that the row quotes stand alone.
+    """
+    spans: dict[str, set[tuple[int, int]]] = {}
+    quotes: dict[str, dict[int, str]] = {}
+    read = {file: sources.read(file) for file in row.get("sources", {})}
+    for place in _places(row):
+        file, line = place["file"], place["line"]
+        source = read.get(file)
+        if source and source.digest == row["sources"][file] and line <= len(source.lines):
+            first, last = source.span_around(line)
+            span = (first, last) if last - first < _LONGEST_SPAN else (line, line)
+            if span not in spans.setdefault(file, set()):
+                spans[file].add(span)
+                shown = {n: source.lines[n - 1] for n in range(span[0], span[1] + 1)}
+                files.setdefault(file, {}).update(shown)
+        elif place.get("text"):
+            quotes.setdefault(file, {})[line] = place["text"]
+    return [
+        {
+            "file": file,
+            "title": sources.shown_path(file),
+            "spans": sorted(spans.get(file, ())),
+            "quotes": quotes.get(file, {}),
+        }
+        for file in {**spans, **quotes}
+    ]
+
+
+def _builds(row: Row) -> list[list[str]]:
+    table = []
+    for build in row["builds"]:
+        grf = build.get("grf") or (build.get("mode") if type(build.get("mode")) is int else None)
+        outcome = build.get("error") or summary.size_text(build.get("spill_bytes"))
+        kept = summary.is_kept(build, row)
+        cells = summary.registers_text(row["device"], grf), build.get("num_warps") or "-"
+        notes = ["kept"] * kept + summary.rewrites_of(build)
+        table.append([*map(str, cells), outcome.partition("\n")[0], ", ".join(notes)])
+    return table
+
+
+def _small_spill_rank(row: Row, cell: str) -> float:
+    """For sorting: what has no figure but is known to spill comes just above the clean."""
+    small = [b for b in row["builds"] if 0 < (b.get("grf") or 0) <= SMALL_GRF]
+    if cell in ("overflow", "failed"):
+        return 2.0**53
+    if cell == "predicted":
+        return 0.5
+    return (small[0].get("spill_bytes") or 0) if small and cell != "-" else -1
+
+
+def _pressure(row: Row, home: str | None) -> dict[str, Any] | None:
+    if not (pressure := row.get("pressure")):
+        return None
+    device = find_device(row["device"])
+    return {
+        **{key: pressure[key] for key in ("peak_registers", "file", "registers", "lines")},
+        "budgets": [SMALL_GRF, *(device.large_modes if device else [LARGE_GRF])],
+        "peak": details_text.place_text(pressure["peak"], home),
+        "tensors": [
+            [
+                details_text.tensor_text(tensor),
+                details_text.bytes_text(tensor),
+                tensor["kind"],
+                details_text.place_text(tensor, home),
+            ]
+            for tensor in pressure["tensors"]
+        ],
+    }
+
+
+def _kernel(row: Row, files: _Files) -> dict[str, Any]:
+    cells = summary.cells_of(row)
+    explanation = row.get("explanation") or {}
+    figures = (_small_spill_rank(row, cells[3]), row["grf"] or 0, row["spill_bytes"] or 0)
+    kernel = {
+        "cells": cells,
+        "keys": [*cells[:3], *figures, cells[6]],
+        "status": _status(row),
+        **{key: row.get(key) for key in ("policy", "reason", "error", "specialization")},
+        "builds": _builds(row),
+        "code": explanation.get("code"),
+        "advice": details_text.advice_text(row),
+        "notes": explanation.get("notes"),
+        "pressure": _pressure(row, details_text.home_file(row)),
+        "excerpts": _excerpts(row, files),
+        "sweep": [cells[1:] for cells in details_text.sweep_cells(row)],
+    }
+    return {key: value for key, value in kernel.items() if value}
+
+
+def chunks(rows: list[Row], comparison: Comparison | None = None) -> Iterator[str]:
+    """A kernel at a time, so that the page is never held whole."""
+    style, script = _asset("style.css"), "\n".join(map(_asset, ("detail.js", "table.js")))
+    head, tail = _asset("page.html").split(_DATA_MARK)
+    yield Template(head).substitute(
+        style=style, allowed_style=_allowed(style), allowed_script=_allowed(script)
+    )
+    files: _Files = {}
+    yield '{"kernels":['
+    for index, row in enumerate(rows):
+        yield ("," if index else "") + _embedded(_kernel(row, files))
+    rest = {
+        "files": files,
+        "headers": summary.HEADERS,
+        "sweepHeaders": details_text.SWEEP_HEADERS[1:],
+        "sweepLegend": details_text.SWEEP_LEGEND,
+        "compilers": sorted({row["compiler"] for row in rows if row.get("compiler")}),
+        "legend": [*summary.caveats(rows), summary.legend(rows)],
+        "gate": comparison and {"verdict": comparison.verdict(), "parts": comparison.sections()},
+    }
+    yield "]," + _embedded(rest).removeprefix("{")
+    yield Template(tail).substitute(script=script)

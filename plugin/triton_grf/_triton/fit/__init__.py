@@ -1,0 +1,1 @@
+"""What the `fit` policy needs of Triton: the same kernel, compiled another way."""

@@ -1,0 +1,110 @@
+"""The same kernel compiled again with more warps or rewritten IR, for the `fit` policy."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..._core.decide import Request
+from ..._core.devices import Device
+from ..._core.record import Build
+from ..modules import parse_module
+from ..options import spirv_only
+from .warp_queries import depends_on_warps
+
+
+@dataclass(frozen=True)
+class _Variant:
+    texts: dict[str, str]
+    metadata: dict[str, Any]
+
+
+class Variants:
+    def __init__(self, backend: Any, options: Any, add_stages: Callable[..., object]) -> None:
+        self._backend = backend
+        self._options = options
+        self._add_stages = add_stages
+        self._ttir: str | None = None
+        self._metadata: dict[str, Any] = {}
+        self._compiled: dict[tuple[int | None, bool, bool], _Variant] = {}
+
+    def remember_source(self, ttir: Any, metadata: dict[str, Any]) -> None:
+        """Call before the TTGIR stage, which changes both in place."""
+        self._ttir, self._metadata = str(ttir), dict(metadata)
+
+    def can_recompile(self) -> bool:
+        overridden = os.environ.get("TRITON_KERNEL_OVERRIDE") == "1"
+        return self._ttir is not None and not (overridden or self._metadata.get("ir_override"))
+
+    def can_spread(self, ttgir: Any) -> bool:
+        from triton_grf_passes._api import spread_warps
+
+        if not self.can_recompile() or "tt.dot" not in (self._ttir or ""):
+            return False
+        text = str(ttgir)
+        return spread_warps(text) != text
+
+    def obstacle(self) -> str | None:
+        """Why the warp count must stay as it is, if it must."""
+        if self._ttir is None:
+            return "its layouts are written for this warp count"
+        if not self.can_recompile():
+            return "its IR may be overridden"
+        if depends_on_warps(self._ttir, self._options.num_warps):
+            return "its meaning may depend on its warp count"
+        return None
+
+    def compile(self, request: Request, device: Device, simd: int) -> tuple[Request, bytes | str]:
+        """The request as it was carried out, and its SPIR-V or why there is none."""
+        from triton_grf_passes._api import fenced, shorten_live_ranges, spread_warps
+
+        num_warps = request.num_warps
+        options = spirv_only(self._options)
+        options.num_warps = num_warps
+        metadata = {**self._metadata, "num_warps": num_warps}
+        stages: dict[str, Any] = {}
+        # At the kernel's own count, a spread is all that is asked for.
+        done = replace(request, spread=request.spread and num_warps == self._options.num_warps)
+        try:
+            self._add_stages(self._backend, stages, options)
+            ttgir = stages["ttgir"](parse_module(self._backend, self._ttir or ""), metadata)
+            text = as_lowered = str(ttgir)
+            if request.spread and (text := spread_warps(text)) != as_lowered:
+                done = request
+            elif num_warps != self._options.num_warps and ".dpas<" in text:
+                # As a spread does: warps that repeat a tile may load what another has stored.
+                if (ordered := fenced(text)) is None:
+                    return done, "its stores could not be kept in order"
+                text = ordered
+            if request.shortened:
+                text = shorten_live_ranges(text)
+            if text != as_lowered:
+                ttgir = parse_module(self._backend, text)
+            texts = {"ttgir": str(ttgir)}
+            texts["llir"] = stages["llir"](ttgir, metadata)
+            if metadata["shared"] > device.shared_memory_bytes:
+                return done, f"needs {metadata['shared']:,} B of shared memory"
+            if metadata["threads_per_warp"] != simd or metadata["num_warps"] != num_warps:
+                return done, "Triton changed the shape of its work-group"
+            spirv: bytes = stages["spv"](texts["llir"], metadata)
+        except Exception as error:  # the kernel already compiles as it was written
+            return done, f"Triton could not compile it: {error}"
+        self._compiled[num_warps, done.shortened, done.spread] = _Variant(texts, metadata)
+        return done, spirv
+
+    def adopt(self, kept: Build, metadata: dict[str, Any]) -> None:
+        """Make the launch metadata, and the IR that Triton has already cached, the variant's."""
+        from triton.runtime.cache import get_cache_manager
+
+        variant = self._compiled[kept.num_warps, kept.shortened, kept.spread]
+        metadata.update(variant.metadata, generate_native_code=metadata["generate_native_code"])
+        if "hash" not in metadata:
+            return
+        cache = get_cache_manager(metadata["hash"])
+        folder = getattr(cache, "cache_dir", None)
+        for extension, text in variant.texts.items():
+            for path in Path(folder).glob(f"*.{extension}") if folder else ():
+                cache.put(text, path.name)

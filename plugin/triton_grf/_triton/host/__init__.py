@@ -1,1 +1,0 @@
-"""The parts of `host_tensors`: what a script may ask of a GPU, answered by the CPU."""

@@ -1,0 +1,1 @@
+"""The load-time path, on which the Level Zero driver makes the policy's builds."""

@@ -1,0 +1,25 @@
+"""Has Triton read IR text."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+
+def parse_module(backend: Any, text: str) -> Any:
+    """A fresh module from TTIR or TTGIR text, which Triton verifies as it reads."""
+    from triton._C.libtriton import ir
+
+    context = ir.context()
+    # A context's thread pool does not survive a fork. Later releases start none.
+    if hasattr(context, "disable_multithreading"):
+        context.disable_multithreading()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
+        path = Path(folder, "kernel.mlir")
+        path.write_text(text, encoding="utf-8")
+        module = ir.parse_mlir_module(str(path), context)
+    module.context = context
+    return module

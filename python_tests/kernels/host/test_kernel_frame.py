@@ -1,0 +1,171 @@
+"""Backend choice, op dispatch, plan caching and launches, with no GPU and no stand-in for one."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+import torch
+
+import triton_grf_kernels as kernels
+from triton_grf_kernels import _backend, _layouts
+from triton_grf_kernels._launch import Launch
+
+
+def python(*arguments, **environment):
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2]), **environment}
+    return subprocess.check_output([sys.executable, *arguments], env=environment, text=True)
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    loaded = python("-c", "import sys, triton_grf_kernels; print(*sys.modules)").split()
+    assert not {"torch", "triton", "triton_grf"} & set(loaded)
+
+
+def test_a_name_can_first_be_used_inside_a_compiled_function():
+    script = """
+import torch, triton_grf_kernels as kernels
+f = torch.compile(lambda x: kernels.smoothquant(x, x), fullgraph=True, backend="eager")
+print(f(torch.ones(2))[0].tolist())
+"""
+    assert python("-c", script) == "[127, 127]\n"
+
+
+def test_every_public_name_resolves():
+    assert all(callable(getattr(kernels, name)) for name in dir(kernels))
+    assert not hasattr(kernels, "missing")
+
+
+@pytest.fixture
+def pretend(monkeypatch):
+    """Makes PyTorch report these kinds of GPU, with device 1 current."""
+    properties = SimpleNamespace(
+        sub_group_sizes=[16, 32],
+        gpu_subslice_count=20,
+        gcnArchName="gfx942:sramecc+:xnack-",
+        multi_processor_count=100,
+        major=9,
+        minor=0,
+    )
+
+    def install(*kinds, hip=None):
+        monkeypatch.setattr(torch.version, "hip", hip)
+        for kind in ("xpu", "cuda"):
+            runtime = getattr(torch, kind)
+            monkeypatch.setattr(runtime, "is_available", lambda kind=kind: kind in kinds)
+            monkeypatch.setattr(runtime, "current_device", lambda: 1)
+            monkeypatch.setattr(runtime, "get_device_properties", lambda device: properties)
+
+    yield install
+    _backend._other_backend.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("kinds", "hip", "name", "device", "arch"),
+    [
+        (("xpu", "cuda"), None, "xpu", "xpu:1", "xe_hpc"),
+        (("cuda",), None, "cuda", "cuda:1", "sm_90"),
+        (("cuda",), "7.0", "rocm", "cuda:1", "gfx942"),
+        ((), None, "reference", "cpu", ""),
+    ],
+)
+def test_default_order(pretend, kinds, hip, name, device, arch):
+    pretend(*kinds, hip=hip)
+    assert (kernels.backend(), kernels.default_device()) == (name, torch.device(device))
+    assert _backend.backend_of(torch.device(device)).arch == arch
+
+
+def test_a_named_device_or_a_tensor_beats_the_default(pretend):
+    pretend("xpu", "cuda")
+    assert kernels.backend("cuda") == "cuda"
+    assert kernels.backend(torch.zeros(1)) == kernels.backend("cpu:0") == "reference"
+
+
+def test_a_missing_device_is_an_error(pretend):
+    pretend("cuda")
+    with pytest.raises(ValueError, match="finds no xpu device"):
+        kernels.backend("xpu")
+
+
+@pytest.mark.parametrize(("name", "arch"), [("bmg", "xe_hpc"), ("dg2", "xe_hpg")])
+def test_cpu_tensors_stand_for_an_offline_gpu(monkeypatch, name, arch):
+    monkeypatch.setenv("_TRITON_GRF_OFFLINE", name)
+    assert kernels.backend("cpu") == "xpu"
+    assert _backend.backend_of(torch.device("cpu")).arch == arch
+
+
+def test_plain_calls_skip_the_dispatcher_but_a_profiler_sees_them():
+    call = kernels.smoothquant, torch.ones(2, 4), torch.ones(4)
+    with mock.patch.object(torch._ops.OpOverload, "__call__", side_effect=AssertionError):
+        assert call[0](*call[1:])[0].tolist() == [[127] * 4] * 2
+    with torch.autograd.profiler.profile() as profile:
+        call[0](*call[1:])
+    assert "triton_grf::smoothquant" in {event.name for event in profile.function_events}
+
+
+def test_plans_are_made_once_per_layout_and_bounded(monkeypatch):
+    monkeypatch.setattr(_layouts, "_MOST_PLANS", 3)
+    made = []
+    plan = _layouts.cached_by_layout(lambda backend, x: made.append(x) or len(made))
+    square = torch.zeros(2, 2)
+    calls = square, square.clone(), square.t(), square.half(), square, square[0], square
+    assert [plan(x) for x in calls] == [1, 1, 2, 3, 1, 4, 5]
+
+
+@pytest.mark.parametrize(("name", "through_jit"), [("cuda", 2), ("rocm", 4)])
+def test_launches_go_to_the_tensors_device_and_reuse_each_variant(pretend, name, through_jit):
+    pretend("cuda")
+    current, seen = [1], []
+    kernel = mock.MagicMock(arg_names=["x", "n"])
+    kernel.run.side_effect = lambda *_, **__: seen.append(current[-1]) or mock.DEFAULT
+    runner = kernel.run.return_value.__getitem__.return_value
+    runner.side_effect = lambda x, n: seen.append(current[-1])
+    guard = mock.MagicMock()
+    guard.return_value.__enter__.side_effect = lambda: current.append(guard.call_args.args[0])
+    guard.return_value.__exit__.side_effect = lambda *_: current.pop() and None
+    launch = Launch(kernel, _backend.Backend(name, torch.device("cuda:3")), (1,), n=5)
+    x = torch.zeros(8)
+    with mock.patch.multiple(
+        torch.cuda, device=guard, set_device=mock.DEFAULT, current_device=lambda: current[-1]
+    ):
+        for tensor in (x, x[4:], x[1:], x[2:]):
+            launch(tensor)
+    assert (seen, current) == ([3] * 4, [1])
+    assert kernel.run.call_count == through_jit
+
+
+LARGE_GRF_SCRIPT = """
+import torch, triton, triton.language as tl
+from support.kernel_compile import backend_for, compile_launches
+from triton_grf_kernels._launch import Launch
+
+@triton.jit
+def fill(x):
+    tl.store(x, 1.0)
+
+launch = Launch(fill, backend_for("bmg"), (1,), large_grf=True)
+print(compile_launches("bmg", lambda: launch(torch.zeros(1)))[0].registers)
+"""
+
+
+def test_large_grf_is_had_under_the_stock_policy(tmp_path):
+    script = tmp_path / "fill.py"
+    script.write_text(LARGE_GRF_SCRIPT)
+    assert python(script, TRITON_INTEL_LARGE_GRF="stock") == "256\n"
+
+
+@pytest.mark.parametrize(
+    ("default", "word"), [(("small", "large", "auto", "default"), "large"), ("default", "256")]
+)
+def test_with_no_plugin_large_grf_takes_the_releases_own_spelling(default, word):
+    kernel = mock.MagicMock(arg_names=[])
+    with mock.patch("triton_grf_kernels._launch.triton") as stock:
+        parse_options = stock.compiler.make_backend.return_value.parse_options
+        parse_options.return_value = SimpleNamespace(grf_mode=default)
+        for name in ("xpu", "cuda"):
+            Launch(kernel, _backend.Backend(name, torch.device("cpu")), (1,), large_grf=True)()
+    plain = {"grid": (1, 1, 1), "warmup": False}
+    assert kernel.run.call_args_list == [mock.call(**plain, grf_mode=word), mock.call(**plain)]

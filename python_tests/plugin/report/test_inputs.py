@@ -1,0 +1,297 @@
+"""`triton-grf report` on each kind of input, as a user runs it."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.processes import (
+    PROJECT,
+    command,
+    environment,
+    eventually,
+    marked_processes,
+    output,
+    triton_grf,
+)
+from support.samples import CLEAN, SPILLS_WHEN_LARGE, SPILLS_WHEN_SMALL, compile_row, row_spirv
+from triton_grf._native.spirv import read_kernel
+from triton_grf._native.zebin import read_facts
+from triton_grf._report.build import pool
+from triton_grf._report.build.evaluate import Wishes
+from triton_grf._report.job import Job
+
+TTIR = PROJECT / "lit_tests/policies/Inputs/row.ttir"
+PROGRAM = """
+import sys, torch, triton, triton.language as tl
+from support.samples import hold_row
+
+@triton.jit
+def broken(x):
+    tl.store(x + tl.arange(0, 3), 0)
+
+def launch(x):
+    configs = [triton.Config({"HEAD": head}, num_warps=1) for head in (64, 2048)]
+    triton.autotune(configs, key=[])(hold_row)[(1,)](x, TAIL=64)
+    return x
+
+if __name__ == "__main__":
+    print("the program's own output")
+    x = torch.zeros(4096, device=sys.argv[1])
+    broken[(1,)](x)
+    assert torch.equal(launch(x), x + 1)
+    torch.testing.assert_close(x, x + 1)
+    if x.any():
+        sys.exit("a kernel was executed")
+    for _ in range(3):
+        kernel = hold_row[(1,)](x, HEAD=32, TAIL=32, large_grf=True)
+    if (kernel.n_regs, kernel.metadata.shared) != (256, 0):
+        sys.exit("the program was shown wrong figures")
+"""
+
+
+def report(*arguments, status=0, **variables):
+    result = triton_grf("report", "--explain", "none", "--json", "-", *arguments, **variables)
+    assert result.returncode == status, result.stderr
+    document = json.loads(result.stdout)
+    assert document["schema"] == 1
+    return document["kernels"], result.stderr
+
+
+def outcomes(rows):
+    return [(row["device"], row["grf"], row["spill_bytes"]) for row in rows]
+
+
+@pytest.mark.parametrize(("device", "way"), [("xpu", ["prögram.py"]), ("cuda", ["-m", "prögram"])])
+def test_a_programs_kernels_are_compiled_and_not_executed(tmp_path, device, way):
+    folder = tmp_path / "my kernels"
+    folder.mkdir()
+    (folder / "prögram.py").write_text(PROGRAM)
+    rows, screen = report(
+        "--device", "B580", "--save", "out", *way, "--", device, status=1, cwd=folder
+    )
+    failed, *built = rows
+    assert (failed["name"], failed["spill_bytes"]) == ("broken", None)
+    assert "power of 2" in failed["error"].splitlines()[0]
+    assert [(row["constants"], row["grf"]) for row in built] == [
+        ("HEAD=64, TAIL=64", 128),
+        ("HEAD=2048, TAIL=64", 256),
+        ("HEAD=32, TAIL=32", 256),
+    ]
+    assert built[0]["specialization"] == "x: *fp32:16, HEAD=64, TAIL=64"
+    for row in built:
+        assert read_facts(Path(row["binary"]).read_bytes()).grf == row["grf"]
+        assert read_kernel(Path(row["spirv"]).read_bytes()).num_warps == row["num_warps"]
+    assert "4 kernels:" in screen and "FAILED" in screen
+    assert "own output" not in screen and "the program ended" not in screen
+
+
+def test_a_program_that_fails_keeps_its_rows_and_shows_why(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import triton\nfrom support.samples import row_source\n"
+        "triton.compile(row_source(256))\nraise KeyError('halfway')"
+    )
+    rows, screen = report("--device", "pvc", script, status=1)
+    assert outcomes(rows) == [("pvc", 128, 0)]
+    assert "KeyError: 'halfway'" in screen
+
+
+def test_the_demo_shows_clean_rebuilt_and_still_spilling_kernels():
+    rows, screen = report(
+        "--device", "bmg", PROJECT / "examples/all_three.py", TRITON_INTEL_GRF_PREDICT=0
+    )
+    for name in ("layer_norm_kernel", "matmul_kernel", "attention_kernel"):
+        assert {row["grf"] for row in rows if row["name"] == name} == {128, 256}
+    rebuilt = [row for row in rows if row["grf"] == 256]
+    assert all(row["builds"][0]["spill_bytes"] > row["spill_bytes"] for row in rebuilt)
+    assert {bool(row["spill_bytes"]) for row in rebuilt} == {False, True}
+    assert f"{rebuilt[0]['builds'][0]['spill_bytes']:,} B" in screen
+
+
+def test_ir_files_saved_by_windows_and_spirv(tmp_path):
+    kernel = compile_row(**SPILLS_WHEN_SMALL)
+    files = {
+        "k.ttir": ("\ufeff" + kernel.asm["ttir"].replace("\n", "\r\n")).encode(),
+        "k.ttgir": kernel.asm["ttgir"].encode("utf-16"),
+        "k.spv": row_spirv(**SPILLS_WHEN_SMALL),
+    }
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+        warps = ["--num-warps", 1] if name == "k.ttir" else []
+        rows, _ = report("--device", "bmg", *warps, tmp_path / name)
+        assert [(row["name"], row["num_warps"]) for row in rows] == [("hold_row", 1)]
+        assert outcomes(rows) == [("bmg", 256, 0)]
+
+
+def test_a_cache_folder_of_this_and_of_another_release(cold_cache, tmp_path):
+    compile_row("bmg", **CLEAN), compile_row("pvc", **CLEAN)
+    compile_row(**SPILLS_WHEN_LARGE, large_grf="fit")
+    compile_row(**SPILLS_WHEN_SMALL), compile_row(block=64)
+    by_age = sorted(cold_cache.glob("*/hold_row.json"), key=lambda path: path.stat().st_mtime_ns)
+    foreign, damaged = by_age[-2:]
+    foreign.write_text(json.dumps({**json.loads(foreign.read_text()), "triton_version": "9"}))
+    foreign.with_suffix(".ttir").write_text("the IR of another release")
+    damaged.write_text("{")
+    rows, screen = report("--device", "pvc", cold_cache, TRITON_CACHE_DIR=tmp_path / "other")
+    assert sorted((row["grf"], row["num_warps"]) for row in rows) == [(128, 4), (256, 1), (256, 2)]
+    assert f"skipped {damaged}" in screen
+
+
+def test_a_decision_log_is_shown_as_it_was_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRITON_INTEL_GRF_LOG", str(tmp_path / "decisions"))
+    compile_row("bmg", **SPILLS_WHEN_SMALL), compile_row("pvc", **CLEAN)
+    no_compiler = {"TRITON_INTEL_GRF_OCLOC": "/no/ocloc"}
+    rows, _ = report(tmp_path / "decisions", **no_compiler)
+    assert outcomes(rows) == [("bmg", 256, 0), ("pvc", 128, 0)]
+    assert report("--device", "Max 1550", tmp_path / "decisions", **no_compiler)[0] == rows[1:]
+
+
+def test_a_cache_that_cannot_be_written_costs_no_row():
+    rows, screen = report("--device", "bmg", TTIR, TRITON_CACHE_DIR="/dev/null/cache")
+    assert outcomes(rows) == [("bmg", 128, 0)]
+    assert "cannot write" in screen
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--device", "bmg,b999", "whole.spv"], "unknown device 'b999'"),
+        (["--device", "", "whole.spv"], "unknown device ''"),
+        (["missing.py"], "missing.py does not exist"),
+        (["cut.spv"], "truncated"),
+        (["bad.ttir"], "bad.ttir:2:"),
+        (["empty.ttir"], "no kernel"),
+        (["bad.py"], "not a Python script"),
+        (["nothing"], "holds no Triton kernel"),
+        (["-m", "no_such_module"], "no module named"),
+        (["-m", "json.nope"], "no module named"),
+        (["-m", "__main__"], "no module named"),
+        (["x" * 300], "too long"),
+        (["--baseline", "old.json", "--json", "old.json", "whole.spv"], "is the baseline"),
+        (["--policy", "alwys", "whole.spv"], "'alwys'"),
+        (["--json", "whole.spv", "whole.spv"], "overwritten"),
+        (["--save", "whole.spv/folder", "whole.spv"], "cannot create"),
+        (["--baseline", "missing.json", "whole.spv"], "cannot read missing.json"),
+        ([], "give one INPUT"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(tmp_path, arguments, words):
+    module = row_spirv(**CLEAN)
+    files = {
+        "whole.spv": module,
+        "cut.spv": module[:-400],
+        "bad.ttir": b"\n)(",
+        "empty.ttir": b"",
+        "bad.py": b"def",
+    }
+    for name, data in {**files, "old.json": b'{"kernels": []}'}.items():
+        (tmp_path / name).write_bytes(data)
+    (tmp_path / "nothing").mkdir()
+    result = triton_grf("report", *arguments, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (2, "")
+    (line,) = result.stderr.splitlines()
+    assert words in line
+    assert (tmp_path / "whole.spv").read_bytes() == module
+
+
+def test_a_worker_that_dies_costs_one_row(tmp_path):
+    """Reading a pipe blocks the worker, so the test knows which job it is killed in."""
+    os.mkfifo(tmp_path / "stuck.spv")
+    (tmp_path / "k.spv").write_bytes(row_spirv(**CLEAN))
+
+    def jobs():
+        yield Job("stuck", "bmg", "spv", str(tmp_path / "stuck.spv"))
+        with open(tmp_path / "stuck.spv", "wb"):
+            (worker,) = eventually(pool.multiprocessing.active_children)
+            os.kill(worker.pid, signal.SIGKILL)
+        yield Job("fine", "bmg", "spv", str(tmp_path / "k.spv"))
+
+    stuck, fine = pool.evaluate_all(jobs(), Wishes(), 1, lambda row: None)
+    assert "SIGKILL" in stuck["error"]
+    assert fine["grf"] == 128
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_report_leaves_no_process_and_the_old_output(tmp_path, number):
+    script, old = tmp_path / "script.py", tmp_path / "old.json"
+    script.write_text(
+        "import os, time, triton\nfrom support.samples import row_source\n"
+        "triton.compile(row_source(256))\nos.fork()\ntime.sleep(900)"
+    )
+    old.write_text("earlier")
+    variables = environment(MARK=tmp_path, TMPDIR=tmp_path)
+    with subprocess.Popen(
+        command("report", "--json", old, script), env=variables, stderr=subprocess.PIPE
+    ) as process:
+        assert any(b"1 compiled in" in line for line in process.stderr)
+        process.send_signal(number)
+    eventually(lambda: not marked_processes(tmp_path), seconds=30)
+    assert old.read_text() == "earlier"
+    assert number == signal.SIGKILL or not list(tmp_path.glob("triton-grf-*"))
+
+
+def test_configs_that_the_autotuner_skips_do_not_fail_the_report(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("""
+import torch, triton, triton.language as tl
+
+configs = [triton.Config({"N": n}, num_warps=w) for n, w in [(1, 4), (1, 64), (2, 4)]]
+
+@triton.autotune(configs, key=[])
+@triton.jit
+def tuned(x, THING: tl.constexpr, N: tl.constexpr):
+    tl.static_assert(N == 1)
+    tl.store(x, N)
+
+tuned[(1,)](torch.zeros(1, device="xpu"), THING=object())
+""")
+    rows, screen = report("--device", "bmg", "--fail-on-spill", script)
+    assert "has 64 warps" in rows[1]["error"]
+    assert "1 clean in the default mode, 2 skipped by the autotuner" in screen
+    assert rows[0]["constants"] == "THING=<object object>, N=1"
+
+
+def test_a_gate_with_nothing_to_check_fails(tmp_path):
+    (tmp_path / "script.py").touch()
+    assert "no kernel to check" in report("--fail-on-spill", tmp_path / "script.py", status=1)[1]
+
+
+def test_the_gate_from_end_to_end(tmp_path):
+    script, baseline = tmp_path / "script.py", tmp_path / "baseline.json"
+    source = """
+import triton, triton.language as tl
+
+@triton.jit
+def edited(x):
+    offsets = tl.arange(0, {})
+    values = tl.load(x + offsets)
+    tl.debug_barrier()
+    tl.store(x + offsets, values + 1)
+
+arguments = edited, dict(x="*fp32"), None, {{(0,): [["tt.divisibility", 16]]}}
+triton.compile(triton.compiler.ASTSource(*arguments), options=dict(num_warps=1))
+"""
+    gate = ["report", "--device", "bmg", "--explain", "none", script]
+    script.write_text(source.format(64))
+    output(triton_grf(*gate, "--fail-on-spill", "--json", baseline))
+    script.write_text(source.format(4096))
+    worse = triton_grf(
+        *gate,
+        "--baseline",
+        baseline,
+        "--markdown",
+        tmp_path / "summary.md",
+        "--json",
+        tmp_path / "now.json",
+    )
+    assert worse.returncode == 1
+    for text in (worse.stdout, (tmp_path / "summary.md").read_text()):
+        assert "edited on bmg" in text and "needs 256 GRF, was 128" in text
+    assert triton_grf("report", tmp_path / "now.json", "--fail-on-spill").returncode == 1
+    assert "No kernel is worse" in output(
+        triton_grf("report", baseline, "--baseline", tmp_path / "now.json")
+    )

@@ -1,0 +1,130 @@
+import json
+from dataclasses import replace
+
+import pytest
+import triton
+import triton.language as tl
+
+from support.processes import output, triton_grf
+from support.samples import SPILLS_WHEN_LARGE, SPILLS_WHEN_SMALL, compile_row, decide_row
+from triton_grf import decision
+from triton_grf._core.devices import require_device
+from triton_grf._native.spirv import read_kernel
+from triton_grf._native.zebin import embedded_spirv
+from triton_grf._offline.target import target_for
+from triton_grf._triton import stages
+from triton_grf_passes._api import depends_on_warp_count
+
+pytestmark = pytest.mark.usefixtures("cold_cache")
+
+
+def test_everything_cached_describes_the_kept_warp_count():
+    for _ in ("cold", "warm"):
+        kernel = compile_row(**SPILLS_WHEN_LARGE, large_grf="fit")
+        kept = decision(kernel)
+        assert (kept["spill_bytes"], kept["num_warps"], kept["builds"][0]["num_warps"]) == (0, 2, 1)
+        assert kernel.metadata.num_warps == kernel.packed_metadata.num_warps == 2
+        assert read_kernel(embedded_spirv(kernel.kernel)).num_warps == 2
+        assert '"ttg.num-warps" = 2' in kernel.asm["ttgir"]
+
+
+def test_warps_stay_when_the_large_mode_is_enough_or_within_the_threshold():
+    assert decide_row(**SPILLS_WHEN_SMALL, large_grf="fit")["num_warps"] == 1
+    assert decide_row(**SPILLS_WHEN_LARGE, large_grf="fit:8k")["num_warps"] == 1
+
+
+@triton.jit
+def asks_its_size(x, BLOCK: tl.constexpr):
+    offsets = tl.arange(0, BLOCK)
+    values = tl.load(x + offsets)
+    tl.debug_barrier()
+    tl.store(x + offsets, values + tl.extra.intel.num_threads())
+
+
+@triton.jit
+def sums_a_row(x, BLOCK: tl.constexpr):
+    offsets = tl.arange(0, BLOCK)
+    values = tl.load(x + offsets)
+    tl.store(x + offsets, values + tl.sum(values))
+
+
+@triton.jit
+def reverses_in_place(x, BLOCK: tl.constexpr):
+    offsets = tl.arange(0, BLOCK)
+    tl.store(x + BLOCK - 1 - offsets, tl.load(x + offsets))
+
+
+def fit(kernel, device):
+    source = triton.compiler.ASTSource(
+        kernel,
+        {"x": "*fp32", "BLOCK": "constexpr"},
+        {"BLOCK": 4096},
+        {(0,): [["tt.divisibility", 16]]},
+    )
+    options = {"num_warps": 1, "large_grf": "fit"}
+    return decision(
+        triton.compile(source, target=target_for(require_device(device)), options=options)
+    )
+
+
+@pytest.mark.parametrize("kernel", [asks_its_size, reverses_in_place], ids=["asks", "lock step"])
+def test_a_kernel_that_relies_on_its_warp_count_keeps_it(kernel):
+    kept = fit(kernel, "bmg")
+    assert (kept["num_warps"], kept["spill_bytes"] > 0) == (1, True)
+    assert "depend on its warp count" in kept["reason"]
+
+
+@triton.jit
+def rotates(x, y, n, WAY: tl.constexpr):
+    at = tl.arange(0, 64)
+    source, target = x + at, y + 63 - at
+    if WAY == "branch" and n > 0:
+        target = x + tl.load(y + at).to(tl.int32)
+    if WAY == "integer":
+        target = (x.to(tl.int64) + n).to(x.dtype) + at
+    for _ in range(n):
+        tl.store(target, tl.load(source))
+        source += 64
+        if WAY == "swap":
+            source, target = target, source
+
+
+@pytest.mark.parametrize("way", ["apart", "branch", "integer", "swap"])
+def test_a_lone_warp_keeps_its_count_wherever_its_pointers_may_meet(way):
+    signature = {"x": "*fp32", "y": "*fp32", "n": "i32", "WAY": "constexpr"}
+    source = triton.compiler.ASTSource(rotates, signature, {"WAY": way})
+    ttir = triton.compile(source, target_for(require_device("bmg"))).asm["ttir"]
+    assert depends_on_warp_count(ttir, 1) == (way != "apart")
+
+
+def test_shared_memory_bounds_the_search(monkeypatch):
+    cramped = replace(require_device("bmg"), shared_memory_bytes=4)
+    monkeypatch.setattr(stages, "device_of", lambda backend: (cramped, "bmg"))
+    kept = fit(sums_a_row, "bmg")
+    assert kept["num_warps"] == 1
+    assert "shared memory" in next(
+        build["error"] for build in kept["builds"] if build["num_warps"] == 2
+    )
+
+
+def test_results_match_the_originals_on_the_cpu_device(tmp_path):
+    script = tmp_path / "both.py"
+    script.write_text("""
+import json, torch, triton_grf
+from support.samples import quantise
+
+torch.manual_seed(0)
+x, scale = torch.randn(3, 8000).half(), torch.rand(8000)
+results = []
+for policy in ("spill", "fit"):
+    q, step = torch.zeros(3, 8000, dtype=torch.int8), torch.zeros(3)
+    kernel = quantise[(3,)](x, scale, q, step, 8000, BLOCK=8192, num_warps=2, large_grf=policy)
+    results.append((q, step, triton_grf.decision(kernel)))
+(q, step, before), (fitted_q, fitted_step, after) = results
+assert torch.equal(q, fitted_q) and torch.equal(step, fitted_step)
+torch.testing.assert_close(step, (x * scale).abs().amax(1) / 127)
+print(json.dumps([before, after]))
+""")
+    before, after = json.loads(output(triton_grf("run", script)))
+    assert (before["num_warps"], before["spill_bytes"] > 0) == (2, True)
+    assert (after["num_warps"] > 2, after["spill_bytes"]) == (True, 0)

@@ -1,0 +1,44 @@
+"""The load-time path, through Triton's real driver.c on the real Level Zero driver."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support import level_zero
+from support.load_path import LARGE_FLAG, SMALL_FLAG, run_cases, without_ocloc
+
+CASES = Path(__file__).parent / "cases"
+CONTRACT = CASES / "contract_cases.py"
+
+
+@pytest.mark.parametrize("device", ["pvc", "bmg"])
+def test_the_quantiser_that_stock_leaves_spilling_comes_back_clean(device, tmp_path, cold_cache):
+    def new_process(policy):
+        env = {"TRITON_INTEL_LARGE_GRF": policy, "TRITON_INTEL_GRF_PREDICT": "0"}
+        env.update(without_ocloc(tmp_path))
+        script = CASES / "quantise_script.py"
+        done = level_zero.run(device, script, env=env, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        result = json.loads(done.stdout)
+        assert not result["sees_ocloc"]
+        assert result["n_spills"] == result["launched_spill_bytes"]
+        return result["n_regs"], result["n_spills"], result["loads"]
+
+    # Stock 3.3 rebuilds, reports the rebuild's registers, and launches the first build.
+    n_regs, n_spills, loads = new_process("stock")
+    assert (n_regs, loads) == (256, [""]) and n_spills > 1000
+    assert new_process("spill") == (256, 0, [SMALL_FLAG, LARGE_FLAG])
+    assert new_process("spill") == (256, 0, [LARGE_FLAG])
+
+
+def test_every_case_on_bmg(tmp_path):
+    run_cases("bmg", tmp_path, CONTRACT, CASES / "driver_cases.py", "-k", "not ptl")
+
+
+def test_both_paths_on_pvc(tmp_path):
+    run_cases("pvc", tmp_path, CONTRACT, "-k", "once or rebuilt or no_better or (fit and load)")
+
+
+def test_a_compiler_that_picks_the_count_on_ptl(tmp_path):
+    run_cases("ptl", tmp_path, CASES / "driver_cases.py", "-k", "ptl")
