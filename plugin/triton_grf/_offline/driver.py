@@ -73,6 +73,10 @@ class OfflineDriver:
         return {
             "max_shared_mem": self.device.shared_memory_bytes,
             "multiprocessor_count": self.device.xe_cores,
+            # As the real driver answers when it has no hardware to ask.
+            "sm_clock_rate": 0,
+            "mem_clock_rate": 0,
+            "mem_bus_width": 64,
             "max_work_group_size": self._max_work_items,
             "sub_group_sizes": self.device.simd_widths,
         }

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import zlib
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
 from .._core.devices import DEVICES, SMALL_GRF, Device
 from .._core.errors import ToolError
+from .._patching.patches import Layer, Patch, apply, around
 from .._triton import release
 from .._triton.targets import OFFLINE_KEY
 from .vendors import OtherGpu
 
-# Triton takes anything below 1.6.35096 for a long-term-support driver and avoids newer features.
-_ROLLING_DRIVER_VERSION = "1.15.39122"
+# Triton gives a long-term-support driver, one below 1.6.35096+9, no predicated IO, bf16 arithmetic
+# or rounded division. 3.7.0 also takes a version with no `+BUILD` for one.
+_ROLLING_DRIVER_VERSION = "1.15.39122+1"
 _DEFAULT_SIMD = 32
 
 
@@ -26,36 +30,47 @@ def _arch_name(device: Device) -> str:
     return device.name.replace("-", "_")
 
 
+def _answering_for_our_ids(build_helper: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    if kwargs.get("name", args[-1] if args else None) != "arch_utils":
+        return build_helper(*args, **kwargs)
+    ours = {_architecture_id(device): _arch_name(device) for device in DEVICES}
+    return SimpleNamespace(
+        parse_device_arch=lambda architecture: (
+            ours.get(architecture) or build_helper(*args, **kwargs).parse_device_arch(architecture)
+        )
+    )
+
+
+# Up to 3.3 the backend's module is not in `sys.modules`, so a function leads to it.
+LAYER = Layer(
+    "Triton, for a GPU that is not there",
+    (
+        Patch(
+            "triton.backends:backends.intel.compiler.parse_target.__globals__"
+            ".compile_module_from_src",
+            around(_answering_for_our_ids),
+            "the name of an architecture is otherwise asked of a helper that needs SYCL to build",
+        ),
+    ),
+)
+
+
+@functools.cache
 def _teach_architectures() -> None:
-    """Answer Triton's architecture query for our ids, which it would ask of a SYCL helper."""
-    backend = release.intel_backend()
-    if backend is None:
+    if release.intel_backend() is None:
         raise ToolError(
             "the installed Triton has no Intel backend: install triton-xpu in place of triton "
             "(see `triton-grf doctor`)"
         )
-    names = release.names_of(backend)
-    build_helper = names["compile_module_from_src"]
-    if getattr(build_helper, OFFLINE_KEY, False):
-        return
-    ours = {_architecture_id(device): _arch_name(device) for device in DEVICES}
-
-    def build_lazily(*args: Any, **kwargs: Any) -> Any:
-        if kwargs.get("name", args[-1] if args else None) != "arch_utils":
-            return build_helper(*args, **kwargs)
-        return SimpleNamespace(
-            parse_device_arch=lambda architecture: (
-                ours.get(architecture)
-                or build_helper(*args, **kwargs).parse_device_arch(architecture)
-            )
-        )
-
-    setattr(build_lazily, OFFLINE_KEY, True)
-    names["compile_module_from_src"] = build_lazily
+    apply(LAYER.patches)
 
 
 def capabilities(device: Device) -> dict[str, Any]:
-    """What `torch.xpu.get_device_capability` and Triton would report, in every release's keys."""
+    """What `torch.xpu.get_device_capability` and Triton would report, in every release's keys.
+
+    Triton also reads keys for 16-bit atomics and for Crescent Island's fp8, fp4, scaled DPAS and
+    256-byte accesses. Neither PyTorch nor Triton's driver sets them on any GPU, so they are absent.
+    """
     return {
         "name": f"Intel {device.name} (offline)",
         "arch": _arch_name(device),
@@ -69,7 +84,8 @@ def capabilities(device: Device) -> dict[str, Any]:
         "core_clock_rate": 0,
         "has_fp64": device.has_fp64,
         "has_subgroup_matrix_multiply_accumulate": device.has_dpas,
-        "has_subgroup_matrix_multiply_accumulate_tensor_float32": device.has_2d_block_io,
+        # Triton asks for an extension of this name, and the driver calls it `..._tf32`.
+        "has_subgroup_matrix_multiply_accumulate_tensor_float32": False,
         "has_subgroup_2d_block_io": device.has_2d_block_io,
         "has_2d_block_io": device.has_2d_block_io,
         "has_bfloat16_conversions": device.has_dpas,
