@@ -15,8 +15,8 @@ import corpus
 from triton_grf._core.devices import SMALL_GRF, require_device
 from triton_grf._offline.target import target_for
 from triton_grf._triton.forecast import machine_of
-from triton_grf_passes._parser import parse
-from triton_grf_passes._pressure import Kind, Pressure
+from triton_grf_passes import parse
+from triton_grf_passes.analysis.pressure import Kind, Pressure
 
 KINDS = list(Kind)
 # The compiler may do without these, so no sure verdict should lean on more of them than this.

@@ -13,7 +13,7 @@ from corpus import Case
 from triton_grf._core.devices import SMALL_GRF, require_device
 from triton_grf._offline.target import target_for
 from triton_grf._triton.forecast import forecast
-from triton_grf_passes._parser import parse
+from triton_grf_passes import parse
 
 
 @triton.jit

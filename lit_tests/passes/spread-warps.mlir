@@ -1,6 +1,6 @@
 // RUN: triton-grf-opt --split-input-file --spread-warps %s | grep -v '^ *//' | filecheck %s
 
-// 16 rows keep two warps busy, and the other six take columns. Each store gets barriers.
+// 16 rows keep two warps busy, and the other six take columns. The accesses get barriers.
 // CHECK:       warpsPerCTA = [2, 4], repCluster = [1, 1]}>
 // CHECK-LABEL: @spreads
 // CHECK:       tt.dot
@@ -8,7 +8,6 @@
 // CHECK-NEXT:  tt.store %out
 // CHECK-NEXT:  gpu.barrier
 // CHECK-NEXT:  tt.store %sums
-// CHECK-NEXT:  gpu.barrier
 // CHECK-NEXT:  tt.return
 #mma = #triton_intel_gpu.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 2, threadsPerWarp = 16, warpsPerCTA = [8, 1], repCluster = [1, 2]}>
 #left = #ttg.dot_op<{opIdx = 0, parent = #mma, kWidth = 1}>

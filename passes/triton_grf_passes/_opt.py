@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import re
 import sys
 from collections.abc import Sequence
@@ -11,38 +10,48 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ._errors import IRError
-from ._parser import MAX_CHARACTERS, parse
-from ._passes import PASSES, Pass
-from ._verify import VerificationError, verify
+from .ir.errors import IRError
+from .ir.parser import MAX_CHARACTERS, parse
+from .ir.verify import VerificationError, verify
+from .transforms.base import Pass
+from .transforms.registry import installed_passes, options_of
 
 _PROGRAM = "triton-grf-opt"
 _SPLIT_MARKER = re.compile(r"^(?=// -----\r?$)", re.MULTILINE)
 _NESTED_PIPELINE = re.compile(r"\s*builtin\.module\((.*)\)\s*", re.DOTALL)
 _PIPELINE_ITEM = re.compile(r"\s*([\w-]+)(?:\{([^{}]*)\})?\s*")
 _SHOWN_COLUMNS = 400
+_OWN_OPTIONS = {"help", "no-verify", "pass-pipeline", "split-input-file"}
+_Kinds = dict[str, type[Pass]]
 
 
-def _defaults(name: str) -> dict[str, object]:
-    return {f.name.replace("_", "-"): f.default for f in dataclasses.fields(PASSES[name])}
+def _value(key: str, written: str, default: object) -> object:
+    """`written` as the type that the option's default has."""
+    if isinstance(default, str):
+        return written
+    if isinstance(default, bool):
+        if written not in ("true", "false"):
+            raise argparse.ArgumentTypeError(f"{key} needs true or false, not {written!r}")
+        return written == "true"
+    if not re.fullmatch(r"[0-9]{1,9}", written) or (int(written) == 0 and default):
+        raise argparse.ArgumentTypeError(f"{key} needs a positive number, not {written!r}")
+    return int(written)
 
 
-def _make_pass(name: str, options: str) -> list[Pass]:
-    if name not in PASSES:
-        raise argparse.ArgumentTypeError(f"no pass {name!r}: choose from {', '.join(PASSES)}")
-    settings = {}
+def _make_pass(kinds: _Kinds, name: str, options: str) -> list[Pass]:
+    if name not in kinds:
+        raise argparse.ArgumentTypeError(f"no pass {name!r}: choose from {', '.join(kinds)}")
+    settings, defaults = {}, options_of(kinds[name])
     for option in options.split():
         key, _, value = option.partition("=")
-        if key not in _defaults(name):
-            known = ", ".join(_defaults(name)) or "none"
+        if key not in defaults:
+            known = ", ".join(defaults) or "none"
             raise argparse.ArgumentTypeError(f"{name} has no option {key!r}; it has {known}")
-        if not re.fullmatch(r"[0-9]{1,9}", value) or (int(value) == 0 and _defaults(name)[key]):
-            raise argparse.ArgumentTypeError(f"{key} needs a positive number, not {value!r}")
-        settings[key.replace("-", "_")] = int(value)
-    return [PASSES[name](**settings)]
+        settings[key.replace("-", "_")] = _value(key, value, defaults[key])
+    return [kinds[name](**settings)]
 
 
-def _make_pipeline(text: str) -> list[Pass]:
+def _make_pipeline(kinds: _Kinds, text: str) -> list[Pass]:
     if nested := _NESTED_PIPELINE.fullmatch(text):
         text = nested[1]
     pipeline: list[Pass] = []
@@ -50,7 +59,7 @@ def _make_pipeline(text: str) -> list[Pass]:
         item = _PIPELINE_ITEM.fullmatch(written)
         if not item:
             raise argparse.ArgumentTypeError(f"expected PASS or PASS{{KEY=N ...}}: {written!r}")
-        pipeline += _make_pass(item[1], item[2] or "")
+        pipeline += _make_pass(kinds, item[1], item[2] or "")
     return pipeline
 
 
@@ -66,19 +75,24 @@ def _arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument(
         "--no-verify", action="store_true", help="do not have Triton check rewrites"
     )
+    kinds = installed_passes(reserved=_OWN_OPTIONS)
     passes = parser.add_argument_group("passes", "Give options as --PASS='KEY=N KEY=N'.")
     shared: dict[str, Any] = {"dest": "pipelines", "action": "append", "default": []}
     passes.add_argument(
-        "--pass-pipeline", type=_make_pipeline, metavar="'PASS{KEY=N},PASS'", **shared
+        "--pass-pipeline",
+        type=partial(_make_pipeline, kinds),
+        metavar="'PASS{KEY=N},PASS'",
+        **shared,
     )
-    for name, kind in PASSES.items():
-        defaults = " ".join(f"{key}={value}" for key, value in _defaults(name).items())
-        described = f"{kind.__doc__} Options: {defaults}" if defaults else kind.__doc__
+    for name, kind in kinds.items():
+        defaults = " ".join(f"{key}={value}" for key, value in options_of(kind).items())
+        described = (kind.__doc__ or "") + (f" Options: {defaults}" if defaults else "")
+        described = described.replace("%", "%%")
         passes.add_argument(
-            f"--{name}", type=partial(_make_pass, name), metavar="", help=described, **shared
+            f"--{name}", type=partial(_make_pass, kinds, name), metavar="", help=described, **shared
         )
     # Options are only ever attached with `=`, so a bare pass must not swallow the input's name.
-    return parser.parse_args([f"{word}=" if word[2:] in PASSES else word for word in argv])
+    return parser.parse_args([f"{word}=" if word[2:] in kinds else word for word in argv])
 
 
 def _read(name: str) -> str:

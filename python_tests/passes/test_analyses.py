@@ -1,19 +1,29 @@
 import inspect
 import sys
+from functools import partial
 
 import pytest
 import triton
 
 from support import ir_samples
-from support.ir_samples import ORDINARY, WARP_DEPENDENT, intel_text, weighted_norm
+from support.ir_samples import intel_text, weighted_norm
 from triton_grf._core.devices import require_device
 from triton_grf._native import builder
 from triton_grf._triton.forecast import machine_of
-from triton_grf_passes import _api
-from triton_grf_passes._layouts import Layouts
-from triton_grf_passes._types import parse_type
+from triton_grf_passes import (
+    IRError,
+    Machine,
+    ShortenLiveRanges,
+    forecast,
+    parse,
+    pressure_profile,
+    propose_warps,
+    warp_dependence,
+)
+from triton_grf_passes.analysis.layouts import Layouts
+from triton_grf_passes.ir.types import parse_type
 
-BMG = _api.Machine(register_bytes=64)
+BMG = Machine(register_bytes=64)
 
 
 def _measured(device, grf, block, num_warps=4):
@@ -21,7 +31,7 @@ def _measured(device, grf, block, num_warps=4):
     source, target = ir_samples.source(weighted_norm, block), ir_samples.intel_target(device)
     kernel = triton.compile(source, target=target, options={"num_warps": num_warps})
     build, _ = builder.build(kernel.asm["spv"], require_device(device), mode=grf)
-    return kernel.asm["ttgir"], build.spill_bytes
+    return parse(kernel.asm["ttgir"]), build.spill_bytes
 
 
 @pytest.mark.parametrize(
@@ -36,22 +46,22 @@ def _measured(device, grf, block, num_warps=4):
 def test_sure_verdicts_are_igcs(device, block, verdict):
     ttgir, spill_bytes = _measured(device, 128, block)
     machine = machine_of(require_device(device))
-    assert _api.forecast(ttgir, machine).verdict == verdict
+    assert forecast(ttgir, machine).verdict == verdict
     assert (spill_bytes > 0) == (verdict == "spills")
     # No threshold that the real spill is within may be called exceeded.
-    assert _api.forecast(ttgir, machine, threshold_bytes=spill_bytes + 1).verdict != "spills"
+    assert forecast(ttgir, machine, threshold_bytes=spill_bytes + 1).verdict != "spills"
 
 
 def test_the_proposed_warps_are_clean_and_the_given_ones_are_not():
     ttgir, spill_bytes = _measured("bmg", 256, 8192, num_warps=2)
-    warps = _api.propose_warps(ttgir, BMG, grf=256, max_warps=32)
+    warps = propose_warps(ttgir, BMG, grf=256, max_warps=32)
     assert spill_bytes > 0 and 2 < warps <= 16
     assert _measured("bmg", 256, 8192, warps)[1] == 0
-    assert _api.propose_warps(ttgir, BMG, grf=256, max_warps=2) is None
+    assert propose_warps(ttgir, BMG, grf=256, max_warps=2) is None
 
 
 def test_the_profile_names_the_lines_that_hold_the_peak():
-    profile = _api.pressure_profile(intel_text("ttgir", weighted_norm, block=4096), BMG)
+    profile = pressure_profile(parse(intel_text("ttgir", weighted_norm, block=4096)), BMG)
     lines, first = inspect.getsourcelines(weighted_norm.fn)
     (w_line,) = (number for number, line in enumerate(lines, first) if "w = tl.load" in line)
     held = [t for t in profile.tensors if t.line == w_line and t.dtype == "f32"]
@@ -63,40 +73,20 @@ def test_the_profile_names_the_lines_that_hold_the_peak():
     assert max(op.live_bytes for op in profile.ops) == peak
 
 
-@pytest.mark.parametrize("device", ["bmg", "dg2"])
-@pytest.mark.parametrize("kernel", ORDINARY, ids=lambda kernel: kernel.__name__)
-def test_a_live_module_gives_what_its_text_does(kernel, device):
-    module = ir_samples.module_after("ttgir", kernel, ir_samples.intel_target(device))
-    assert _api.forecast(module, BMG) == _api.forecast(str(module), BMG) is not None
-
-
-@pytest.mark.parametrize("kernel", ORDINARY + WARP_DEPENDENT, ids=lambda kernel: kernel.__name__)
-def test_dependence_on_the_warp_count(kernel):
-    assert _api.depends_on_warp_count(intel_text("ttir", kernel)) == (kernel in WARP_DEPENDENT)
-
-
+@pytest.mark.parametrize("text", ["", "\0\1", "module {", "module {\n}"])
 @pytest.mark.parametrize(
-    ("call", "depends"),
+    "use",
     [
-        ('tt.extern_elementwise {pure = true, symbol = "__imf_tanhf"}', False),
-        ('tt.extern_elementwise {pure = true, symbol = "_Z16get_sub_group_idv"}', True),
-        ('tt.extern_elementwise {pure = false, symbol = "__imf_tanhf"}', True),
-        ("gpu.thread_id x", True),
-        ("tt.op_of_the_future", True),
+        partial(forecast, machine=BMG),
+        partial(pressure_profile, machine=BMG),
+        partial(propose_warps, machine=BMG, grf=256, max_warps=32),
+        warp_dependence,
+        ShortenLiveRanges().run,
     ],
 )
-def test_only_known_ops_are_independent_of_the_warp_count(call, depends):
-    text = f"module {{\ntt.func @k() {{\n%x = {call} : () -> f32\n}}\n}}"
-    assert _api.depends_on_warp_count(text) == depends
-
-
-@pytest.mark.parametrize("text", ["", "\0\1", "module {", "module {\n}"])
-def test_what_is_not_understood_gives_no_estimate(text):
-    assert _api.forecast(text, BMG) is None
-    assert _api.pressure_profile(text, BMG) is None
-    assert _api.propose_warps(text, BMG, grf=256, max_warps=32) is None
-    assert _api.shorten_live_ranges(text) == text
-    assert _api.depends_on_warp_count(text)
+def test_what_is_not_understood_is_refused(text, use):
+    with pytest.raises(IRError):
+        use(parse(text))
 
 
 _ALIASES = {
@@ -144,10 +134,10 @@ def _calls_to_analyse(loads):
     events = []
     sys.setprofile(lambda *event: events.append(None))
     try:
-        forecast = _api.forecast(text, BMG)
+        result = forecast(parse(text), BMG)
     finally:
         sys.setprofile(None)
-    assert forecast.peak_bytes_per_thread >= loads * 128
+    assert result.peak_bytes_per_thread >= loads * 128
     return len(events)
 
 

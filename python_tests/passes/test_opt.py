@@ -37,7 +37,59 @@ def test_bad_input_leaves_the_output_alone(content, message, tmp_path, capsys):
 
 def test_the_library_imports_neither_triton_nor_its_siblings():
     code = (
-        "import sys, triton_grf_passes._api, triton_grf_passes._opt;"
+        "import sys, triton_grf_passes._opt;"
         "print(*{name.partition('.')[0] for name in sys.modules if 'triton' in name})"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"triton_grf_passes"]
+
+
+_PACKAGE = """
+from dataclasses import dataclass
+from triton_grf_passes import Pass
+
+@dataclass(frozen=True)
+class Tag(Pass):
+    '100% comments.'
+    name = "tag"
+    rewrites = False
+    word: str = "seen"
+    times: int = 1
+    loud: bool = False
+
+    def run(self, module):
+        module.trailer += f"// {self.word.upper() if self.loud else self.word}" * self.times
+
+class Impostor(Tag):
+    name = "select-grf"
+"""
+
+
+def _install(folder, monkeypatch, *targets):
+    (folder / "their_passes.py").write_text(_PACKAGE)
+    info = folder / "their_passes-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: their-passes\nVersion: 1\n")
+    entries = (f"p{number} = {target}" for number, target in enumerate(targets))
+    (info / "entry_points.txt").write_text("\n".join(["[triton_grf.passes]", *entries]))
+    (folder / "in.mlir").write_text("a.b\n")
+    monkeypatch.syspath_prepend(folder)
+    return str(folder / "in.mlir")
+
+
+def test_another_package_adds_a_pass_through_an_entry_point(tmp_path, monkeypatch, capsys):
+    source = _install(tmp_path, monkeypatch, "their_passes:Tag")
+    assert main(["--tag", source, "--pass-pipeline=tag{word=hi times=2 loud=true}"]) == 0
+    assert capsys.readouterr().out == "a.b\n// seen// HI// HI"
+    with pytest.raises(SystemExit):
+        main(["--help"])
+    assert "100% comments" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("target", "why"),
+    [("absent:Tag", "No module"), ("json:loads", "subclass"), ("their_passes:Impostor", "taken")],
+)
+def test_a_broken_pass_of_theirs_costs_no_other(target, why, tmp_path, monkeypatch):
+    source = _install(tmp_path, monkeypatch, target, "their_passes:Tag")
+    with pytest.warns(UserWarning, match=f"{target} is left out: .*{why}"):
+        assert main(["--tag", source]) == 0

@@ -7,12 +7,9 @@ from triton._C.libtriton import ir
 
 from support import ir_samples
 from support.ir_samples import ORDINARY, WARP_DEPENDENT, intel_text
-from triton_grf_passes import _parser
-from triton_grf_passes._errors import IRError
-from triton_grf_passes._machine import Machine
-from triton_grf_passes._parser import parse
-from triton_grf_passes._passes import PASSES
-from triton_grf_passes._pressure import Pressure
+from triton_grf_passes import MAX_CHARACTERS, MAX_NESTING, IRError, Machine, parse, warp_dependence
+from triton_grf_passes.analysis.pressure import Pressure
+from triton_grf_passes.transforms.registry import BUILT_IN
 
 
 def _pressure(model):
@@ -67,7 +64,7 @@ def test_source_lines(location, place):
 @pytest.mark.parametrize(
     ("text", "message", "line"),
     [
-        ("\n" * (_parser.MAX_CHARACTERS + 1), "limit of 16777216 characters", 1),
+        ("\n" * (MAX_CHARACTERS + 1), "limit of 16777216 characters", 1),
         ("a.b {\n" * 10_000, "deeper than the limit of 100", 101),
         ("%a:99999999999999999999 = a.b", "limit of 500000 results", 1),
         ('a.b "open', "string is not closed", 1),
@@ -86,10 +83,10 @@ def test_refusals(text, message, line):
 
 
 def test_the_deepest_nesting_allowed_survives_every_pass():
-    depth = _parser.MAX_NESTING - 2
+    depth = MAX_NESTING - 2
     head = 'module attributes {"ttg.num-warps" = 4 : i32, "ttg.threads-per-warp" = 32 : i32} {\n'
     model = parse(f"{head}tt.func @k(%c: i1) {{\n" + "scf.if %c {\n" * depth + "}\n" * (depth + 2))
-    for kind in PASSES.values():
+    for kind in BUILT_IN:
         kind().run(model)
     assert '"grf.verdict" = "clean"' in str(model)
 
@@ -119,7 +116,8 @@ def test_any_text_is_refused_with_a_place_or_kept_exactly(text):
         model = parse(text)
         assert str(model) == text
         assert min(_pressure(model).live_bytes, default=0) >= 0
-        for kind in PASSES.values():
+        for kind in BUILT_IN:
             kind().run(model)
+        warp_dependence(model)
     except IRError as error:
         assert str(error) and 1 <= error.line <= text.count("\n") + 1 and error.column >= 1

@@ -14,8 +14,12 @@ from triton_grf._core.devices import require_device
 from triton_grf._core.policy import parse_policy
 from triton_grf._core.record import Build
 from triton_grf._offline.target import target_for
-from triton_grf_passes._api import shorten_live_ranges
-from triton_grf_passes._verify import verify
+from triton_grf_passes import ShortenLiveRanges
+from triton_grf_passes.ir.verify import verify
+
+
+def shorten_live_ranges(text):
+    return ir_samples.rewritten(text, ShortenLiveRanges())
 
 
 @pytest.mark.parametrize("kernel", ORDINARY, ids=lambda kernel: kernel.__name__)

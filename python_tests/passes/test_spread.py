@@ -10,13 +10,14 @@ import triton_grf
 from support import chained_dots as dots
 from support.chained_dots import KEYS
 from support.cpu_device import fresh
+from support.ir_samples import rewritten
 from support.matrix_engine import executing_dpas
 from triton_grf._core.decide import Case, Keep, Request, next_step
 from triton_grf._core.devices import require_device
 from triton_grf._core.policy import parse_policy
 from triton_grf._core.record import Build
 from triton_grf._report.render.summary import note_of
-from triton_grf_passes import _api
+from triton_grf_passes import SpreadWarps
 
 pytestmark = pytest.mark.usefixtures("cold_cache")
 
@@ -58,7 +59,7 @@ def test_the_results_stay_right(kernel, reference, dtype, tile, warps, tmp_path)
     with executing_dpas():
         text = _check(as_written, reference, dtype, tile[0], tile[2]).asm["ttgir"]
         path = tmp_path / "spread.ttgir"
-        path.write_text(_api.spread_warps(text))
+        path.write_text(rewritten(text, SpreadWarps()))
         assert path.read_text() != text
         _check(triton.compile(str(path))[1, 1, 1], reference, dtype, tile[0], tile[2])
 
@@ -85,14 +86,17 @@ def test_fit_removes_a_spill_with_the_warps_that_the_kernel_has():
 
 
 def test_a_spread_that_triton_rejects_costs_the_kernel_nothing(monkeypatch):
-    monkeypatch.setattr(_api, "spread_warps", lambda text: text.replace("tt.dot", "tt.none"))
+    def spoil(_, module):
+        module.trailer += "not.an_op"
+
+    monkeypatch.setattr(SpreadWarps, "run", spoil)
     builds = triton_grf.decision(_fitted())["builds"]
     assert [build["error"] is not None for build in builds if build["spread"]] == [True]
     assert 16 in [build["num_warps"] for build in builds if build["error"] is None]
 
 
 def test_added_warps_that_only_repeat_a_tile_do_not_race_on_it(monkeypatch):
-    monkeypatch.setattr(_api, "spread_warps", str)
+    monkeypatch.setattr(SpreadWarps, "run", lambda *_: None)
     kernel = _fitted(dots.accumulate, dots.accumulated, (16, 64, 128), 2)
     assert kernel.metadata.num_warps > 2
 

@@ -8,7 +8,8 @@ import triton.language as tl
 from triton._C.libtriton import ir
 from triton.compiler import ASTSource, make_backend
 
-from triton_grf_passes._types import parse_type
+from triton_grf_passes import parse
+from triton_grf_passes.ir.types import parse_type
 
 
 @triton.jit
@@ -117,6 +118,12 @@ def intel_target(device="bmg"):
 @functools.cache
 def intel_text(stage, kernel, device="bmg", **sizes):
     return str(module_after(stage, kernel, intel_target(device), **sizes))
+
+
+def rewritten(text, step):
+    module = parse(text)
+    step.run(module)
+    return str(module)
 
 
 def assert_model_matches(model, module):

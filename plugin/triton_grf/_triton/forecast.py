@@ -8,11 +8,11 @@ from .._core.decide import Forecast
 from .._core.devices import Device
 
 if TYPE_CHECKING:
-    from triton_grf_passes._api import Machine
+    from triton_grf_passes import Machine
 
 
 def machine_of(device: Device) -> Machine:
-    from triton_grf_passes._api import Machine
+    from triton_grf_passes import Machine
 
     return Machine(register_bytes=device.register_bytes)
 
@@ -21,7 +21,10 @@ def forecast(ttgir: Any, device: Device, grf: int, threshold_bytes: int) -> Fore
     """An estimate for a module or its text. None where there is none, or no use for one."""
     if device.compiler_picks_grf:
         return None
-    from triton_grf_passes import _api
+    import triton_grf_passes as passes
 
-    result = _api.forecast(ttgir, machine_of(device), grf=grf, threshold_bytes=threshold_bytes)
-    return result.verdict if result else None
+    try:
+        module, machine = passes.parse(str(ttgir)), machine_of(device)
+        return passes.forecast(module, machine, grf=grf, threshold_bytes=threshold_bytes).verdict
+    except Exception:  # inside other people's compiles, which a fault must not break
+        return None

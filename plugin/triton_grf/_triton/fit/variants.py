@@ -6,20 +6,31 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._core.decide import Request
 from ..._core.devices import Device
 from ..._core.record import Build
 from ..modules import parse_module
 from ..options import spirv_only
-from .warp_queries import depends_on_warps
+from .warp_rule import dependence_of
+
+if TYPE_CHECKING:
+    from triton_grf_passes import Pass
 
 
 @dataclass(frozen=True)
 class _Variant:
     texts: dict[str, str]
     metadata: dict[str, Any]
+
+
+def _rewritten(ttgir: str, step: Pass) -> str:
+    from triton_grf_passes import parse
+
+    module = parse(ttgir)
+    step.run(module)
+    return str(module)
 
 
 class Variants:
@@ -40,12 +51,15 @@ class Variants:
         return self._ttir is not None and not (overridden or self._metadata.get("ir_override"))
 
     def can_spread(self, ttgir: Any) -> bool:
-        from triton_grf_passes._api import spread_warps
+        from triton_grf_passes import SpreadWarps
 
         if not self.can_recompile() or "tt.dot" not in (self._ttir or ""):
             return False
         text = str(ttgir)
-        return spread_warps(text) != text
+        try:
+            return _rewritten(text, SpreadWarps()) != text
+        except Exception:  # the kernel already compiles as it was written
+            return False
 
     def obstacle(self) -> str | None:
         """Why the warp count must stay as it is, if it must."""
@@ -53,13 +67,15 @@ class Variants:
             return "its layouts are written for this warp count"
         if not self.can_recompile():
             return "its IR may be overridden"
-        if depends_on_warps(self._ttir, self._options.num_warps):
-            return "its meaning may depend on its warp count"
+        found = dependence_of(self._ttir)
+        if found is not None and found.kind == "values":
+            place = f" (line {found.line})" if found.line else ""
+            return f"its meaning may depend on its warp count: {found.reason}{place}"
         return None
 
     def compile(self, request: Request, device: Device, simd: int) -> tuple[Request, bytes | str]:
         """The request as it was carried out, and its SPIR-V or why there is none."""
-        from triton_grf_passes._api import fenced, shorten_live_ranges, spread_warps
+        from triton_grf_passes import OrderAccesses, ShortenLiveRanges, SpreadWarps
 
         num_warps = request.num_warps
         options = spirv_only(self._options)
@@ -72,15 +88,12 @@ class Variants:
             self._add_stages(self._backend, stages, options)
             ttgir = stages["ttgir"](parse_module(self._backend, self._ttir or ""), metadata)
             text = as_lowered = str(ttgir)
-            if request.spread and (text := spread_warps(text)) != as_lowered:
+            if request.spread and (text := _rewritten(text, SpreadWarps())) != as_lowered:
                 done = request
-            elif num_warps != self._options.num_warps and ".dpas<" in text:
-                # As a spread does: warps that repeat a tile may load what another has stored.
-                if (ordered := fenced(text)) is None:
-                    return done, "its stores could not be kept in order"
-                text = ordered
+            if num_warps != self._options.num_warps:
+                text = _rewritten(text, OrderAccesses())
             if request.shortened:
-                text = shorten_live_ranges(text)
+                text = _rewritten(text, ShortenLiveRanges())
             if text != as_lowered:
                 ttgir = parse_module(self._backend, text)
             texts = {"ttgir": str(ttgir)}

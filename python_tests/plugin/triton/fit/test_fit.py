@@ -13,7 +13,6 @@ from triton_grf._native.spirv import read_kernel
 from triton_grf._native.zebin import embedded_spirv
 from triton_grf._offline.target import target_for
 from triton_grf._triton import stages
-from triton_grf_passes._api import depends_on_warp_count
 
 pytestmark = pytest.mark.usefixtures("cold_cache")
 
@@ -48,12 +47,6 @@ def sums_a_row(x, BLOCK: tl.constexpr):
     tl.store(x + offsets, values + tl.sum(values))
 
 
-@triton.jit
-def reverses_in_place(x, BLOCK: tl.constexpr):
-    offsets = tl.arange(0, BLOCK)
-    tl.store(x + BLOCK - 1 - offsets, tl.load(x + offsets))
-
-
 def fit(kernel, device):
     source = triton.compiler.ASTSource(
         kernel,
@@ -67,34 +60,10 @@ def fit(kernel, device):
     )
 
 
-@pytest.mark.parametrize("kernel", [asks_its_size, reverses_in_place], ids=["asks", "lock step"])
-def test_a_kernel_that_relies_on_its_warp_count_keeps_it(kernel):
-    kept = fit(kernel, "bmg")
+def test_a_kernel_that_asks_for_its_warp_count_keeps_it():
+    kept = fit(asks_its_size, "bmg")
     assert (kept["num_warps"], kept["spill_bytes"] > 0) == (1, True)
-    assert "depend on its warp count" in kept["reason"]
-
-
-@triton.jit
-def rotates(x, y, n, WAY: tl.constexpr):
-    at = tl.arange(0, 64)
-    source, target = x + at, y + 63 - at
-    if WAY == "branch" and n > 0:
-        target = x + tl.load(y + at).to(tl.int32)
-    if WAY == "integer":
-        target = (x.to(tl.int64) + n).to(x.dtype) + at
-    for _ in range(n):
-        tl.store(target, tl.load(source))
-        source += 64
-        if WAY == "swap":
-            source, target = target, source
-
-
-@pytest.mark.parametrize("way", ["apart", "branch", "integer", "swap"])
-def test_a_lone_warp_keeps_its_count_wherever_its_pointers_may_meet(way):
-    signature = {"x": "*fp32", "y": "*fp32", "n": "i32", "WAY": "constexpr"}
-    source = triton.compiler.ASTSource(rotates, signature, {"WAY": way})
-    ttir = triton.compile(source, target_for(require_device("bmg"))).asm["ttir"]
-    assert depends_on_warp_count(ttir, 1) == (way != "apart")
+    assert "depend on its warp count: it asks for `num_warps()`" in kept["reason"]
 
 
 def test_shared_memory_bounds_the_search(monkeypatch):

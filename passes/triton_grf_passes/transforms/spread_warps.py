@@ -2,16 +2,19 @@
 
 Where a kernel has several dots, Intel's backend lines all its warps up along the rows. A DPAS
 instruction takes 8 rows, so beyond one warp for every 8 the rest only repeat the others' work, and
-each still holds all the columns. The DPAS layouts are redefined, and the stores fenced.
+each still holds all the columns. The DPAS layouts are redefined, and the accesses ordered.
 """
 
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
+from typing import ClassVar
 
-from ._effects import LOADS, is_elementwise
-from ._fences import fence_stores
-from ._ir import Module
+from ..ir.effects import LOADS, is_elementwise
+from ..ir.model import Module
+from .base import Pass
+from .order_accesses import OrderAccesses
 
 _DPAS = re.compile(
     r"(?P<head>#\w+\.dpas<\{repeatCount = (?P<rows>[1-9]\d?), .*)"
@@ -30,17 +33,28 @@ _FOLLOW_THE_LAYOUT = frozenset(
 )
 
 
-def spread(module: Module) -> None:
+@dataclass(frozen=True)
+class SpreadWarps(Pass):
+    """Share a dot's columns among the warps that would only repeat other warps' rows."""
+
+    name: ClassVar[str] = "spread-warps"
+
+    def run(self, module: Module) -> None:
+        if _spread(module):
+            OrderAccesses().run(module)
+
+
+def _spread(module: Module) -> bool:
     """Leaves the module as it is if every warp has rows of its own, or an op might mind."""
     layouts = {
         alias: found for alias, text in module.aliases.items() if (found := _DPAS.fullmatch(text))
     }
     results = [op.results[0].type for op in module.kernel().walk() if op.name == "tt.dot"]
     if not results or any(each.layout not in layouts or len(each.shape) != 2 for each in results):
-        return
+        return False
     rows = max(result.shape[0] for result in results)
     if not _can_follow(module, set(layouts)):
-        return
+        return False
     top, changed = module.top(), False
     for alias, layout in layouts.items():
         warps, down = int(layout["warps"]), max(1, rows // int(layout["rows"]))
@@ -50,8 +64,7 @@ def spread(module: Module) -> None:
             module.aliases[alias] = f"{layout['head']}{tiling}}}>"
             top.text[0] = top.text[0].replace(layout[0], module.aliases[alias])
             changed = True
-    if changed:
-        fence_stores(module)
+    return changed
 
 
 def _can_follow(module: Module, dpas: set[str]) -> bool:

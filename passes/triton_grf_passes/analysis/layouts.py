@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ._types import Type, split_list
+from ..ir.types import Type, split_list
 
 _ENCODING = re.compile(r"#[\w.]+\.(\w+)<\{(.*)\}>")
 _NUMBERS = re.compile(r"\d{1,10}")

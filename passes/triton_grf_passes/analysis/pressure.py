@@ -15,10 +15,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
-from ._bounds import used_shares
-from ._ir import Module
-from ._liveness import Liveness, Step, Tensor
-from ._machine import Machine
+from ..ir.model import Module
+from .bounds import used_shares
+from .liveness import Liveness, Step, Tensor
+from .machine import Machine
 
 
 class Kind(enum.Enum):

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import re
 
-from ._ir import Value
-from ._liveness import Step, Tensor
+from ..ir.model import Value
+from .liveness import Step, Tensor
 
 _SPLAT_INTEGER = re.compile(r" dense<(\d{1,18})>")
 

@@ -9,9 +9,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ._errors import IRError
-from ._ir import Block, Module, Op, Value
-from ._types import UNKNOWN, parse_type, result_types, split_list
+from .errors import IRError
+from .model import Block, Module, Op, Value
+from .types import UNKNOWN, parse_type, result_types, split_list
 
 MAX_CHARACTERS = 16 * 1024 * 1024
 MAX_NESTING = 100

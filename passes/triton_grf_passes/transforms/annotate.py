@@ -1,29 +1,20 @@
-"""The passes that `triton-grf-opt` can run. Each is a dataclass whose fields are its options."""
+"""The passes that write an analysis' result into the IR, for people and FileCheck to read."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
-from ._ir import Module, Op
-from ._live_ranges import shorten
-from ._machine import Machine
-from ._pressure import Pressure
-from ._profile import profile_of
-from ._select import select
-from ._spread import spread
-from ._warps import fitting_warps
+from ..analysis.forecast import forecast
+from ..analysis.machine import Machine
+from ..analysis.pressure import Pressure
+from ..analysis.profile import profile_of
+from ..analysis.warps import propose_warps
+from ..ir.model import Module, Op
+from .base import Pass
 
 _WARPS_ATTRIBUTE = '"ttg.num-warps"'
-
-
-class Pass(Protocol):
-    name: ClassVar[str]
-    # Whether it changes more than comments, so that Triton must verify its result.
-    rewrites: ClassVar[bool]
-
-    def run(self, module: Module) -> None: ...
 
 
 def _comment(op: Op, piece: int, comment: str) -> None:
@@ -44,7 +35,7 @@ def _mark(module: Module, name: str, value: str | int) -> None:
 
 
 @dataclass(frozen=True)
-class RegisterPressure:
+class RegisterPressure(Pass):
     """Note the estimated live bytes per hardware thread at each op, and what makes the peak."""
 
     name: ClassVar[str] = "register-pressure"
@@ -70,59 +61,30 @@ class RegisterPressure:
 
 
 @dataclass(frozen=True)
-class SelectGrf:
+class SelectGrf(Pass):
     """Mark the module with `grf.verdict`: "clean", "spills" or "unsure"."""
 
     name: ClassVar[str] = "select-grf"
-    rewrites: ClassVar[bool] = True
     register_bytes: int = 64
     grf: int = 128
     threshold_bytes: int = 0
 
     def run(self, module: Module) -> None:
         machine = Machine(self.register_bytes)
-        forecast = select(Pressure(module, machine), self.grf, self.threshold_bytes)
-        _mark(module, "grf.verdict", forecast.verdict)
+        result = forecast(module, machine, grf=self.grf, threshold_bytes=self.threshold_bytes)
+        _mark(module, "grf.verdict", result.verdict)
 
 
 @dataclass(frozen=True)
-class FitWarps:
+class FitWarps(Pass):
     """Mark the module with `grf.proposed-warps`: the fewest that should fit, or "none"."""
 
     name: ClassVar[str] = "fit-warps"
-    rewrites: ClassVar[bool] = True
     register_bytes: int = 64
     grf: int = 256
     max_warps: int = 32
 
     def run(self, module: Module) -> None:
-        warps = fitting_warps(module, Machine(self.register_bytes), self.grf, self.max_warps)
+        machine = Machine(self.register_bytes)
+        warps = propose_warps(module, machine, grf=self.grf, max_warps=self.max_warps)
         _mark(module, "grf.proposed-warps", warps or "none")
-
-
-@dataclass(frozen=True)
-class ShortenLiveRanges:
-    """Move loads and arithmetic down to where their results are first needed."""
-
-    name: ClassVar[str] = "shorten-live-ranges"
-    rewrites: ClassVar[bool] = True
-
-    def run(self, module: Module) -> None:
-        shorten(module)
-
-
-@dataclass(frozen=True)
-class SpreadWarps:
-    """Share a dot's columns among the warps that would only repeat other warps' rows."""
-
-    name: ClassVar[str] = "spread-warps"
-    rewrites: ClassVar[bool] = True
-
-    def run(self, module: Module) -> None:
-        spread(module)
-
-
-PASSES = {
-    kind.name: kind
-    for kind in (RegisterPressure, SelectGrf, FitWarps, ShortenLiveRanges, SpreadWarps)
-}

@@ -7,8 +7,12 @@ itself and the next write wherever it may have had one: other warps could otherw
 
 from __future__ import annotations
 
-from ._effects import LOADS, REGROUPINGS, VIEWS, is_elementwise
-from ._ir import Block, Module, Op, Value
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ..ir.effects import LOADS, REGROUPINGS, VIEWS, is_elementwise
+from ..ir.model import Block, Module, Op, Value
+from .base import Pass
 
 _PURE = VIEWS | REGROUPINGS
 _CONTROL = frozenset("scf.for scf.if scf.yield tt.reduce.return tt.scan.return".split())
@@ -18,11 +22,17 @@ _MAY_SYNCHRONISE = frozenset("tt.reduce tt.scan tt.dot ttg.convert_layout".split
 _SPREAD_ELEMENTS = 1024
 
 
-def shorten(module: Module) -> None:
-    for op in list(module.kernel().walk()):
-        if op.name == "tt.func" or op.name.startswith("scf."):
-            for block in op.blocks():
-                _reorder(block)
+@dataclass(frozen=True)
+class ShortenLiveRanges(Pass):
+    """Move loads and arithmetic down to where their results are first needed."""
+
+    name: ClassVar[str] = "shorten-live-ranges"
+
+    def run(self, module: Module) -> None:
+        for op in list(module.kernel().walk()):
+            if op.name == "tt.func" or op.name.startswith("scf."):
+                for block in op.blocks():
+                    _reorder(block)
 
 
 def _is_pure(op: Op) -> bool:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ._errors import UnsupportedError
-from ._types import UNKNOWN, Type
+from .errors import UnsupportedError
+from .types import UNKNOWN, Type
 
 _LOCATION_PART = re.compile(r'"((?:[^"\\]|\\.)*)"?(?::(\d{1,9}))?|(#[\w$.]+)')
 _ESCAPE = re.compile(rb'\\([0-9A-Fa-f]{2}|["\\])')
@@ -97,20 +97,20 @@ class Module:
             raise ops[-1].unsupported(message) if ops else UnsupportedError(message)
         return ops[0]
 
+    def functions(self) -> list[Op]:
+        """The kernel, and the functions that it calls without inlining them."""
+        ops = (op for block in self.top().blocks() for op in block.ops)
+        return [op for op in ops if op.name == "tt.func" and op.regions]
+
     def kernel(self) -> Op:
         """The one public function."""
-        top = self.top()
         kernels = [
             op
-            for block in top.blocks()
-            for op in block.ops
-            if op.name == "tt.func"
-            and op.regions
-            and not op.code.startswith(" private")
-            and 'sym_visibility = "private"' not in op.code
+            for op in self.functions()
+            if not op.code.startswith(" private") and 'sym_visibility = "private"' not in op.code
         ]
         if len(kernels) != 1:
-            raise top.unsupported(f"expected one public `tt.func`, found {len(kernels)}")
+            raise self.top().unsupported(f"expected one public `tt.func`, found {len(kernels)}")
         return kernels[0]
 
     def source_of(self, op: Op) -> tuple[str, int] | None:

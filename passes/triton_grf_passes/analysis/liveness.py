@@ -11,9 +11,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ._effects import VIEWS, has_register_model, is_elementwise
-from ._ir import Block, Module, Op, Value
-from ._layouts import LayoutError, Layouts, Share
+from ..ir.effects import VIEWS, has_known_effects, is_elementwise
+from ..ir.model import Block, Module, Op, Value
+from .layouts import LayoutError, Layouts, Share
 
 _EVERY_DIM = -1
 _LOOPS = ("scf.for", "scf.while")
@@ -137,7 +137,7 @@ class Liveness:
             self._op(op, scope)
 
     def _op(self, op: Op, scope: Scope) -> None:
-        if not has_register_model(op):
+        if not has_known_effects(op):
             raise op.unsupported(f"no register model for `{op.name}`")
         views = [self._views[value] for value in op.operands if value in self._views]
         if op.name in VIEWS or self._is_relabelling(op):

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from ._pressure import Pressure
+from ..ir.model import Module
+from .machine import Machine
+from .pressure import Pressure
 
 Verdict = Literal["clean", "spills", "unsure"]
 
@@ -25,9 +27,12 @@ class Forecast:
     peak_bytes_per_thread: int
 
 
-def select(pressure: Pressure, grf: int, threshold_bytes: int) -> Forecast:
-    """Whether the kernel spills more than `threshold_bytes` at `grf` registers."""
-    budget, peak_bytes = pressure.machine.budget_bytes(grf), pressure.peak_bytes
+def forecast(
+    module: Module, machine: Machine, *, grf: int = 128, threshold_bytes: int = 0
+) -> Forecast:
+    """Whether TTGIR spills more than `threshold_bytes` per hardware thread at `grf` registers."""
+    pressure = Pressure(module, machine)
+    budget, peak_bytes = machine.budget_bytes(grf), pressure.peak_bytes
     if peak_bytes > SURELY_SPILLS_ABOVE * budget + _EXCESS_PER_SPILLED_BYTE * threshold_bytes:
         return Forecast("spills", peak_bytes)
     if (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._ir import Op
+from .model import Op
 
 # These rename or repeat the registers of their operand, and compute nothing.
 VIEWS = frozenset(
@@ -15,20 +15,24 @@ _ELEMENTWISE = frozenset(
     tt.fp_to_fp tt.clampf tt.precise_sqrt tt.precise_divf tt.mulhiui tt.get_program_id
     tt.get_num_programs tt.unsplat ub.poison""".split()
 )
-LOADS = frozenset("tt.load tt.descriptor_load tt.experimental_descriptor_load".split())
+LOADS = frozenset(
+    """tt.load tt.descriptor_load tt.experimental_descriptor_load ttig.2d_block_load
+    ttig.2d_block_load_from_ptr""".split()
+)
 STORES = frozenset("tt.store tt.descriptor_store tt.experimental_descriptor_store".split())
+ATOMICS = frozenset("tt.atomic_rmw tt.atomic_cas".split())
+BARRIERS = frozenset("gpu.barrier ttg.barrier".split())
 # The result of each is the same however many warps share the work, up to rounding.
 _OTHER_PORTABLE = frozenset(
-    """module builtin.module tt.func tt.call tt.return tt.atomic_rmw tt.atomic_cas tt.dot
+    """module builtin.module tt.func tt.call tt.return tt.dot
     tt.dot_scaled tt.reduce tt.reduce.return tt.scan tt.scan.return tt.gather tt.histogram
     tt.assert tt.make_tensor_descriptor scf.for scf.while scf.if scf.yield scf.condition cf.br
-    cf.cond_br gpu.barrier ttg.barrier llvm.intr.assume""".split()
+    cf.cond_br llvm.intr.assume""".split()
 )
 _LAYOUT_OPS = frozenset(
     """ttg.convert_layout ttg.local_alloc ttg.local_load ttg.local_store ttg.local_dealloc
     ttg.memdesc_trans ttg.memdesc_subview ttg.memdesc_index triton_intel_gpu.prefetch ttig.prefetch
-    ttig.descriptor_prefetch ttig.extract_desc ttig.2d_block_load
-    ttig.2d_block_load_from_ptr""".split()
+    ttig.descriptor_prefetch ttig.extract_desc""".split()
 )
 _MATH_LIBRARIES = ('symbol = "__imf_', 'symbol = "__nv_', 'symbol = "__ocml_')
 
@@ -47,12 +51,19 @@ def is_portable(op: Op) -> bool:
         name in VIEWS
         or name in LOADS
         or name in STORES
+        or name in ATOMICS
+        or name in BARRIERS
         or name in REGROUPINGS
         or name in _OTHER_PORTABLE
         or is_elementwise(op)
     )
 
 
-def has_register_model(op: Op) -> bool:
-    """Whether `op` needs no registers beyond what `register-pressure` counts for it."""
+def has_known_effects(op: Op) -> bool:
+    """Whether all that `op` does, to registers and to memory, is told by its name and operands."""
     return op.name in _LAYOUT_OPS or (op.name != "tt.call" and is_portable(op))
+
+
+def may_write(op: Op) -> bool:
+    """Whether `op` itself, leaving aside the ops in its regions, may write global memory."""
+    return op.name in STORES or op.name in ATOMICS or not has_known_effects(op)

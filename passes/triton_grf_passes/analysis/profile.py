@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ._ir import Module, Op
-from ._pressure import Charge, Pressure
+from ..ir.model import Module, Op
+from .machine import Machine
+from .pressure import Charge, Pressure
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class Profile:
     peak_bytes_per_thread: int
     peak_registers: int
     tensors: tuple[LiveTensor, ...]
+
+
+def pressure_profile(module: Module, machine: Machine) -> Profile:
+    """Live bytes along a kernel's TTGIR, and the tensors that make up their peak."""
+    return profile_of(module, Pressure(module, machine))
 
 
 def profile_of(module: Module, pressure: Pressure) -> Profile:

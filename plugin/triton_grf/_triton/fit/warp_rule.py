@@ -1,0 +1,22 @@
+"""Whether a kernel may be given another warp count: the one answer for `fit` and for advice."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .warp_queries import _MARK
+
+if TYPE_CHECKING:
+    from triton_grf_passes import WarpDependence
+
+
+def dependence_of(ttir: str) -> WarpDependence | None:
+    """The pass library's rule, and the one breach of it that the IR itself does not show."""
+    from triton_grf_passes import WarpDependence, parse, warp_dependence
+
+    if _MARK in ttir:
+        return WarpDependence("values", "it asks for `num_warps()` or `num_threads()`")
+    try:
+        return warp_dependence(parse(ttir))
+    except Exception as error:  # inside other people's compiles, which a fault must not break
+        return WarpDependence("values", f"its IR was not understood: {error}")
