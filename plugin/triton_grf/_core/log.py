@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from .settings import LOG_VARIABLE, text_of
+from .paths import LOG_VARIABLE, anchored
 
 listeners: list[Callable[[dict[str, Any]], object]] = []
 _warned: set[str] = set()
@@ -49,7 +49,7 @@ def publish(decision: dict[str, Any]) -> None:
     """Append the decision to the user's log, if there is one, and tell the listeners."""
     for listener in listeners:
         listener(decision)
-    destination = text_of(LOG_VARIABLE)
+    destination = anchored(LOG_VARIABLE)
     if not destination:
         return
     line = json.dumps(decision)

@@ -26,6 +26,14 @@ _VALID = "spill[:BYTES], fit[:BYTES], always, never, auto, stock"
 _SIZE = re.compile(r"([0-9]{1,12})\s*(?:(k)(?:i?b)?|b)?")
 _HUGE_GRF = 512
 _MISTAKEN_FOR_GLOBS = ("spill", "fit", "large_grf", "grf_mode", "triton_intel_large_grf")
+_SETTING_WORDS = frozenset(
+    """
+    all always arch auto bytes cache count default device disable disabled emulation enable enabled
+    fallback fit force fp64 glob gpu grf intel kernel kernels large level limit log max min mode
+    name never num ocloc off on option options others policy predict registers regs retry size small
+    spill spills stock strategy threshold timeout triton value verbose warps autotune debug
+    """.split()
+)
 
 
 @dataclass(frozen=True)
@@ -62,10 +70,31 @@ class PolicyTable:
             (policy for glob, policy in self.rules if fnmatchcase(name, glob)), self.default
         )
 
+    def doubts(self) -> list[str]:
+        """A warning for each rule that reads like a setting. A kernel may have such a name."""
+        return [
+            f"{_name_for_glob(glob)}; every other kernel gets '{self.default}'. Write the policy "
+            f"alone, as in fit or spill:512, or {_escaped(glob)} if that is a kernel's name"
+            for glob, _ in self.rules
+            if _reads_like_a_setting(glob)
+        ]
+
     @property
     def is_stock(self) -> bool:
         """Whether no kernel at all is left to the plugin."""
         return all(policy.kind == "stock" for policy in (self.default, *(p for _, p in self.rules)))
+
+
+def _reads_like_a_setting(glob: str) -> bool:
+    return _SETTING_WORDS.issuperset(re.split(r"[-_.]+", glob.lower().lstrip("-")))
+
+
+def _name_for_glob(glob: str) -> str:
+    return f"'{glob}=' is no setting, and applies only to a kernel named {glob!r}"
+
+
+def _escaped(glob: str) -> str:
+    return f"[{glob[0]}]{glob[1:]}"
 
 
 def _quoted(text: str) -> str:
@@ -109,7 +138,12 @@ def parse_table(text: str) -> PolicyTable:
     default = None
     for entry in filter(str.strip, _without_quotes(text).split(",")):
         glob, equals, word = (part.strip() for part in entry.rpartition("="))
-        policy = parse_policy(word)
+        try:
+            policy = parse_policy(word)
+        except PolicyError as error:
+            if _reads_like_a_setting(glob):
+                raise PolicyError(f"{_name_for_glob(glob)}: {error}") from None
+            raise
         if not equals:
             if default not in (None, policy):
                 raise PolicyError(
@@ -125,7 +159,7 @@ def parse_table(text: str) -> PolicyTable:
         elif glob.lower() in _MISTAKEN_FOR_GLOBS:
             raise PolicyError(
                 f"{_quoted(entry)} would apply only to a kernel named {glob!r}; write the policy "
-                f"alone, as in always or spill:512, or [{glob[0]}]{glob[1:]} if that is its name"
+                f"alone, as in always or spill:512, or {_escaped(glob)} if that is its name"
             )
         else:
             rules.append((glob, policy))

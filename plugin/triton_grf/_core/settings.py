@@ -7,24 +7,34 @@ import math
 import os
 from pathlib import Path
 
+from . import paths
 from .errors import InputError, PolicyError
+from .log import warn_once
 from .policy import PolicyTable, parse_table
 
 POLICY_VARIABLE = "TRITON_INTEL_LARGE_GRF"
-LOG_VARIABLE = "TRITON_INTEL_GRF_LOG"
+LOG_VARIABLE = paths.LOG_VARIABLE
 PREDICT_VARIABLE = "TRITON_INTEL_GRF_PREDICT"
-OCLOC_VARIABLE = "TRITON_INTEL_GRF_OCLOC"
+OCLOC_VARIABLE = paths.OCLOC_VARIABLE
 TIMEOUT_VARIABLE = "TRITON_INTEL_GRF_TIMEOUT"
+FP64_VARIABLE = "TRITON_INTEL_GRF_FP64_EMULATION"
 # Set by `triton-grf run` and `report` to a device's name: CPU tensors then stand for that GPU's.
 OFFLINE_VARIABLE = "_TRITON_GRF_OFFLINE"
 
 # Far above any build that ends: stock Triton has no limit, and a slow kernel must keep working.
 _DEFAULT_TIMEOUT_SECONDS = 1800.0
-_parse_table_once = functools.lru_cache(maxsize=8)(parse_table)
 
 
 def text_of(variable: str) -> str:
     return os.environ.get(variable, "").strip()
+
+
+@functools.lru_cache(maxsize=8)
+def _parse_table_once(text: str) -> PolicyTable:
+    table = parse_table(text)
+    for doubt in table.doubts():
+        warn_once(f"{POLICY_VARIABLE}: {doubt}")
+    return table
 
 
 def policy_table() -> PolicyTable:
@@ -34,13 +44,23 @@ def policy_table() -> PolicyTable:
         raise PolicyError(f"{POLICY_VARIABLE}: {error}") from None
 
 
-def predicts() -> bool:
-    word = text_of(PREDICT_VARIABLE).lower()
-    if word in ("", "1", "on", "true", "yes"):
+def _switch(variable: str, default: bool) -> bool:
+    word = text_of(variable).lower()
+    if word in ("1", "on", "true", "yes"):
         return True
     if word in ("0", "off", "false", "no"):
         return False
-    raise InputError(f"{PREDICT_VARIABLE}: {word!r} is neither 0 nor 1")
+    if word:
+        raise InputError(f"{variable}: {word!r} is neither 0 nor 1")
+    return default
+
+
+def predicts() -> bool:
+    return _switch(PREDICT_VARIABLE, default=True)
+
+
+def emulates_fp64() -> bool:
+    return _switch(FP64_VARIABLE, default=False)
 
 
 def timeout_seconds() -> float:
@@ -56,8 +76,10 @@ def timeout_seconds() -> float:
 
 def validate() -> None:
     """Raise `InputError` for the first variable that cannot be understood."""
+    paths.anchor_paths()
     policy_table()
     predicts()
+    emulates_fp64()
     timeout_seconds()
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import os
 import re
 import shlex
 import tempfile
@@ -18,6 +17,7 @@ from .._core.errors import InputError
 from .._core.flags import with_mode
 from .._core.record import Build, Mode
 from . import command_line, zebin
+from .identity import is_observed
 from .locate import require_ocloc
 from .ocloc import Ocloc, compile_arguments
 from .result import Run
@@ -31,8 +31,8 @@ _LOG_LINES_SHOWN = 20
 
 def _run(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> Run:
     arguments = (ocloc, spirv, arch, flags, settings.timeout_seconds())
-    # IGC reads its debug options once per process, so a build with any needs a new one.
-    debugging = "-igc_opts" in flags or any(name.startswith("IGC_") for name in os.environ)
+    # IGC reads `-igc_opts` and opens its dumps once per process, so such a build needs a new one.
+    debugging = "-igc_opts" in flags or is_observed()
     try:
         return (None if debugging else POOL.run(*arguments)) or command_line.run(*arguments)
     except OSError as error:

@@ -20,7 +20,7 @@ _GUARD_SCRIPT = 'read _; kill -9 "-$1"; rm -rf "$2"'
 @contextlib.contextmanager
 def _ended_with_us(compiler: subprocess.Popen[bytes], folder: str) -> Iterator[None]:
     """End the compiler and its children on leaving the block, or when this process is killed."""
-    if os.name != "posix":
+    if not hasattr(os, "killpg"):
         try:
             yield
         finally:

@@ -2,10 +2,84 @@
 
 from __future__ import annotations
 
-from .._core.settings import policy_table, predicts
+import contextlib
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from .._core.settings import emulates_fp64, policy_table, predicts
 from .._version import __version__
 from .locate import candidates, objection
 from .ocloc import probe
+
+# The driver and ocloc take each of their keys with these prefixes or with none.
+_NEO = r"(?:NEO_(?:L0_|OCL_|OCLOC_)?)?"
+# Windows gives every name in capitals.
+_ALWAYS_READ = re.compile(
+    rf"""
+      IGC_\w+ | VISA_OPTIONS
+    | {_NEO} (?: NEOReadDebugKeys | OverrideDefaultFP64Settings | NEO_FP64_EMULATION
+               | ONEAPI_PVC_SEND_WAR_WA | ZET_ENABLE_PROGRAM_(?:DEBUGGING|INSTRUMENTATION) )
+    # Triton leaves some of its own out of its keys, TRITON_INTEL_DISABLE_IGC_OPT among them.
+    | TRITON_INTEL_(?!GRF_|LARGE_GRF$)\w+
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# NEOReadDebugKeys lets in some 700 more, which share nothing but their camel case.
+_DEBUG_KEY = re.compile(
+    rf"""{_NEO} (?: [A-Z][A-Z0-9]*[a-z]\w*
+                  | (?i: Inject\w+BuildOptions | Force\w+CompilationMode | Override(?:Hw|Rev)\w+ ))
+    """,
+    re.VERBOSE,
+)
+# `Dump...ToConsole` is not among these: some of them end the build early.
+_ONLY_OBSERVES = re.compile(
+    rf"""
+      (?:IGC_|{_NEO}) (?: ShaderDump\w+ | Dump(?!\w+ToConsole)\w+ | Print\w+ | \w+Dump(?:Enable)? )
+    | TRITON_INTEL_(?: ENABLE_IGC_SHADER_DUMP | LAUNCH_DEBUG | HLC_STATS )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_DEBUG_KEY_FILES = ("igdrcl.config", "neo.config")
+_IGC_OPTION_FILES = (
+    "/tmp/IntelIGC/debugFlags/Options.txt",
+    "C:/Intel/IGC/debugFlags/Options.txt",
+)
+
+
+def _is_set(key: str) -> bool:
+    return any(name.upper().endswith(key.upper()) for name in os.environ)
+
+
+def _variables_read() -> dict[str, str]:
+    debugging = _is_set("NEOReadDebugKeys")
+    return {
+        name: os.environ.get(name, "")
+        for name in sorted(os.environ)
+        if _ALWAYS_READ.fullmatch(name) or (debugging and _DEBUG_KEY.fullmatch(name))
+    }
+
+
+def compiler_variables() -> dict[str, str]:
+    """The variables, set now, by which IGC, ocloc, the driver or Triton change a binary."""
+    read = _variables_read()
+    return {name: value for name, value in read.items() if not _ONLY_OBSERVES.fullmatch(name)}
+
+
+def is_observed() -> bool:
+    """Whether a variable asks the compiler for dumps or logs, which leave the binary as it is."""
+    return any(map(_ONLY_OBSERVES.fullmatch, _variables_read()))
+
+
+def compiler_settings() -> str:
+    """A digest of `compiler_variables` and of the files of options that they switch on."""
+    digest = hashlib.sha256(ascii(compiler_variables()).encode())
+    files = _DEBUG_KEY_FILES if _is_set("NEOReadDebugKeys") else ()
+    for name in (*files, *(_IGC_OPTION_FILES if _is_set("IGC_EnableDebugging") else ())):
+        with contextlib.suppress(OSError):
+            digest.update(Path(name).read_bytes())
+    return digest.hexdigest()[:16]
 
 
 def _compilers() -> str:
@@ -15,4 +89,7 @@ def _compilers() -> str:
 
 
 def cache_identity() -> str:
-    return f"triton-grf {__version__}; {policy_table()}; predict={predicts()}; {_compilers()}"
+    return (
+        f"triton-grf {__version__}; {policy_table()}; predict={predicts()}; "
+        f"fp64 emulation={emulates_fp64()}; {_compilers()}; settings {compiler_settings()}"
+    )

@@ -8,7 +8,7 @@ import shlex
 import shutil
 
 from .._core.errors import ToolError
-from .._core.settings import OCLOC_VARIABLE, text_of
+from .._core.paths import OCLOC_VARIABLE, anchored
 from . import toolchain
 from .ocloc import Ocloc, probe, supports
 
@@ -27,7 +27,7 @@ def _named(text: str) -> Ocloc:
 
 
 def candidates() -> list[Ocloc]:
-    if named := text_of(OCLOC_VARIABLE):
+    if named := anchored(OCLOC_VARIABLE):
         return [_named(named)]
     on_path = shutil.which("ocloc")
     found = (Ocloc(os.path.abspath(on_path)) if on_path else None, toolchain.installed_ocloc())
@@ -54,6 +54,6 @@ def require_ocloc(arch: str | None = None) -> Ocloc:
             return ocloc
         objections.append(why_not)
     cause = "; ".join(objections) or "Intel's offline compiler, ocloc, was not found"
-    if text_of(OCLOC_VARIABLE):
+    if anchored(OCLOC_VARIABLE):
         raise ToolError(f"{cause}: correct {OCLOC_VARIABLE}, or unset it")
     raise ToolError(f"{cause}: run `triton-grf setup`, or put a current ocloc on the PATH")

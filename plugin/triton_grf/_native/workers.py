@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from .cores import usable_cores
+from .identity import compiler_settings, is_observed
 from .ocloc import Ocloc, compile_arguments, probe
 from .result import Run, describe_exit, describe_timeout
 
@@ -33,6 +34,8 @@ class _Worker:
     def __init__(self, ocloc: Ocloc, libraries: tuple[str, str]) -> None:
         python = [os.path.realpath(sys.executable), "-I", "-S", "-B", _SCRIPT]
         self.builds = 0
+        # The compiler reads them once per process.
+        self.settings = compiler_settings()
         self._messages = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (lives with the worker)
         # Not a pipe: writing to a dead worker's would kill a program that does not ignore SIGPIPE.
         self._channel, theirs = socket.socketpair()
@@ -120,7 +123,9 @@ class _Pool:
         libraries = probe(ocloc).libraries
         if libraries is None or ocloc in self._unusable:
             return None
-        if not sys.executable or getattr(sys, "frozen", False):
+        if not sys.executable or getattr(sys, "frozen", False) or is_observed():
+            return None
+        if not hasattr(socket, "MSG_NOSIGNAL"):
             return None
         try:
             worker = _Worker(ocloc, libraries)
@@ -130,9 +135,13 @@ class _Pool:
         return worker
 
     def _take(self, ocloc: Ocloc) -> _Worker | None:
-        with self._lock:
-            idle = self._idle.get(ocloc)
-            return idle.pop() if idle else None
+        while True:
+            with self._lock:
+                idle = self._idle.get(ocloc)
+                worker = idle.pop() if idle else None
+            if worker is None or worker.settings == compiler_settings():
+                return worker
+            self._release(ocloc, worker, reusable=False)
 
     def _release(self, ocloc: Ocloc, worker: _Worker, reusable: bool) -> None:
         with self._lock:

@@ -66,6 +66,7 @@ def test_these_mean_the_default(text):
         ("always,never", ["two default"]),
         ("spill=512", ["spill:512"]),
         ("large_grf=1", ["policy alone"]),
+        ("threshold=1k", ["is no setting", "spill[:BYTES]"]),
         ("=always", ["bad kernel glob"]),
         ("a=", ["unknown policy ''"]),
         ("a=always;b=never", ["commas"]),
@@ -126,3 +127,33 @@ def test_options(large_grf, grf_mode, expected):
 def test_bad_options(large_grf, grf_mode, message):
     with pytest.raises(PolicyError, match=message):
         policy_from_options(large_grf, grf_mode)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "policy=fit",
+        "threshold=512",
+        "MODE=large",
+        "--policy=always",
+        "default=never",
+        "spill_threshold=256",
+        "max-spill=0",
+        "predict=0",
+        "TRITON_INTEL_GRF_PREDICT=off",
+        "always=1",
+    ],
+)
+def test_a_rule_that_reads_like_a_setting_holds_and_is_doubted(entry):
+    name, _, word = entry.partition("=")
+    table = parse_table(f"{entry},stock")
+    assert table.for_kernel(name) == parse_policy(word)
+    (doubt,) = table.doubts()
+    assert f"kernel named {name!r}" in doubt and "'stock'" in doubt
+    escaped = parse_table(f"[{name[0]}]{entry[1:]},stock")
+    assert (escaped.for_kernel(name), escaped.doubts()) == (parse_policy(word), [])
+
+
+def test_the_names_of_kernels_are_not_doubted():
+    names = "* attn_* add_kernel softmax _layer_norm_fwd policy_gradient triton_poi_fused_max_0"
+    assert parse_table(",".join(f"{name}=always" for name in names.split())).doubts() == []
