@@ -5,9 +5,35 @@ It imports neither torch nor Triton: the plugin attaches itself when the program
 
 from ._activation import activate as _activate
 from ._api import decision, with_grf_modes
-from ._core.errors import PolicyError
+from ._core.errors import BuildError, InputError, PolicyError, ToolError
 from ._version import __version__
 
-__all__ = ["PolicyError", "__version__", "decision", "with_grf_modes"]
+# The tools are imported by the first use of their names, and so never in a GPU owner's process.
+_TOOLS = {"compile_for": "_offline.compiling"}
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._offline.compiling import compile_for
+del TYPE_CHECKING
+
+__all__ = [
+    "BuildError",
+    "InputError",
+    "PolicyError",
+    "ToolError",
+    "__version__",
+    "compile_for",
+    "decision",
+    "with_grf_modes",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _TOOLS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"{__name__}.{_TOOLS[name]}"), name)
+
 
 _activate()

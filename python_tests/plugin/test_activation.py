@@ -9,6 +9,7 @@ from support.processes import log_records, output, python, run
 UNMODIFIED = """
 import multiprocessing, types
 import triton, triton.language as tl
+from support.null_driver import TARGETS
 
 @triton.jit
 def bump(x, N: tl.constexpr):
@@ -17,10 +18,9 @@ def bump(x, N: tl.constexpr):
 def build(n):
     names = triton.backends.backends["intel"].compiler.parse_target.__globals__
     parser = types.SimpleNamespace(parse_device_arch=lambda architecture: "bmg")
-    names["compile_module_from_src"] = lambda *arguments: parser
-    target = triton.backends.compiler.GPUTarget("xpu", {"sub_group_sizes": [16, 32]}, 32)
+    names["compile_module_from_src"] = lambda src, name: parser
     source = triton.compiler.ASTSource(bump, {"x": "*i32", "N": "constexpr"}, {"N": n})
-    triton.compile(source, target=target, options={"generate_native_code": True})
+    triton.compile(source, target=TARGETS["xpu"], options={"generate_native_code": True})
 
 if __name__ == "__main__":
     build(0)
@@ -51,6 +51,21 @@ def test_unset_nothing_is_imported(value):
 def test_importing_the_plugin_imports_nothing_heavy():
     modules = json.loads(output(python(f"import triton_grf; {LOADED}")))
     assert not {"triton", "torch", "yaml", "subprocess", "dataclasses"} & set(modules)
+
+
+def test_an_owners_process_imports_none_of_the_tools(cold_cache):
+    source = f"""
+    import torch._inductor.runtime.triton_heuristics
+    from support import null_driver
+    from support.load_path import launch_row
+    null_driver.activate("xpu")
+    launch_row(block=256), launch_row(block=256, generate_native_code=True)
+    {LOADED}
+    """
+    modules = json.loads(output(python(source, TRITON_INTEL_LARGE_GRF="fit")))
+    rooms = {name.split(".")[1] for name in modules if name.startswith("triton_grf.")}
+    assert {"_triton", "_inductor"} <= rooms
+    assert not rooms & {"_offline", "_cpu", "_report", "_doctor", "_cli"}
 
 
 @pytest.mark.parametrize("imports", ["import triton, triton_grf", "import triton_grf, triton"])
@@ -89,12 +104,13 @@ def test_an_unwritable_log_warns_once_and_fails_nothing(tmp_path):
 def test_an_autotuner_takes_the_option_and_skips_what_does_not_fit(tmp_path):
     source = """
     import torch, triton, triton_grf
+    from support.releases import shape_under_test
     from support.samples import hold_row
     from triton_grf._core.devices import require_device
     from triton_grf._offline.driver import OfflineDriver
 
     OfflineDriver(require_device("bmg")).activate()
-    large = {"large_grf": True, "threads_per_warp": 16}
+    large = {"large_grf": True, shape_under_test().simd_option: 16}
     configs = [triton.Config(large, num_warps=n) for n in (64, 8)]
     tuned = triton.autotune(configs, key=[])(hold_row)
     kernel = tuned[(1,)](torch.zeros(256), HEAD=128, TAIL=128)

@@ -57,7 +57,9 @@ def test_install_use_and_uninstall(checkout, tmp_path, route):
     output(run([*pip, "install", "--no-compile", source], cwd=tmp_path, **OUTSIDE))
     shutil.rmtree(checkout)
     # Triton alone is borrowed from the test environment, to spare a download of it.
-    (site / "triton").symlink_to(Path(sysconfig.get_path("purelib"), "triton"))
+    borrowed = Path(sysconfig.get_path("purelib"))
+    for folder in (borrowed / "triton", *borrowed.glob("triton_xpu-*.dist-info")):
+        (site / folder.name).symlink_to(folder)
 
     def is_attached(policy):
         result = run(

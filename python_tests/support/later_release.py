@@ -1,6 +1,8 @@
-"""Gives the installed 3.3 the outward shape of a later release, then runs pytest on it.
+"""Gives the installed release the outward shape of 3.9, then runs pytest on it.
 
-The IR passes, the SPIR-V and the driver beneath stay real. Run it with `support.level_zero`.
+3.9 cannot be installed or built here, so this follows Intel's pull requests and tests. On 3.3 it
+also brings what 3.6 did. The IR passes, the SPIR-V and the driver beneath stay real. Run it with
+`support.level_zero`.
 """
 
 import dataclasses
@@ -14,7 +16,7 @@ import triton
 from triton.backends import backends
 from triton.compiler import CompiledKernel
 
-from support.releases import shape_under_test
+from support.releases import INSTALLED, Shape, shape_under_test
 
 SHAPE = shape_under_test()
 Backend = backends["intel"].compiler
@@ -27,8 +29,7 @@ def _reshape_loader(driver):
     load_3_3 = driver.utils.load_binary
 
     def load_binary(name, binary, shared, flags, *rest):
-        is_spv, device, *_ = rest
-        assert len(rest) == len(SHAPE.load_arguments)
+        is_spv, device, _largest_mode = rest
         os.putenv("TRITON_XPU_GEN_NATIVE_CODE", str(int(not is_spv)))
         try:
             # 3.3 makes and discards a retry of its own, so this one does not add to `loads`.
@@ -47,24 +48,32 @@ def _reshape_loader(driver):
             return
         kernel._run = driver.launcher_cls(kernel.src, kernel.metadata)
         metadata = kernel.metadata
-        values = {"is_spv": not metadata.generate_native_code, "device": 0, "arch": "bmg"}
-        rest = [values[name] for name in SHAPE.load_arguments]
+        rest = (not metadata.generate_native_code, 0, "256")
         kernel.module, kernel.function, kernel.n_regs, kernel.n_spills, kernel.n_max_threads = (
             driver.utils.load_binary(
                 kernel.name, kernel.kernel, metadata.shared, metadata.build_flags, *rest
             )
         )
-        if SHAPE.staged:
-            kernel.metadata = metadata._replace(build_flags=driver.utils.last_flags)
+        kernel.metadata = metadata._replace(build_flags=driver.utils.last_flags)
 
     def run(kernel):
-        if not SHAPE.staged or getattr(kernel, "_run", None) is None:
+        if getattr(kernel, "_run", None) is None:
             kernel._init_handles()
         return kernel._run
 
     driver.utils.load_binary = load_binary
     del CompiledKernel.__getattribute__
     CompiledKernel._init_handles, CompiledKernel.run = init_handles, property(run)
+
+
+def _count_spills_per_lane(driver):
+    load_in_bytes = driver.utils.load_binary
+
+    def load_binary(*arguments):
+        module, function, n_regs, spill_bytes, most_threads = load_in_bytes(*arguments)
+        return module, function, n_regs, SHAPE.n_spills(spill_bytes), most_threads
+
+    driver.utils.load_binary = load_binary
 
 
 def _reshape_options():
@@ -78,16 +87,14 @@ def _reshape_options():
 def _reshape_stages():
     def make_spv(cls, src, metadata, options):
         spirv, metadata["name"] = NAMES["intel"].translate_to_spirv(src)
-        flags = {mode: f" -cl-intel-{mode}-GRF-per-thread" for mode in SHAPE.grf_modes}
+        # The plugin learns of the 512 mode from this function's constants.
+        modes = (*SHAPE.grf_modes[:2], "512")
+        flags = {mode: f" -cl-intel-{mode}-GRF-per-thread" for mode in modes}
         flags.update(default="", auto=f" {AUTO_FLAG}")
         if options.grf_mode not in flags:
             raise RuntimeError(f"no such mode: {options.grf_mode}")
         metadata["build_flags"] = metadata.get("build_flags", "") + flags[options.grf_mode]
         return spirv
-
-    def make_spv_with_512(cls, src, metadata, options):
-        assert options.grf_mode != "512" or options.num_warps <= 32
-        return make_spv(cls, src, metadata, options)
 
     def make_zebin(cls, src, metadata, options):
         raise AssertionError("Triton's own native build, with its own retry, was reached")
@@ -100,7 +107,7 @@ def _reshape_stages():
             hook(self, stages, options, language, None)
 
     stages_3_3 = Backend.add_stages
-    Backend.make_spv = classmethod(make_spv_with_512 if "512" in SHAPE.grf_modes else make_spv)
+    Backend.make_spv = classmethod(make_spv)
     Backend.make_zebin, Backend.add_stages = classmethod(make_zebin), add_stages
     triton.knobs = SimpleNamespace(runtime=SimpleNamespace(add_stages_inspection_hook=None))
 
@@ -130,12 +137,14 @@ def _read_zebin_stage():
 
 if __name__ == "__main__":
     assert "triton_grf" not in sys.modules
-    _reshape_loader(triton.runtime.driver.active)
-    if SHAPE.staged:
+    if not Shape(INSTALLED).keeps_retry:
+        _reshape_loader(triton.runtime.driver.active)
+    elif SHAPE.version > INSTALLED:
+        _count_spills_per_lane(triton.runtime.driver.active)
+    if not Shape(INSTALLED).staged:
         _reshape_options()
         _reshape_stages()
         _generate_subclasses()
         _read_zebin_stage()
-    if SHAPE.spills_per_lane:
-        NAMES["MAX_REG_SPILL_SLOTS_PER_LANE"] = 16
+    NAMES["MAX_REG_SPILL_SLOTS_PER_LANE"] = 16
     sys.exit(pytest.main(sys.argv[1:]))

@@ -20,11 +20,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from support.releases import INSTALLED
 from triton_grf._native import toolchain
 from triton_grf._native.ocloc import Ocloc
 
-# The release that triton-xpu 3.3 was made for. It shares file names with the CPU OpenCL wheels.
-_SYCL_REQUIREMENT = "intel-sycl-rt==2025.1.1"
+# The SYCL runtime that each triton-xpu was made for. It shares file names with the CPU OpenCL
+# wheels, so it is installed apart.
+_SYCL_SINCE = {(3, 3): "2025.1.1", (3, 5): "2025.3.1", (3, 7, 2): "2026.0.0"}
+_SYCL_REQUIREMENT = "intel-sycl-rt==" + _SYCL_SINCE[max(v for v in _SYCL_SINCE if v <= INSTALLED)]
 _HOME = Path(sys.prefix, "level-zero")
 _SUPPORT = Path(__file__).parent
 # Slices, Xe-cores per slice, EUs per Xe-core.

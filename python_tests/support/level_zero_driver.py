@@ -1,15 +1,27 @@
 """The inside of a process started by `support.level_zero`: Triton's XPU driver without torch."""
 
+import contextlib
 import ctypes
+import os
 import runpy
 import sys
+import tempfile
 from pathlib import Path
+from unittest import mock
 
 import triton
 from triton.backends import backends
 from triton.backends.compiler import GPUTarget
 
 _XPUDriver = backends["intel"].driver
+
+
+@contextlib.contextmanager
+def _a_file_named_ocloc():
+    """From 3.5 to 3.7.0, driver.c starts only beside an OpenCL device or an ocloc. It runs none."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, PATH=folder):
+        Path(folder, "ocloc").touch(mode=0o755)
+        yield
 
 
 class Driver(_XPUDriver):
@@ -28,7 +40,8 @@ class Driver(_XPUDriver):
         self.loads, self.launched = [], []
         self.tamper = str
         self._use(library)
-        load_binary = self.utils.load_binary
+        with _a_file_named_ocloc():
+            load_binary = self.utils.load_binary
 
         def noting_flags(name, binary, shared, flags, *rest):
             self.loads.append(flags.strip())
@@ -50,8 +63,11 @@ class Driver(_XPUDriver):
             "arch_utils": names["ArchParser"](library),
         }
         for scope in (names, backends["intel"].compiler.parse_target.__globals__):
-            scope["compile_module_from_src"] = lambda source, name: helpers[name]
+            scope["compile_module_from_src"] = lambda src, name: helpers[name]
         names["XPUUtils"].get_sycl_queue = lambda utils: self._helper.test_queue()
+
+    def get_current_device(self):
+        return 0
 
     def get_current_stream(self, device):
         return self._helper.test_queue()
@@ -72,8 +88,9 @@ def _features(device):
         "has_fp64": device != "dg2",
         "has_subgroup_matrix_multiply_accumulate": True,
         "has_subgroup_matrix_multiply_accumulate_tensor_float32": device != "dg2",
-        "has_subgroup_2d_block_io": device != "dg2",
-        "has_bfloat16_conversions": True,
+        **dict.fromkeys(("has_subgroup_2d_block_io", "has_2d_block_io"), device != "dg2"),
+        **dict.fromkeys(("has_bfloat16_conversions", "has_bfloat16_conversion"), True),
+        "__intel_already_queried_extensions__": True,
     }
 
 

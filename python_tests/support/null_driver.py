@@ -6,20 +6,26 @@ import triton
 from triton.backends import backends
 from triton.backends.compiler import GPUTarget
 
+_BATTLEMAGE = {
+    "sub_group_sizes": [16, 32],
+    "max_num_sub_groups": 64,
+    "driver_version": "1.15.39122",
+    "__intel_already_queried_extensions__": True,
+}
 TARGETS = {
     "cuda": GPUTarget("cuda", 90, 32),
     "hip": GPUTarget("hip", "gfx942", 64),
-    "xpu": GPUTarget("xpu", {"sub_group_sizes": [16, 32]}, 32),
+    "xpu": GPUTarget("xpu", _BATTLEMAGE, 32),
 }
 
 
 def activate(backend):
-    """`xpu` is a Battlemage on triton-xpu 3.3; the others need upstream Triton."""
+    """`xpu` is a Battlemage, on triton-xpu; the others need upstream Triton."""
     if backend == "xpu":
         parser = SimpleNamespace(parse_device_arch=lambda architecture: "bmg")
         names = backends["intel"].compiler.parse_target.__globals__
-        names["compile_module_from_src"] = lambda source, name: parser
-    handles = (1, 1, 0, 0) if backend == "xpu" else (1, 1, 0, 0, 1024)
+        names["compile_module_from_src"] = lambda src, name: parser
+    handles = (1, 1, 0, 0, 1024) if hasattr(triton, "knobs") else (1, 1, 0, 0)
     utils = SimpleNamespace(
         get_device_properties=lambda device: {"max_shared_mem": 1 << 16},
         load_binary=lambda *arguments: handles,

@@ -7,8 +7,6 @@ import triton
 import triton.language as tl
 
 import triton_grf
-from triton_grf._core.devices import require_device
-from triton_grf._offline.target import target_for
 
 # Bytes held per hardware thread are 4 * BLOCK / num_warps; 128 registers hold 8 KiB on bmg and pvc.
 CLEAN = {"block": 256, "num_warps": 4}
@@ -49,8 +47,7 @@ def row_source(block):
 
 
 def compile_row(device="bmg", *, block, **options):
-    target = target_for(require_device(device))
-    return triton.compile(row_source(block), target=target, options=options)
+    return triton_grf.compile_for(row_source(block), device, options)
 
 
 def decide_row(device="bmg", **arguments):
@@ -59,6 +56,9 @@ def decide_row(device="bmg", **arguments):
 
 def row_spirv(device="bmg", *, block, **options):
     """What stock Triton hands to the compiler."""
+    from triton_grf._core.devices import require_device
+    from triton_grf._offline.target import target_for
+
     target = target_for(require_device(device))
     target.arch["triton_grf_spirv_only"] = True
     return triton.compile(row_source(block), target=target, options=options).asm["spv"]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, TypeVar
 
 SCHEMA = 1
 # The reason of a kernel that an autotuner skips.
@@ -11,6 +11,7 @@ OUT_OF_RESOURCES = "out of resources"
 
 # A register count to ask for, no request at all, or the compiler's own heuristic.
 Mode = int | Literal["default", "auto"]
+_Record = TypeVar("_Record")
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,6 @@ class Build:
     # Built from TTGIR in which `fit` had spread the warps over a dot's columns.
     spread: bool = False
 
-    @classmethod
-    def from_json(cls, item: dict[str, Any]) -> Build:
-        known = {key.name: item[key.name] for key in fields(cls) if key.name in item}
-        if known.get("overflow_bytes"):
-            known["overflow_bytes"] = tuple(known["overflow_bytes"])
-        return cls(**known)
-
 
 @dataclass(frozen=True)
 class Decision:
@@ -63,6 +57,15 @@ class Decision:
     cached: bool = False
     compiler: str | None = None
     error: str | None = None
+    # Why the first build was made with no estimate, under a policy that would have used one.
+    no_estimate: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {"schema": SCHEMA, **asdict(self)}
+
+
+def decode(value: Any, kind: type[_Record]) -> _Record:
+    """A record from its JSON form. Raises `ValueError` if that has another shape."""
+    import msgspec
+
+    return msgspec.convert(value, kind)

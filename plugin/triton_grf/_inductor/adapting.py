@@ -1,4 +1,4 @@
-"""Applies an adaptation to one of torch's modules, or says that this torch is not recognised."""
+"""Changes torch's modules as the program imports them, or says that this torch is unknown."""
 
 from __future__ import annotations
 
@@ -8,23 +8,33 @@ from typing import Any
 
 from .._core import log
 from .._patching.imports import when_imported
+from .._patching.patches import Layer, apply_on_import
 
 
 def has_intel_backend() -> bool:
     return "intel" in getattr(sys.modules.get("triton.backends"), "backends", ())
 
 
-def adapt(name: str, adaptation: Callable[[Any], object]) -> None:
-    """Call `adaptation(module)` once `name` is imported. A missing attribute fails no import."""
+def _warn(error: Exception) -> None:
+    if has_intel_backend():
+        log.warn_once(
+            f"this torch is not as the plugin knows it ({error}), so its support for "
+            "torch.compile is partial; upgrade triton-grf"
+        )
+
+
+def adapt(layer: Layer) -> None:
+    """Importing Inductor takes seconds, so each module's patches stand or fall when it comes."""
+    apply_on_import(layer.patches, _warn)
+
+
+def configure(name: str, action: Callable[[Any], object]) -> None:
+    """Use one of torch's own settings or registries, once the module `name` is imported."""
 
     def attempt(module: Any) -> None:
         try:
-            adaptation(module)
+            action(module)
         except AttributeError as error:
-            if has_intel_backend():
-                log.warn_once(
-                    f"{name} is not as the plugin knows it ({error}), so its support for "
-                    "torch.compile is partial; upgrade triton-grf"
-                )
+            _warn(error)
 
     when_imported(name, attempt)

@@ -8,7 +8,6 @@ vendors' GPUs they are removed while tracing, and Inductor never sees them.
 from __future__ import annotations
 
 import copy
-import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -80,65 +79,42 @@ def _restated(kernel: Any, launch_options: dict[str, Any]) -> Any:
     return kernel
 
 
-def adapt_tracing(kernel_wrap: Any) -> None:
-    """For `torch._higher_order_ops.triton_kernel_wrap`, which serves Dynamo and `triton_op`."""
-    call, generate_ttir = kernel_wrap.TritonHOPifier.call_triton_kernel, kernel_wrap.generate_ttir
-
-    @functools.wraps(call)
-    def call_triton_kernel(
-        self: Any, variable: Any, args: Any, kwargs: Any, *rest: Any, **named: Any
-    ) -> Any:
-        given = _options_in(kwargs, variable.kernel.arg_names)
-        values = {
-            name: value.as_python_constant() if hasattr(value, "as_python_constant") else value
-            for name, value in given.items()
-        }
-        kernel = _restated(variable.kernel, values)
-        if kernel is not variable.kernel:
-            source = getattr(variable, "kernel_source", None)
-            variable = type(variable)(kernel, None, variable.grid)
-            if source is not None:
-                variable.kernel_source = source
-        return call(self, variable, args, _without(kwargs, kernel.arg_names), *rest, **named)
-
-    @functools.wraps(generate_ttir)
-    def ttir_to_find_writes(kernel: Any, keywords: dict[str, Any], *rest: Any, **named: Any) -> Any:
-        if configs := getattr(kernel, "configs", None):
-            keywords, kernel = keywords | configs[0].kwargs, kernel.fn
-        return generate_ttir(kernel, _without(keywords, kernel.arg_names), *rest, **named)
-
-    kernel_wrap.TritonHOPifier.call_triton_kernel = call_triton_kernel
-    kernel_wrap.generate_ttir = ttir_to_find_writes
+def trace_launch(
+    call: Any, tracer: Any, variable: Any, args: Any, kwargs: Any, *rest: Any, **named: Any
+) -> Any:
+    """It serves Dynamo and `triton_op`."""
+    given = _options_in(kwargs, variable.kernel.arg_names)
+    values = {
+        name: value.as_python_constant() if hasattr(value, "as_python_constant") else value
+        for name, value in given.items()
+    }
+    kernel = _restated(variable.kernel, values)
+    if kernel is not variable.kernel:
+        source = getattr(variable, "kernel_source", None)
+        variable = type(variable)(kernel, None, variable.grid)
+        if source is not None:
+            variable.kernel_source = source
+    return call(tracer, variable, args, _without(kwargs, kernel.arg_names), *rest, **named)
 
 
-def adapt_grids(wrapper: Any) -> None:
-    """For `torch._inductor.codegen.wrapper`, which tells configs apart by their constants."""
-    generate = wrapper.user_defined_kernel_grid_fn_code
-
-    @functools.wraps(generate)
-    def grid_code(name: str, configs: Any, *args: Any, **kwargs: Any) -> Any:
-        return generate(name, [_without_options(config, ()) for config in configs], *args, **kwargs)
-
-    wrapper.user_defined_kernel_grid_fn_code = grid_code
+def ttir_to_find_writes(
+    generate: Any, kernel: Any, keywords: dict[str, Any], *rest: Any, **named: Any
+) -> Any:
+    if configs := getattr(kernel, "configs", None):
+        keywords, kernel = keywords | configs[0].kwargs, kernel.fn
+    return generate(kernel, _without(keywords, kernel.arg_names), *rest, **named)
 
 
-def adapt_compiling(heuristics: Any) -> None:
-    """For `torch._inductor.runtime.triton_heuristics`."""
-    if not _can_pass_options(heuristics):
-        return
-    autotuner = heuristics.CachingAutotuner
-    create_meta, create_options = autotuner._create_compile_meta, autotuner._create_compile_options
+def grid_code(generate: Any, name: str, configs: Any, *args: Any, **kwargs: Any) -> Any:
+    return generate(name, [_without_options(config, ()) for config in configs], *args, **kwargs)
 
-    @functools.wraps(create_meta)
-    def compile_meta(self: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
-        return create_meta(self, _without_options(config, self.fn.arg_names), *args, **kwargs)
 
-    @functools.wraps(create_options)
-    def compile_options(self: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
-        options = create_options(self, config, *args, **kwargs)
-        if self.device_props.type == "xpu":
-            options.update(_options_in(config.kwargs, self.fn.arg_names))
-        return options
+def compile_meta(create: Any, autotuner: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
+    return create(autotuner, _without_options(config, autotuner.fn.arg_names), *args, **kwargs)
 
-    autotuner._create_compile_meta = compile_meta
-    autotuner._create_compile_options = compile_options
+
+def compile_options(create: Any, autotuner: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
+    options = create(autotuner, config, *args, **kwargs)
+    if autotuner.device_props.type == "xpu":
+        options.update(_options_in(config.kwargs, autotuner.fn.arg_names))
+    return options

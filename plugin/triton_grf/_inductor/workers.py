@@ -13,9 +13,9 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._core import log as _log
-from .._core import settings
+from .._core import log, settings
 from .._core.settings import OFFLINE_VARIABLE
+from .._native.identity import compiler_variables
 from .adapting import has_intel_backend
 
 _FORWARDED = ("TRITON_INTEL_LARGE_GRF", "TRITON_INTEL_GRF_", OFFLINE_VARIABLE)
@@ -31,7 +31,8 @@ def compiles_for_xpu() -> bool:
 
 
 def _variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name.startswith(_FORWARDED)}
+    ours = {name: value for name, value in os.environ.items() if name.startswith(_FORWARDED)}
+    return {**ours, **compiler_variables()}
 
 
 @contextlib.contextmanager
@@ -39,16 +40,16 @@ def _collected_decisions() -> Iterator[list[dict[str, Any]]]:
     """Divert decisions from the log, and from any listeners that a fork copied, into a list."""
     decisions: list[dict[str, Any]] = []
     os.environ.pop(settings.LOG_VARIABLE, None)
-    listeners, _log.listeners[:] = _log.listeners[:], [decisions.append]
+    listeners, log.listeners[:] = log.listeners[:], [decisions.append]
     try:
         yield decisions
     finally:
-        _log.listeners[:] = listeners
+        log.listeners[:] = listeners
 
 
 def _deliver(result: Any, decisions: list[dict[str, Any]]) -> Any:
     for decision in decisions:
-        _log.publish(decision)
+        log.publish(decision)
     return result
 
 
@@ -79,7 +80,7 @@ def _compile(
         return _Reply(job(*args, **kwargs), decisions)
 
 
-class _Job:
+class Job:
     """Stands in for Inductor's job function, and decides what to send when it is pickled."""
 
     def __init__(self, job: Callable[..., Any]) -> None:
@@ -92,8 +93,3 @@ class _Job:
         if compiles_for_xpu():
             return functools.partial, (_compile, self._job, _variables(), preparations)
         return functools.partial, (self._job,)
-
-
-def adapt_submitting(async_compile: Any) -> None:
-    """For `torch._inductor.async_compile`."""
-    async_compile._worker_compile_triton = _Job(async_compile._worker_compile_triton)

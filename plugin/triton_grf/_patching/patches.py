@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Iterable
 from types import ModuleType
@@ -11,6 +12,8 @@ from typing import Any, NamedTuple
 from .imports import when_imported
 
 Wrapper = Callable[[Any], Any]
+# As a step of a target: the function inside all of its decorators.
+UNWRAPPED = "<unwrapped>"
 _ABSENT = object()
 
 
@@ -51,7 +54,7 @@ def around(advice: Callable[..., Any]) -> Wrapper:
 
         return call
 
-    return functools.update_wrapper(wrap, advice)
+    return wrap
 
 
 def replaced_by(value: object) -> Wrapper:
@@ -61,6 +64,8 @@ def replaced_by(value: object) -> Wrapper:
 
 def _member(owner: Any, name: str) -> Any:
     """As it is stored, so that a static or a class method shows as one."""
+    if name == UNWRAPPED:
+        return inspect.unwrap(owner)
     if isinstance(owner, dict):
         return owner.get(name, _ABSENT)
     for base in owner.__mro__ if isinstance(owner, type) else ():
@@ -84,7 +89,7 @@ def _locate(patch: Patch) -> tuple[Any, str] | None:
     *path, name = patch.target.partition(":")[2].split(".")
     owner: Any = sys.modules.get(patch.module, _ABSENT)
     for step in path:
-        owner = _member(owner, step)
+        owner = owner if owner is _ABSENT else _member(owner, step)
     is_there = owner is not _ABSENT and (patch.adds or _member(owner, name) is not _ABSENT)
     return (owner, name) if is_there else None
 

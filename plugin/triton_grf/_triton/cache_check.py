@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import json
 from pathlib import Path
@@ -39,28 +38,20 @@ def _lost_a_build(metadata: dict[str, Any]) -> bool:
     return any(build.get("interrupted") for build in builds_in(metadata))
 
 
-def attach() -> None:
-    from triton.runtime.cache import FileCacheManager
+def put_with_checksums(put_group: Any, cache: Any, name: str, group: dict[str, str]) -> Any:
+    with contextlib.suppress(OSError, ValueError):
+        if metadata := _our_metadata(group, name):
+            cache.put(json.dumps(_checksums(group, metadata)), _CHECKSUMS_FILE, binary=False)
+    return put_group(cache, name, group)
 
-    get_group, put_group = FileCacheManager.get_group, FileCacheManager.put_group
 
-    @functools.wraps(put_group)
-    def put_with_checksums(self: Any, name: str, group: dict[str, str]) -> Any:
-        with contextlib.suppress(OSError, ValueError):
-            if metadata := _our_metadata(group, name):
-                self.put(json.dumps(_checksums(group, metadata)), _CHECKSUMS_FILE, binary=False)
-        return put_group(self, name, group)
-
-    @functools.wraps(get_group)
-    def get_if_whole(self: Any, name: str) -> Any:
-        try:
-            group = get_group(self, name)
-            if group and (metadata := _our_metadata(group, name)):
-                path = self.get_file(_CHECKSUMS_FILE)
-                whole = path and json.loads(Path(path).read_bytes()) == _checksums(group, metadata)
-                return group if whole and not _lost_a_build(metadata) else None
-        except (ValueError, KeyError, TypeError, AttributeError):
-            return None
-        return group
-
-    FileCacheManager.get_group, FileCacheManager.put_group = get_if_whole, put_with_checksums
+def get_if_whole(get_group: Any, cache: Any, name: str) -> Any:
+    try:
+        group = get_group(cache, name)
+        if group and (metadata := _our_metadata(group, name)):
+            path = cache.get_file(_CHECKSUMS_FILE)
+            whole = path and json.loads(Path(path).read_bytes()) == _checksums(group, metadata)
+            return group if whole and not _lost_a_build(metadata) else None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None
+    return group

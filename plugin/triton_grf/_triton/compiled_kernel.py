@@ -17,34 +17,26 @@ def note_fresh(kernel_hash: str | None) -> None:
     _thread.fresh = kernel_hash
 
 
-def _report(kernel: Any) -> None:
+def construct_and_report(construct: Any, kernel: Any, *arguments: Any, **named: Any) -> None:
+    construct(kernel, *arguments, **named)
     decision = getattr(kernel.metadata, DECISION_KEY, None)
     if decision is not None:
         decision["cached"] = vars(_thread).pop("fresh", None) != kernel.hash
         log.publish(decision)
 
 
-def attach() -> None:
-    from triton.compiler import CompiledKernel
-
-    construct, init_handles = CompiledKernel.__init__, CompiledKernel._init_handles
-
-    @functools.wraps(construct)
-    def construct_and_report(kernel: Any, *arguments: Any, **named: Any) -> None:
-        construct(kernel, *arguments, **named)
-        _report(kernel)
+def loading_with_policy(init_handles: Any) -> Any:
+    """Up to 3.5 every launch comes through this wrapper, so it takes no further call."""
 
     @functools.wraps(init_handles)
     def init_handles_with_policy(kernel: Any) -> None:
-        # Every launch comes through here.
         if kernel.module is not None:
             return
-        if not hasattr(kernel.metadata, PLAN_KEY) and not hasattr(kernel.metadata, DECISION_KEY):
+        if hasattr(kernel.metadata, PLAN_KEY) or hasattr(kernel.metadata, DECISION_KEY):
+            from .load.loader import load
+
+            load(kernel, init_handles)
+        else:
             init_handles(kernel)
-            return
-        from .load.loader import load
 
-        load(kernel, init_handles)
-
-    CompiledKernel.__init__ = construct_and_report
-    CompiledKernel._init_handles = init_handles_with_policy
+    return init_handles_with_policy

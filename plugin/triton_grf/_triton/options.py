@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 from typing import Any
 
 from .._core.policy import Policy, parse_policy, policy_from_options
@@ -25,18 +24,12 @@ class _Tolerant(dict[str, Any]):
         return name in OPTION_NAMES or super().__contains__(name)
 
 
-def accept_and_ignore(backend: Any) -> None:
-    """Let another vendor's backend take the options."""
-    parse_options = backend.parse_options
-
-    @functools.wraps(parse_options)
-    def parse(self: Any, given: dict[str, Any]) -> Any:
-        options = parse_options(self, given)
-        if any(name in given for name in OPTION_NAMES):
-            object.__setattr__(options, "__dict__", _Tolerant(vars(options)))
-        return options
-
-    backend.parse_options = parse
+def accept_and_ignore(parse_options: Any, backend: Any, given: dict[str, Any]) -> Any:
+    """`parse_options` for another vendor's backend."""
+    options = parse_options(backend, given)
+    if any(name in given for name in OPTION_NAMES):
+        object.__setattr__(options, "__dict__", _Tolerant(vars(options)))
+    return options
 
 
 def _grf_mode_for(policy: Policy | None) -> str | None:
@@ -56,37 +49,31 @@ def _is_tritons_own(grf_mode: object) -> bool:
     return other and release.installed().has_more_modes
 
 
-def understand(backend: Any) -> None:
-    """Make Intel's backend take both options, and keep the policy they give in `large_grf`."""
-    parse_options = backend.parse_options
-
-    @functools.wraps(parse_options)
-    def parse(self: Any, given: dict[str, Any]) -> Any:
-        # A launch parses its options, and `compile` then parses the result again.
-        reparsed = "large_grf_key" in given and given.get("large_grf") is not None
-        large_grf, grf_mode = given.get("large_grf"), given.get("grf_mode")
-        rest = {name: value for name, value in given.items() if name not in OPTION_NAMES}
-        if (
-            _is_tritons_own(grf_mode)
-            and large_grf in (None, "stock")
-            and not is_offline(self.target)
-        ):
-            policy: Policy | None = Policy("stock")
-            rest["grf_mode"] = grf_mode
-        else:
-            policy = policy_from_options(large_grf, None if reparsed else grf_mode)
-            if word := _grf_mode_for(policy):
-                rest["grf_mode"] = word
-        options = parse_options(self, rest)
-        if policy is not None or "large_grf" in given:
-            options.large_grf = policy and str(policy)
-            # Under `stock` the backend's hash is untouched, so this kernel carries its own key.
-            options.large_grf_key = cache_identity()
-        if is_offline(self.target):
-            options.generate_native_code = SPIRV_ONLY_KEY not in self.target.arch
-        return options
-
-    backend.parse_options = parse
+def understand(parse_options: Any, backend: Any, given: dict[str, Any]) -> Any:
+    """`parse_options` for Intel's backend. The policy of both options is kept in `large_grf`."""
+    # A launch parses its options, and `compile` then parses the result again.
+    reparsed = "large_grf_key" in given and given.get("large_grf") is not None
+    large_grf, grf_mode = given.get("large_grf"), given.get("grf_mode")
+    rest = {name: value for name, value in given.items() if name not in OPTION_NAMES}
+    if (
+        _is_tritons_own(grf_mode)
+        and large_grf in (None, "stock")
+        and not is_offline(backend.target)
+    ):
+        policy: Policy | None = Policy("stock")
+        rest["grf_mode"] = grf_mode
+    else:
+        policy = policy_from_options(large_grf, None if reparsed else grf_mode)
+        if word := _grf_mode_for(policy):
+            rest["grf_mode"] = word
+    options = parse_options(backend, rest)
+    if policy is not None or "large_grf" in given:
+        options.large_grf = policy and str(policy)
+        # Under `stock` the backend's hash is untouched, so this kernel carries its own key.
+        options.large_grf_key = cache_identity()
+    if is_offline(backend.target):
+        options.generate_native_code = SPIRV_ONLY_KEY not in backend.target.arch
+    return options
 
 
 def explicit_policy(options: Any) -> Policy | None:

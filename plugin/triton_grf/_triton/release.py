@@ -60,13 +60,9 @@ def names_of(backend: Any) -> dict[str, Any]:
 @functools.cache
 def installed() -> Release:
     """Raises `UnrecognisedError` unless the Intel backend has the shape that the plugin knows."""
-    from triton.compiler import CompiledKernel
-
     backend = intel_backend()
     methods = ("parse_target", "parse_options", "add_stages", "hash", *_STAGES)
     missing = [name for name in methods if not callable(getattr(backend, name, None))]
-    if not hasattr(CompiledKernel, "_init_handles"):
-        missing.append("CompiledKernel._init_handles")
     if missing:
         raise UnrecognisedError(f"it has no {', '.join(missing)}")
     names = names_of(backend)

@@ -11,7 +11,7 @@ from typing import Any
 
 from .._core import log, settings
 from .._core.conduct import Outcome, conduct
-from .._core.decide import Case, Forecast, Keep, Request, next_step
+from .._core.decide import Case, Forecast, Keep, Refuse, Request, next_step
 from .._core.devices import LARGE_GRF, SMALL_GRF
 from .._core.errors import ToolError
 from .._core.flags import with_mode
@@ -22,13 +22,13 @@ from .._native.cores import has_spare_core
 from .._native.locate import require_ocloc
 from .._native.ocloc import probe
 from .._native.workers import POOL
-from . import release
+from . import refusals, release
 from .architecture import device_of
 from .compiled_kernel import note_fresh
 from .fit import warp_queries
 from .fit.variants import Variants
 from .forecast import forecast
-from .metadata import DECISION_KEY, PLAN_KEY
+from .metadata import DECISION_KEY, PLAN_KEY, Plan
 from .options import explicit_policy, spirv_only
 from .targets import is_offline
 
@@ -50,6 +50,7 @@ class Compilation:
         self._device, self._arch = device_of(backend)
         self._variants = Variants(backend, options, add_stages)
         self._forecast: Forecast | None = None
+        self._no_estimate: str | None = None
         self._clean_when_large = False
         self._can_spread = False
         self._case: Case | None = None
@@ -102,12 +103,17 @@ class Compilation:
 
     def _make_ttgir(self, module: Any, metadata: Metadata, *rest: Any) -> Any:
         policy = self._policy(module.get_entry_func_name())
+        if policy is not None and self._native:
+            refusals.repeat(metadata)
         if policy is not None and policy.kind == "fit":
             self._variants.remember_source(module, metadata)
         return self._backend.make_ttgir(module, metadata, *rest)
 
     def _make_llir(self, module: Any, metadata: Metadata, *rest: Any) -> Any:
         policy = self._policy(module.get_entry_func_name())
+        if policy and self._native:
+            # A compile from TTGIR starts here.
+            refusals.repeat(metadata)
         if policy and policy.follows_spills and self._device and settings.predicts():
             threshold = policy.threshold_bytes
             self._forecast = forecast(module, self._device, SMALL_GRF, threshold)
@@ -194,12 +200,16 @@ class Compilation:
     def _build_natively(self, case: Case, spirv: bytes, metadata: Metadata) -> tuple[bytes, bytes]:
         outcome, spirv, binary = self._search(case, spirv, metadata)
         compiler = str(probe(require_ocloc(self._arch)))
-        decision = outcome.decision(metadata["name"], compiler=compiler).to_json()
+        decision = outcome.decision(
+            metadata["name"], compiler=compiler, no_estimate=self._no_estimate
+        )
         if not isinstance(outcome.verdict, Keep):
-            log.publish(decision)
+            if isinstance(outcome.verdict, Refuse):
+                refusals.remember(metadata, outcome.verdict, decision)
+            log.publish(decision.to_json())
             raise release.exception_for(metadata["name"], outcome.verdict)
         flags = with_mode(metadata.get("build_flags", ""), outcome.verdict.build.mode)
-        metadata.update({"build_flags": flags, DECISION_KEY: decision})
+        metadata.update({"build_flags": flags, DECISION_KEY: decision.to_json()})
         note_fresh(metadata.get("hash"))
         return spirv, binary
 
@@ -219,15 +229,17 @@ class Compilation:
                 trials, variant = outcome.builds, _kept_variant(outcome)
             else:
                 fixed_warps = "there is no ocloc to try them with"
-        metadata[PLAN_KEY] = {
-            "policy": str(case.policy),
-            "device": case.device.name,
-            "explicit": case.explicit,
-            "forecast": case.forecast,
-            "fixed_warps": fixed_warps,
-            "trials": [asdict(build) for build in trials],
-            "variant": variant and asdict(variant),
-        }
+        plan = Plan(
+            str(case.policy),
+            case.device.name,
+            explicit=case.explicit,
+            forecast=case.forecast,
+            no_estimate=self._no_estimate,
+            fixed_warps=fixed_warps,
+            trials=trials,
+            variant=variant,
+        )
+        metadata[PLAN_KEY] = asdict(plan)
         # For loaders other than Triton's: a fixed mode holds there too.
         if isinstance(first, Request) and not case.policy.follows_spills:
             metadata["build_flags"] = with_mode(metadata.get("build_flags", ""), first.mode)

@@ -1,17 +1,31 @@
-"""The adaptations sit in every program's `torch.compile`, so another torch must get through."""
+"""The patches sit in every program's `torch.compile`, so another torch must get through."""
 
 import functools
 import pickle
+import sys
 from types import SimpleNamespace
 
 import pytest
+import triton  # noqa: F401
 
-from triton_grf._inductor import attach as inductor
-from triton_grf._inductor import options as inductor_options
-from triton_grf._inductor import workers as inductor_workers
+from triton_grf._inductor import workers
+from triton_grf._inductor.adapting import adapt
+from triton_grf._inductor.attach import LAYER
+from triton_grf._patching.patches import Layer
 
 KERNEL = SimpleNamespace(arg_names=["x"], metadata=None)
 CONFIG = SimpleNamespace(kwargs={"BLOCK": 8})
+AUTOTUNER = SimpleNamespace(fn=KERNEL, device_props=SimpleNamespace(type="xpu"))
+ARGUMENTS = {
+    "triton_hash_with_backend": (),
+    "call_triton_kernel": (None, SimpleNamespace(kernel=KERNEL), (), {}, None),
+    "generate_ttir": (KERNEL, {}),
+    "user_defined_kernel_grid_fn_code": ("name", [CONFIG]),
+    "_create_compile_meta": (AUTOTUNER, CONFIG),
+    "_create_compile_options": (AUTOTUNER, CONFIG),
+    "save_gpu_kernel": (AUTOTUNER, 0, SimpleNamespace(bin=KERNEL)),
+    "load_autotuners": (None, [object()]),
+}
 
 
 def later(*args, added):
@@ -19,46 +33,47 @@ def later(*args, added):
     return {"added": added}
 
 
-def with_methods(*names, **attributes):
-    return type("Torch", (), {**dict.fromkeys(names, later), **attributes})
+def wrapped(name, original):
+    (patch,) = [patch for patch in LAYER.patches if patch.target.endswith(name)]
+    return patch.wrapper(original)
 
 
-def test_tracing_passes_new_parameters_on():
-    wrap = SimpleNamespace(TritonHOPifier=with_methods("call_triton_kernel"), generate_ttir=later)
-    inductor_options.adapt_tracing(wrap)
-    variable = SimpleNamespace(kernel=KERNEL)
-    assert wrap.TritonHOPifier().call_triton_kernel(variable, (), {}, None, added=1) == {"added": 1}
-    assert wrap.generate_ttir(KERNEL, {}, added=1) == {"added": 1}
+@pytest.fixture(autouse=True)
+def no_xpu(monkeypatch):
+    for module in ("workers", "keys"):
+        monkeypatch.setattr(f"triton_grf._inductor.{module}.compiles_for_xpu", lambda: False)
 
 
-@pytest.mark.parametrize("gpu", ["cuda", "xpu"])
-def test_compiling_passes_new_parameters_on(gpu):
-    methods = ("_create_compile_meta", "_create_compile_options")
-    autotuner = with_methods(*methods, fn=KERNEL, device_props=SimpleNamespace(type=gpu))
-    inductor_options.adapt_compiling(SimpleNamespace(CachingAutotuner=autotuner))
-    for method in methods:
-        assert getattr(autotuner(), method)(CONFIG, added=1) == {"added": 1}
+@pytest.mark.parametrize("name", ARGUMENTS)
+def test_a_new_parameter_is_passed_on(name):
+    original = later if ARGUMENTS[name] else functools.cache(later)
+    assert wrapped(name, original)(*ARGUMENTS[name], added=1) == {"added": 1}
 
 
-def test_keys_and_jobs_pass_new_parameters_on(monkeypatch):
-    monkeypatch.setattr(inductor_workers, "compiles_for_xpu", lambda: False)
-    torch = SimpleNamespace(
-        triton_hash_with_backend=functools.cache(later), _worker_compile_triton=dict
+def test_a_job_passes_new_parameters_on():
+    job = workers.Job(dict)
+    assert job(added=1) == pickle.loads(pickle.dumps(job))(added=1) == {"added": 1}
+
+
+def moved_to(module, part):
+    """Those of the plugin's patches whose targets have `part`, aimed at another module."""
+    patches = [patch for patch in LAYER.patches if part in patch.target]
+    names = [patch.target.partition(":")[2] for patch in patches]
+    return Layer(
+        "", tuple(p._replace(target=f"{module}:{n}") for p, n in zip(patches, names, strict=True))
     )
-    inductor._key_kernels(torch)
-    inductor_workers.adapt_submitting(torch)
-    job = torch._worker_compile_triton
-    for function in (torch.triton_hash_with_backend, job, pickle.loads(pickle.dumps(job))):
-        assert function(added=1) == {"added": 1}
 
 
-def test_restored_kernels_of_another_shape_are_only_not_logged():
-    bundler = with_methods(load_autotuners=classmethod(later))
-    inductor._report_restored_kernels(SimpleNamespace(TritonBundler=bundler))
-    assert bundler.load_autotuners([object()], added=1) == {"added": 1}
+def test_a_module_that_lacks_a_target_is_one_warning_and_stays_as_it_is(monkeypatch):
+    module = SimpleNamespace(generate_ttir=later)
+    monkeypatch.setitem(sys.modules, "other_torch", module)
+    with pytest.warns(RuntimeWarning, match="TritonHOPifier.*torch.compile is partial"):
+        adapt(moved_to("other_torch", "triton_kernel_wrap"))
+    assert module.generate_ttir is later
 
 
-def test_a_torch_from_before_the_static_launcher_is_left_alone():
-    bundler = with_methods()
-    inductor._report_restored_kernels(SimpleNamespace(TritonBundler=bundler))
-    assert not hasattr(bundler, "load_autotuners")
+def test_a_torch_from_before_the_static_launcher_is_left_alone(monkeypatch, recwarn):
+    bundler = type("TritonBundler", (), {})
+    monkeypatch.setitem(sys.modules, "other_torch", SimpleNamespace(TritonBundler=bundler))
+    adapt(moved_to("other_torch", "TritonBundler"))
+    assert not hasattr(bundler, "load_autotuners") and not recwarn

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-TRAINING = HERE.parents[1] / "examples" / "inductor_training.py"
+TRAINING = HERE.parents[2] / "examples" / "inductor_training.py"
 
 
 @pytest.fixture
@@ -30,13 +30,6 @@ def triton_grf(tmp_path):
         return done.stdout
 
     return run
-
-
-def test_cases(triton_grf):
-    """Run one alone with `triton-grf run -m pytest FILE -k NAME` and empty caches."""
-    files = sorted(HERE.glob("cases/*_cases.py"))
-    output = triton_grf("run", "-m", "pytest", "-q", "--tb=short", "--show-capture=no", *files)
-    assert " passed" in output and "skipped" not in output
 
 
 @pytest.mark.parametrize("model", ["transformer", "convnet"])

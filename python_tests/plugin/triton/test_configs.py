@@ -7,10 +7,13 @@ import triton_grf
 from triton_grf._core.devices import require_device
 from triton_grf._offline.driver import OfflineDriver
 
+# Up to 3.5 a driver that has not started is a proxy; later it is None.
+SLOT = "_active" if hasattr(triton.runtime.driver, "_active") else "active"
+
 
 @pytest.fixture(autouse=True)
 def xpu(monkeypatch):
-    monkeypatch.setattr(triton.runtime.driver, "active", OfflineDriver(require_device("bmg")))
+    monkeypatch.setattr(triton.runtime.driver, SLOT, OfflineDriver(require_device("bmg")))
 
 
 def test_each_config_comes_once_for_each_mode():
@@ -39,7 +42,7 @@ def test_bad_modes_are_refused(modes):
 
 @pytest.mark.parametrize(("found", "count"), [(True, 2), (False, 1)])
 def test_a_driver_that_has_not_started_is_not_started(monkeypatch, found, count):
-    never_started = type(triton.runtime.driver.default)(pytest.fail)
-    monkeypatch.setattr(triton.runtime.driver, "active", never_started)
+    never_started = type(triton.runtime.driver.default)(pytest.fail) if SLOT == "active" else None
+    monkeypatch.setattr(triton.runtime.driver, SLOT, never_started)
     monkeypatch.setattr(triton.backends.backends["intel"].driver, "is_active", lambda: found)
     assert len(triton_grf.with_grf_modes([triton.Config({})])) == count

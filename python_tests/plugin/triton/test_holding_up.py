@@ -10,10 +10,12 @@ from triton.runtime.cache import FileCacheManager
 
 import triton_grf
 from support.processes import eventually, log_records, marked_processes, output, python
+from support.releases import shape_under_test
 from support.samples import CLEAN, SPILLS_WHEN_SMALL, compile_row
 from triton_grf._core import log as _log
 from triton_grf._native.zebin import read_facts
 
+BINARY = f"hold_row{shape_under_test().binary_suffix}"
 CROWD = """
 import concurrent.futures as futures, json, multiprocessing
 from support.samples import *
@@ -57,9 +59,9 @@ def digest(kernel):
 @pytest.mark.parametrize(
     ("pattern", "damage"),
     [
-        ("hold_row.spv", lambda data: data[: len(data) // 2]),
-        ("hold_row.spv", lambda data: b""),
-        ("hold_row.spv", lambda data: data[:100] + bytes(200) + data[300:]),
+        (BINARY, lambda data: data[: len(data) // 2]),
+        (BINARY, lambda data: b""),
+        (BINARY, lambda data: data[:100] + bytes(200) + data[300:]),
         ("hold_row.json", lambda data: data[:40]),
         ("hold_row.json", lambda data: data.replace(b'"shared": 0', b'"shared": 9')),
         ("checksums.grf", lambda data: b""),
@@ -81,7 +83,7 @@ def test_a_full_or_read_only_cache_serves_what_it_has_and_recovers(cold_cache, m
     warm, put = digest(compile_row(**CLEAN)), FileCacheManager.put
 
     def refuse_binaries(self, data, name, binary=True):
-        if name.endswith(".spv"):
+        if name == BINARY:
             raise OSError(code, os.strerror(code))
         return put(self, data, name, binary)
 

@@ -7,14 +7,16 @@ from triton.runtime.errors import OutOfResources
 
 import triton_grf
 from support.faults import OVERFLOW, builds_made, wrapped_ocloc
+from support.processes import log_records
+from support.releases import shape_under_test
 from support.samples import CLEAN, SPILLS_WHEN_LARGE, SPILLS_WHEN_SMALL, compile_row, decide_row
-from triton_grf._core import settings
 from triton_grf._core.devices import DEVICES, require_device
+from triton_grf._native import identity
 from triton_grf._native.zebin import read_facts
 from triton_grf._offline.target import target_for
 from triton_grf._triton import release
 
-WIDE_GROUP = {"block": 2048, "num_warps": 64, "threads_per_warp": 16}
+WIDE_GROUP = {"block": 2048, "num_warps": 64, shape_under_test().simd_option: 16}
 
 
 @pytest.fixture(autouse=True)
@@ -154,6 +156,34 @@ def test_overflow_in_every_mode_gives_the_sizes_and_advice(use_ocloc):
     assert (caught.value.required, caught.value.limit) == (300000, 262144)
 
 
+def test_an_overflow_is_found_once(use_ocloc, tmp_path, monkeypatch):
+    use_ocloc(small=OVERFLOW.format(400000), large=OVERFLOW.format(300000))
+    monkeypatch.setenv("TRITON_INTEL_GRF_LOG", str(tmp_path / "log"))
+
+    def refusal():
+        with pytest.raises(OutOfResources) as caught:
+            compile_row(**CLEAN)
+        return str(caught.value)
+
+    assert refusal() == refusal()
+    assert builds_made(tmp_path) == ["small", "large"]
+    first, second = log_records(tmp_path / "log")
+    assert second == {**first, "cached": True} and not first["cached"]
+    (note,) = tmp_path.rglob("refusal.grf")
+    note.write_text(note.read_text()[:50])
+    refusal()
+    monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")
+    refusal()
+    assert builds_made(tmp_path) == ["small", "large"] * 3
+
+
+def test_an_overflow_beside_a_crash_is_tried_again(use_ocloc, tmp_path):
+    use_ocloc(small=OVERFLOW.format(400000), large=f"mkdir {tmp_path}/once && kill -SEGV $$")
+    with pytest.raises(OutOfResources):
+        compile_row(**CLEAN)
+    assert decide_row(**CLEAN)["grf"] == 256
+
+
 def test_a_mode_that_the_compiler_chose_is_not_built_again():
     assert grfs(decide_row("ptl", **SPILLS_WHEN_LARGE)) == [256]
     assert grfs(decide_row("cri", **SPILLS_WHEN_LARGE)) == [256, 512]
@@ -195,7 +225,7 @@ def test_policy_plugin_and_igc_versions_enter_the_cache_key(monkeypatch, use_ocl
     assert compile_row(**CLEAN).hash == hashes[0]
     monkeypatch.setenv("TRITON_INTEL_LARGE_GRF", "always")
     hashes.append(compile_row(**CLEAN).hash)
-    monkeypatch.setattr(settings, "__version__", "99")
+    monkeypatch.setattr(identity, "__version__", "99")
     hashes.append(compile_row(**CLEAN).hash)
     use_ocloc(query='[ "$2" = IGC_REVISION ] && echo another > IGC_REVISION && exit 0')
     hashes.append(compile_row(**CLEAN).hash)

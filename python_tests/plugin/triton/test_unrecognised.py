@@ -24,7 +24,8 @@ Backend, Kernel = triton.backends.backends["intel"].compiler, triton.compiler.Co
 import triton_grf
 from support.load_path import launch_row
 loads, utils = [], triton.runtime.driver.active.utils
-utils.load_binary = lambda *arguments, **named: loads.append(arguments[3:4]) or (1, 1, 0, 9999)
+handles = (1, 1, 0, 9999, 1024)[: len(utils.load_binary())]
+utils.load_binary = lambda *arguments, **named: loads.append(arguments[3:4]) or handles
 kernels = [launch_row(block=256) for _ in range(2)]
 assert [(k.n_spills, triton_grf.decision(k)) for k in kernels] == [(9999, None)] * 2
 assert len(loads) == 2 and "GRF" not in str(loads)
@@ -36,9 +37,9 @@ Backend.__getattr__ = lambda self, name: make_spv if name == "make_spv" else obj
 """
 OTHER_LOADER = """
 def init_handles(kernel):
-    kernel.run = lambda *arguments: None
+    vars(kernel).update(dict.fromkeys(("run", "_run"), lambda *arguments: None))
     handles = triton.runtime.driver.active.utils.load_binary(kernel.kernel, name=kernel.name)
-    kernel.module, kernel.function, kernel.n_regs, kernel.n_spills = handles
+    kernel.module, kernel.function, kernel.n_regs, kernel.n_spills = handles[:4]
 Kernel._init_handles = lambda kernel: kernel.module or init_handles(kernel)
 """
 

@@ -3,18 +3,22 @@
 Inductor asks for a tensor's device type in many places. Those that shape kernels are listed here
 and get the XPU's answer; those that allocate, guard and launch keep the CPU's. A name that a
 release of torch does not have is passed over.
+
+The questions are literals in the middle of long functions, such as `device.type == "xpu"`. There
+is no call to wrap, and a copy of each function would go stale with every release. So the two
+words change places among the constants of the function's own code.
 """
 
 from __future__ import annotations
 
 import functools
-import inspect
-from collections.abc import Callable, Iterator
-from types import CodeType, ModuleType
+from collections.abc import Callable
+from types import CodeType
 from typing import Any
 from unittest import mock
 
-from ..._inductor.adapting import adapt
+from ..._inductor.adapting import adapt, configure
+from ..._patching.patches import UNWRAPPED, Layer, Patch, around
 from ..torch.callers import treat_as_script
 
 # Functions that compare a device's type with "cpu" or "xpu", or that ask `torch.xpu` itself.
@@ -71,55 +75,66 @@ def _exchange(constant: Any) -> Any:
     return _EXCHANGED.get(constant, constant) if isinstance(constant, str) else constant
 
 
-def _functions(module: ModuleType, paths: tuple[str, ...]) -> Iterator[Any]:
-    for path in paths:
-        found: Any = module
-        for name in path.split("."):
-            found = getattr(found, name, None)
-        if callable(found):
-            # A pattern's handler is registered as it is; a lowering sits inside wrappers.
-            yield inspect.unwrap(found)
+def _counting_cpu(is_gpu: Callable[[str], bool]) -> Callable[[str], bool]:
+    return lambda device_type: device_type == "cpu" or is_gpu(device_type)
 
 
-def _take_xpu_branches(module: ModuleType) -> None:
-    for function in _functions(module, _BRANCHING[module.__name__]):
-        function.__code__ = _exchange(function.__code__)
+def _with_true_is_gpu(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    from torch._inductor import scheduler, utils
+
+    with mock.patch.object(scheduler, "is_gpu", utils.is_gpu):
+        return method(*args, **kwargs)
 
 
-def _count_cpu_as_gpu(module: Any) -> None:
-    is_gpu = module.is_gpu
-    module.is_gpu = lambda device_type: device_type == "cpu" or is_gpu(device_type)
+def _as_xpu_build(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    with mock.patch("torch.version.xpu", "offline"):
+        return function(*args, **kwargs)
 
 
-def _while_patched(function: Callable[..., Any], owner: Any, name: str, value: Any) -> Any:
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        with mock.patch.object(owner, name, value):
-            return function(*args, **kwargs)
-
-    return call
+def _xpu_heuristic(find: Callable[..., Any], template: Any, device_type: str, *rest: Any) -> Any:
+    return find(template, _exchange(device_type), *rest)
 
 
-def _adapt_scheduler(scheduler: Any) -> None:
-    from torch._inductor.utils import is_gpu
-
-    # One wants a GPU to have an index; the other passes the CPU's scalars to a GPU by value.
-    for name in ("create_backend", "update_zero_dim_cpu_tensor"):
-        method = getattr(scheduler.Scheduler, name)
-        setattr(scheduler.Scheduler, name, _while_patched(method, scheduler, "is_gpu", is_gpu))
-
-
-def _adapt_pointwise_configs(heuristics: Any) -> None:
-    import torch
-
-    heuristics.pointwise = _while_patched(heuristics.pointwise, torch.version, "xpu", "offline")
-
-
-def _adapt_template_configs(choices: Any) -> None:
-    find = choices.get_template_heuristic
-    choices.get_template_heuristic = lambda template, device_type, *rest: find(
-        template, _exchange(device_type), *rest
-    )
+LAYER = Layer(
+    "Inductor's choices for an XPU, under `run` and `report`",
+    (
+        *(
+            Patch(
+                # A pattern's handler is registered as it is; a lowering sits inside wrappers.
+                f"{module}:{path}.{UNWRAPPED}.__code__",
+                _exchange,
+                'exchanges "cpu" and "xpu", to take the XPU\'s branch',
+                optional=True,
+            )
+            for module, paths in _BRANCHING.items()
+            for path in paths
+        ),
+        *(
+            Patch(f"{module}:is_gpu", _counting_cpu, "fuses and decomposes as for a GPU")
+            for module in _ASKING_IS_GPU
+        ),
+        Patch(
+            "torch._inductor.scheduler:Scheduler.create_backend",
+            around(_with_true_is_gpu),
+            "it wants a GPU to have an index",
+        ),
+        Patch(
+            "torch._inductor.scheduler:Scheduler.update_zero_dim_cpu_tensor",
+            around(_with_true_is_gpu),
+            "it would pass the CPU's scalars to a GPU by value",
+        ),
+        Patch(
+            "torch._inductor.runtime.triton_heuristics:pointwise",
+            around(_as_xpu_build),
+            "tries the configs that an XPU build of torch adds",
+        ),
+        Patch(
+            "torch._inductor.choices:get_template_heuristic",
+            around(_xpu_heuristic),
+            "gives templates the XPU's configs",
+        ),
+    ),
+)
 
 
 def _leave_embedding_gradient_to_aten(lowering: Any) -> None:
@@ -135,12 +150,6 @@ def _leave_embedding_gradient_to_aten(lowering: Any) -> None:
 
 @functools.cache
 def install() -> None:
-    for name in _BRANCHING:
-        adapt(name, _take_xpu_branches)
-    for name in _ASKING_IS_GPU:
-        adapt(name, _count_cpu_as_gpu)
-    adapt("torch.utils._triton", lambda module: module.has_triton.cache_clear())
-    adapt("torch._inductor.scheduler", _adapt_scheduler)
-    adapt("torch._inductor.runtime.triton_heuristics", _adapt_pointwise_configs)
-    adapt("torch._inductor.choices", _adapt_template_configs)
-    adapt("torch._inductor.lowering", _leave_embedding_gradient_to_aten)
+    adapt(LAYER)
+    configure("torch.utils._triton", lambda module: module.has_triton.cache_clear())
+    configure("torch._inductor.lowering", _leave_embedding_gradient_to_aten)

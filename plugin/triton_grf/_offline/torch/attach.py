@@ -7,6 +7,7 @@ from types import ModuleType
 
 from ..._core.devices import Device
 from ..._patching.imports import when_imported
+from ..._patching.patches import apply
 from . import timing
 
 
@@ -19,10 +20,16 @@ def install(device: Device) -> None:
     """
 
     def adapt_torch(torch: ModuleType) -> None:
-        from . import placement, runtime
+        from . import placement, runtime, unseen
 
-        runtime.install(device)
-        placement.install()
+        apply(runtime.layer(device).patches + unseen.LAYER.patches)
+        placement.HostMode().__enter__()
+        # Ahead of torch's own entries, for `map_location` and for checkpoints saved on a GPU.
+        torch.serialization.register_package(
+            0,
+            lambda storage: None,
+            lambda storage, place: storage if placement.names_gpu(place) else None,
+        )
 
     def adapt_dynamo(dynamo: ModuleType) -> None:
         from . import tracing
@@ -31,4 +38,4 @@ def install(device: Device) -> None:
 
     when_imported("torch", adapt_torch)
     when_imported("torch._dynamo", adapt_dynamo)
-    when_imported("triton.testing", timing.install)
+    when_imported("triton.testing", lambda testing: apply(timing.LAYER.patches))

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import sys
-import threading
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -14,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from .callers import is_script
 from .residence import is_on_gpu, note_on_gpu
 
-_GPU_TYPES = ("cuda", "xpu")
+GPU_TYPES = ("cuda", "xpu")
 # What the script gets for `torch.device("xpu")`. Its identity shows that a GPU was meant.
 STAND_IN = torch.device("cpu")
 
@@ -26,16 +23,16 @@ _DEVICE_QUESTION = _Tensor.device.__get__
 _OPERATORS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
 
 
-def _names_gpu(device: object) -> bool:
+def names_gpu(device: object) -> bool:
     if isinstance(device, torch.device):
-        return device.type in _GPU_TYPES
+        return device.type in GPU_TYPES
     if isinstance(device, str):
-        return device.split(":")[0] in _GPU_TYPES
+        return device.split(":")[0] in GPU_TYPES
     return type(device) is int
 
 
-def _on_host(device: Any) -> Any:
-    return STAND_IN if _names_gpu(device) else device
+def on_host(device: Any) -> Any:
+    return STAND_IN if names_gpu(device) else device
 
 
 def redirect(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any, Any]:
@@ -46,9 +43,9 @@ def redirect(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[
     if func in _TAKE_A_DEVICE:
         at = 1 if func is _Tensor.to else 0
         if len(args) > at:
-            args = (*args[:at], _on_host(args[at]), *args[at + 1 :])
+            args = (*args[:at], on_host(args[at]), *args[at + 1 :])
     if "device" in kwargs:
-        kwargs = {**kwargs, "device": _on_host(kwargs["device"])}
+        kwargs = {**kwargs, "device": on_host(kwargs["device"])}
     if kwargs.get("pin_memory"):
         kwargs = {**kwargs, "pin_memory": False}
     return func, args, kwargs
@@ -108,113 +105,6 @@ class HostMode(TorchFunctionMode):
     @staticmethod
     def _device(*args: Any, **kwargs: Any) -> torch.device:
         named = args[0] if args else kwargs.get("type", kwargs.get("device"))
-        if named is STAND_IN or _names_gpu(named):
+        if named is STAND_IN or names_gpu(named):
             return STAND_IN
         return torch.device(*args, **kwargs)
-
-
-def _in_mode(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if any(isinstance(m, HostMode) for m in torch.overrides._get_current_function_mode_stack()):
-            return function(*args, **kwargs)
-        with HostMode():
-            return function(*args, **kwargs)
-
-    return call
-
-
-def _redirect_arguments(owner: Any, name: str) -> None:
-    """Make `owner.name`, which no mode sees, take the CPU for any GPU among its arguments."""
-    function = getattr(owner, name)
-
-    def host(value: Any) -> Any:
-        return "cpu" if not isinstance(value, int) and _names_gpu(value) else value
-
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return function(*map(host, args), **{key: host(value) for key, value in kwargs.items()})
-
-    setattr(owner, name, call)
-
-
-def _redirect_autocast() -> None:
-    construct = torch.autocast.__init__
-
-    @functools.wraps(construct)
-    def on_host(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
-        if device_type in _GPU_TYPES:
-            device_type, dtype = "cpu", dtype or torch.get_autocast_dtype(device_type)
-        construct(self, device_type, dtype, *args, **kwargs)
-
-    torch.autocast.__init__ = on_host
-
-
-def _mirror_autocast() -> None:
-    """Libraries ask whether the GPU's autocast is on, and cast their kernels' inputs if so."""
-    enter, leave = torch.autocast.__enter__, torch.autocast.__exit__
-
-    def set_states(states: dict[str, tuple[bool, torch.dtype]]) -> None:
-        for gpu, (enabled, dtype) in states.items():
-            torch.set_autocast_enabled(gpu, enabled)
-            torch.set_autocast_dtype(gpu, dtype)
-
-    @functools.wraps(enter)
-    def enter_for_all(self: Any) -> Any:
-        gpus = _GPU_TYPES if self.device == "cpu" else ()
-        self.earlier_gpu_states = {
-            gpu: (torch.is_autocast_enabled(gpu), torch.get_autocast_dtype(gpu)) for gpu in gpus
-        }
-        set_states(dict.fromkeys(gpus, (self._enabled, self.fast_dtype)))
-        return enter(self)
-
-    @functools.wraps(leave)
-    def leave_for_all(self: Any, *error: Any) -> Any:
-        set_states(self.earlier_gpu_states)
-        return leave(self, *error)
-
-    torch.autocast.__enter__, torch.autocast.__exit__ = enter_for_all, leave_for_all
-
-
-def _redirect_generators() -> None:
-    genuine = torch.Generator
-
-    class LikeGenuine(type(genuine)):  # type: ignore[misc]
-        def __instancecheck__(cls, instance: object) -> bool:
-            return isinstance(instance, genuine)
-
-    class Generator(genuine, metaclass=LikeGenuine):  # type: ignore[misc,valid-type]
-        def __new__(cls, device: Any = "cpu") -> Any:
-            return genuine(_on_host(device))
-
-    torch.Generator = Generator
-
-
-def _follow_into_threads() -> None:
-    start = threading.Thread.start
-
-    @functools.wraps(start)
-    def start_in_mode(self: threading.Thread) -> None:
-        self.run = _in_mode(self.run)  # type: ignore[method-assign]
-        start(self)
-
-    threading.Thread.start = start_in_mode  # type: ignore[method-assign]
-
-
-def install() -> None:
-    """Take effect in this thread and in those started later."""
-    HostMode().__enter__()
-    # A mode is suspended while it handles a call, and `backward()` is one such call.
-    torch.autograd._engine_run_backward = _in_mode(torch.autograd._engine_run_backward)
-    _follow_into_threads()
-    _redirect_autocast()
-    _mirror_autocast()
-    _redirect_generators()
-    _redirect_arguments(torch, "set_default_device")
-    _redirect_arguments(torch.amp, "custom_fwd")
-    _redirect_arguments(torch.amp, "custom_bwd")
-    _redirect_arguments(torch.amp.GradScaler, "__init__")
-    # Ahead of torch's own entries, for `map_location` and for checkpoints saved on a GPU.
-    torch.serialization.register_package(
-        0, lambda storage: None, lambda storage, place: storage if _names_gpu(place) else None
-    )

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import functools
-import os
 import sys
 import time
 from collections.abc import Callable
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
+import psutil
 import torch
 
 from ..._core.devices import Device
+from ..._patching.patches import Layer, Patch, Wrapper, around, replaced_by
 from ..target import capabilities
 from ..vendors import OtherGpu
 from .callers import is_script, names_xpu
@@ -99,15 +100,11 @@ class Stream(Scope):
     wait_event = wait_stream = synchronize
 
 
-def _memory_bytes() -> int:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-
-
 def properties(device: Device) -> SimpleNamespace:
     """The fields of both vendors' device properties. The memory is this machine's."""
     return SimpleNamespace(
         **capabilities(device),
-        total_memory=_memory_bytes(),
+        total_memory=psutil.virtual_memory().total,
         local_mem_size=device.shared_memory_bytes,
         max_compute_units=device.xe_cores * device.eus_per_core,
         major=_CUDA_CAPABILITY[0],
@@ -141,27 +138,23 @@ def _answers(device: Device) -> dict[str, Callable[..., Any]]:
         "set_rng_state": lambda new_state, device=None: torch.set_rng_state(new_state),
         "initial_seed": torch.initial_seed,
         "is_current_stream_capturing": always(False),
-        "mem_get_info": always((_memory_bytes(), _memory_bytes())),
+        "mem_get_info": always((properties(device).total_memory,) * 2),
         "stream": Scope,
     }
 
 
 def _is_cuda_available() -> bool:
     """Code that chooses between the vendors must take the branch it would take on an XPU."""
-    return not names_xpu(sys._getframe(2))
+    return not names_xpu(sys._getframe(3))
 
 
-def _answer_script(module: ModuleType, name: str, answer: Callable[..., Any]) -> None:
-    genuine = getattr(module, name)
-
-    @functools.wraps(genuine)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return (answer if is_script(sys._getframe(1)) else genuine)(*args, **kwargs)
-
-    setattr(module, name, call)
+def _answer_script(
+    answer: Callable[..., Any], genuine: Callable[..., Any], *args: Any, **kwargs: Any
+) -> Any:
+    return (answer if is_script(sys._getframe(2)) else genuine)(*args, **kwargs)
 
 
-def _stand_in_class(genuine: type, stand_in: type) -> type:
+def _stand_in_class(stand_in: type, genuine: type) -> type:
     """A class that torch takes for `genuine`, and whose instances are `stand_in`s in the script."""
 
     def create(cls: type, *args: Any, **kwargs: Any) -> Any:
@@ -175,7 +168,7 @@ def _stand_in_class(genuine: type, stand_in: type) -> type:
     return metaclass(genuine.__name__, (genuine,), {**members, "__module__": genuine.__module__})
 
 
-def install(device: Device) -> None:
+def layer(device: Device) -> Layer:
     """Answer for `device` when the script asks, and as before when a framework does."""
     answers = _answers(device)
     for_cuda: dict[str, Callable[..., Any]] = {
@@ -190,27 +183,40 @@ def install(device: Device) -> None:
             is_available=lambda: True, get_device_capability=lambda *_: _OTHER_CAPABILITY
         )
     classes = {"Event": Event, "Stream": Stream, **dict.fromkeys(_SCOPES, Scope)}
+    patches = []
     for module, its_answers in (
         (torch.xpu, for_xpu),
         (torch.cuda, for_cuda),
         (torch.accelerator, answers),
     ):
-        for name in its_answers.keys() & vars(module).keys():
-            _answer_script(module, name, its_answers[name])
-            traceable = answers if its_answers[name] is _is_cuda_available else its_answers
-            setattr(module, TRACEABLE_PREFIX + name, traceable[name])
-        for name in classes.keys() & vars(module).keys():
-            setattr(module, name, _stand_in_class(getattr(module, name), classes[name]))
-            setattr(module, TRACEABLE_PREFIX + name, classes[name])
+        for name in sorted((its_answers.keys() | classes.keys()) & vars(module).keys()):
+            wrapper: Wrapper
+            if name in classes:
+                bare: object = classes[name]
+                wrapper = functools.partial(_stand_in_class, classes[name])
+            else:
+                answer = its_answers[name]
+                bare = answers[name] if answer is _is_cuda_available else answer
+                wrapper = around(functools.partial(_answer_script, answer))
+            patches += [
+                Patch(f"{module.__name__}:{name}", wrapper, "answers the script for the GPU"),
+                Patch(
+                    f"{module.__name__}:{TRACEABLE_PREFIX}{name}",
+                    replaced_by(bare),
+                    "the same answer, for Dynamo to trace",
+                    adds=True,
+                ),
+            ]
 
-    # `getattr(torch, tensor.device.type)` leads a script to `torch.cpu`, which lacks most of these.
     def missing_from_cpu(name: str) -> Any:
         if (name in answers or name in classes) and is_script(sys._getframe(1)):
             return getattr(torch.xpu, name, answers.get(name))
         raise AttributeError(f"module 'torch.cpu' has no attribute {name!r}")
 
-    torch.cpu.__getattr__ = missing_from_cpu
-    torch.cpu.Event, torch.cpu.Stream = (
-        _stand_in_class(torch.cpu.Event, Event),
-        _stand_in_class(torch.cpu.Stream, Stream),
-    )
+    reason = "`getattr(torch, tensor.device.type)` leads a script here"
+    patches.append(Patch("torch.cpu:__getattr__", replaced_by(missing_from_cpu), reason, adds=True))
+    patches += [
+        Patch(f"torch.cpu:{kind.__name__}", functools.partial(_stand_in_class, kind), reason)
+        for kind in (Event, Stream)
+    ]
+    return Layer("One idle GPU in torch, under `run` and `report`", tuple(patches))

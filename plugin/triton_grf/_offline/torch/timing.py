@@ -5,8 +5,9 @@ from __future__ import annotations
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
-from types import ModuleType
 from typing import Any
+
+from ..._patching.patches import Layer, Patch, replaced_by
 
 # These times say nothing about a GPU, so precision is not worth waiting for.
 _MOST_REPEATS = 5
@@ -51,6 +52,10 @@ def do_bench_cudagraph(fn: Callable[[], object], rep: float = 20, *args: Any, **
     return do_bench(fn, 0, rep, *args, **kwargs)
 
 
-def install(testing: ModuleType) -> None:
-    """Replace the benchmarks in the module `triton.testing`."""
-    vars(testing).update(do_bench=do_bench, do_bench_cudagraph=do_bench_cudagraph)
+LAYER = Layer(
+    "Triton's benchmarks, under `run` and `report`",
+    tuple(
+        Patch(f"triton.testing:{timer.__name__}", replaced_by(timer), "times by the wall clock")
+        for timer in (do_bench, do_bench_cudagraph)
+    ),
+)

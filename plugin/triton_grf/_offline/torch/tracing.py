@@ -2,83 +2,96 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import torch
 from torch._dynamo.eval_frame import set_code_exec_strategy
-from torch._dynamo.output_graph import SubgraphTracer
 from torch._dynamo.types import FrameAction, FrameExecStrategy
-from torch._dynamo.variables import ConstantVariable, PythonModuleVariable, TensorVariable
-from torch._dynamo.variables.torch_function import SymbolicTorchFunctionState
+from torch._dynamo.variables import ConstantVariable
 
+from ..._patching.patches import Layer, Patch, apply, around, replaced_by
 from .callers import is_script_globals
 from .placement import HostMode, redirect
 from .runtime import TRACEABLE_PREFIX
 
 
-def _hide_mode() -> None:
-    """Under any mode Dynamo breaks the graph at some methods, which would change the kernels."""
-    state = SymbolicTorchFunctionState
-    construct = state.__init__
-
-    @functools.wraps(construct)
-    def note_host_modes(self: Any, modes: Any, *args: Any, **kwargs: Any) -> None:
-        construct(self, modes, *args, **kwargs)
-        traced = zip(modes, self.mode_stack, strict=True)
-        self.host_modes = {id(variable) for mode, variable in traced if isinstance(mode, HostMode)}
-
-    state.__init__ = note_host_modes
-    state.in_torch_function_mode = lambda self: any(
-        id(variable) not in self.host_modes for variable in self.mode_stack
-    )
-    # After a graph break, an eager call must not be compiled for passing through the mode.
-    never = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
-    set_code_exec_strategy(HostMode.__torch_function__.__code__, never)
+def _note_host_modes(construct: Any, state: Any, modes: Any, *args: Any, **kwargs: Any) -> None:
+    construct(state, modes, *args, **kwargs)
+    traced = zip(modes, state.mode_stack, strict=True)
+    state.host_modes = {id(variable) for mode, variable in traced if isinstance(mode, HostMode)}
 
 
-def _redirect_graph_nodes() -> None:
-    create = SubgraphTracer.create_proxy
-
-    @functools.wraps(create)
-    def create_on_host(
-        self: Any, kind: str, target: Any, args: Any, kwargs: Any, *rest: Any, **named: Any
-    ) -> Any:
-        if kind == "call_method" and target in ("to", "cuda", "xpu"):
-            _, args, kwargs = redirect(getattr(torch.Tensor, target), args, kwargs)
-            target = "to"
-        elif kind == "call_method" and target == "pin_memory":
-            target, args, kwargs = "clone", args[:1], {}
-        elif kind in ("call_method", "call_function"):
-            _, args, kwargs = redirect(None, args, kwargs)
-        return create(self, kind, target, args, kwargs, *rest, **named)
-
-    SubgraphTracer.create_proxy = create_on_host
+def _in_another_mode(state: Any) -> bool:
+    return any(id(variable) not in state.host_modes for variable in state.mode_stack)
 
 
-def _answer_attributes() -> None:
-    look_up = PythonModuleVariable.var_getattr
+def _create_on_host(
+    create: Any,
+    tracer: Any,
+    kind: str,
+    target: Any,
+    args: Any,
+    kwargs: Any,
+    *rest: Any,
+    **named: Any,
+) -> Any:
+    if kind == "call_method" and target in ("to", "cuda", "xpu"):
+        _, args, kwargs = redirect(getattr(torch.Tensor, target), args, kwargs)
+        target = "to"
+    elif kind == "call_method" and target == "pin_memory":
+        target, args, kwargs = "clone", args[:1], {}
+    elif kind in ("call_method", "call_function"):
+        _, args, kwargs = redirect(None, args, kwargs)
+    return create(tracer, kind, target, args, kwargs, *rest, **named)
 
-    @functools.wraps(look_up)
-    def module_attribute(self: Any, translator: Any, name: str) -> Any:
-        if TRACEABLE_PREFIX + name in vars(self.value) and is_script_globals(translator.f_globals):
-            name = TRACEABLE_PREFIX + name
-        return look_up(self, translator, name)
 
-    def is_on_gpu(tensor: Any, translator: Any) -> Any:
-        if tensor.device is None or not is_script_globals(translator.f_globals):
-            return None
-        return ConstantVariable.create(tensor.device.type == "cpu")
+def _module_attribute(look_up: Any, module: Any, translator: Any, name: str) -> Any:
+    if TRACEABLE_PREFIX + name in vars(module.value) and is_script_globals(translator.f_globals):
+        name = TRACEABLE_PREFIX + name
+    return look_up(module, translator, name)
 
-    is_cuda = TensorVariable.method_attr_is_cuda
-    PythonModuleVariable.var_getattr = module_attribute
-    TensorVariable.method_attr_is_xpu = is_on_gpu
-    TensorVariable.method_attr_is_cuda = lambda *asked: (
-        is_cuda(*asked) if (answer := is_on_gpu(*asked)) is None else answer
-    )
+
+def _is_on_gpu(genuine: Any, tensor: Any, translator: Any) -> Any:
+    if tensor.device is None or not is_script_globals(translator.f_globals):
+        return genuine(tensor, translator) if genuine else None
+    return ConstantVariable.create(tensor.device.type == "cpu")
+
+
+_STATE = "torch._dynamo.variables.torch_function:SymbolicTorchFunctionState"
+LAYER = Layer(
+    "Dynamo with no GPU, under `run` and `report`",
+    (
+        Patch(f"{_STATE}.__init__", around(_note_host_modes), "finds the mode that moves tensors"),
+        Patch(
+            f"{_STATE}.in_torch_function_mode",
+            replaced_by(_in_another_mode),
+            "hides that mode: under any, Dynamo breaks the graph at some methods",
+        ),
+        Patch(
+            "torch._dynamo.output_graph:SubgraphTracer.create_proxy",
+            around(_create_on_host),
+            "puts the CPU in place of a GPU in the graph",
+        ),
+        Patch(
+            "torch._dynamo.variables:PythonModuleVariable.var_getattr",
+            around(_module_attribute),
+            "gives traced code the GPU's answers",
+        ),
+        *(
+            Patch(
+                f"torch._dynamo.variables:TensorVariable.method_attr_is_{gpu}",
+                around(_is_on_gpu),
+                f"`is_{gpu}` holds for the script's tensors",
+                adds=True,
+            )
+            for gpu in ("cuda", "xpu")
+        ),
+    ),
+)
 
 
 def install() -> None:
-    _hide_mode()
-    _redirect_graph_nodes()
-    _answer_attributes()
+    apply(LAYER.patches)
+    # After a graph break, an eager call must not be compiled for passing through the mode.
+    never = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
+    set_code_exec_strategy(HostMode.__torch_function__.__code__, never)

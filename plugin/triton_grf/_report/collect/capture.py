@@ -21,8 +21,9 @@ from types import SimpleNamespace
 from typing import Any
 
 from ..._offline.driver import OfflineDriver
-from ..._offline.inductor.attach import notes_for
+from ..._offline.inductor.notes import notes_for
 from ..._offline.vendors import require_any
+from ..._patching.patches import apply
 from ..._triton import release
 from ..._triton.fit import warp_queries
 from .. import ir_files
@@ -216,7 +217,7 @@ def install(device_name: str, folder: str) -> None:
     driver = OfflineDriver(require_any(device_name))
     driver.activate()
     if release.intel_backend() is None:
-        warp_queries.attach()
+        apply(warp_queries.PATCHES)
     _stop_after_first_stage(type(make_backend(driver.get_current_target())))
     _try_every_config(driver.get_benchmarker())
     capture = _Capture(device_name, Path(folder), compiler.compile)

@@ -5,38 +5,32 @@ The front end folds the answer into a constant, and nothing in the IR would show
 
 from __future__ import annotations
 
-import functools
-import sys
 import threading
 from typing import Any
+
+from ..._patching.patches import Patch, around
 
 _MARK = "grf.reads-warp-count"
 _thread = threading.local()
 
 
-def _watched(query: Any) -> Any:
-    @functools.wraps(query)
-    def ask(*args: Any, **kwargs: Any) -> Any:
-        _thread.asked = True
-        return query(*args, **kwargs)
-
-    return ask
+def _note_and_ask(query: Any, *args: Any, **kwargs: Any) -> Any:
+    _thread.asked = True
+    return query(*args, **kwargs)
 
 
-def attach() -> None:
-    from triton.language import extra
-
-    for vendor in ("intel", "cuda"):
-        # Triton runs each of these packages twice: one copy is the attribute, one is imported.
-        package = f"{extra.__name__}.{vendor}"
-        copies = (
-            getattr(extra, vendor, None),
-            *map(sys.modules.get, (package, f"{package}.utils")),
-        )
-        for module in set(copies):
-            for name in ("num_warps", "num_threads"):
-                if query := getattr(module, name, None):
-                    setattr(module, name, _watched(query))
+# Triton runs each of these packages twice: one copy is the attribute, and one is imported.
+PATCHES = tuple(
+    Patch(
+        f"triton.language.extra{place}{query}",
+        around(_note_and_ask),
+        "`fit` keeps the warps of a kernel that asks for their number",
+        optional=True,
+    )
+    for vendor in ("intel", "cuda")
+    for place in (f":{vendor}.", f".{vendor}:", f".{vendor}.utils:")
+    for query in ("num_warps", "num_threads")
+)
 
 
 def forget() -> None:

@@ -8,16 +8,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ..._core import log as _log
+from ..._core import log
 from ..._core.conduct import Outcome, conduct
 from ..._core.decide import Case, Fail, Keep, Request
-from ..._core.devices import LARGE_GRF, SMALL_GRF, require_device
+from ..._core.devices import LARGE_GRF, SMALL_GRF, Device, find_device
 from ..._core.flags import with_mode
 from ..._core.policy import parse_policy
-from ..._core.record import Build, Mode
+from ..._core.record import Build, Mode, decode
+from ..._core.stderr import captured_stderr
 from ..._native.builder import described
 from .. import release
-from ..metadata import DECISION_KEY, PLAN_KEY
+from ..architecture import device_of
+from ..metadata import DECISION_KEY, PLAN_KEY, Plan
 from . import driver_errors
 from .driver_memory import Memory
 from .sycl_module import facts_of_module
@@ -32,6 +34,14 @@ def describing(handles: Handles, grf: int | None, spill_bytes: int | None, simd:
     return (*handles[:2], grf or handles[2], n_spills, *handles[4:])
 
 
+def _unlisted_device(target: Any) -> Device:
+    from triton.compiler import make_backend
+
+    device, _ = device_of(make_backend(target))
+    assert device is not None, "there is a plan only for a GPU that could be described"
+    return device
+
+
 class DriverBuilds:
     """`arguments` are those that Triton passed to `load_binary`, which is `stock`."""
 
@@ -39,19 +49,16 @@ class DriverBuilds:
         self._stock = stock
         self._name, self._spirv, self._shared, self._flags, *self._rest = arguments
         self._gpu = metadata.target.arch
-        plan = getattr(metadata, PLAN_KEY)
-        self._trials = [Build.from_json(build) for build in plan["trials"]]
-        # The trial whose SPIR-V this is, if `fit` has changed the kernel.
-        self._variant = Build.from_json(plan["variant"]) if plan.get("variant") else None
+        self._plan = plan = decode(getattr(metadata, PLAN_KEY), Plan)
         self._case = Case(
-            parse_policy(plan["policy"]),
-            require_device(plan["device"]),
+            parse_policy(plan.policy),
+            find_device(plan.device) or _unlisted_device(metadata.target),
             metadata.num_warps,
             metadata.threads_per_warp,
-            explicit=plan["explicit"],
-            forecast=None if self._variant else plan["forecast"],
-            known_to_spill=self._variant is not None and self._variant.mode != "default",
-            fixed_warps=plan["fixed_warps"],
+            explicit=plan.explicit,
+            forecast=None if plan.variant else plan.forecast,
+            known_to_spill=plan.variant is not None and plan.variant.mode != "default",
+            fixed_warps=plan.fixed_warps,
         )
         self._made: dict[Mode, Build] = {}
         self._handles: dict[Mode, Handles] = {}
@@ -64,16 +71,17 @@ class DriverBuilds:
         decision = outcome.decision(
             self._name,
             path="load",
-            builds=[*self._trials, *self._made.values()],
+            builds=[*self._plan.trials, *self._made.values()],
             build_seconds=round(time.perf_counter() - start, 6),
             cached=any(build.mode not in self._made for build in outcome.builds),
             compiler=f"driver {self._gpu.get('driver_version', 'unknown')}",
+            no_estimate=self._plan.no_estimate,
         )
-        if self._variant:
-            shown = f"ocloc showed that {self._trials[0].num_warps} warps spill as written"
+        if self._plan.variant:
+            shown = f"ocloc showed that {self._plan.trials[0].num_warps} warps spill as written"
             decision = replace(decision, reason=f"{shown}; {decision.reason}")
         record = decision.to_json()
-        _log.publish(record)
+        log.publish(record)
         if isinstance(outcome.verdict, Fail):
             raise self._errors[0]
         if not isinstance(outcome.verdict, Keep):
@@ -125,16 +133,22 @@ class DriverBuilds:
             flags += " " + with_mode("", "auto")
         return flags
 
+    def _reading_log(self) -> contextlib.AbstractContextManager[list[str]]:
+        """Before 3.8 Triton prints the compiler's log and raises only a status.
+
+        A crash would lose the text that is held back, so this waits for a first failure.
+        """
+        return captured_stderr(pass_on=True) if self._errors else contextlib.nullcontext([])
+
     def _build(self, mode: Mode) -> Build:
         case, start = self._case, time.perf_counter()
         flags = self._flags_that_stop_retry(mode)
-        log: list[str] = []
         try:
-            with driver_errors.copying_stderr(log) if self._errors else contextlib.nullcontext():
+            with self._reading_log() as printed:
                 handles = self._stock(self._name, self._spirv, self._shared, flags, *self._rest)
         except Exception as error:  # its kind differs between releases
             self._errors.append(error)
-            overflow = driver_errors.overflow_of(error, "".join(log), case.device)
+            overflow = driver_errors.overflow_of(error, "".join(printed), case.device)
             cause = "scratch overflow" if overflow else str(error).strip() or repr(error)
             build = Build(mode, case.num_warps, error=cause, overflow_bytes=overflow)
         else:
@@ -150,6 +164,8 @@ class DriverBuilds:
 
     def _marked(self, build: Build) -> Build:
         """With the rewrites that its SPIR-V has been through."""
-        if self._variant is None:
+        if self._plan.variant is None:
             return build
-        return replace(build, shortened=self._variant.shortened, spread=self._variant.spread)
+        return replace(
+            build, shortened=self._plan.variant.shortened, spread=self._plan.variant.spread
+        )

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..._core import log
+from ..._patching.patches import Layer, Patch, apply
 from ..metadata import DECISION_KEY, PLAN_KEY
 from .driver_builds import DriverBuilds, Handles, LoadBinary, describing
 
@@ -50,6 +51,20 @@ class _Switch:
             return answer(self._load_binary, *arguments)
 
 
+LAYER = Layer(
+    "Triton's driver, at the first launch",
+    (
+        Patch(
+            "triton.runtime:driver.active.utils.load_binary",
+            _Switch,
+            "the policy makes the driver's builds, and reports the one that it keeps",
+            # Without it no call is answered, which `load` notices and says.
+            optional=True,
+        ),
+    ),
+)
+
+
 def load(kernel: Any, init_handles: Callable[[Any], None]) -> None:
     """Run Triton's `_init_handles`, with its one call of `load_binary` answered by the policy."""
     from triton.runtime import driver
@@ -76,8 +91,8 @@ def load(kernel: Any, init_handles: Callable[[Any], None]) -> None:
     with _loading.lock:
         if kernel.module is not None:
             return
-        if not isinstance(utils.load_binary, _Switch):
-            utils.load_binary = _Switch(utils.load_binary)
+        if not isinstance(getattr(utils, "load_binary", None), _Switch):
+            apply(LAYER.patches)
         # A load hook may launch, and so load, another kernel.
         outer, _loading.answer = _loading.answer, answer
         try:

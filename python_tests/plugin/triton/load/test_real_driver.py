@@ -1,4 +1,7 @@
-"""The load-time path, through Triton's real driver.c on the real Level Zero driver."""
+"""The load-time path, through Triton's real driver.c on the real Level Zero driver.
+
+Each session needs a process of its own: it runs on that driver's C library, for one kind of GPU.
+"""
 
 import json
 from pathlib import Path
@@ -7,13 +10,15 @@ import pytest
 
 from support import level_zero
 from support.load_path import LARGE_FLAG, SMALL_FLAG, run_cases, without_ocloc
+from support.processes import TESTS
+from support.releases import LATER_VARIABLE, shape_under_test
 
 CASES = Path(__file__).parent / "cases"
 CONTRACT = CASES / "contract_cases.py"
 
 
 @pytest.mark.parametrize("device", ["pvc", "bmg"])
-def test_the_quantiser_that_stock_leaves_spilling_comes_back_clean(device, tmp_path, cold_cache):
+def test_the_quantiser_comes_back_clean_and_then_takes_one_build(device, tmp_path, cold_cache):
     def new_process(policy):
         env = {"TRITON_INTEL_LARGE_GRF": policy, "TRITON_INTEL_GRF_PREDICT": "0"}
         env.update(without_ocloc(tmp_path))
@@ -27,7 +32,8 @@ def test_the_quantiser_that_stock_leaves_spilling_comes_back_clean(device, tmp_p
 
     # Stock 3.3 rebuilds, reports the rebuild's registers, and launches the first build.
     n_regs, n_spills, loads = new_process("stock")
-    assert (n_regs, loads) == (256, [""]) and n_spills > 1000
+    assert (n_regs, loads) == (256, [""])
+    assert n_spills == 0 if shape_under_test().keeps_retry else n_spills > 1000
     assert new_process("spill") == (256, 0, [SMALL_FLAG, LARGE_FLAG])
     assert new_process("spill") == (256, 0, [LARGE_FLAG])
 
@@ -42,3 +48,8 @@ def test_both_paths_on_pvc(tmp_path):
 
 def test_a_compiler_that_picks_the_count_on_ptl(tmp_path):
     run_cases("ptl", tmp_path, CASES / "driver_cases.py", "-k", "ptl")
+
+
+def test_the_contract_on_a_stand_in_for_3_9(tmp_path):
+    script = TESTS / "support" / "later_release.py"
+    run_cases("bmg", tmp_path, CONTRACT, script=script, env={LATER_VARIABLE: "1"})

@@ -22,6 +22,7 @@ from support.load_path import (
 )
 from support.null_driver import Pointer
 from support.samples import CLEAN, SPILLS_WHEN_LARGE, SPILLS_WHEN_SMALL, hold_row
+from triton_grf._inductor.export import with_mode_inside
 
 BUILD_FAILURE = "Triton Error [ZE]: 0x70000004"
 OVERFLOW = "total scratch space exceeds HW supported limit: 321024 bytes (max permitted PTSS 262144"
@@ -118,6 +119,34 @@ def test_a_single_failed_build_is_repeated_to_read_its_log(driver, capfd):
     with pytest.raises(OutOfResources):
         launch_row(**CLEAN, large_grf="never")
     assert driver.loads == [SMALL_FLAG, SMALL_FLAG]
+
+
+def test_the_driver_takes_the_mode_from_exported_spirv(driver):
+    kernel = launch_row(**SPILLS_WHEN_SMALL, large_grf="stock", warmup=True)
+    kernel.kernel = with_mode_inside(kernel.kernel, 256)
+    relaunch(kernel)
+    assert driver.loads == [""]
+    # Triton infers the count from flags, so one of 256 would show a retry of its own.
+    assert kernel.n_regs != 256 and driver.spill_bytes(kernel.function) == 0
+
+
+def test_builds_under_other_compiler_variables_have_their_own_memory(driver, monkeypatch):
+    launch_row(**CLEAN)
+    monkeypatch.setenv("IGC_ExtraOCLOptions", "-cl-opt-disable")
+    launch_row(**CLEAN)
+    assert len(memory_files()) == 2
+
+
+def test_a_memory_from_the_first_release_is_used(driver):
+    launch_row(**SPILLS_WHEN_SMALL)
+    (path,) = memory_files()
+    path.write_text(
+        '{"schema": 1, "builds": [{"mode": "default", "grf": 128, "spill_bytes": 1344, "error": '
+        'null, "overflow_bytes": null}, {"mode": 256, "grf": 256, "spill_bytes": 0, "error": null, '
+        '"overflow_bytes": null}]}'
+    )
+    assert "1,344 B" in triton_grf.decision(launch_row(**SPILLS_WHEN_SMALL))["reason"]
+    assert driver.loads[2:] == [LARGE_FLAG]
 
 
 def _changed(text, **changes):

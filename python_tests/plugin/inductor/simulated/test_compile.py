@@ -1,10 +1,7 @@
-"""The policy under `torch.compile`. `test_programs.py` runs these under `triton-grf run`."""
+"""The policy under `torch.compile`. These run under `triton-grf run`, from empty caches."""
 
-import importlib
-import inspect
 import json
 import pickle
-import re
 from pathlib import Path
 
 import pytest
@@ -16,11 +13,9 @@ from torch._dynamo.utils import counters
 from torch._inductor import async_compile, codecache, config, utils
 from torch._inductor.runtime import benchmarking
 
-from triton_grf._inductor import adapting as inductor_adapting
 from triton_grf._inductor import options as inductor_options
 from triton_grf._inductor import workers as inductor_workers
 from triton_grf._native import zebin
-from triton_grf._offline.inductor import branches as inductor_branches
 
 POLICY = "TRITON_INTEL_LARGE_GRF"
 
@@ -226,23 +221,21 @@ def test_an_older_torch_drops_options_with_a_warning(monkeypatch, decisions, cap
     assert {decision["grf"] for decision in decisions()} == {128}
 
 
-def test_an_unrecognised_module_is_a_warning():
-    with pytest.warns(RuntimeWarning, match="torch.compile is partial"):
-        inductor_adapting.adapt("json", inductor_workers.adapt_submitting)
+def test_a_worker_builds_under_the_parents_compiler_variables(monkeypatch, decisions):
+    with config.patch(compile_threads=2):
+        try:
+            async_compile.AsyncCompile.wait_pool_ready()
+            monkeypatch.setattr(triton, "compile", lambda *_, **__: pytest.fail("in the parent"))
+            monkeypatch.setenv("IGC_TotalGRFNum", "256")
+            compile_afresh(lambda x: x - 7)(torch.ones(8, device="xpu"))
+        finally:
+            async_compile.shutdown_compile_workers()
+    assert {decision["grf"] for decision in decisions()} == {256}
 
 
 def test_a_bad_option_is_named():
     with pytest.raises(Exception, match="large_grf: unknown policy 'huge'"):
         compile_afresh(launching(accumulate, BLOCK=64, large_grf="huge"))(torch.ones(64))
-
-
-@pytest.mark.parametrize("module", inductor_branches._BRANCHING)
-def test_every_listed_branch_is_still_in_torch(module):
-    paths = inductor_branches._BRANCHING[module]
-    functions = list(inductor_branches._functions(importlib.import_module(module), paths))
-    assert [function.__name__ for function in functions] == [p.split(".")[-1] for p in paths]
-    for function in functions:
-        assert re.search(r'"cpu"|xpu', inspect.getsource(function)), function
 
 
 def test_keys_and_jobs_are_stock_where_the_plugin_builds_nothing(monkeypatch):

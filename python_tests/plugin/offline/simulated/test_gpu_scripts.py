@@ -1,4 +1,4 @@
-"""What unmodified GPU scripts do. `test_programs.py` runs these under `triton-grf run`."""
+"""What unmodified GPU scripts do. These run under `triton-grf run`."""
 
 import io
 import threading

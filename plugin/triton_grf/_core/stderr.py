@@ -1,0 +1,40 @@
+"""Captures what C code writes to standard error, where compilers put their diagnostics."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+
+_STDERR = 2
+
+
+@contextlib.contextmanager
+def captured_stderr(*, pass_on: bool = False) -> Iterator[list[str]]:
+    """Afterwards the list holds the text. It stays empty if the stream could not be diverted.
+
+    A crash meanwhile loses the text, and other threads' output is taken too.
+    """
+    captured: list[str] = []
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            original = os.dup(_STDERR)
+
+            @stack.callback
+            def restore() -> None:
+                os.dup2(original, _STDERR)
+                os.close(original)
+                copy.seek(0)
+                text = copy.read()
+                captured.append(text.decode(errors="replace"))
+                if pass_on:
+                    with contextlib.suppress(OSError):
+                        os.write(_STDERR, text)
+
+            if sys.stderr is not None:
+                sys.stderr.flush()
+            os.dup2(copy.fileno(), _STDERR)
+        yield captured
