@@ -11,12 +11,23 @@ PYTEST := -m pytest -q -n auto --maxprocesses 8 --dist worksteal --durations 5
 # Tests start from empty caches, so that they compile what they check.
 TEST_CACHE := $(CURDIR)/build/test-cache
 TEST_ENV := TRITON_CACHE_DIR="$(TEST_CACHE)/triton" TORCHINDUCTOR_CACHE_DIR="$(TEST_CACHE)/inductor" \
-	OMP_NUM_THREADS=1
+	TORCHINDUCTOR_COMPILE_THREADS=1 OMP_NUM_THREADS=1
+# These need `triton-grf run`, which adapts torch for the life of a process.
+SIMULATED := python_tests/kernels/device $(wildcard python_tests/plugin/*/simulated)
+QUICK := python_tests/plugin/core python_tests/plugin/patching python_tests/passes/test_parser.py \
+	python_tests/plugin/triton/test_rules.py python_tests/plugin/cpu/test_features.py
 
-.PHONY: env demo test lint lit test-plugin test-kernels test-upstream cold-caches clean
+# `make suite` tests the Triton of $(PYTHON)'s own environment, and installs nothing into it.
+ifneq ($(filter suite,$(MAKECMDGOALS)),)
+BIN := $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('scripts'))")
+else
+READY := .venv/ready
+endif
+
+.PHONY: env demo test suite quick lint lit test-plugin test-kernels test-upstream cold-caches clean
 .NOTPARALLEL:
 
-env: .venv/ready
+env: $(READY)
 	@$(BIN)/triton-grf setup $(if $(MIRROR),--mirror "$(MIRROR)")
 
 # Some builds of torch bring `triton`, which shares its files with `triton-xpu`: remove it first.
@@ -40,10 +51,16 @@ demo: env
 
 test: lint lit test-plugin test-kernels test-upstream
 
+suite: lit test-plugin test-kernels
+
+quick: lint lit
+	$(TEST_ENV) $(BIN)/python $(PYTEST) $(QUICK)
+
 lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 cold-caches:
 	rm -rf "$(TEST_CACHE)"
@@ -53,10 +70,10 @@ lit: env cold-caches
 
 test-plugin: env cold-caches
 	$(TEST_ENV) $(BIN)/python $(PYTEST) python_tests \
-		--ignore python_tests/kernels/device --ignore python_tests/upstream
+		$(addprefix --ignore ,$(SIMULATED) python_tests/upstream)
 
 test-kernels: env cold-caches
-	$(TEST_ENV) $(BIN)/triton-grf run $(PYTEST) python_tests/kernels/device
+	$(TEST_ENV) $(BIN)/triton-grf run $(PYTEST) $(SIMULATED)
 
 test-upstream: env .venv-upstream/ready cold-caches
 	$(TEST_ENV) $(UPSTREAM_BIN)/python $(PYTEST) python_tests/upstream
