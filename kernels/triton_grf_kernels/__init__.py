@@ -14,18 +14,18 @@ if TYPE_CHECKING:
     from ._conv.instances import ConvInstance as ConvInstance
     from ._conv.instances import choose_conv_instance as choose_conv_instance
     from ._conv.instances import conv_instances as conv_instances
-    from ._conv.ops import grouped_conv as grouped_conv
+    from ._conv.op import grouped_conv as grouped_conv
     from ._conv.problem import ConvProblem as ConvProblem
     from ._gdn.op import gdn_split as gdn_split
-    from ._matmul import BlasLt as BlasLt
-    from ._matmul import Epilogue as Epilogue
-    from ._matmul import GemmConfig as GemmConfig
-    from ._matmul import GroupedGemmConfig as GroupedGemmConfig
-    from ._matmul import MatmulAlgorithm as MatmulAlgorithm
-    from ._matmul import MatmulPlan as MatmulPlan
-    from ._matmul import MatrixLayout as MatrixLayout
-    from ._matmul import grouped_matmul as grouped_matmul
-    from ._matmul import matmul as matmul
+    from ._matmul.algorithms import MatmulAlgorithm as MatmulAlgorithm
+    from ._matmul.config import Epilogue as Epilogue
+    from ._matmul.config import GemmConfig as GemmConfig
+    from ._matmul.config import GroupedGemmConfig as GroupedGemmConfig
+    from ._matmul.config import MatrixLayout as MatrixLayout
+    from ._matmul.grouped_op import grouped_matmul as grouped_matmul
+    from ._matmul.handle import BlasLt as BlasLt
+    from ._matmul.op import matmul as matmul
+    from ._matmul.plan import MatmulPlan as MatmulPlan
     from ._smoothquant.op import add_rmsnorm_quant as add_rmsnorm_quant
     from ._smoothquant.op import moe_smoothquant as moe_smoothquant
     from ._smoothquant.op import smoothquant as smoothquant
@@ -37,17 +37,17 @@ _MODULE_OF = {
     "ConvProblem": "._conv.problem",
     "choose_conv_instance": "._conv.instances",
     "conv_instances": "._conv.instances",
-    "grouped_conv": "._conv.ops",
+    "grouped_conv": "._conv.op",
     "gdn_split": "._gdn.op",
-    "BlasLt": "._matmul",
-    "Epilogue": "._matmul",
-    "GemmConfig": "._matmul",
-    "GroupedGemmConfig": "._matmul",
-    "MatmulAlgorithm": "._matmul",
-    "MatmulPlan": "._matmul",
-    "MatrixLayout": "._matmul",
-    "grouped_matmul": "._matmul",
-    "matmul": "._matmul",
+    "BlasLt": "._matmul.handle",
+    "Epilogue": "._matmul.config",
+    "GemmConfig": "._matmul.config",
+    "GroupedGemmConfig": "._matmul.config",
+    "MatmulAlgorithm": "._matmul.algorithms",
+    "MatmulPlan": "._matmul.plan",
+    "MatrixLayout": "._matmul.config",
+    "grouped_matmul": "._matmul.grouped_op",
+    "matmul": "._matmul.op",
     "add_rmsnorm_quant": "._smoothquant.op",
     "moe_smoothquant": "._smoothquant.op",
     "smoothquant": "._smoothquant.op",

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import functools
-import os
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
+from triton.runtime import driver
 
 BackendName = Literal["xpu", "cuda", "rocm", "reference"]
 
-# `triton-grf run` and `report` set this to a GPU's name: CPU tensors then stand for that GPU's.
-_OFFLINE_VARIABLE = "_TRITON_GRF_OFFLINE"
 _CPU = torch.device("cpu")
 
 
@@ -37,14 +35,35 @@ def _intel(device: torch.device, simd_widths: tuple[int, ...], xe_cores: int) ->
     return Backend("xpu", device, "xe_hpg" if 8 in simd_widths else "xe_hpc", xe_cores)
 
 
-@functools.cache
-def _cpu_backend(offline_name: str) -> Backend:
-    if not offline_name:
-        return Backend("reference", _CPU)
-    from triton_grf._core.devices import require_device
+_PLAIN_CPU = Backend("reference", _CPU)
 
-    gpu = require_device(offline_name)
-    return _intel(_CPU, gpu.simd_widths, gpu.xe_cores)
+
+def _chosen_driver() -> Any:
+    """Triton's driver if the program has set one. Asking for `active` would start the default."""
+    state = vars(driver)
+    active = state.get("_active") or state.get("active")
+    return None if active is state.get("_default", state.get("default")) else active
+
+
+@functools.lru_cache(maxsize=16)
+def _served_by(active: Any) -> Backend:
+    """A GPU's driver that takes CPU tensors stands in for that GPU, as `triton-grf run`'s does."""
+    if active.get_active_torch_device() != _CPU:
+        return _PLAIN_CPU
+    target = active.get_current_target()
+    if target.backend not in ("xpu", "cuda", "hip"):
+        return _PLAIN_CPU
+    cores = active.utils.get_device_properties(active.get_current_device())["multiprocessor_count"]
+    if target.backend == "xpu":
+        return _intel(_CPU, tuple(target.arch["sub_group_sizes"]), cores)
+    if target.backend == "hip":
+        return Backend("rocm", _CPU, target.arch, cores)
+    return Backend("cuda", _CPU, f"sm_{target.arch}", cores)
+
+
+def _cpu_backend() -> Backend:
+    active = _chosen_driver()
+    return _PLAIN_CPU if active is None else _served_by(active)
 
 
 @functools.cache
@@ -62,9 +81,7 @@ def _other_backend(device: torch.device) -> Backend:
 
 def backend_of(device: torch.device) -> Backend:
     """The backend for a tensor's device. A GPU must come with its index, as a tensor's does."""
-    if device == _CPU:
-        return _cpu_backend(os.environ.get(_OFFLINE_VARIABLE, ""))
-    return _other_backend(device)
+    return _cpu_backend() if device == _CPU else _other_backend(device)
 
 
 def default_device() -> torch.device:
@@ -72,7 +89,7 @@ def default_device() -> torch.device:
 
     It is always the CPU while `triton-grf run` or `report` stands in for a GPU.
     """
-    if not os.environ.get(_OFFLINE_VARIABLE):
+    if _cpu_backend() is _PLAIN_CPU:
         for kind in ("xpu", "cuda"):
             if getattr(torch, kind).is_available():
                 return resolve_device(kind)

@@ -22,14 +22,19 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def _large_grf_option() -> dict[str, Any]:
-    """The plugin's option where it is active, else this Triton release's own spelling."""
+def _intel_options(large_grf: bool, simd_width: int | None) -> dict[str, Any]:
+    """The two wishes as this release of Triton, or the plugin where it is active, spells them."""
     target = triton.runtime.driver.active.get_current_target()
-    options = triton.compiler.make_backend(target).parse_options({"large_grf": True})
-    if "large_grf" in vars(options):
-        return {"large_grf": True}
-    # The releases that spell it "large" have a tuple of all the modes as their default.
-    return {"grf_mode": "256" if isinstance(options.grf_mode, str) else "large"}
+    known = vars(triton.compiler.make_backend(target).parse_options({"large_grf": True}))
+    options: dict[str, Any] = {}
+    if simd_width:
+        options["threads_per_warp" if "threads_per_warp" in known else "warp_size"] = simd_width
+    if large_grf and "large_grf" in known:
+        options["large_grf"] = True
+    elif large_grf:
+        # The releases that spell it "large" have a tuple of all the modes as their default.
+        options["grf_mode"] = "256" if isinstance(known["grf_mode"], str) else "large"
+    return options
 
 
 def _variant(argument: Any) -> Any:
@@ -49,7 +54,8 @@ class Launch:
     """`kernel[grid](*leading, **fixed)` on the backend's device, with all but `leading` fixed.
 
     `leading` holds the kernel's first parameters: tensors, tensor descriptors, floats or None.
-    `fixed` names all the others, and Triton's options. `large_grf` acts on XPU only.
+    `fixed` names all the others, and Triton's options. `large_grf` and `simd_width` act on XPU
+    only.
     """
 
     def __init__(
@@ -60,12 +66,14 @@ class Launch:
         /,
         *,
         large_grf: bool = False,
+        simd_width: int | None = None,
         **fixed: Any,
     ) -> None:
         self.kernel = kernel
         self.backend = backend
         self.grid = (*grid, 1, 1)[:3]
-        self.large_grf = large_grf and backend.name == "xpu"
+        self.large_grf = large_grf
+        self.simd_width = simd_width
         self.fixed = fixed
         self._trailing = tuple(fixed[name] for name in kernel.arg_names if name in fixed)
         self._runners: dict[tuple[Any, ...], Callable[..., None]] = {}
@@ -92,7 +100,8 @@ class Launch:
 
     def through_jit(self, *leading: Any, compile_only: bool = False) -> Any:
         """Launch as a bare Triton call does, on the current device. Returns the compiled kernel."""
-        options = _large_grf_option() if self.large_grf else {}
+        on_intel = self.backend.name == "xpu"
+        options = _intel_options(self.large_grf, self.simd_width) if on_intel else {}
         return self.kernel.run(
             *leading, grid=self.grid, warmup=compile_only, **self.fixed, **options
         )

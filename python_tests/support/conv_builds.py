@@ -20,7 +20,7 @@ EVERY_BUILD = os.environ.get("TEST_EVERY_CONV_BUILD") == "1"
 def tuned_for(target):
     """CPU tensors get `target`'s instances."""
     backend = backend_for(target)
-    with mock.patch.object(_backend, "_cpu_backend", lambda offline_name: backend):
+    with mock.patch.object(_backend, "_cpu_backend", lambda: backend):
         yield
 
 

@@ -6,7 +6,7 @@ import itertools
 import torch
 
 import triton_grf_kernels as kernels
-from triton_grf_kernels._smoothquant.tuning import CONFIGS
+from triton_grf_kernels._smoothquant.tiles import CONFIGS
 
 FORMS = ("plain", "moe", "norm")
 OUTPUT_DTYPES = (torch.int8, torch.float8_e4m3fn, torch.float8_e4m3fnuz, torch.float8_e5m2)

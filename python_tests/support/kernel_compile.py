@@ -1,26 +1,22 @@
 """Compiles the launches of a call for a GPU that is not there, and reads their spills."""
 
-import contextlib
 import functools
 import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
-from types import SimpleNamespace
 from unittest import mock
 
 import torch
 import triton
-from triton.backends.compiler import GPUTarget
 
+from triton_grf._offline.driver import OfflineDriver
+from triton_grf._offline.vendors import require_any
 from triton_grf_kernels import _backend
 from triton_grf_kernels._launch import Launch
 
 INTEL_TARGETS = ("bmg", "pvc", "dg2")
-_UPSTREAM = {
-    "sm_90": ("cuda", 132, GPUTarget("cuda", 90, 32)),
-    "gfx942": ("rocm", 304, GPUTarget("hip", "gfx942", 64)),
-}
+_VENDORS = {"sm_90": "cuda", "gfx942": "rocm"}
 
 
 @dataclass(frozen=True)
@@ -36,35 +32,27 @@ class Built:
 
 
 @functools.cache
-def backend_for(target):
-    if target in _UPSTREAM:
-        name, cores, _ = _UPSTREAM[target]
-        return _backend.Backend(name, torch.device("cpu"), target, cores)
-    return _backend._cpu_backend.__wrapped__(target)
-
-
-def _gpu_target(target):
-    if target in _UPSTREAM:
-        return _UPSTREAM[target][2]
-    from triton_grf._core.devices import require_device
-    from triton_grf._offline.target import target_for
-
-    return target_for(require_device(target))
-
-
-@contextlib.contextmanager
-def _driver_for(target):
-    gpu_target = _gpu_target(target)
+def _driver(target):
+    driver = OfflineDriver(require_any(target))
     # The JIT keeps one cache per device, so the target's name serves as the device.
-    stand_in = SimpleNamespace(
-        get_current_device=lambda: target,
-        get_current_stream=lambda device: 0,
-        get_current_target=lambda: gpu_target,
-    )
+    driver.get_current_device = lambda: target
+    return driver
+
+
+@functools.cache
+def backend_for(target):
+    """It needs no Triton backend for the target."""
+    gpu, cpu = require_any(target), torch.device("cpu")
+    if target in _VENDORS:
+        return _backend.Backend(_VENDORS[target], cpu, target, gpu.xe_cores)
+    return _backend._intel(cpu, gpu.simd_widths, gpu.xe_cores)
+
+
+def standing_in_for(target):
     config = triton.runtime.driver
     # Reading `active` would make a newer Triton look for a real GPU.
-    with mock.patch.object(config, "_active" if hasattr(config, "_active") else "active", stand_in):
-        yield
+    name = "_active" if hasattr(config, "_active") else "active"
+    return mock.patch.object(config, name, _driver(target))
 
 
 def _number(pattern, text):
@@ -104,10 +92,9 @@ def compile_launches(target, call):
         kernel = launch.through_jit(*leading, compile_only=True)
         built.append(Built(kernel.name, *_resources(target, kernel), kernel, launch))
 
-    backend = backend_for(target)
     with (
-        _driver_for(target),
-        mock.patch.object(_backend, "_cpu_backend", lambda offline_name: backend),
+        standing_in_for(target),
+        mock.patch.object(_backend, "_cpu_backend", lambda: backend_for(target)),
         mock.patch.object(Launch, "__call__", compile_only),
     ):
         call()

@@ -7,9 +7,9 @@ import torch
 from torch.nn import functional
 
 from triton_grf_kernels import BlasLt, Epilogue, GemmConfig, GroupedGemmConfig, MatrixLayout
-from triton_grf_kernels._matmul._algorithms import algorithm_for
-from triton_grf_kernels._matmul._problem import Operands
-from triton_grf_kernels._matmul._tiles import fp8_dtypes, tuning_for
+from triton_grf_kernels._matmul.algorithms import algorithm_for
+from triton_grf_kernels._matmul.problem import Operands
+from triton_grf_kernels._matmul.tiles import fp8_dtypes, tuning_for
 
 ACTIVATIONS = {
     None: lambda x: x,

@@ -15,7 +15,7 @@ from support.matmul_cases import (
     whole,
 )
 from triton_grf_kernels import Epilogue, _backend
-from triton_grf_kernels._matmul import _tiles
+from triton_grf_kernels._matmul import tiles as _tiles
 
 # The interpreter's bf16 dot is wrong.
 KIND = {"dtype": torch.float16}
@@ -34,7 +34,7 @@ def check(a, b, d, answer, fields, listed, used=None, **inputs):
         with recorded_launches() as launches:
             d.view.fill_(torch.nan)
             plan.execute(a, b, d.view, bias=bias, algorithm=algorithms[form], **inputs)
-        assert launches[0].fixed["ACCESS"] == (FORMS.index(form) + 1 if used is None else used)
+        assert launches[0].fixed["B_ACCESS"] == (FORMS.index(form) + 1 if used is None else used)
         assert_matches(d.view, answer(exact(bias)))
         assert d.is_intact()
 
@@ -63,7 +63,7 @@ def check_grouped(ragged, a_by_columns, listed):
 # Three cores, so that each persistent program takes several tiles.
 backend = _backend.Backend("cuda", torch.device("cpu"), "sm_70", 3)
 with (
-    mock.patch.object(_backend, "_cpu_backend", lambda name: backend),
+    mock.patch.object(_backend, "_cpu_backend", lambda: backend),
     mock.patch.dict(_tiles._NVIDIA.tiles, TILES),
 ):
     both = list(FORMS[:2])

@@ -11,11 +11,11 @@ from triton import cdiv
 
 from .._backend import Backend
 from .._launch import Launch
-from .depthwise import conv_depthwise, conv_depthwise_weight
-from .general import conv_general
-from .general_weight import conv_general_weight, conv_weight_sum
+from .device.depthwise import conv_depthwise, conv_depthwise_weight
+from .device.general import conv_general
+from .device.general_weight import conv_general_weight, conv_weight_sum
+from .device.sliding import conv_slide, conv_slide_weight
 from .problem import ConvProblem, Layout
-from .sliding import conv_slide, conv_slide_weight
 from .tiles import Tile
 
 _MOST_PARTIAL_ELEMENTS = 2**24
@@ -232,7 +232,7 @@ def _sum_launch(
     arguments: dict[str, Any] = {
         **dict(zip(("taps_d", "taps_h", "taps_w"), _three(weight.shape[2:], 1), strict=True)),
         **dict(zip(("w_sk", "w_sc", "w_sd", "w_sh", "w_sw"), strides, strict=True)),
-        **dict(tile.options),
+        "simd_width": tile.simd_width,
         "splits": splits,
         "size": weight.size,
         "group_in": weight.shape[1],
@@ -257,10 +257,10 @@ def prepare(
         backend,
         (programs,),
         large_grf=tile.large_grf,
+        simd_width=tile.simd_width,
         num_warps=tile.num_warps,
         num_stages=tile.num_stages,
         enable_fp_fusion=True,
-        **dict(tile.options),
         **{name: value for name, value in arguments.items() if name in kernel.arg_names},
     )
     if problem.direction != "backward_weight":

@@ -29,8 +29,7 @@ class Tile:
     # gemm: whether narrow groups may share the tile.
     packs: bool = False
     large_grf: bool = False
-    # Further options of the vendor's compiler.
-    options: tuple[tuple[str, int], ...] = ()
+    simd_width: int | None = None
 
     @property
     def name(self) -> str:
@@ -73,7 +72,7 @@ _ROCM: _Table = [
 ]
 
 # A value takes half the registers at SIMD16 that it does at Triton's default of 32.
-_xe_tile = functools.partial(Tile, options=(("threads_per_warp", 16),), programs_per_core=8)
+_xe_tile = functools.partial(Tile, simd_width=16, programs_per_core=8)
 
 _XE_HPC: _Table = [
     (_ALL, _ANY, _xe_tile("depthwise", 4, 16, 16, 4, width=2, programs_per_core=16)),

@@ -15,9 +15,9 @@ from .._launch import Launch
 from .._layouts import Allocator, allocator, cached_by_layout, row_stride
 from .._library import define_op
 from . import reference
-from .kernel import split_projections
+from .device.split import split_projections
 from .reference import Heads
-from .tuning import choose_tile
+from .tiles import choose_tile
 
 _DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 _WIDEST_ACCESS_BYTES = 16

@@ -19,6 +19,8 @@ _MISMATCH = 254
 _UNKNOWN_PRECISION = 253
 _PRECISIONS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32"}
 _SCALE_TOLERANCE = 1e-5
+# The op's widest row, and sizes that keep a tensor's bytes countable in 64 bits.
+_MOST = {"m": 2**30, "n": 2**30, "x_stride": 2**30, "y_stride": 2**30}
 _FLAGS = (
     ("m", 3328, "rows"),
     ("n", 4096, "columns"),
@@ -59,6 +61,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     for name, bound in least.items():
         if getattr(flags, name) < bound:
             parser.error(f"-{name} must be at least {bound}, not {getattr(flags, name)}")
+    for name, bound in _MOST.items():
+        if getattr(flags, name) > bound:
+            parser.error(f"-{name} must be at most {bound}, not {getattr(flags, name)}")
     if flags.prec not in _PRECISIONS:
         parser.error(f"-prec must be fp16, bf16 or fp32, not {flags.prec!r}", _UNKNOWN_PRECISION)
     return flags
@@ -112,7 +117,14 @@ def _measure(flags: argparse.Namespace) -> tuple[str, float, bool]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     flags = _parse(sys.argv[1:] if argv is None else argv)
-    kernel_name, ms, passed = _measure(flags)
+    try:
+        kernel_name, ms, passed = _measure(flags)
+    except RuntimeError as error:
+        # PyTorch's CPU allocator has no error class of its own.
+        if "allocate" not in str(error):
+            raise
+        print("tile_smoothquant: out of memory: lower -m, -n or the strides", file=sys.stderr)
+        return _BAD_ARGUMENTS
     input_bytes = 4 if flags.prec == "fp32" else 2
     moved_bytes = (input_bytes + 1) * flags.m * flags.n + 4 * flags.n + 4 * flags.m
     gigabytes_per_second = moved_bytes / ms / 1e6

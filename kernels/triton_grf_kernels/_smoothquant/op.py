@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._library import define_op
 from . import reference
-from .plan import Problem, check, plan
+from .launches import Problem, check, plan
 
 Rounding = Literal["half_even", "toward_zero"]
 

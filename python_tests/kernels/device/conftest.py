@@ -2,6 +2,7 @@ import pytest
 import torch
 
 import triton_grf_kernels
+from triton_grf_kernels import _backend
 
 
 @pytest.fixture(scope="session")
@@ -30,5 +31,5 @@ def either(request, device, monkeypatch):
     """The device, and then a plain CPU: the kernel and its reference keep one contract."""
     if request.param == "kernel":
         return device
-    monkeypatch.delenv("_TRITON_GRF_OFFLINE", raising=False)
+    monkeypatch.setattr(_backend, "_chosen_driver", lambda: None)
     return torch.device("cpu")

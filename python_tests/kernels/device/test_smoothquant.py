@@ -6,7 +6,7 @@ import torch
 from support.kernel_cases import OUTPUT_DTYPES, ROUNDINGS, widest_row
 from support.kernel_oracles import assert_quantised, rounding_boundaries
 from triton_grf_kernels import backend, smoothquant
-from triton_grf_kernels._smoothquant.tuning import CONFIGS
+from triton_grf_kernels._smoothquant.tiles import CONFIGS
 
 
 def operands(device, *shape, dtype=torch.float16):

@@ -68,6 +68,11 @@ def test_one_wrong_value_fails_the_check(device, tmp_path, monkeypatch, output):
     assert json.loads(path.read_text())["verification"] == "fail"
 
 
+def test_a_shape_that_no_memory_holds_is_an_error(capsys):
+    assert command.main([f"-m={2**30}", f"-n={2**30}"]) == 256 - 1
+    assert "out of memory" in capsys.readouterr().err
+
+
 def test_an_unwritable_result_is_an_error(device, tmp_path, capsys):
     assert command.main(["-m=3", "-n=16", "-json=1", f"-jsonfile={tmp_path}", *ONCE]) == 256 - 1
     assert "cannot write -jsonfile" in capsys.readouterr().err
@@ -84,6 +89,9 @@ def test_an_unwritable_result_is_an_error(device, tmp_path, capsys):
         ("-n=0", -1, "-n must be at least 1"),
         ("-x_stride=100", -1, "-x_stride must be at least 4096"),
         ("-y_stride=0", -1, "-y_stride must be at least 4096"),
+        ("-n=2000000000", -1, "-n must be at most 1073741824"),
+        ("-m=99999999999999999999", -1, "-m must be at most"),
+        ("-x_stride=2000000000", -1, "-x_stride must be at most"),
         ("-repeat=0", -1, "-repeat must be at least 1"),
     ],
 )

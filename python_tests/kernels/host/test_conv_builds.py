@@ -6,8 +6,8 @@ from support.conv_builds import build, multiplies_matrices, shipped
 from support.cpu_device import executing
 from support.kernel_compile import INTEL_TARGETS
 from triton_grf_kernels import grouped_conv
-from triton_grf_kernels._conv.general import conv_general
-from triton_grf_kernels._conv.general_weight import conv_general_weight
+from triton_grf_kernels._conv.device.general import conv_general
+from triton_grf_kernels._conv.device.general_weight import conv_general_weight
 
 
 @shipped(*INTEL_TARGETS)

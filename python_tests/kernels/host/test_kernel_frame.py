@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import triton_grf_kernels as kernels
+from support.kernel_compile import backend_for, standing_in_for
 from triton_grf_kernels import _backend, _layouts
 from triton_grf_kernels._launch import Launch
 
@@ -91,10 +92,23 @@ def test_a_missing_device_is_an_error(pretend):
 
 
 @pytest.mark.parametrize(("name", "arch"), [("bmg", "xe_hpc"), ("dg2", "xe_hpg")])
-def test_cpu_tensors_stand_for_an_offline_gpu(monkeypatch, name, arch):
-    monkeypatch.setenv("_TRITON_GRF_OFFLINE", name)
-    assert kernels.backend("cpu") == "xpu"
-    assert _backend.backend_of(torch.device("cpu")).arch == arch
+def test_cpu_tensors_stand_for_the_gpu_of_a_driver_that_takes_them(name, arch):
+    with standing_in_for(name):
+        assert kernels.backend("cpu") == "xpu"
+        found = _backend.backend_of(torch.device("cpu"))
+    assert (found.arch, found.cores) == (arch, backend_for(name).cores)
+    assert kernels.backend("cpu") == "reference"
+
+
+def test_asking_for_the_backend_starts_no_driver_and_needs_no_plugin():
+    script = """
+import sys, triton_grf_kernels as kernels
+from triton.backends import backends
+for backend in backends.values():
+    backend.driver.is_active = sys.exit
+print(kernels.backend("cpu"), "triton_grf" in sys.modules)
+"""
+    assert python("-c", script) == "reference False\n"
 
 
 def test_plain_calls_skip_the_dispatcher_but_a_profiler_sees_them():
@@ -158,14 +172,22 @@ def test_large_grf_is_had_under_the_stock_policy(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("default", "word"), [(("small", "large", "auto", "default"), "large"), ("default", "256")]
+    ("known", "spelled"),
+    [
+        (
+            {"grf_mode": ("small", "large", "auto", "default"), "threads_per_warp": 32},
+            {"grf_mode": "large", "threads_per_warp": 16},
+        ),
+        ({"grf_mode": "default", "warp_size": 32}, {"grf_mode": "256", "warp_size": 16}),
+    ],
 )
-def test_with_no_plugin_large_grf_takes_the_releases_own_spelling(default, word):
+def test_with_no_plugin_intels_options_take_the_releases_own_spelling(known, spelled):
     kernel = mock.MagicMock(arg_names=[])
     with mock.patch("triton_grf_kernels._launch.triton") as stock:
         parse_options = stock.compiler.make_backend.return_value.parse_options
-        parse_options.return_value = SimpleNamespace(grf_mode=default)
+        parse_options.return_value = SimpleNamespace(**known)
         for name in ("xpu", "cuda"):
-            Launch(kernel, _backend.Backend(name, torch.device("cpu")), (1,), large_grf=True)()
+            backend = _backend.Backend(name, torch.device("cpu"))
+            Launch(kernel, backend, (1,), large_grf=True, simd_width=16)()
     plain = {"grid": (1, 1, 1), "warmup": False}
-    assert kernel.run.call_args_list == [mock.call(**plain, grf_mode=word), mock.call(**plain)]
+    assert kernel.run.call_args_list == [mock.call(**plain, **spelled), mock.call(**plain)]

@@ -9,8 +9,8 @@ from support.cpu_device import executing
 from support.kernel_compile import INTEL_TARGETS, backend_for, compile_launches
 from support.matmul_cases import assert_matches, exact, tile_builds, whole
 from triton_grf_kernels import matmul
-from triton_grf_kernels._matmul._access import HAS_DESCRIPTORS
-from triton_grf_kernels._matmul._kernel import general_matmul_kernel
+from triton_grf_kernels._matmul.device.access import HAS_DESCRIPTORS
+from triton_grf_kernels._matmul.device.product import general_matmul_kernel
 
 CASES = [
     pytest.param(target, tile, call, id=f"{target}-{name}")

@@ -23,7 +23,8 @@ from triton_grf_kernels import (
     matmul,
 )
 from triton_grf_kernels._launch import Launch
-from triton_grf_kernels._matmul import _plan, _tuning_file
+from triton_grf_kernels._matmul import plan as _plan
+from triton_grf_kernels._matmul import tuning_file as _tuning_file
 
 
 def config_of(m, n, k, dtype=torch.bfloat16, **fields):
@@ -321,38 +322,13 @@ def test_another_process_reads_and_extends_the_file(blas, device, clock):
     script = f"""
 import torch
 from triton_grf_kernels import BlasLt, GemmConfig, MatrixLayout
-from triton_grf_kernels._matmul import _tuning_file
+from triton_grf_kernels._matmul import tuning_file as _tuning_file
 print(BlasLt.get().plan({SKINNY!r}).default_algorithm.name)
 _tuning_file.save("theirs", {{"one": 1.5}})
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == best.name
     assert _tuning_file.load("theirs") == {"one": 1.5}
     assert best.name in _tuning_file.load(blas.plan(SKINNY)._tuning_key)
-
-
-def test_concurrent_saves_lose_nothing():
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda n: _tuning_file.save(str(n), {"one": n}), range(12)))
-    assert [_tuning_file.load(str(n)) for n in range(12)] == [{"one": n} for n in range(12)]
-
-
-@pytest.mark.parametrize(
-    "content", [b"", b'{"schema": 1, "res', b"\xff\xfe", b'{"schema": 1, "results": {"key": [1]}}']
-)
-def test_a_damaged_file_is_replaced(tuning_file, content):
-    tuning_file.write_bytes(content)
-    assert _tuning_file.load("key") == {}
-    _tuning_file.save("key", {"one": 2.0})
-    assert _tuning_file.load("key") == {"one": 2.0}
-
-
-def test_a_file_of_another_schema_is_neither_read_nor_written(tuning_file, caplog):
-    content = json.dumps({"schema": 2, "results": {"key": {"one": 1.0}}})
-    tuning_file.write_text(content)
-    assert _tuning_file.load("key") == {}
-    _tuning_file.save("key", {"two": 2.0})
-    assert tuning_file.read_text() == content
-    assert "set TRITON_GRF_TUNING_FILE" in caplog.text
 
 
 def test_tuning_works_with_nowhere_to_save(blas, device, clock, tuning_file, monkeypatch, caplog):

@@ -10,7 +10,7 @@ from support.kernel_runs import recorded_launches
 from support.matmul_cases import ACTIVATIONS, Fenced, assert_matches, exact, plan_for, whole
 from triton_grf_kernels import Epilogue, matmul
 from triton_grf_kernels._backend import backend_of
-from triton_grf_kernels._matmul._tiles import fp8_dtypes
+from triton_grf_kernels._matmul.tiles import fp8_dtypes
 
 TRANSPOSITIONS = list(itertools.product((False, True), repeat=3))
 

@@ -232,14 +232,21 @@ class GroupedGemmConfig(_Product):
     """A product whose `ragged` dimension is split among `groups` by sizes kept on the device.
 
     "m": [M, K] and [G, K, N] give [M, N]. "k": [M, K] and [K, N] give [G, M, N].
-    "batch": [B, M, K] and [B, K, N] give [B, M, N].
+    "batch": [B, M, K] and [B, K, N] give [B, M, N]. The scales are `GemmConfig`'s, but with "m" a
+    "vector" `b_scale` is [G, N].
     """
 
     groups: int
     ragged: Ragged = "m"
     sizes_dtype: torch.dtype = torch.int32
     bias_per_group: bool = False
+    a_scale: ScaleMode | None = None
+    b_scale: ScaleMode | None = None
 
     def __post_init__(self) -> None:
         check_groups(self.ragged, self.groups, self.sizes_dtype, self.bias_per_group)
         self._check(_GROUPED_OP, self.ragged, self.groups)
+        for name in ("a_scale", "b_scale"):
+            check_choice(_GROUPED_OP, name, getattr(self, name), (None, "tensor", "vector"))
+        if self.a_scale or self.b_scale:
+            check_scaled(self.a.dtype, self.d.dtype)

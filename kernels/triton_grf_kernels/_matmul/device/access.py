@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """Device code that reads and writes one tile of a strided matrix."""
 
 from __future__ import annotations
@@ -32,9 +33,15 @@ def window(
 
 @triton.jit
 def _describe(base, outer, inner, stride, OUTER: tl.constexpr, INNER: tl.constexpr):
+    """The host has checked the hardware's limits. Triton must see the multiples for itself."""
+    BITS: tl.constexpr = base.dtype.element_ty.primitive_bitwidth
+    WIDTH_UNIT: tl.constexpr = 4 if BITS == 8 else 2
+    PITCH_UNIT: tl.constexpr = 128 // BITS
+    # A group along K may be empty, and a surface may not.
+    shape = [tl.maximum(outer, 1), inner // WIDTH_UNIT * WIDTH_UNIT]
     # Triton looks up every attribute that a kernel names, even in code that is never compiled.
     return getattr(tl, "make_tensor_descriptor")(  # noqa: B009
-        base, [outer, inner], [stride, 1], [OUTER, INNER]
+        base, shape, [stride // PITCH_UNIT * PITCH_UNIT, 1], [OUTER, INNER]
     )
 
 
@@ -63,7 +70,7 @@ def load_operand(
     ROWS: tl.constexpr, COLS: tl.constexpr, BY_COLUMNS: tl.constexpr, ACCESS: tl.constexpr,
     INDEX: tl.constexpr,
 ):  # fmt: skip
-    """A tile with zeros past the ends. A host descriptor knows only the whole matrix's ends."""
+    """A tile with zeros past the ends. A descriptor knows only the ends that it was made with."""
     if ACCESS == POINTERS:
         pointers, inside = window(
             opened, row, col, row_end, col_end, row_stride, col_stride, ROWS, COLS, INDEX
@@ -94,12 +101,15 @@ def store_tile(tile, base, row, col, row_end, col_end, row_stride, col_stride, I
 @triton.jit
 def store_result(
     tile, base, descriptor, item, row, col, row_end, col_end, batch_stride, row_stride, col_stride,
-    INDEX: tl.constexpr,
+    ACCESS: tl.constexpr, INDEX: tl.constexpr,
 ):  # fmt: skip
-    """Write into matrix `item` of a batch, through the host's descriptor of it if there is one."""
-    if descriptor is None:
-        matrix = base + item.to(tl.int64) * batch_stride
-        store_tile(tile, matrix, row, col, row_end, col_end, row_stride, col_stride, INDEX)
+    """Write into matrix `item` of a batch. `descriptor` is the host's, if ACCESS asks for one."""
+    tile = tile.to(base.dtype.element_ty)
+    matrix = base + item.to(tl.int64) * batch_stride
+    if ACCESS == HOST_DESCRIPTORS:
+        descriptor.store([item, row, col], tile.reshape(1, tile.shape[0], tile.shape[1]))
+    elif ACCESS == DEVICE_DESCRIPTORS:
+        described = _describe(matrix, row_end, col_end, row_stride, tile.shape[0], tile.shape[1])
+        described.store([row, col], tile)
     else:
-        block = tile.to(base.dtype.element_ty).reshape(1, tile.shape[0], tile.shape[1])
-        descriptor.store([item, row, col], block)
+        store_tile(tile, matrix, row, col, row_end, col_end, row_stride, col_stride, INDEX)

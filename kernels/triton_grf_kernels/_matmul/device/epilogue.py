@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """Device code that turns a tile of sums into results, and the flags that steer the kernel."""
 
 from __future__ import annotations
@@ -5,8 +6,8 @@ from __future__ import annotations
 import triton
 import triton.language as tl
 
-from .._smoothquant.rounding import encode
-from ._access import window
+from ..._smoothquant.device.rounding import encode
+from .access import load_operand, open_operand
 
 BIAS = tl.constexpr(1 << 0)
 RELU = tl.constexpr(1 << 1)
@@ -56,13 +57,19 @@ def activate(x, flags, NVIDIA_TANH: tl.constexpr):
 
 @triton.jit
 def add_c(
-    x, c, c_scale, beta, row, col, row_end, n, c_row, c_col, flags, INDEX: tl.constexpr
+    x, c, c_scale, beta, item, row, col, row_end, n, c_batch, c_row, c_col, flags,
+    ACCESS: tl.constexpr, INDEX: tl.constexpr,
 ):  # fmt: skip
-    pointers, inside = window(c, row, col, row_end, n, c_row, c_col, x.shape[0], x.shape[1], INDEX)
+    ROWS: tl.constexpr = x.shape[0]
+    COLS: tl.constexpr = x.shape[1]
+    opened = open_operand(c, item, row_end, n, c_batch, c_row, c_col, ROWS, COLS, False, ACCESS)
+    tile = load_operand(
+        opened, item, row, col, row_end, n, c_batch, c_row, c_col, ROWS, COLS, False, ACCESS, INDEX
+    )
     factor = tl.cast(beta, x.dtype)
     if flags & C_SCALE:
         factor *= tl.load(c_scale).to(x.dtype)
-    return x + factor * tl.load(pointers, mask=inside).to(x.dtype)
+    return x + factor * tile.to(x.dtype)
 
 
 @triton.jit

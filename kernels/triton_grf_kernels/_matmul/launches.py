@@ -13,14 +13,22 @@ import triton.language as tl
 
 from .._backend import Backend
 from .._launch import Launch
-from . import _epilogue as flag
-from ._access import DEVICE_DESCRIPTORS, HOST_DESCRIPTORS, POINTERS
-from ._algorithms import cdiv, k_per_split
-from ._config import FP8, MatrixLayout
-from ._dot import BF16_PARTS, WIDENED
-from ._kernel import general_matmul_kernel, matmul_kernel
-from ._problem import DESCRIPTOR_ALIGNMENT_BYTES, Operands, Problem, Strides, fits_descriptor
-from ._tiles import Tile, kind_of, nvidia_capability, tuning_for
+from .algorithms import cdiv, k_per_split
+from .config import FP8, MatrixLayout
+from .device import epilogue as flag
+from .device.access import DEVICE_DESCRIPTORS, HOST_DESCRIPTORS, POINTERS
+from .device.dot import BF16_PARTS, WIDENED
+from .device.product import general_matmul_kernel, matmul_kernel
+from .problem import (
+    BLOCK_IO_BYTES,
+    DESCRIPTOR_ALIGNMENT_BYTES,
+    Operands,
+    Problem,
+    Strides,
+    fits_block_io,
+    fits_descriptor,
+)
+from .tiles import Tile, kind_of, nvidia_capability, tuning_for
 
 _FLAG_OF = {
     "bias": flag.BIAS,
@@ -38,7 +46,7 @@ _FLAG_OF = {
     "k": flag.RAGGED_K,
     "batch": flag.RAGGED_BATCH,
 }
-_ACCESS = {"tma": HOST_DESCRIPTORS, "descriptor": DEVICE_DESCRIPTORS}
+_ALIGNMENT_BYTES = {"tma": DESCRIPTOR_ALIGNMENT_BYTES, "descriptor": BLOCK_IO_BYTES}
 # The kernel's first parameters, in order.
 _POINTERS = (*Operands._fields, "partials")
 _SLOTS = (*_POINTERS, "d_tiles", "aux_tiles")
@@ -103,8 +111,28 @@ def _precision(problem: Problem, backend: Backend) -> str | None:
     return "tf32" if kind == "tf32" else None
 
 
-def _scalars(problem: Problem, tile: Tile, backend: Backend) -> dict[str, Any]:
+def _described(problem: Problem, tile: Tile, writes_partials: bool) -> set[str]:
+    """Which of a, b, c and d the kernel reaches through a descriptor. Partial sums count as d."""
     config = problem.config
+    if tile.form == "descriptor":
+        names = set(problem.block_operands)
+        if writes_partials:
+            sums = MatrixLayout(problem.sum_dtype, (2, problem.m, problem.n))
+            names = (names - {"d"}) | ({"d"} if fits_block_io(sums) else set())
+        return names
+    if tile.form != "tma":
+        return set()
+    by_rows = fits_descriptor(config.d) and not Strides.of(config.d).by_columns
+    # A descriptor's store writes whole 16-byte pieces, even past the end of a row.
+    whole_pieces = config.d.shape[-1] * config.d.dtype.itemsize % DESCRIPTOR_ALIGNMENT_BYTES == 0
+    # It cannot stop at a group's end, and c's tile takes the shared memory that it would need.
+    stores = by_rows and whole_pieces and problem.ragged != "m" and config.beta == 0
+    return {"a", "b", "d"} if stores else {"a", "b"}
+
+
+def _scalars(problem: Problem, tile: Tile, backend: Backend, described: set[str]) -> dict[str, Any]:
+    config = problem.config
+    access = HOST_DESCRIPTORS if tile.form == "tma" else DEVICE_DESCRIPTORS
     strides = {name: Strides.of(getattr(config, name)) for name in "abcd"}
     longest_step = max(problem.n, *(each.row + each.col for each in strides.values()))
     # The zero fill's tile is 64 wide.
@@ -124,14 +152,18 @@ def _scalars(problem: Problem, tile: Tile, backend: Backend) -> dict[str, Any]:
         },
         "bias_batch": problem.n if ranks.get("bias") == 2 else 0,
         "a_scale_step": ranks.get("a_scale", 0),
-        "b_scale_step": ranks.get("b_scale", 0),
+        "b_scale_step": min(1, ranks.get("b_scale", 0)),
+        "b_scale_batch": problem.n if ranks.get("b_scale") == 2 else 0,
         "BLOCK_M": tile.m,
         "BLOCK_N": tile.n,
         "BLOCK_K": tile.k,
         "GROUPS": max(_FEWEST_GROUPS, triton.next_power_of_2(problem.groups)),
-        "ACCESS": _ACCESS.get(tile.form, POINTERS).value,
-        "A_BY_COLUMNS": tile.form in _ACCESS and strides["a"].by_columns,
-        "B_BY_COLUMNS": tile.form in _ACCESS and strides["b"].by_columns,
+        **{
+            f"{name.upper()}_ACCESS": (access if name in described else POINTERS).value
+            for name in "abcd"
+        },
+        "A_BY_COLUMNS": "a" in described and strides["a"].by_columns,
+        "B_BY_COLUMNS": "b" in described and strides["b"].by_columns,
         "PERSISTENT": tile.form == "tma",
         "INDEX": tl.int64 if wide else tl.int32,
         "PRECISION": _precision(problem, backend),
@@ -145,17 +177,14 @@ def _scalars(problem: Problem, tile: Tile, backend: Backend) -> dict[str, Any]:
     }
 
 
-def _descriptors(problem: Problem, tile: Tile) -> list[tuple[int, int, Describe]]:
+def _descriptors(
+    problem: Problem, tile: Tile, described: set[str]
+) -> list[tuple[int, int, Describe]]:
     """The parameters that take a host descriptor: which, of which operand, and how it is made."""
     if tile.form != "tma":
         return []
-    config = problem.config
     wanted = [("a", "a", tile.m, tile.k), ("b", "b", tile.k, tile.n)]
-    # A descriptor cannot stop at a group's end, and c's tile takes the shared memory it would need.
-    by_rows = fits_descriptor(config.d) and not Strides.of(config.d).by_columns
-    # A descriptor's store writes whole 16-byte pieces, even past the end of a row.
-    whole_pieces = config.d.shape[-1] * config.d.dtype.itemsize % DESCRIPTOR_ALIGNMENT_BYTES == 0
-    if by_rows and whole_pieces and problem.ragged != "m" and config.beta == 0:
+    if "d" in described:
         wanted += [(f"{name}_tiles", name, tile.m, tile.n) for name in ("d", "aux")]
     return [
         (_SLOTS.index(slot), _SLOTS.index(name), _descriptor_maker(layout, rows, cols))
@@ -189,8 +218,9 @@ class _Pass:
         self, problem: Problem, tile: Tile, backend: Backend, flags: int, splits: int
     ) -> None:
         general = tile.form == "general"
-        writes_partials = flags & flag.WRITE_PARTIALS.value
-        self._descriptors = _descriptors(problem, tile)
+        writes_partials = bool(flags & flag.WRITE_PARTIALS.value)
+        described = _described(problem, tile, writes_partials)
+        self._descriptors = _descriptors(problem, tile, described)
         self._nulls = _nulls(problem, backend.device, splits) if general else []
         self._launch = Launch(
             general_matmul_kernel if general else matmul_kernel,
@@ -199,8 +229,10 @@ class _Pass:
             large_grf=tile.large_grf,
             flags=flags if general else tl.constexpr(flags),
             splits=splits,
-            k_per_split=k_per_split(problem.k, tile, splits) if writes_partials else 0,
-            **_scalars(problem, tile, backend),
+            steps_per_split=k_per_split(problem.k, tile, splits) // tile.k
+            if writes_partials
+            else 0,
+            **_scalars(problem, tile, backend, described),
         )
 
     def __call__(self, operands: Operands, partials: torch.Tensor | None) -> None:
@@ -218,6 +250,7 @@ class Runner:
     def __init__(self, problem: Problem, backend: Backend, tile: Tile, splits: int) -> None:
         self._problem, self._backend, self._tile, self._splits = problem, backend, tile, splits
         self._fits = True
+        self._alignment_bytes = _ALIGNMENT_BYTES.get(tile.form)
         flags = _flags(problem)
         if splits == 1:
             self._passes = [_Pass(problem, tile, backend, flags, 1)]
@@ -239,7 +272,8 @@ class Runner:
 
     def __call__(self, operands: Operands, partials: torch.Tensor | None) -> None:
         # A plan knows no addresses, so a descriptor form can meet one that it cannot take.
-        if not self._fits or (self._tile.form in _ACCESS and _misaligned(operands)):
+        alignment = self._alignment_bytes
+        if not self._fits or (alignment and _address_bits(operands, partials) % alignment):
             return self._fallback(operands, partials)
         try:
             for each in self._passes:
@@ -256,8 +290,9 @@ class Runner:
         return None
 
 
-def _misaligned(operands: Operands) -> bool:
-    addresses = operands.a.data_ptr() | operands.b.data_ptr() | operands.d.data_ptr()
-    if operands.aux is not None:
-        addresses |= operands.aux.data_ptr()
-    return addresses % DESCRIPTOR_ALIGNMENT_BYTES != 0
+def _address_bits(operands: Operands, partials: torch.Tensor | None) -> int:
+    bits = operands.a.data_ptr() | operands.b.data_ptr() | operands.d.data_ptr()
+    for other in (operands.aux, operands.c, partials):
+        if other is not None:
+            bits |= other.data_ptr()
+    return bits

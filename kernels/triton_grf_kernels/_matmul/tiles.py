@@ -8,7 +8,7 @@ from typing import Literal
 import torch
 
 from .._backend import Backend
-from ._config import FNUZ_FP8, FP8, OCP_FP8
+from .config import FNUZ_FP8, FP8, OCP_FP8
 
 Form = Literal["general", "pointer", "tma", "descriptor"]
 Kind = Literal["16bit", "int8", "fp8", "tf32", "fp32"]

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="assignment, no-untyped-def"
 """Depthwise kernels for stride 1, which slide down the rows as those in `sliding` do.
 
 A tensor-core tile would be nearly all zeros here, so these use plain multiply-adds. A lane keeps
@@ -7,7 +8,7 @@ its channels' whole filter in registers and serves SPAN neighbouring columns, wh
 import triton
 import triton.language as tl
 
-from .device import as_index, kernel, load_bias, multiple, rows_feeding
+from .shared import as_index, kernel, load_bias, multiple, rows_feeding
 
 
 @triton.jit

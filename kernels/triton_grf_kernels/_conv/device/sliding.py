@@ -1,3 +1,4 @@
+# mypy: disable-error-code="assignment, no-untyped-def"
 """Tensor-core kernels for narrow groups, at stride 1 and with a small 2D filter.
 
 Such layers are bound by memory, and an implicit GEMM would fetch the input once per tap. Here a
@@ -11,7 +12,7 @@ wide load even when a group has only a few. Weights are dense and channels-last.
 import triton
 import triton.language as tl
 
-from .device import as_index, has_nan, kernel, load_bias, multiple, rows_feeding
+from .shared import as_index, has_nan, kernel, load_bias, multiple, rows_feeding
 
 _REPAIR_COLUMNS = tl.constexpr(8)
 

@@ -12,9 +12,9 @@ from .._backend import Backend
 from .._checks import check_choice, check_dtype, check_same_device, check_shape
 from .._launch import Launch
 from .._layouts import Allocator, allocator, cached_by_layout, row_stride
-from .kernel import quantise_rows
+from .device.rows import quantise_rows
 from .reference import LIMITS
-from .tuning import choose_config, has_native_cast, prefetch_distance_rows
+from .tiles import choose_config, has_native_cast, prefetch_distance_rows
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32)
 # Rows may lie any distance apart, but a column is a 32-bit index.

@@ -2,40 +2,32 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from .._backend import backend_of
-from .._checks import check_choice, check_dtype
-from ._config import EPILOGUE_OF, Epilogue, addend_dtypes, check_dtypes, check_epilogue
-from ._handle import handle_of
-from ._problem import Operands, Problem
+from .._checks import check_choice, check_dtype, check_shape
+from .config import (
+    EPILOGUE_OF,
+    Epilogue,
+    ScaleMode,
+    addend_dtypes,
+    check_dtypes,
+    check_epilogue,
+    check_scaled,
+)
+from .handle import handle_of
+from .problem import Operands, Problem
 
 _ACTIVATIONS = (None, "relu", "gelu", "silu")
 # ReLU's gradient can be read from its result; these need their input.
 _NEED_AUX = ("gelu", "silu")
-_MOST_PROBLEMS = 4096
-# Spares a repeated call its checks. It holds no plans, so each handle's cache stays the only one.
-_PROBLEMS: dict[tuple[Any, ...], Problem] = {}
 
 # The result, and its value before the activation or else an empty tensor.
 Outputs = tuple[torch.Tensor, torch.Tensor]
-
-
-def problem_of(
-    make: Callable[..., Problem], tensors: Sequence[torch.Tensor | None], *options: Any
-) -> Problem:
-    """`make(*tensors, *options)`, remembered by the tensors' layouts."""
-    layouts = [None if t is None else (t.shape, t.stride(), t.dtype, t.device) for t in tensors]
-    key = (make, options, *layouts)
-    problem = _PROBLEMS.get(key)
-    if problem is None:
-        if len(_PROBLEMS) >= _MOST_PROBLEMS:
-            _PROBLEMS.clear()
-        problem = _PROBLEMS[key] = make(*tensors, *options)
-    return problem
 
 
 def default_result_dtype(a: torch.dtype, scaled: bool = False) -> torch.dtype:
@@ -66,6 +58,25 @@ def checked_epilogue(
     epilogue = EPILOGUE_OF[bias is not None, activation, keep_aux and activation in _NEED_AUX]
     check_epilogue(op, epilogue, dtype)
     return epilogue
+
+
+def check_scales(
+    op: str,
+    operand: torch.dtype,
+    result: torch.dtype,
+    *scales: tuple[torch.Tensor | None, Sequence[int]],
+) -> None:
+    """Takes the scales of `a` and of `b`, each with its shape if it is more than one value."""
+    for name, (scale, shape) in zip(("a_scale", "b_scale"), scales, strict=True):
+        if scale is not None:
+            check_scaled(operand, result)
+            check_dtype(op, name, scale.dtype, (torch.float32,))
+            if scale.numel() != 1:
+                check_shape(op, name, scale, shape)
+
+
+def scale_mode(scale: torch.Tensor | None) -> ScaleMode | None:
+    return None if scale is None else "tensor" if scale.numel() == 1 else "vector"
 
 
 def new_outputs(
@@ -99,12 +110,31 @@ def _is_capturing(device: torch.device) -> bool:
     return ask is not None and ask()
 
 
-def kept_for_gradient(
-    activation: str | None, keep_aux: bool, outputs: Outputs
-) -> torch.Tensor | None:
-    if activation == "relu":
-        return outputs[0]
-    return outputs[1] if keep_aux and activation in _NEED_AUX else None
+def save_call(ctx: Any, call: Any, tensors: Sequence[str], outputs: Outputs) -> None:
+    """Keep an op's named arguments, and the output that its activation's gradient needs."""
+    result, aux = outputs
+    kept = aux if call.keep_aux and call.activation in _NEED_AUX else None
+    ctx.call = call._replace(**dict.fromkeys(tensors))
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(
+        result if call.activation == "relu" else kept, *(getattr(call, name) for name in tensors)
+    )
+
+
+def saved_call(
+    ctx: Any, op: str, tensors: Sequence[str]
+) -> tuple[Any, torch.Tensor | None, set[str]]:
+    """What `save_call` kept, and the names of the arguments that need a gradient."""
+    kept, *saved = ctx.saved_tensors
+    needed = set(itertools.compress(ctx.call._fields, ctx.needs_input_grad))
+    if needed & {"a_scale", "b_scale"}:
+        raise TypeError(f"{op}: scales have no gradient; detach them")
+    return ctx.call._replace(**dict(zip(tensors, saved, strict=True))), kept, needed
+
+
+def in_order(ctx: Any, grads: dict[str, torch.Tensor]) -> tuple[torch.Tensor | None, ...]:
+    """One for each argument that was given: the dispatcher drops those left at their defaults."""
+    return tuple(map(grads.get, ctx.call._fields[: len(ctx.needs_input_grad)]))
 
 
 def gradient_before_activation(
@@ -129,6 +159,15 @@ def gradient_before_activation(
     if grad_aux is not None and kept is not None and activation in _NEED_AUX:
         grad = grad_aux if grad is None else grad + grad_aux
     return packed(grad)
+
+
+def laid_out_as(
+    operand: torch.Tensor, product: Callable[..., torch.Tensor], a: torch.Tensor, b: torch.Tensor
+) -> torch.Tensor:
+    """`product(a, b)` by columns if `operand` is, since autograd copies any other gradient."""
+    if operand.stride(-2) == 1 and operand.stride(-1) != 1:
+        return product(b.mT, a.mT).mT
+    return product(a, b)
 
 
 def as_operand(op: str, grad: torch.Tensor, operand: torch.Tensor) -> torch.Tensor:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._backend import Backend
-from ._access import HAS_DESCRIPTORS
-from ._problem import Problem, Strides, fits_descriptor
-from ._tiles import Tile, Tuning, kind_of, tuning_for
+from .device.access import HAS_DESCRIPTORS
+from .problem import Problem, Strides, fits_descriptor
+from .tiles import Tile, Tuning, kind_of, tuning_for
 
 # Up to here a launch costs more than the product, so the general kernel spares a build.
 _TINY_MULTIPLIES = 2**20
@@ -42,20 +42,22 @@ def k_per_split(k: int, tile: Tile, splits: int) -> int:
     return cdiv(cdiv(k, tile.k), splits) * tile.k
 
 
-def _takes(problem: Problem, tile: Tile) -> bool:
+def _takes(problem: Problem, tile: Tile, among: tuple[Tile, ...]) -> bool:
     if tile.form in ("general", "pointer"):
         return True
-    config = problem.config
-    a, b = Strides.of(config.a), Strides.of(config.b)
-    if not (HAS_DESCRIPTORS and fits_descriptor(config.a) and fits_descriptor(config.b)):
+    if not HAS_DESCRIPTORS:
         return False
+    config = problem.config
+    if tile.form == "descriptor":
+        matrices = {"a", "b", "c", "d"} if config.beta else {"a", "b", "d"}
+        blocks = matrices & problem.block_operands
+        # The others take pointers, for which only a tile with a pointer form has the registers.
+        return blocks == matrices or bool(blocks and replace(tile, form="pointer") in among)
     # A wider result's way through shared memory leaves no room for the operands' stages.
-    if tile.form == "tma" and config.d.dtype.itemsize > 2:
+    if config.d.dtype.itemsize > 2 or not (fits_descriptor(config.a) and fits_descriptor(config.b)):
         return False
     # A group can start anywhere, and a descriptor's innermost offset must be aligned.
-    if problem.ragged == "k":
-        return tile.form == "descriptor" and a.by_columns and not b.by_columns
-    return not (problem.ragged == "m" and a.by_columns)
+    return problem.ragged != "k" and not (problem.ragged == "m" and Strides.of(config.a).by_columns)
 
 
 def _tile_count(problem: Problem, tile: Tile) -> float:
@@ -130,7 +132,7 @@ def ranked_algorithms(problem: Problem, backend: Backend) -> tuple[MatmulAlgorit
     choices = [
         (tile, splits)
         for tile in (*tuning.tiles[kind], tuning.general)
-        if _takes(problem, tile)
+        if _takes(problem, tile, tuning.tiles[kind])
         for splits in _split_counts(problem, tile, backend.cores)
     ]
     return tuple(algorithm_for(problem, *choice) for choice in sorted(choices, key=rank))

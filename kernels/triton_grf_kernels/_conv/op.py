@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from .._backend import backend_of
+from .._backend import Backend
 from .._checks import check_shape
+from .._layouts import cached_by_layout
 from .._library import autocast, define_op
 from .instances import Runner, choose_conv_instance, runner_for
 from .problem import (
@@ -26,10 +27,15 @@ from .problem import (
 )
 
 _GEOMETRY = "int[] stride, SymInt[] padding, int[] dilation, int groups"
-_MOST_PLANS = 1024
-# What a call's key stands for: the result's shape and strides, the runner, and which of the two
-# operands to copy into channels-last order first.
-_plans: dict[tuple[Any, ...], tuple[Any, Any, Runner, bool, bool]] = {}
+
+
+class _Plan(NamedTuple):
+    shape: Sequence[int]
+    strides: Sequence[int]
+    runner: Runner
+    # Which operands are first copied into channels-last order.
+    copy_a: bool
+    copy_b: bool
 
 
 def _empty_channels_last(like: Tensor, shape: Sequence[int]) -> Tensor:
@@ -63,7 +69,8 @@ def _in_order(direction: Direction, a: Tensor, b: Tensor, result: Tensor) -> tup
     return (result, b, a) if direction == "backward_data" else (a, result, b)
 
 
-def _plan(direction: Direction, a: Tensor, b: Tensor, c: Any, *geometry: Any) -> Any:
+@cached_by_layout
+def _plan(_: Backend, a: Tensor, b: Tensor, c: Any, direction: Direction, *geometry: Any) -> _Plan:
     result = _checked_result(direction, a, b, c, *geometry)
     copy_a = not Layout.of(a).has_contiguous_channels
     if direction == "backward_weight":
@@ -77,7 +84,7 @@ def _plan(direction: Direction, a: Tensor, b: Tensor, c: Any, *geometry: Any) ->
     x, weight, y = _in_order(direction, a, b, result)
     problem = ConvProblem.from_tensors(direction, x, weight, y, stride, pairs, dilation, groups)
     runner = runner_for(choose_conv_instance(problem), problem, isinstance(c, Tensor))
-    return result.shape, result.stride(), runner, copy_a, copy_b
+    return _Plan(result.shape, result.stride(), runner, copy_a, copy_b)
 
 
 def _run(
@@ -91,17 +98,8 @@ def _run(
     groups: int,
 ) -> Tensor:
     bias = c if isinstance(c, Tensor) else None
-    key = (
-        backend_of(a.device), direction, a.shape, a.stride(), a.dtype,
-        b.shape, b.stride(), b.dtype, b.device,
-        tuple(c or ()) if bias is None else (bias.shape, bias.dtype, bias.device),
-        tuple(stride), tuple(padding), tuple(dilation), groups,
-    )  # fmt: skip
-    plan = _plans.get(key)
-    if plan is None:
-        if len(_plans) >= _MOST_PLANS:
-            _plans.clear()
-        plan = _plans[key] = _plan(direction, a, b, c, stride, padding, dilation, groups)
+    third = tuple(c) if isinstance(c, list) else c
+    plan = _plan(a, b, third, direction, tuple(stride), tuple(padding), tuple(dilation), groups)
     shape, strides, runner, copy_a, copy_b = plan
     result = a.new_empty_strided(shape, strides)
     x, weight, y = _in_order(

@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """Device code that multiplies two tiles."""
 
 from __future__ import annotations

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import torch
 
-from ._config import Epilogue, GemmConfig, GroupedGemmConfig, MatrixLayout, check_epilogue
+from .config import Epilogue, GemmConfig, GroupedGemmConfig, MatrixLayout, check_epilogue
 
 SCALES = ("a_scale", "b_scale", "c_scale", "d_scale")
 # Descriptors need every stride but the innermost, and the address, to be a multiple of this.
 DESCRIPTOR_ALIGNMENT_BYTES = 16
+# Intel's 2D block IO needs a matrix's address to be a multiple of this, and its rows this long.
+# Triton checks neither for a descriptor, and the hardware returns garbage.
+BLOCK_IO_BYTES = 64
+# The most bytes in a row or between two, and the most rows.
+_BLOCK_IO_REACH = 2**24
 
 
 class Operands(NamedTuple):
@@ -66,6 +72,20 @@ def fits_descriptor(layout: MatrixLayout) -> bool:
     return inner == 1 and leading >= width and leading % step == 0 and strides.batch % step == 0
 
 
+def fits_block_io(layout: MatrixLayout) -> bool:
+    """Whether Intel's 2D block IO takes the matrix, given an aligned address."""
+    strides, element_bytes = Strides.of(layout), layout.dtype.itemsize
+    height, width = layout.shape[-2:][:: -1 if strides.by_columns else 1]
+    return (
+        fits_descriptor(layout)
+        and width * element_bytes >= BLOCK_IO_BYTES
+        and width % max(2, 4 // element_bytes) == 0
+        and 0 < height <= _BLOCK_IO_REACH
+        and max(strides.row, strides.col) * element_bytes <= _BLOCK_IO_REACH
+        and strides.batch * element_bytes % BLOCK_IO_BYTES == 0
+    )
+
+
 class Problem:
     """The plan cache's key within a device: equal when config and epilogue are."""
 
@@ -94,11 +114,13 @@ class Problem:
             wanted["group_sizes"] = Vector(config.sizes_dtype, (self.groups,))
             if config.bias_per_group:
                 bias_shape = (self.groups, self.n)
-        else:
-            for name in (*SCALES, "d_amax"):
-                if mode := getattr(config, name):
-                    length = self.m if name == "a_scale" else self.n
-                    wanted[name] = Vector(torch.float32, (length,) if mode == "vector" else ())
+        vectors = {
+            "a_scale": (self.m,),
+            "b_scale": (self.groups, self.n) if self.ragged == "m" else (self.n,),
+        }
+        for name in (*SCALES, "d_amax"):
+            if mode := getattr(config, name, None):
+                wanted[name] = Vector(torch.float32, vectors[name] if mode == "vector" else ())
         if config.c is not None:
             wanted["c"] = config.c
         if self.epilogue.has_bias:
@@ -106,6 +128,25 @@ class Problem:
         if self.epilogue.has_aux:
             wanted["aux"] = config.d
         return wanted
+
+    @functools.cached_property
+    def block_operands(self) -> frozenset[str]:
+        """Which of a, b, c and d Intel's 2D block IO can reach."""
+        config = self.config
+        # It transposes only what it loads for a dot. A group can end anywhere, and a row cannot.
+        banned = {
+            "a": {"m": [True], "k": [False]}.get(self.ragged or "", []),
+            "b": [True] if self.ragged == "k" else [],
+            "c": [True],
+            "d": [True],
+        }
+        return frozenset(
+            name
+            for name, by_columns in banned.items()
+            if (layout := getattr(config, name)) is not None
+            and fits_block_io(layout)
+            and Strides.of(layout).by_columns not in by_columns
+        )
 
     def __hash__(self) -> int:
         return self._hash

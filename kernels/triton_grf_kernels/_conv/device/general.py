@@ -1,3 +1,4 @@
+# mypy: disable-error-code="assignment, no-untyped-def"
 """Forward and backward-data for any geometry: an implicit GEMM, or a direct sum for tiny groups.
 
 Every problem is taken as 3D. Along each axis, `dst` position i and filter tap f read `src` at
@@ -11,7 +12,7 @@ positions that are equal modulo `up`: they use the same taps, so it never visits
 import triton
 import triton.language as tl
 
-from .device import add_product, as_index, channel_counts, has_nan, kernel, load_bias, multiple
+from .shared import add_product, as_index, channel_counts, has_nan, kernel, load_bias, multiple
 
 
 @triton.jit

@@ -11,13 +11,13 @@ import torch
 import triton
 
 from .._backend import Backend
-from . import _tuning_file
-from ._algorithms import MatmulAlgorithm, ranked_algorithms
-from ._config import FP8, Epilogue, GemmConfig, GroupedGemmConfig
-from ._launches import Runner
-from ._problem import Operands, Problem
-from ._reference import run_reference
-from ._tiles import fp8_dtypes
+from . import tuning_file
+from .algorithms import MatmulAlgorithm, ranked_algorithms
+from .config import FP8, Epilogue, GemmConfig, GroupedGemmConfig
+from .launches import Runner
+from .problem import Operands, Problem
+from .reference import run_reference
+from .tiles import fp8_dtypes
 
 DEFAULT_COUNT = 128
 DEFAULT_WORKSPACE_BYTES = 32 * 2**20
@@ -32,6 +32,12 @@ def _machine(backend: Backend) -> str:
     if name in ("xpu", "cuda"):
         name = getattr(torch, name).get_device_name(backend.device)
     return f"{name}, {backend.name} {backend.arch} x{backend.cores}, Triton {triton.__version__}"
+
+
+def _tuning_key(problem: Problem, backend: Backend) -> str:
+    # A grouped config's key names its scales only if it has one, as in the files that exist.
+    config = repr(problem.config).replace(", a_scale=None, b_scale=None)", ")")
+    return f"{_machine(backend)}: {config}, {problem.epilogue.name}"
 
 
 def _time_us(device: torch.device, call: Callable[[], None]) -> float:
@@ -55,8 +61,8 @@ class MatmulPlan:
         self._problem = problem
         self._backend = backend
         self._ranked = ranked_algorithms(problem, backend)
-        self._tuning_key = f"{_machine(backend)}: {config!r}, {problem.epilogue.name}"
-        self._timings = _tuning_file.load(self._tuning_key)
+        self._tuning_key = _tuning_key(problem, backend)
+        self._timings = tuning_file.load(self._tuning_key)
         self._default = self._best(self._ranked, DEFAULT_WORKSPACE_BYTES)
         self._listed: tuple[tuple[int, int], tuple[MatmulAlgorithm, ...]] | None = None
         self._runners: dict[str, Callable[[Operands, Any], None]] = {}
@@ -153,13 +159,13 @@ class MatmulPlan:
         outputs = {name: each for name, each in scratch.items() if name in self._problem.operands}
         operands = self._checked(a, b, d, {**others, **outputs})
         candidates = self.algorithms(max_count, max_workspace_bytes)
-        timings = {**self._timings, **_tuning_file.load(self._tuning_key)}
+        timings = {**self._timings, **tuning_file.load(self._tuning_key)}
         untimed = [one for one in candidates if one.name not in timings]
         if untimed and len(self._ranked) > 1 and not self._is_empty:
             for one in untimed:
                 call = functools.partial(self._run, operands, one, None)
                 timings[one.name] = round(_time_us(self._backend.device, call), 2)
-            _tuning_file.save(self._tuning_key, timings)
+            tuning_file.save(self._tuning_key, timings)
         self._timings = timings
         best = self._default = self._best(candidates, max_workspace_bytes)
         return best

@@ -7,8 +7,8 @@ import itertools
 import torch
 from torch.nn import functional
 
-from ._config import FP8
-from ._problem import Operands, Problem
+from .config import FP8
+from .problem import Operands, Problem
 
 _ACTIVATIONS = {
     None: lambda x: x,
@@ -54,6 +54,16 @@ def _scale(scale: torch.Tensor | None, *shape: int) -> torch.Tensor | int:
     return 1 if scale is None else scale.reshape(shape)
 
 
+def _b_scale(problem: Problem, operands: Operands) -> torch.Tensor | int:
+    scale = operands.b_scale
+    if scale is None or operands.group_sizes is None or scale.dim() != 2 or scale.numel() == 1:
+        return _scale(scale, -1)
+    by_row = scale.new_ones(operands.d.shape)
+    for group, span in enumerate(itertools.pairwise(_bounds(operands.group_sizes, problem.m))):
+        by_row[slice(*span)] = scale[group]
+    return by_row
+
+
 def run_reference(problem: Problem, operands: Operands, partials: None = None) -> None:
     config, d = problem.config, operands.d
     if d.is_meta:
@@ -61,12 +71,7 @@ def run_reference(problem: Problem, operands: Operands, partials: None = None) -
     number = int if d.dtype == torch.int32 else float
     with torch.no_grad(), torch.autocast(d.device.type, enabled=False):
         x, bias, used = _products(problem, operands)
-        x = (
-            x
-            * number(config.alpha)
-            * _scale(operands.a_scale, -1, 1)
-            * _scale(operands.b_scale, -1)
-        )
+        x = x * number(config.alpha) * _scale(operands.a_scale, -1, 1) * _b_scale(problem, operands)
         if operands.c is not None and config.beta != 0:
             x = x + number(config.beta) * _scale(operands.c_scale) * operands.c.to(x.dtype)
         if bias is not None:

@@ -6,6 +6,7 @@ import functools
 import json
 import logging
 import os
+import tempfile
 from pathlib import Path
 
 from filelock import FileLock
@@ -26,21 +27,38 @@ def _path() -> Path:
     return Path(cache, "triton-grf", f"matmul-tuning-v{SCHEMA}.json")
 
 
-def _read(path: Path) -> dict[str, object] | None:
-    """The results: empty for a missing or damaged file, None for a file of another kind."""
+def _read(path: Path) -> dict[str, object]:
+    """The results. Raises ValueError for a damaged file, and OSError for one of another kind."""
     try:
-        content = json.loads(path.read_text())
-    except (FileNotFoundError, ValueError):
+        content = json.loads(path.read_bytes())
+    except FileNotFoundError:
         return {}
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
     if not isinstance(content, dict) or content.get("schema") != SCHEMA:
-        return None
-    results = content.get("results")
-    return results if isinstance(results, dict) else {}
+        raise OSError(f"it is not a tuning file of schema {SCHEMA}")
+    if not isinstance(content.get("results"), dict):
+        raise ValueError("it has no table of results")
+    return content["results"]
+
+
+def _read_or_set_aside(path: Path) -> dict[str, object]:
+    try:
+        return _read(path)
+    except ValueError as error:
+        handle, aside = tempfile.mkstemp(".damaged", f"{path.name}.", path.parent)
+        os.close(handle)
+        path.replace(aside)
+        _log.warning("the matmul tuning file %s is damaged (%s): kept as %s", path, error, aside)
+        return {}
 
 
 @functools.lru_cache(maxsize=1)
 def _read_once(path: Path, version: tuple[int, ...]) -> dict[str, object]:
-    return _read(path) or {}
+    try:
+        return _read(path)
+    except (OSError, ValueError):
+        return {}
 
 
 def load(key: str) -> Timings:
@@ -61,12 +79,10 @@ def save(key: str, timings: Timings) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock", timeout=_LOCK_TIMEOUT_SECONDS):
-            results = _read(path)
-            if results is None:
-                raise OSError(f"it is not a tuning file of schema {SCHEMA}")
+            results = _read_or_set_aside(path)
             draft = path.with_name(f"{path.name}.new")
             content = {"schema": SCHEMA, "results": {**results, key: timings}}
-            draft.write_text(json.dumps(content, indent=1) + "\n")
+            draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
             draft.replace(path)
     except OSError as error:
         _log.warning(

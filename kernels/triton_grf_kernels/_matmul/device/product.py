@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """The one kernel behind regular, split-K and grouped products."""
 
 from __future__ import annotations
@@ -5,9 +6,9 @@ from __future__ import annotations
 import triton
 import triton.language as tl
 
-from ._access import load_operand, open_operand, store_result, store_tile, window
-from ._dot import add_product
-from ._epilogue import (
+from .access import load_operand, open_operand, store_result, store_tile, window
+from .dot import add_product
+from .epilogue import (
     A_SCALE,
     ADD_C,
     AUX,
@@ -71,11 +72,12 @@ def _zero_fill(d, first_item, first_row, batch, m, n, d_batch, d_row, d_col, IND
 def matmul_kernel(
     a, b, d, bias, group_sizes, aux, c, a_scale, b_scale, c_scale, d_scale, d_amax,
     partials, d_tiles, aux_tiles,
-    alpha, beta, flags, batch, m, n, k, groups, splits, k_per_split,
+    alpha, beta, flags, batch, m, n, k, groups, splits, steps_per_split,
     a_batch, a_row, a_col, b_batch, b_row, b_col, c_batch, c_row, c_col, d_batch, d_row, d_col,
-    bias_batch, a_scale_step, b_scale_step,
+    bias_batch, a_scale_step, b_scale_step, b_scale_batch,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr, GROUPS: tl.constexpr,
-    ACCESS: tl.constexpr, A_BY_COLUMNS: tl.constexpr, B_BY_COLUMNS: tl.constexpr,
+    A_ACCESS: tl.constexpr, B_ACCESS: tl.constexpr, C_ACCESS: tl.constexpr, D_ACCESS: tl.constexpr,
+    A_BY_COLUMNS: tl.constexpr, B_BY_COLUMNS: tl.constexpr,
     PERSISTENT: tl.constexpr, INDEX: tl.constexpr, PRECISION: tl.constexpr, SUM: tl.constexpr,
     D_LIMIT: tl.constexpr, D_FORMAT: tl.constexpr, NVIDIA_TANH: tl.constexpr,
 ):  # fmt: skip
@@ -137,8 +139,8 @@ def matmul_kernel(
         item = slab
         if flags & WRITE_PARTIALS:
             item = slab // splits
-            k_start = slab % splits * k_per_split
-            k_end = k_start + tl.minimum(k - k_start, k_per_split)
+            k_start = slab % splits * steps_per_split * BLOCK_K
+            k_end = k_start + tl.minimum(k - k_start, steps_per_split * BLOCK_K)
         b_item = item
         if flags & RAGGED_M:
             mine = (tile_starts <= tile_m) & (tile_m < tile_ends)
@@ -155,46 +157,52 @@ def matmul_kernel(
                 part = partials + (item * splits + split).to(tl.int64) * m * n
                 pointers, inside = window(part, row, col, m, n, n, 1, BLOCK_M, BLOCK_N, INDEX)
                 sums += tl.load(pointers, mask=inside, other=0)
+        # A split ends between two steps, so only a group's end can cut one short.
+        depth = k_end if flags & RAGGED_K else k
         a_open = open_operand(
-            a, item, row_end, k_end, a_batch, a_row, a_col, BLOCK_M, BLOCK_K, A_BY_COLUMNS, ACCESS
+            a, item, row_end, depth, a_batch, a_row, a_col, BLOCK_M, BLOCK_K, A_BY_COLUMNS, A_ACCESS
         )
         b_open = open_operand(
-            b, b_item, k_end, n, b_batch, b_row, b_col, BLOCK_K, BLOCK_N, B_BY_COLUMNS, ACCESS
+            b, b_item, depth, n, b_batch, b_row, b_col, BLOCK_K, BLOCK_N, B_BY_COLUMNS, B_ACCESS
         )
         for k_step in range(tl.cdiv(k_end - k_start, BLOCK_K)):
             at = k_start + k_step * BLOCK_K
             a_tile = load_operand(
-                a_open, item, row, at, row_end, k_end, a_batch, a_row, a_col,
-                BLOCK_M, BLOCK_K, A_BY_COLUMNS, ACCESS, INDEX,
+                a_open, item, row, at, row_end, depth, a_batch, a_row, a_col,
+                BLOCK_M, BLOCK_K, A_BY_COLUMNS, A_ACCESS, INDEX,
             )  # fmt: skip
             b_tile = load_operand(
-                b_open, b_item, at, col, k_end, n, b_batch, b_row, b_col,
-                BLOCK_K, BLOCK_N, B_BY_COLUMNS, ACCESS, INDEX,
+                b_open, b_item, at, col, depth, n, b_batch, b_row, b_col,
+                BLOCK_K, BLOCK_N, B_BY_COLUMNS, B_ACCESS, INDEX,
             )  # fmt: skip
             sums = add_product(sums, a_tile, b_tile, PRECISION)
 
         if flags & WRITE_PARTIALS:
-            part_out = partials + slab.to(tl.int64) * m * n
-            store_tile(sums, part_out, row, col, m, n, n, 1, INDEX)
+            store_result(
+                sums, partials, None, slab, row, col, m, n, tl.cast(m, tl.int64) * n, n, 1,
+                D_ACCESS, INDEX,
+            )  # fmt: skip
         else:
             x = sums if d.dtype.element_ty == tl.int32 else sums.to(tl.float32)
             x *= tl.cast(alpha, x.dtype)
             if flags & A_SCALE:
                 x *= load_vector(a_scale, row, m, a_scale_step, BLOCK_M).to(x.dtype)[:, None]
             if flags & B_SCALE:
-                x *= load_vector(b_scale, col, n, b_scale_step, BLOCK_N).to(x.dtype)[None, :]
+                b_scales = b_scale + b_item.to(tl.int64) * b_scale_batch
+                x *= load_vector(b_scales, col, n, b_scale_step, BLOCK_N).to(x.dtype)[None, :]
             if flags & ADD_C:
-                c_item = c + item.to(tl.int64) * c_batch
                 x = add_c(
-                    x, c_item, c_scale, beta, row, col, row_end, n, c_row, c_col, flags, INDEX
-                )
+                    x, c, c_scale, beta, item, row, col, row_end, n, c_batch, c_row, c_col, flags,
+                    C_ACCESS, INDEX,
+                )  # fmt: skip
             if flags & BIAS:
                 bias_item = bias + b_item.to(tl.int64) * bias_batch
                 x += load_vector(bias_item, col, n, 1, BLOCK_N).to(x.dtype)[None, :]
             if flags & AUX:
                 store_result(
-                    x, aux, aux_tiles, item, row, col, row_end, n, d_batch, d_row, d_col, INDEX
-                )
+                    x, aux, aux_tiles, item, row, col, row_end, n, d_batch, d_row, d_col,
+                    D_ACCESS, INDEX,
+                )  # fmt: skip
             x = activate(x, flags, NVIDIA_TANH)
             if flags & D_AMAX:
                 record_amax(x, d_amax, m - row, n - col)
@@ -202,7 +210,9 @@ def matmul_kernel(
                 x *= tl.load(d_scale).to(x.dtype)
             if D_LIMIT is not None:
                 x = to_fp8(x, d.dtype.element_ty, D_LIMIT, D_FORMAT)
-            store_result(x, d, d_tiles, item, row, col, row_end, n, d_batch, d_row, d_col, INDEX)
+            store_result(
+                x, d, d_tiles, item, row, col, row_end, n, d_batch, d_row, d_col, D_ACCESS, INDEX
+            )
 
 
 # The same source with nothing about the arguments compiled in: one build serves every shape,

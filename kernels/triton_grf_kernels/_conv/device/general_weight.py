@@ -1,3 +1,4 @@
+# mypy: disable-error-code="assignment, no-untyped-def"
 """Backward-weight for any geometry, and the sum of partial results that ends every such pass.
 
 Programs split the pixels between them and write fp32 partial sums, laid out as [split, output
@@ -7,7 +8,7 @@ channel, tap, channel]. Adding those in a fixed order, with no atomics, keeps re
 import triton
 import triton.language as tl
 
-from .device import add_product, as_index, channel_counts, kernel, multiple
+from .shared import add_product, as_index, channel_counts, kernel, multiple
 
 
 @triton.jit

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="assignment, no-untyped-def"
 """Device functions that the convolution kernels share."""
 
 import inspect

@@ -8,9 +8,9 @@ from collections import OrderedDict
 import torch
 
 from .._backend import Backend, backend_of, resolve_device
-from ._config import Epilogue, GemmConfig, GroupedGemmConfig
-from ._plan import MatmulPlan
-from ._problem import Problem
+from .config import Epilogue, GemmConfig, GroupedGemmConfig
+from .plan import MatmulPlan
+from .problem import Problem
 
 _DEFAULT_CACHE_LIMIT = 1024
 _HANDLES: dict[Backend, BlasLt] = {}

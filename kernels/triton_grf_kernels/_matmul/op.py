@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from .._backend import Backend
 from .._checks import check_dtype, check_same_device, check_shape
+from .._layouts import cached_by_layout
 from .._library import autocast, define_op
-from . import _front
-from ._config import (
+from . import front
+from .config import (
     Epilogue,
     GemmConfig,
     MatrixLayout,
-    ScaleMode,
     addend_dtypes,
-    check_scaled,
     result_shape,
 )
-from ._problem import Problem
+from .problem import Problem
 
 _OP = "matmul"
 _SCHEMA = (
@@ -30,100 +31,111 @@ _SCHEMA = (
 )
 
 
-def _check(
-    a: Tensor,
-    b: Tensor,
-    bias: Tensor | None,
-    c: Tensor | None,
-    a_scale: Tensor | None,
-    b_scale: Tensor | None,
-    activation: str | None,
-    dtype: torch.dtype,
-    keep_aux: bool,
-    *unchecked: Any,
-) -> tuple[tuple[int, ...], torch.dtype, Epilogue]:
-    check_same_device(_OP, a=a, b=b, bias=bias, c=c, a_scale=a_scale, b_scale=b_scale)
-    epilogue = _front.checked_epilogue(_OP, a, b, bias, activation, dtype, keep_aux)
+class _Call(NamedTuple):
+    """The op's arguments, in the schema's order."""
+
+    a: Tensor
+    b: Tensor
+    bias: Tensor | None
+    c: Tensor | None
+    a_scale: Tensor | None
+    b_scale: Tensor | None
+    activation: str | None
+    dtype: torch.dtype
+    keep_aux: bool
+    alpha: float
+    beta: float
+    tf32: bool
+    tune: bool
+
+
+_TENSORS = ("a", "b", "bias", "c", "a_scale", "b_scale")
+
+
+def _check(call: _Call) -> tuple[tuple[int, ...], Epilogue]:
+    a, b, bias, c, dtype = call.a, call.b, call.bias, call.c, call.dtype
+    check_same_device(_OP, **{name: getattr(call, name) for name in _TENSORS})
+    epilogue = front.checked_epilogue(_OP, a, b, bias, call.activation, dtype, call.keep_aux)
     shape = result_shape(_OP, a.shape, b.shape)
     if bias is not None:
         check_shape(_OP, "bias", bias, shape[-1:])
     if c is not None:
         check_dtype(_OP, "c", c.dtype, (*addend_dtypes(dtype), dtype))
         check_shape(_OP, "c", c, shape)
-    for name, scale, length in (("a_scale", a_scale, shape[-2]), ("b_scale", b_scale, shape[-1])):
-        if scale is not None:
-            check_scaled(a.dtype, dtype)
-            check_dtype(_OP, name, scale.dtype, (torch.float32,))
-            if scale.numel() != 1:
-                check_shape(_OP, name, scale, (length,))
-    return shape, dtype, epilogue
+    front.check_scales(
+        _OP, a.dtype, dtype, (call.a_scale, shape[-2:-1]), (call.b_scale, shape[-1:])
+    )
+    return shape, epilogue
 
 
-def _scale_mode(scale: Tensor | None) -> ScaleMode | None:
-    return None if scale is None else "tensor" if scale.numel() == 1 else "vector"
-
-
-def _problem(*arguments: Any) -> Problem:
-    shape, dtype, epilogue = _check(*arguments)
-    a, b, bias, c, a_scale, b_scale, *_, alpha, beta, tf32 = arguments
+@cached_by_layout
+def _problem(_: Backend, *arguments: Any) -> Problem:
+    call = _Call(*arguments)
+    shape, epilogue = _check(call)
     config = GemmConfig(
-        MatrixLayout.of(a),
-        MatrixLayout.of(b),
-        MatrixLayout(dtype, shape),
-        c=None if c is None else MatrixLayout.of(c),
-        alpha=alpha,
-        beta=0 if c is None else beta,
-        tf32=tf32,
-        bias_dtype=None if bias is None else bias.dtype,
-        a_scale=_scale_mode(a_scale),
-        b_scale=_scale_mode(b_scale),
+        MatrixLayout.of(call.a),
+        MatrixLayout.of(call.b),
+        MatrixLayout(call.dtype, shape),
+        c=None if call.c is None else MatrixLayout.of(call.c),
+        alpha=call.alpha,
+        beta=0 if call.c is None else call.beta,
+        tf32=call.tf32,
+        bias_dtype=None if call.bias is None else call.bias.dtype,
+        a_scale=front.scale_mode(call.a_scale),
+        b_scale=front.scale_mode(call.b_scale),
     )
     return Problem(config, epilogue)
 
 
-def _run(*arguments: Any) -> _front.Outputs:
-    a, b, bias, c, a_scale, b_scale = tensors = arguments[:6]
-    problem = _front.problem_of(_problem, tensors, *arguments[6:-1])
-    bias, a_scale, b_scale = map(_front.packed, (bias, a_scale, b_scale))
-    tune = arguments[-1]
-    return _front.run_problem(problem, a, b, tune, bias=bias, c=c, a_scale=a_scale, b_scale=b_scale)
+def _run(*arguments: Any) -> front.Outputs:
+    call = _Call(*arguments)
+    return front.run_problem(
+        _problem(*call),
+        call.a,
+        call.b,
+        call.tune,
+        bias=front.packed(call.bias),
+        c=call.c,
+        a_scale=front.packed(call.a_scale),
+        b_scale=front.packed(call.b_scale),
+    )
 
 
-def _fake(a: Tensor, *arguments: Any) -> _front.Outputs:
-    return _front.new_outputs(a, *_check(a, *arguments))
+def _fake(*arguments: Any) -> front.Outputs:
+    call = _Call(*arguments)
+    shape, epilogue = _check(call)
+    return front.new_outputs(call.a, shape, call.dtype, epilogue)
 
 
-def _setup_context(ctx: Any, inputs: tuple[Any, ...], output: _front.Outputs) -> None:
-    ctx.activation, ctx.dtype, keep_aux, *ctx.options = inputs[6:]
-    ctx.set_materialize_grads(False)
-    ctx.save_for_backward(*inputs[:6], _front.kept_for_gradient(ctx.activation, keep_aux, output))
+def _setup_context(ctx: Any, inputs: tuple[Any, ...], output: front.Outputs) -> None:
+    front.save_call(ctx, _Call(*inputs), _TENSORS, output)
 
 
 def _backward(ctx: Any, grad_d: Tensor | None, grad_aux: Tensor | None) -> tuple[Any, ...]:
-    *tensors, kept = ctx.saved_tensors
-    a, b, bias, c, _, _ = tensors
-    alpha, beta, tf32, tune = ctx.options
-    if any(ctx.needs_input_grad[4:6]):
-        raise TypeError(f"{_OP}: scales have no gradient; detach them")
-    grad = _front.gradient_before_activation(
-        ctx.activation,
+    call, kept, needed = front.saved_call(ctx, _OP, _TENSORS)
+    a, b = call.a, call.b
+    grad = front.gradient_before_activation(
+        call.activation,
         (grad_d, grad_aux),
         kept,
-        lambda: _call(*tensors, None, ctx.dtype, False, *ctx.options)[0],
+        lambda: _call(*call._replace(activation=None, keep_aux=False))[0],
     )
-    grads: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
+    grads: dict[str, Tensor] = {}
     if grad is None:
-        return tuple(grads)
-    options = {"alpha": alpha, "tf32": tf32, "tune": tune}
-    if ctx.needs_input_grad[0]:
-        grads[0] = matmul(_front.as_operand(_OP, grad, a), b.mT, **options).sum_to_size(a.shape)
-    if ctx.needs_input_grad[1]:
-        grads[1] = matmul(a.mT, _front.as_operand(_OP, grad, b), **options).sum_to_size(b.shape)
-    if ctx.needs_input_grad[2]:
-        grads[2] = grad.sum(tuple(range(grad.dim() - 1)), dtype=torch.float32).to(bias.dtype)
-    if ctx.needs_input_grad[3]:
-        grads[3] = beta * grad.to(c.dtype)
-    return tuple(grads)
+        return front.in_order(ctx, grads)
+    product = functools.partial(matmul, alpha=call.alpha, tf32=call.tf32, tune=call.tune)
+    if "a" in needed:
+        narrow = front.as_operand(_OP, grad, a)
+        grads["a"] = front.laid_out_as(a, product, narrow, b.mT).sum_to_size(a.shape)
+    if "b" in needed:
+        narrow = front.as_operand(_OP, grad, b)
+        grads["b"] = front.laid_out_as(b, product, a.mT, narrow).sum_to_size(b.shape)
+    if "bias" in needed:
+        sums = grad.sum(tuple(range(grad.dim() - 1)), dtype=torch.float32)
+        grads["bias"] = sums.to(call.bias.dtype)
+    if "c" in needed:
+        grads["c"] = call.beta * grad.to(call.c.dtype)
+    return front.in_order(ctx, grads)
 
 
 _call = define_op(_SCHEMA, _run, _fake, backward=_backward, setup_context=_setup_context)
@@ -188,8 +200,8 @@ def matmul(
             a, b = _flatten_batch(a, batch, "a"), _flatten_batch(b, batch, "b")
             c = None if c is None else _flatten_batch(c, batch, "c")
     scaled = a_scale is not None or b_scale is not None
-    dtype = out_dtype or _front.default_result_dtype(a.dtype, scaled)
-    keep_aux = _front.wants_aux(activation, a, b, bias, c)
+    dtype = out_dtype or front.default_result_dtype(a.dtype, scaled)
+    keep_aux = front.wants_aux(activation, a, b, bias, c)
     d, _ = _call(
         a, b, bias, c, a_scale, b_scale, activation, dtype, keep_aux, alpha, beta, tf32, tune
     )

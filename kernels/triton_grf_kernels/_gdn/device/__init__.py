@@ -1,0 +1,1 @@
+"""The Triton source, which every vendor shares."""
