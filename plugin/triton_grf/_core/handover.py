@@ -1,0 +1,6 @@
+"""How a command tells the program that it starts to use a GPU that is not there."""
+
+# Set by `triton-grf run` to a device's name, for the program and for all its child processes.
+EXECUTE_VARIABLE = "_TRITON_GRF_EXECUTE"
+# Set likewise by `triton-grf report`, to `DEVICE:FOLDER`.
+CAPTURE_VARIABLE = "_TRITON_GRF_CAPTURE"

@@ -1,0 +1,28 @@
+"""Installs the tools in a program that `triton-grf run` or `report` has started with no GPU.
+
+This is the one door from the code of a GPU owner's process to the rest.
+"""
+
+import os
+
+from ._core.handover import CAPTURE_VARIABLE, EXECUTE_VARIABLE
+
+
+def enter_triton(module: object) -> None:
+    if device_name := os.environ.get(EXECUTE_VARIABLE):
+        from ._cpu.driver import install
+
+        install(device_name)
+    elif request := os.environ.get(CAPTURE_VARIABLE):
+        from ._report.collect import capture
+
+        capture.install(*request.split(":", 1))
+
+
+def enter_torch(module: object) -> None:
+    executed = os.environ.get(EXECUTE_VARIABLE)
+    if device_name := executed or os.environ.get(CAPTURE_VARIABLE, "").partition(":")[0]:
+        from ._offline.inductor.attach import install
+        from ._offline.vendors import require_any
+
+        install(require_any(device_name), executes=bool(executed))
