@@ -92,6 +92,8 @@ def _no_hardware(device):
         "NEO_CACHE_PERSISTENT": "0",
         # The loader does not look for drivers on the library path of the dynamic linker.
         "ZE_ENABLE_ALT_DRIVERS": "libze_intel_gpu.so.1",
+        # SYCL's newer adapter cannot make a queue on a device that executes nothing.
+        "SYCL_UR_USE_LEVEL_ZERO_V2": "0",
         "ONEAPI_DEVICE_SELECTOR": "level_zero:gpu",
     }
 

@@ -62,6 +62,9 @@ class Driver(_XPUDriver):
             "spirv_utils": names["SpirvUtils"](library),
             "arch_utils": names["ArchParser"](library),
         }
+        for helper in helpers.values():
+            # They are held until Python has taken apart the modules that this needs.
+            del type(helper).__del__
         for scope in (names, backends["intel"].compiler.parse_target.__globals__):
             scope["compile_module_from_src"] = lambda src, name: helpers[name]
         names["XPUUtils"].get_sycl_queue = lambda utils: self._helper.test_queue()
