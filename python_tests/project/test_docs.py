@@ -9,7 +9,7 @@ import pytest
 
 from support.processes import PROJECT, output, run, triton_grf
 
-PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+PAGES = [PROJECT / "README.md", PROJECT / "CONTRIBUTING.md", *sorted(PROJECT.glob("docs/*.md"))]
 # The rest install things, are the test suite itself, or are benchmarks.
 RUNNABLE = re.compile(r"(\w+=\S+ )*(triton-grf(-opt)?|tile_smoothquant) (?!.*(pytest|benchmarks/))")
 
