@@ -16,13 +16,9 @@ def executing(device="bmg", *, optimize=False):
     """Launches execute meanwhile. No GPU binary is built, which would take most of the time."""
     driver = CpuDriver(require_device(device), optimize=optimize)
     driver.get_current_target().arch["triton_grf_spirv_only"] = True
-    previous = triton.runtime.driver.active
-    with mock.patch.dict(os.environ):
+    with mock.patch.dict(os.environ), mock.patch.dict(vars(triton.runtime.driver)):
         driver.activate()
-        try:
-            yield driver
-        finally:
-            triton.runtime.driver.set_active(previous)
+        yield driver
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from .._core.devices import Device, require_device
 from .._offline.driver import OfflineDriver
 from .._offline.inductor import attach as inductor_offline
 from .._offline.torch.timing import do_bench
+from .._patching.patches import Layer, Patch, apply, around
 from . import OPTIMIZE_VARIABLE
 from .launch import Executable, launch
 
@@ -23,7 +24,7 @@ class CpuDriver(OfflineDriver):
         self.optimize = optimize
 
     def activate(self) -> None:
-        _attach_executables()
+        _attach()
         super().activate()
 
     def get_active_torch_device(self) -> Any:
@@ -39,25 +40,30 @@ class CpuDriver(OfflineDriver):
         return functools.partial(do_bench, rep=0)
 
 
-def _attach_executables() -> None:
-    """Make each loaded kernel's handle an `Executable`: `load_binary` is not shown its IR."""
-    from triton.compiler import CompiledKernel
+def _with_executable(init_handles: Callable[[Any], None], kernel: Any) -> None:
+    from triton.runtime import driver
 
-    init_handles = CompiledKernel._init_handles
-    if getattr(init_handles, "attaches_executables", False):
-        return
+    loaded = kernel.module is not None
+    init_handles(kernel)
+    if not loaded and isinstance(driver.active, CpuDriver):
+        kernel.function = Executable(kernel, driver.active.optimize)
 
-    @functools.wraps(init_handles)
-    def init_and_attach(kernel: Any) -> None:
-        from triton.runtime import driver
 
-        loaded = kernel.module is not None
-        init_handles(kernel)
-        if not loaded and isinstance(driver.active, CpuDriver):
-            kernel.function = Executable(kernel, driver.active.optimize)
+LAYER = Layer(
+    "Triton, for kernels that execute on the CPU device",
+    (
+        Patch(
+            "triton.compiler:CompiledKernel._init_handles",
+            around(_with_executable),
+            "the CPU's code is made from the kernel's IR, which a driver is not shown",
+        ),
+    ),
+)
 
-    init_and_attach.attaches_executables = True  # type: ignore[attr-defined]
-    CompiledKernel._init_handles = init_and_attach
+
+@functools.cache
+def _attach() -> None:
+    apply(LAYER.patches)
 
 
 def install(device_name: str) -> None:

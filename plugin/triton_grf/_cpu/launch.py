@@ -13,7 +13,7 @@ from .._core.errors import BuildError
 from .._version import __version__
 from . import program, runtime
 from .lowering import code_for, stored_ir
-from .parameters import Kind, encode
+from .parameters import Kind, descriptor_parts, encode
 from .program import Program
 
 _CACHE_FILE = "triton_grf.cpu"
@@ -70,8 +70,10 @@ class Executable:
                 continue
             if isinstance(type_name, tuple):
                 yield from self._runtime_values(type_name, value, here)
-            elif type_name.startswith(("tensordesc", "nvTmaDesc")):
-                raise self._refusal("it takes a descriptor made on the host; make it in the kernel")
+            elif type_name.startswith("tensordesc"):
+                yield from ((here[0], *part) for part in descriptor_parts(value))
+            elif type_name == "nvTmaDesc":
+                raise self._refusal("it takes an NVIDIA TMA descriptor; use a tensor descriptor")
             else:
                 yield here[0], type_name, value
 

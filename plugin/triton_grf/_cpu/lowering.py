@@ -9,12 +9,14 @@ from typing import Any
 
 from .._core.errors import BuildError
 from .._triton.modules import parse_module
+from .._triton.targets import SPIRV_ONLY_KEY
+from . import models
+from .llvm.emit import append
+from .models import bfloat
 from .program import Code
-from .subgroups import emulate
 
 _GPU_FEATURES = (
     "has_subgroup_matrix_multiply_accumulate",
-    "has_subgroup_matrix_multiply_accumulate_tensor_float32",
     "has_subgroup_2d_block_io",
     "has_2d_block_io",
 )
@@ -42,12 +44,16 @@ def _to_spirv(llir: str) -> bytes:
     return bytes(intel.translate_to_spirv(llir)[0])
 
 
-def _code(llir: str, metadata: dict[str, Any], optimize: bool) -> Code:
-    simd = metadata["threads_per_warp"]
-    work_items = metadata["num_warps"] * simd
-    if not optimize:
-        llir = emulate(llir, simd, work_items)
-    return Code(_to_spirv(llir), work_items, metadata["shared"], optimize)
+def lower(llir: str, metadata: dict[str, Any], optimize: bool) -> Code | None:
+    """A GPU's LLVM IR as code for the CPU device, unless it calls something that has no model."""
+    lanes = metadata["threads_per_warp"]
+    work_items = metadata["num_warps"] * lanes
+    chosen = models.GPU_ONLY if optimize else models.ALL
+    llir, additions = models.supply(llir, chosen, lanes, work_items)
+    if _GPU_ONLY_CALL.search(llir):
+        return None
+    spirv = _to_spirv(bfloat.remove(append(llir, additions)))
+    return Code(spirv, work_items, metadata["shared"], optimize)
 
 
 def _warps_for(ttir: str, gpu_warps: int) -> int:
@@ -59,23 +65,40 @@ def _warps_for(ttir: str, gpu_warps: int) -> int:
     return max(gpu_warps, min(wanted, _MOST_WARPS))
 
 
-def _second_compile(ttir: str, metadata: dict[str, Any]) -> str:
-    """LLVM IR for a GPU with neither DPAS nor 2D block IO. `metadata` is updated to describe it."""
+def _stages(metadata: dict[str, Any], **features: bool) -> tuple[Any, dict[str, Any]]:
+    """Triton's backend and its stages, for the kernel's GPU but for `features`."""
     from triton.backends import compiler
     from triton.compiler import make_backend
 
-    features = dict.fromkeys(_GPU_FEATURES, False)
-    arch = {**metadata["target"].arch, **features, "triton_grf_spirv_only": True}
+    arch = {**metadata["target"].arch, **features, SPIRV_ONLY_KEY: True}
     backend = make_backend(replace(metadata["target"], arch=arch))
     # Up to 3.4 an ocloc on PATH overrides what the target says.
     backend.properties.update(features)
-    num_warps = _warps_for(ttir, metadata["num_warps"])
-    metadata.update(num_warps=num_warps, num_stages=1, threads_per_warp=_SIMD, warp_size=_SIMD)
     # A register mode means nothing here, and the large ones limit the number of warps.
     options = backend.parse_options({**metadata, "grf_mode": "default", "large_grf": None})
     stages: dict[str, Any] = {}
     language = [compiler.Language.TRITON] if hasattr(compiler, "Language") else []
     backend.add_stages(stages, options, *language)
+    return backend, stages
+
+
+def _in_lock_step(ir: str) -> str:
+    """On a GPU a lone warp's accesses are in order with no barrier, and kernels rely on it."""
+    return _MEMORY_ACCESS.sub(r"\g<0>\ngpu.barrier", ir)
+
+
+def _lone_warp(ttgir: str, metadata: dict[str, Any]) -> str:
+    backend, stages = _stages(metadata)
+    return str(stages["llir"](parse_module(backend, _in_lock_step(ttgir)), metadata))
+
+
+def _second_compile(ttir: str, metadata: dict[str, Any]) -> str:
+    """LLVM IR for a GPU with neither DPAS nor 2D block IO. `metadata` is updated to describe it."""
+    if metadata["num_warps"] == 1:
+        ttir = _in_lock_step(ttir)
+    num_warps = _warps_for(ttir, metadata["num_warps"])
+    metadata.update(num_warps=num_warps, num_stages=1, threads_per_warp=_SIMD, warp_size=_SIMD)
+    backend, stages = _stages(metadata, **dict.fromkeys(_GPU_FEATURES, False))
     ttgir = str(stages["ttgir"](parse_module(backend, ttir), metadata))
     ttgir = _BF16_WIDENING.sub(r"arith.extf \1 to \2", ttgir)
     llir = stages["llir"](parse_module(backend, ttgir), metadata)
@@ -103,15 +126,13 @@ def stored_ir(kernel: Any, stage: str) -> str:
 
 
 def code_for(kernel: Any, optimize: bool) -> Code:
-    """The GPU's own code where the CPU device executes it faithfully, else a second compile's."""
+    """The GPU's own code where the models cover it, else a second compile's."""
     llir, metadata = stored_ir(kernel, "llir"), kernel.metadata._asdict()
-    # On a GPU a lone warp's accesses are in order with no barrier, and kernels rely on it. Here
-    # that takes barriers, or real sub-groups.
-    lone_warp = metadata["num_warps"] == 1
-    optimize = optimize or (lone_warp and _ir_after(kernel, "ttir") is None)
-    if _GPU_ONLY_CALL.search(llir) or (lone_warp and not optimize):
-        ttir = stored_ir(kernel, "ttir")
-        if lone_warp:
-            ttir = _MEMORY_ACCESS.sub(r"\g<0>\ngpu.barrier", ttir)
-        llir = _second_compile(ttir, metadata)
-    return _code(llir, metadata, optimize)
+    if metadata["num_warps"] == 1 and not optimize:
+        llir = _lone_warp(stored_ir(kernel, "ttgir"), metadata)
+    if code := lower(llir, metadata, optimize):
+        return code
+    llir = _second_compile(stored_ir(kernel, "ttir"), metadata)
+    if code := lower(llir, metadata, optimize):
+        return replace(code, second_compile=True)
+    raise BuildError("it calls an intrinsic of Intel's GPU compiler that has no model here")

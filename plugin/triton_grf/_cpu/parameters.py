@@ -38,6 +38,17 @@ def address_of(value: Any) -> int:
     return int(value.data_ptr())
 
 
+def descriptor_parts(descriptor: Any) -> list[tuple[str, Any]]:
+    """The types and values that a descriptor made on the host is passed as."""
+    sizes = [("i64", size) for size in (*descriptor.shape, *descriptor.strides)]
+    flags = []
+    if hasattr(descriptor, "padding"):
+        flags.append(("i1", descriptor.padding == "nan"))
+    if hasattr(descriptor, "round_f32_to_tf32"):
+        flags.append(("i1", descriptor.round_f32_to_tf32))
+    return [("*i8", descriptor.base), *sizes, *flags, *sizes]
+
+
 def _integer_bytes(value: Any, size_bytes: int) -> bytes:
     number, bits = operator.index(value), 8 * size_bytes
     if not -(1 << bits - 1) <= number < 1 << bits:

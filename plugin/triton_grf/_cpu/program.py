@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-import json
 from dataclasses import dataclass
+
+import msgspec
 
 from . import builder
 from .module import adapt
-from .parameters import Kind, Parameter
+from .parameters import Parameter
 
 # Part of every cache key. Raise it when the stored form, or what is built from a kernel, changes.
-CACHE_FORMAT = 4
+CACHE_FORMAT = 5
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -26,6 +27,8 @@ class Code:
     work_items: int
     shared_bytes: int
     optimize: bool
+    # It is not the GPU's own code, but that of a compile without DPAS and 2D block IO.
+    second_compile: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Program:
     work_items: int
     shared_bytes: int
     parameters: tuple[Parameter, ...]
+    second_compile: bool
     binary: bytes
 
 
@@ -46,16 +50,13 @@ def build(code: Code) -> Program:
     # Unoptimised, each work-item is a sub-group of its own, and results would be silently wrong.
     flags = "" if code.optimize or module.uses_subgroups else "-cl-opt-disable"
     binary = builder.build(module.spirv, flags)
-    return Program(
-        module.name, flags, code.work_items, code.shared_bytes, module.parameters, binary
-    )
+    sizes = (code.work_items, code.shared_bytes)
+    return Program(module.name, flags, *sizes, module.parameters, code.second_compile, binary)
 
 
 def to_bytes(program: Program) -> bytes:
-    """A digest of the rest, a line of JSON, then the binary."""
-    parameters = [(each.kind.value, each.size_bytes) for each in program.parameters]
-    header = [program.name, program.flags, program.work_items, program.shared_bytes, parameters]
-    content = json.dumps(header).encode() + b"\n" + program.binary
+    """A digest of the rest, then the program as MessagePack."""
+    content = msgspec.msgpack.encode(program)
     return hashlib.sha256(content).digest() + content
 
 
@@ -64,7 +65,4 @@ def from_bytes(stored: bytes) -> Program | None:
     digest, content = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
     if hashlib.sha256(content).digest() != digest:
         return None
-    header, _, binary = content.partition(b"\n")
-    name, flags, work_items, shared_bytes, kinds = json.loads(header)
-    parameters = tuple(Parameter(Kind(kind), size_bytes) for kind, size_bytes in kinds)
-    return Program(name, flags, work_items, shared_bytes, parameters, binary)
+    return msgspec.msgpack.decode(content, type=Program)

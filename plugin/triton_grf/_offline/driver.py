@@ -32,8 +32,12 @@ class OfflineDriver:
         self._max_work_items = capabilities(device)["max_work_group_size"]
 
     def activate(self) -> None:
+        from triton.compiler import compiler
         from triton.runtime import driver
 
+        # Later releases remember the limit of the driver that came before.
+        if hasattr(compiler, "max_shared_mem"):
+            compiler.max_shared_mem.cache_clear()
         os.environ[OFFLINE_VARIABLE] = self.device.name
         driver.set_active(self)
 

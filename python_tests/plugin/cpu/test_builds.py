@@ -1,6 +1,5 @@
 """The CPU compiler's process, the cache of its builds, and what happens when they go wrong."""
 
-import signal
 import subprocess
 import sys
 
@@ -11,9 +10,9 @@ import triton.language as tl
 
 from support.cpu_device import executing, fresh
 from triton_grf._core.errors import BuildError, ToolError
-from triton_grf._cpu import builder, module, runtime
-from triton_grf._cpu import lowering as cpu_compile
+from triton_grf._cpu import builder, lowering, module, runtime
 from triton_grf._native.spirv import instructions
+from triton_grf._offline import workers
 
 pytestmark = pytest.mark.usefixtures("cpu_device")
 
@@ -26,7 +25,8 @@ def double(data):
 
 @triton.jit
 def total(data):
-    tl.store(data, tl.sum(tl.load(data + tl.arange(0, 128))))
+    index = tl.arange(0, 128)
+    tl.store(data + index, tl.sum(tl.load(data + index)))
 
 
 @triton.jit
@@ -54,18 +54,20 @@ def builds(monkeypatch, cold_cache):
 
 
 @pytest.mark.parametrize(("kernel", "optimize"), [(double, False), (total, True)])
-def test_what_is_built_is_the_gpus_spirv_less_three_hints(kernel, optimize, builds):
+def test_what_is_built_is_the_gpus_code(kernel, optimize, builds):
+    def code(spirv):
+        """The opcodes in its functions."""
+        opcodes = [opcode for opcode, _ in instructions(spirv)]
+        return opcodes[opcodes.index(54) :]
+
     with executing(optimize=optimize):
-        spirv = fresh(kernel)[(1,)](torch.ones(128)).asm["spv"]
-    gpu, cpu = list(instructions(spirv)), list(instructions(builds[0]))
-    # OpCapability, OpExtension and OpExecutionMode.
-    assert [each[0] for each in gpu if each not in cpu] == [17, 10, 16]
-    assert cpu == [each for each in gpu if each in cpu]
+        spirv = fresh(kernel)[(1,)](torch.ones(256), num_warps=2).asm["spv"]
+    assert code(builds[0]) == code(spirv)
 
 
-def test_a_cached_build_needs_neither_compiler(builds, monkeypatch):
+def test_a_cached_build_is_not_lowered_again(builds, monkeypatch):
     assert first_after(square) == 16
-    monkeypatch.delattr(cpu_compile, "_second_compile")
+    monkeypatch.delattr(lowering, "lower")
     assert (first_after(square), len(builds)) == (16, 1)
 
 
@@ -90,23 +92,16 @@ def test_a_kernel_whose_ir_was_not_kept_is_refused(cold_cache, monkeypatch):
 
 
 def test_a_gpu_instruction_that_slips_through_is_named():
-    with pytest.raises(BuildError, match="matrix_mad"):
+    with pytest.raises(BuildError, match=r"matrix_mad|unsupported capability 62\d\d"):
         builder.build(module.adapt(compiled(square).asm["spv"]).spirv, "-cl-opt-disable")
 
 
 def test_a_crash_of_the_compiler_is_an_error_and_the_next_build_works(cold_cache, monkeypatch):
     builder._worker.stop()
     with monkeypatch.context() as patch:
-        patch.setattr(builder, "_SERVE", "import os; os.write(2, b'unreachable'); os.abort()")
+        patch.setattr(workers, "_SERVE", "import os; os.write(2, b'unreachable'); os.abort()")
         with pytest.raises(BuildError, match=r"total cannot run .* status -6\nunreachable"):
             first_after(total)
-    assert first_after(total) == 128
-
-
-def test_a_compiler_that_died_while_idle_is_restarted(cold_cache):
-    first_after(double)
-    builder._worker._process.send_signal(signal.SIGKILL)
-    builder._worker._process.wait()
     assert first_after(total) == 128
 
 

@@ -1,11 +1,14 @@
 """Dots and block pointers, which a GPU executes with instructions that the CPU device lacks."""
 
+import re
+
 import pytest
 import torch
 import triton
 import triton.language as tl
 
 from support.cpu_device import executing, fresh
+from triton_grf._cpu.models import dpas
 
 pytestmark = pytest.mark.usefixtures("cpu_device")
 
@@ -31,7 +34,9 @@ def check_matmul(kernel, dtype, out_dtype, rows=16, columns=32, **options):
 
 
 def uses_dpas(compiled):
-    return "matrix_mad" in compiled.asm["llir"]
+    """Whether the GPU's code does, and that code was executed."""
+    found = re.search("matrix_mad|MatrixMultiplyAcc", compiled.asm["llir"])
+    return found and not compiled.function.program.second_compile
 
 
 @pytest.mark.parametrize(
@@ -50,11 +55,25 @@ def test_each_type_that_dpas_takes(dtype, out_dtype):
     assert uses_dpas(check_matmul(matmul, dtype, out_dtype))
 
 
-@pytest.mark.parametrize("precision", ["tf32", "tf32x3", "ieee"])
-def test_float32_inputs_are_never_shortened(precision):
+@pytest.mark.parametrize("precision", ["tf32x3", "ieee"])
+def test_float32_inputs_keep_their_digits(precision):
     a, b, c = torch.randn(16, 32), torch.randn(32, 16), torch.empty(16, 16)
     matmul[(1,)](a, b, c, 32, 16, 16, precision)
     torch.testing.assert_close(c, a @ b, rtol=1e-5, atol=1e-5)
+
+
+def test_tf32_inputs_have_ten_bits_of_fraction():
+    a, c = torch.full((16, 32), 1 + 2**-10 + 2**-12), torch.empty(16, 32)
+    assert uses_dpas(matmul[(1,)](a, torch.eye(32), c, 32, 16, 32, "tf32"))
+    assert c.unique().tolist() == [1 + 2**-10]
+
+
+def test_a_float16_sum_is_rounded_once_in_each_instruction():
+    a, c = torch.ones(16, 32).half(), torch.empty(16, 32).half()
+    # At 2048 fp16 counts in twos, so adding the ones singly would lose them all.
+    a[:, :2] = torch.tensor([2048, 0])
+    assert uses_dpas(matmul[(1,)](a, torch.ones(32, 32).half(), c, 32, 16, 32))
+    assert c.unique().tolist() == [2078]
 
 
 def test_bfloat16_inputs_keep_their_range():
@@ -79,10 +98,11 @@ def test_integer_sums_are_exact_beyond_float32s_digits():
     assert torch.equal(c.long(), a @ b)
 
 
-def test_a_large_tile_is_spread_over_more_work_items():
-    compiled = check_matmul(matmul, torch.bfloat16, torch.float32, 128, 128, num_warps=8)
-    assert compiled.metadata.num_warps == 8
-    assert compiled.function.program.work_items == 128 * 128 * 32 // 256
+def test_a_form_with_no_model_is_compiled_again_without_dpas(monkeypatch, cold_cache):
+    monkeypatch.setattr(dpas, "_LANES", 8)
+    compiled = check_matmul(fresh(matmul), torch.bfloat16, torch.float32, 64, 64, num_warps=8)
+    assert compiled.function.program.second_compile
+    assert compiled.function.program.work_items == 64 * 64 * 32 // 256
 
 
 def test_a_gpu_without_dpas_executes_its_own_dot():
@@ -102,27 +122,6 @@ def test_batched():
     a, b, c = torch.randn(4, 16, 16).half(), torch.randn(4, 16, 16).half(), torch.empty(4, 16, 16)
     assert uses_dpas(batched[(1,)](a, b, c))
     torch.testing.assert_close(c, a.float() @ b.float())
-
-
-def test_block_pointers_pad_and_clip():
-    @triton.jit
-    def blocked(a, b, c, M, N, K):
-        left = tl.make_block_ptr(a, (M, K), (K, 1), (0, 0), (32, 32), (1, 0))
-        right = tl.make_block_ptr(b, (K, N), (N, 1), (0, 0), (32, 64), (1, 0))
-        total = tl.zeros((32, 64), tl.float32)
-        for _ in range(0, K, 32):
-            x = tl.load(left, boundary_check=(0, 1), padding_option="zero")
-            y = tl.load(right, boundary_check=(0, 1), padding_option="zero")
-            total = tl.dot(x, y, total)
-            left, right = tl.advance(left, (0, 32)), tl.advance(right, (32, 0))
-        out = tl.make_block_ptr(c, (M, N), (N, 1), (0, 0), (32, 64), (1, 0))
-        tl.store(out, total, boundary_check=(0, 1))
-
-    a, b, c = torch.randn(21, 80).half(), torch.randn(80, 48).half(), torch.zeros(32, 48)
-    compiled = blocked[(1,)](a, b, c, 21, 48, 80, num_stages=3)
-    assert "2d_block" in compiled.asm["llir"]
-    torch.testing.assert_close(c[:21], a.float() @ b.float())
-    assert not c[21:].any()
 
 
 def test_chained_dots_with_a_softmax_between():

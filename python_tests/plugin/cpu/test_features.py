@@ -95,6 +95,26 @@ def test_correctly_rounded_operations_and_subnormals():
     assert torch.equal(out, torch.stack([a / b, a.double().sqrt().float(), a * b]))
 
 
+@pytest.mark.skipif(not hasattr(triton, "knobs"), reason="3.3 cannot compile bf16 intrinsics")
+def test_bfloat16_arithmetic_and_constants():
+    @triton.jit
+    def evaluate(data, out, count):
+        index = tl.arange(0, 256)
+        x = tl.load(data + index, mask=index < count, other=float("-inf"))
+        y = tl.where(x > 0, x * x, 1.5).to(tl.bfloat16)
+        for _ in range(count // 100):
+            y = -tl.abs(y)
+        tl.store(out + index, x)
+        tl.store(out + 256 + index, tl.fma(y, y, y))
+        tl.store(out + 512 + index, index.to(tl.bfloat16))
+
+    data, out = torch.randn(256).bfloat16(), torch.empty(3, 256).bfloat16()
+    evaluate[(1,)](data, out, 200)
+    data[200:] = -torch.inf
+    y = -torch.where(data > 0, data * data, 1.5).double()
+    assert torch.equal(out, torch.stack([data, y * y + y, torch.arange(256)]).bfloat16())
+
+
 def test_random_numbers_are_philox():
     @triton.jit
     def draw(out, seed):
@@ -187,7 +207,7 @@ def test_launch_hooks_surround_the_launch(monkeypatch):
     target, seen = torch.zeros(128), []
     for hook in ("launch_enter_hook", "launch_exit_hook"):
         monkeypatch.setattr(
-            triton.compiler.CompiledKernel,
+            triton.knobs.runtime if hasattr(triton, "knobs") else triton.compiler.CompiledKernel,
             hook,
             lambda metadata: seen.append((metadata.get()["name"], target[0].item())),
         )

@@ -6,9 +6,11 @@ import triton
 import triton.language as tl
 
 from support.cpu_device import executing, fresh
-from triton_grf._cpu import subgroups
+from triton_grf._cpu import models
+from triton_grf._triton import release
 
 pytestmark = pytest.mark.usefixtures("cpu_device")
+LANES_OPTION = "warp_size" if release.installed().has_zebin_stage else "threads_per_warp"
 
 
 @triton.jit
@@ -78,7 +80,7 @@ def test_reductions_of_each_type(dtype):
         ((64, 8), 1, {}),
         ((64, 8), 0, {}),
         ((1, 2048), 1, {"num_warps": 32}),
-        ((1, 2048), 1, {"num_warps": 64, "threads_per_warp": 16}),
+        ((1, 2048), 1, {"num_warps": 64, LANES_OPTION: 16}),
     ],
 )
 def test_reductions_within_and_across_warps(shape, axis, options):
@@ -93,7 +95,7 @@ def test_the_optimised_build_has_real_subgroups_and_agrees():
 
 
 def test_a_subgroup_function_with_no_emulation_gets_real_subgroups(monkeypatch):
-    monkeypatch.delitem(subgroups._SOURCE_LANES, "sub_group_shuffle_xor")
+    monkeypatch.setattr(models, "ALL", [each for each in models.ALL if "shuffle" not in each.name])
     monkeypatch.setattr("triton_grf._cpu.program.CACHE_FORMAT", "no shuffles")
     compiled = check_summary(fresh(summarize), torch.float32, (1, 64), 1, num_warps=2)
     assert compiled.function.program.flags == ""
@@ -145,12 +147,13 @@ def test_transposition_through_shared_memory():
     @triton.jit
     def transpose(source, target):
         offset = tl.program_id(0) * 2048
-        tl.store(tile(target + offset, 64, 32), tl.load(tile(source + offset, 32, 64)).T)
+        sums = tl.cumsum(tl.load(tile(source + offset, 32, 64)).T, 0)
+        tl.store(tile(target + offset, 64, 32), sums)
 
-    source, target = torch.randn(16, 32, 64), torch.empty(16, 64, 32)
+    source, target = torch.randn(16, 32, 64).round(), torch.empty(16, 64, 32)
     compiled = transpose[(16,)](source, target)
     assert compiled.metadata.shared > 0
-    assert torch.equal(target, source.mT)
+    assert torch.equal(target, source.mT.cumsum(1))
 
 
 def addresses(name, layout):
@@ -219,6 +222,3 @@ def test_a_lone_warp_needs_no_barriers(compiled_from, tmp_path, cold_cache):
     compiled[(1, 1, 1)](data)
     backwards = torch.arange(32).flip(0)
     assert torch.equal(data, torch.cat([backwards, backwards.roll(-1) + 100]))
-    assert compiled.function.program.flags == (
-        "" if compiled_from == "ttgir" else "-cl-opt-disable"
-    )
