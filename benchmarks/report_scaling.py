@@ -1,13 +1,16 @@
 """Time, use of the cores and peak memory of a cold report on 200 and on 2,000 kernels (Linux)."""
 
 import argparse
-import json
+import contextlib
 import os
-import subprocess
-import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
+
+import psutil
+
+import triton_grf
 
 PROGRAM = """
 import sys, torch, triton, triton.language as tl
@@ -24,46 +27,32 @@ for factor in range(int(sys.argv[1])):
 SAMPLE_SECONDS = 0.5
 
 
-def family(pid):
-    yield pid
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in children.read_text().split():
-            yield from family(int(child))
-
-
-def sample(root):
-    """Resident MB of each process below `root`, with shared pages split among their users."""
-    sizes = {}
-    try:
-        for pid in family(root):
-            for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines():
-                if line.startswith("Pss:"):
-                    sizes[pid] = int(line.split()[1]) / 1024
-    except OSError:
-        return {}
-    return sizes
+def family_megabytes():
+    """Of this process and all below it, with shared pages split among their users."""
+    total = 0
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total / 2**20
 
 
 def idle_seconds():
     """Of the whole machine: a worker's time is lost to `getrusage` when it is killed."""
-    idle, waiting = Path("/proc/stat").read_text().split()[4:6]
-    return (int(idle) + int(waiting)) / os.sysconf("SC_CLK_TCK")
+    times = psutil.cpu_times()
+    return times.idle + times.iowait
 
 
 def measure(count, folder):
-    script, result = folder / "program.py", folder / "report.json"
+    script = folder / "program.py"
     script.write_text(PROGRAM)
-    command = [Path(sys.executable).with_name("triton-grf"), "report", "--device", "bmg"]
-    command += ["--json", result, script, "--", str(count)]
-    environment = {**os.environ, "TRITON_CACHE_DIR": str(folder / "cache")}
+    os.environ["TRITON_CACHE_DIR"] = str(folder / "cache")
     start, idle, peak_mb = time.perf_counter(), idle_seconds(), 0.0
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, env=environment, **quiet) as report:
-        while report.poll() is None:
-            peak_mb = max(peak_mb, sum(sample(report.pid).values()))
-            time.sleep(SAMPLE_SECONDS)
+    with ThreadPoolExecutor(1) as thread:
+        rows = thread.submit(triton_grf.report, script, arguments=[count], devices="bmg")
+        while not wait([rows], SAMPLE_SECONDS).done:
+            peak_mb = max(peak_mb, family_megabytes())
     seconds = time.perf_counter() - start
-    assert report.returncode == 0 and len(json.loads(result.read_text())["kernels"]) == count
+    assert [row.error for row in rows.result()] == [None] * count
     return seconds, os.cpu_count() - (idle_seconds() - idle) / seconds, peak_mb
 
 

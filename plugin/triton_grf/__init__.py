@@ -9,21 +9,31 @@ from ._core.errors import BuildError, InputError, PolicyError, ToolError
 from ._version import __version__
 
 # The tools are imported by the first use of their names, and so never in a GPU owner's process.
-_TOOLS = {"compile_for": "_offline.compiling"}
+_TOOLS = {
+    "ProgramError": "_report.pipeline",
+    "Row": "_report.model.row",
+    "compile_for": "_offline.compiling",
+    "report": "_report.pipeline",
+}
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._offline.compiling import compile_for
+    from ._report.model.row import Row
+    from ._report.pipeline import ProgramError, report
 del TYPE_CHECKING
 
 __all__ = [
     "BuildError",
     "InputError",
     "PolicyError",
+    "ProgramError",
+    "Row",
     "ToolError",
     "__version__",
     "compile_for",
     "decision",
+    "report",
     "with_grf_modes",
 ]
 

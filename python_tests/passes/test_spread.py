@@ -16,6 +16,7 @@ from triton_grf._core.decide import Case, Keep, Request, next_step
 from triton_grf._core.devices import require_device
 from triton_grf._core.policy import parse_policy
 from triton_grf._core.record import Build
+from triton_grf._report.model.row import Row
 from triton_grf._report.render.summary import note_of
 from triton_grf_passes import SpreadWarps
 
@@ -81,7 +82,7 @@ def test_fit_removes_a_spill_with_the_warps_that_the_kernel_has():
     assert as_written["spill_bytes"] > kept["spill_bytes"] == 0
     assert (kept["num_warps"], kept["has_dpas"]) == (8, True)
     assert kept["reason"].endswith("clean at 256 GRF with 8 warps spread over the columns")
-    assert note_of(kept).endswith("warps spread")
+    assert note_of(Row.from_json(kept)).endswith("warps spread")
     assert "warpsPerCTA = [2, 4], repCluster" in kernel.asm["ttgir"]
 
 

@@ -1,12 +1,15 @@
 """Report rows with explanations: compiled in this process, or written out by hand."""
 
 import hashlib
+import os
 
 import triton
 
 from support import spilling
 from support.ir_samples import intel_target
-from triton_grf._report.job import Job
+from triton_grf._report.model.job import Job
+from triton_grf._report.model.row import Row
+from triton_grf._report.pool import evaluate_all
 
 
 def job_for(kernel, block, num_warps, folder, *, device="bmg", kind="ttir", **options):
@@ -18,10 +21,22 @@ def job_for(kernel, block, num_warps, folder, *, device="bmg", kind="ttir", **op
     return Job(kernel.__name__, device, kind, str(path), options)
 
 
+def rows_from_a_worker(jobs, wishes):
+    rows = []
+    evaluate_all(jobs, wishes, 1, os.environ, lambda number, row: rows.append(row))
+    return rows
+
+
 def plain_row(name, spill_bytes=0, grf=128, device="bmg", **more):
-    build = {"mode": grf, "num_warps": 4, "grf": grf, "spill_bytes": spill_bytes, "error": None}
+    build = {
+        "mode": grf or "default",
+        "num_warps": 4,
+        "grf": grf,
+        "spill_bytes": spill_bytes,
+        "error": None,
+    }
     decision = {"name": name, "device": device, "policy": "spill", "reason": f"why {name}"}
-    return {**build, **decision, "simd": 32, "builds": [build], **more}
+    return Row.from_json({**build, **decision, "simd": 32, "builds": [build], **more})
 
 
 def explained_row(name, file, spill_bytes=640, **more):

@@ -16,6 +16,7 @@ def hold(x, n, BLOCK: tl.constexpr):
     held = tl.load(x + at)  # loads
     tl.debug_barrier()
     tl.store(x + at, held + 1)  # uses
+    tl.debug_barrier()
     tl.store(x, 0.0)  # last
 
 
@@ -28,6 +29,7 @@ def loop_and_sum(x, n, BLOCK: tl.constexpr):
         tl.debug_barrier()
     tl.debug_barrier()
     tl.store(x, tl.sum(held))  # sums
+    tl.debug_barrier()
     tl.store(x + 1, 0.0)  # last
 
 
@@ -37,6 +39,18 @@ def count_warps(x, n, BLOCK: tl.constexpr):
     held = tl.load(x + at)
     tl.debug_barrier()
     tl.store(x + at, held + tl.extra.cuda.num_warps())
+
+
+@triton.jit
+def in_place(x, n, BLOCK: tl.constexpr):
+    """With more warps, each has its own copy of `count`, and one may load what another stored."""
+    at = tl.arange(1, BLOCK + 1)
+    held = tl.load(x + at)
+    tl.debug_barrier()
+    count = tl.load(x)
+    tl.store(x, count + 1)
+    tl.debug_barrier()
+    tl.store(x + at, held + count)
 
 
 @triton.jit

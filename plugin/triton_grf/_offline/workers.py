@@ -37,7 +37,7 @@ class WorkerDiedError(Exception):
 
 def _end_tree(leader: int) -> None:
     with contextlib.suppress(OSError):
-        if hasattr(os, "killpg"):
+        if hasattr(os, "killpg") and hasattr(signal, "SIGKILL"):
             os.killpg(leader, signal.SIGKILL)
         else:
             subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)

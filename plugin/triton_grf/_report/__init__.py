@@ -1,1 +1,1 @@
-"""`triton-grf report`: inputs become jobs, a pool turns jobs into rows, and rows are rendered."""
+"""`triton-grf report`. A report goes one way: collect, build, explain, then store, gate, render."""

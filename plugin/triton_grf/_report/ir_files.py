@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import re
-import sys
-import tempfile
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
+from pathlib import Path, PurePath
 from typing import Any
 
+from triton_grf_passes import MAX_CHARACTERS, IRError, parse
+
 from .._core.errors import InputError, ToolError
+from .._core.stderr import captured_stderr
 from .._offline.target import target_for
 from .._offline.vendors import OTHER_GPUS, find_other, require_any
+from .._triton.modules import parse_module
+from . import files
 
 # What changes the code that is generated from TTIR, and means the same for every target.
 _PORTABLE_OPTIONS = (
@@ -22,7 +23,11 @@ _PORTABLE_OPTIONS = (
     *("optimize_epilogue", "reduce_variable_liveness", "split_barriers_scope", "use_barrier"),
     *("loop_distribute", "code_sinking", "sub_32_dpas", "maxnreg", "waves_per_eu"),
 )
-_DIAGNOSTIC = re.compile(r"(?::(\d+:\d+)\)?)?: error: (.*)")
+_DIAGNOSTIC = re.compile(r"^(.{0,4096}?)(?::(\d+:\d+)\)?)?: error: (.*)", re.MULTILINE)
+_FAILING_PASS = re.compile(r"Pipeline failed while executing \[?`(\w+)`")
+_ASSERTION = re.compile(r"([^\s:]{1,4096}):(\d+): .*?(Assertion .* failed)")
+_FATAL = re.compile(r"^(?:LLVM ERROR|UNREACHABLE executed|Assertion failed).*", re.MULTILINE)
+_MOST_CAUSES = 8
 
 
 def portable_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -67,35 +72,45 @@ def describe(error: BaseException) -> str:
     return first if str(error).strip() in first else f"{first}\n{error}"
 
 
-@contextlib.contextmanager
-def diagnostics() -> Iterator[list[tuple[str, str]]]:
-    """Hold back what MLIR prints. Afterwards the list has each error's position and message."""
-    errors: list[tuple[str, str]] = []
-    sys.stderr.flush()
-    with tempfile.TemporaryFile() as printed:
-        original = os.dup(2)
-        os.dup2(printed.fileno(), 2)
-        try:
-            yield errors
-        finally:
-            os.dup2(original, 2)
-            os.close(original)
-            printed.seek(0)
-            errors += _DIAGNOSTIC.findall(printed.read().decode(errors="replace"))
+def diagnosis(printed: str) -> list[str]:
+    """From what Triton's C++ has printed: the pass that failed, the assertion, and each error."""
+    lines = [f"Triton's pass {name} failed" for name in _FAILING_PASS.findall(printed)]
+    lines += [
+        f"{PurePath(file).name}:{line}: {claim}"
+        for file, line, claim in _ASSERTION.findall(printed)
+    ]
+    lines += _FATAL.findall(printed)
+    for place, position, message in _DIAGNOSTIC.findall(printed):
+        file = place.removeprefix("loc(").strip('"')
+        lines.append(f"{file}:{position}: {message}" if position else message)
+    return list(dict.fromkeys(lines))[:_MOST_CAUSES]
+
+
+def read(path: Path) -> str:
+    """The IR's text, if it is within the limits that `triton-grf-opt` has."""
+    try:
+        text = files.read(path, MAX_CHARACTERS, "IR").decode("utf-8-sig").replace("\r\n", "\n")
+        parse(text)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 ({error.reason}): save the IR as UTF-8") from None
+    except IRError as error:
+        # Triton is the judge of any other fault.
+        if "limit of" in str(error):
+            raise InputError(f"{path}:{error.line}: {error}: give a smaller kernel") from None
+    return text
 
 
 def kernel_name(path: Path, shown_as: str, device: str) -> str:
     """Have Triton read the file. Raises `InputError`, with the position, if it cannot."""
     from triton.compiler import make_backend
 
-    from .._triton.modules import parse_module
-
     backend = make_backend(target_for(require_any(device)))
     try:
-        with diagnostics() as errors:
+        with captured_stderr() as printed:
             name: str = parse_module(backend, path.read_text("utf-8")).get_entry_func_name()
     except RuntimeError as error:
-        position, message = errors[0] if errors else ("", str(error))
+        found = _DIAGNOSTIC.search("".join(printed))
+        position, message = (found[2] or "", found[3]) if found else ("", str(error))
         raise InputError(
             f"{shown_as}:{position}{':' if position else ''} {message}; give IR written by "
             f"Triton {triton_version([device])}, or the kernel's SPIR-V"
@@ -103,9 +118,3 @@ def kernel_name(path: Path, shown_as: str, device: str) -> str:
     if not name:
         raise InputError(f"{shown_as} has no kernel: give IR with a public tt.func")
     return name
-
-
-def compile_file(path: str, device: str, options: dict[str, Any]) -> Any:
-    import triton
-
-    return triton.compile(path, target=target_for(require_any(device)), options=options)

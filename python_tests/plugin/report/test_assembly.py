@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from support import spilling
 from support.explained import job_for
+from triton_grf._report.build import assembly
 from triton_grf._report.build.trials import Trial, Trials, _with_dump
 from triton_grf._report.explain.call_sites import at_call_sites
-from triton_grf._report.explain.spills import assembly
 
 VIRTUAL = """
     FILE "/a b/kern\\xc3\\xabl.py"

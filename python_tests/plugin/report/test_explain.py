@@ -9,55 +9,60 @@ from dataclasses import replace
 import pytest
 
 from support import processes, spilling
-from support.explained import job_for
+from support.explained import job_for, rows_from_a_worker
 from support.spilling import line_of
 from triton_grf._core import devices
-from triton_grf._report.build import pool
-from triton_grf._report.build.evaluate import evaluate
 from triton_grf._report.build.side_compiles import Lowered
 from triton_grf._report.build.trials import Trial, Trials
 from triton_grf._report.explain import advice, pressure
 from triton_grf._report.explain import spills as explain
-from triton_grf._report.job import Wishes
+from triton_grf._report.model.details import Advice
+from triton_grf._report.model.job import Wishes
+from triton_grf._report.pool import evaluate
 from triton_grf._report.render import details_text, terminal
+from triton_grf_passes import WarpDependence
 
 SPILLS, ALL = Wishes(explain="spills"), Wishes(explain="all")
 DETAILS = {"explanation", "pressure", "sweep", "sources"}
 
 
+def details_of(row):
+    return DETAILS & row.to_json().keys()
+
+
 def lines_of(row):
-    return {line["line"]: line for line in row["explanation"]["code"]["lines"]}
+    return {line.line: line for line in row.explanation.code.lines}
 
 
 def test_lines_loops_tensors_and_advice(tmp_path):
     kernel = spilling.loop_and_sum
     job = job_for(kernel, 4096, 1, tmp_path)
     row = evaluate(job, SPILLS)
-    code, lines = row["explanation"]["code"], lines_of(row)
-    assert (code["grf"], code["spill_bytes"]) == (256, row["spill_bytes"])
+    code, lines = row.explanation.code, lines_of(row)
+    assert (code.grf, code.spill_bytes) == (256, row.spill_bytes)
     loads, loop, sums, last = (
         line_of(kernel, comment) for comment in ("loads", "in the loop", "sums", "last")
     )
-    assert lines[loads]["spills"] > 0 == lines[loads]["in_loops"]
-    assert code["lines"][0] is lines[loop] and lines[loop]["in_loops"] > 0
+    assert lines[loads].spills > 0 == lines[loads].in_loops
+    assert code.lines[0] is lines[loop] and lines[loop].in_loops > 0
     # The fills of `tl.sum` are at its call, not in Triton's library; none is at the last line.
-    assert lines[sums]["fills"] > 0 and last not in lines
-    assert {line["file"] for line in lines.values()} == {spilling.__file__}
-    assert sum(line["spills"] for line in lines.values()) == code["spills"]
+    assert lines[sums].fills > 0 and last not in lines
+    assert {line.file for line in lines.values()} == {spilling.__file__}
+    assert sum(line.spills for line in lines.values()) == code.spills
 
-    estimate = row["pressure"]
-    largest = estimate["tensors"][0]
-    assert (largest["shape"], largest["dtype"], largest["bytes"]) == ([4096], "f32", 4 * 4096)
-    assert max(estimate["registers"]) == estimate["peak_registers"] > 256
+    estimate = row.pressure
+    largest = estimate.tensors[0]
+    assert (largest.shape, largest.dtype, largest.bytes) == ([4096], "f32", 4 * 4096)
+    assert max(estimate.registers) == estimate.peak_registers > 256
 
-    change = row["explanation"]["advice"]
-    advised = evaluate(replace(job, options={"num_warps": change["num_warps"]}), SPILLS)
-    assert (advised["grf"], advised["spill_bytes"]) == (change["grf"], 0)
-    assert not DETAILS & advised.keys()
+    change = row.explanation.advice
+    advised = evaluate(replace(job, options={"num_warps": change.num_warps}), SPILLS)
+    assert (advised.grf, advised.spill_bytes) == (change.grf, 0)
+    assert not details_of(advised)
 
     text = "\n".join(terminal.lines([row]))
     assert "in a loop  held = held * tl.load" in text and "Why, estimated:" in text
-    assert f"compiling: clean at num_warps={change['num_warps']} with 256 GRF\n" in text
+    assert f"compiling: clean at num_warps={change.num_warps} with 256 GRF\n" in text
 
 
 def test_lines_are_found_in_a_file_whose_path_the_compiler_escapes(tmp_path):
@@ -66,23 +71,23 @@ def test_lines_are_found_in_a_file_whose_path_the_compiler_escapes(tmp_path):
     shutil.copy(spilling.__file__, path)
     kernel = runpy.run_path(str(path))["hold"]
     lines = lines_of(evaluate(job_for(kernel, 2048, 1, tmp_path, large_grf="never"), SPILLS))
-    assert {line["file"] for line in lines.values()} == {str(path)}
-    assert "tl.load" in lines[line_of(spilling.hold, "loads")]["text"]
+    assert {line.file for line in lines.values()} == {str(path)}
+    assert "tl.load" in lines[line_of(spilling.hold, "loads")].text
 
 
 def test_a_cured_kernel_is_explained_only_when_asked_and_in_the_small_mode(tmp_path):
     job = job_for(spilling.hold, 2048, 1, tmp_path)
-    assert not DETAILS & evaluate(job, SPILLS).keys()
+    assert not details_of(evaluate(job, SPILLS))
     row = evaluate(job, ALL)
-    assert (row["grf"], row["spill_bytes"], row["explanation"]["code"]["grf"]) == (256, 0, 128)
-    assert lines_of(row)[line_of(spilling.hold, "loads")]["spills"] > 0
+    assert (row.grf, row.spill_bytes, row.explanation.code.grf) == (256, 0, 128)
+    assert lines_of(row)[line_of(spilling.hold, "loads")].spills > 0
     assert details_text.advice_text(row) == "clean at num_warps=2 with 128 GRF"
 
 
 def test_a_kernel_that_fit_cured_is_explained_as_it_was_written(tmp_path):
     row = evaluate(job_for(spilling.hold, 4096, 1, tmp_path, large_grf="fit"), ALL)
-    assert row["num_warps"] > 1
-    assert row["pressure"]["tensors"][0]["bytes"] == 4 * 4096
+    assert row.num_warps > 1
+    assert row.pressure.tensors[0].bytes == 4 * 4096
     assert details_text.advice_text(row) == "clean at num_warps=4 with 128 GRF"
 
 
@@ -95,9 +100,9 @@ def test_a_kernel_held_small_is_advised_the_large_mode(tmp_path):
 def test_lowered_input_has_lines_and_keeps_its_warps(tmp_path, kind):
     row = evaluate(job_for(spilling.hold, 4096, 1, tmp_path, kind=kind), SPILLS)
     assert line_of(spilling.hold, "loads") in lines_of(row)
-    assert ("pressure" in row) == (kind == "ttgir")
-    assert row["explanation"]["advice"] is None
-    assert "no other warp count was tried" in row["explanation"]["notes"][0]
+    assert bool(row.pressure) == (kind == "ttgir")
+    assert row.explanation.advice is None
+    assert "no other warp count was tried" in row.explanation.notes[0]
 
 
 def test_extra_builds_leave_no_trace_and_awkward_paths_work(tmp_path, cold_cache, monkeypatch):
@@ -109,8 +114,8 @@ def test_extra_builds_leave_no_trace_and_awkward_paths_work(tmp_path, cold_cache
     plain = evaluate(job, Wishes())
     cached = sorted(cold_cache.rglob("*"))
     row = evaluate(job, SPILLS)
-    assert lines_of(row) and row["explanation"]["advice"]
-    assert {key: row[key] for key in plain} == {**plain, "cached": True}
+    assert lines_of(row) and row.explanation.advice
+    assert replace(row, **dict.fromkeys(DETAILS)) == replace(plain, cached=True)
     assert len(processes.log_records(tmp_path / "log")) == 2
     assert sorted(cold_cache.rglob("*")) == cached
     assert not list(awkward.rglob("*.asm"))
@@ -119,28 +124,28 @@ def test_extra_builds_leave_no_trace_and_awkward_paths_work(tmp_path, cold_cache
 def test_a_failure_to_explain_is_a_note(tmp_path, monkeypatch):
     monkeypatch.setattr(explain, "explain", lambda *arguments: 1 / 0)
     row = evaluate(job_for(spilling.hold, 4096, 1, tmp_path), SPILLS)
-    assert row["error"] is None and row["spill_bytes"]
-    assert "ZeroDivisionError" in row["explanation"]["notes"][0]
+    assert row.error is None and row.spill_bytes
+    assert "ZeroDivisionError" in row.explanation.notes[0]
 
 
 def test_a_crash_while_explaining_is_a_note(tmp_path, monkeypatch):
     job = job_for(spilling.hold, 4096, 1, tmp_path)
     (tmp_path / "sitecustomize.py").write_text(
-        "import os\nfrom triton_grf._report import explain\n"
-        "explain.explain = lambda *arguments: os.kill(os.getpid(), 9)\n"
+        "import os\nfrom triton_grf._report.explain import spills\n"
+        "spills.explain = lambda *arguments: os.kill(os.getpid(), 9)\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    [row] = pool.evaluate_all([job], SPILLS, 1, lambda row: None)
-    assert row["error"] is None and row["spill_bytes"]
-    assert "SIGKILL" in row["explanation"]["notes"][0]
+    [row] = rows_from_a_worker([job], SPILLS)
+    assert row.error is None and row.spill_bytes
+    assert "SIGKILL" in row.explanation.notes[0]
 
 
 def test_a_long_kernels_curve_is_cut_down_and_keeps_its_peak(tmp_path, monkeypatch):
     monkeypatch.setattr(pressure, "MOST_POINTS", 3)
     job = job_for(spilling.loop_and_sum, 256, 1, tmp_path)
-    estimate = evaluate(job, Wishes(pressure=True))["pressure"]
-    assert len(estimate["registers"]) == len(estimate["lines"]) == 3
-    assert max(estimate["registers"]) == estimate["peak_registers"]
+    estimate = evaluate(job, Wishes(pressure=True)).pressure
+    assert len(estimate.registers) == len(estimate.lines) == 3
+    assert max(estimate.registers) == estimate.peak_registers
 
 
 def test_the_command_never_advises_warps_for_a_kernel_that_counts_them(tmp_path):
@@ -162,20 +167,34 @@ def test_the_command_never_advises_warps_for_a_kernel_that_counts_them(tmp_path)
     assert row["spill_bytes"] and not DETAILS & row.keys()
 
 
+def test_a_kernel_whose_warps_would_race_is_advised_fit_and_no_bare_count(tmp_path):
+    row = evaluate(job_for(spilling.in_place, 4096, 1, tmp_path), replace(SPILLS, sweep=True))
+    assert details_text.advice_text(row).startswith('clean with large_grf="fit", which gives it')
+    assert {cell.num_warps for cell in row.sweep} == {1}
+
+
+def test_more_warps_are_advised_with_a_proviso_where_arguments_may_overlap(tmp_path):
+    job = job_for(spilling.hold, 4096, 1, tmp_path)
+    row, trials = evaluate(job, Wishes()), Trials(job, 1)
+    trials.dependence = WarpDependence("aliasing", "why")
+    explanation = explain.explain(row, trials)
+    assert explanation.advice.num_warps > 1 and "no two arguments overlap" in explanation.notes[0]
+
+
 def test_a_kernel_that_overflows_scratch_gets_advice(tmp_path, monkeypatch):
     """With a smaller limit, as a kernel that overflows the real one takes minutes to build."""
     device = replace(devices.require_device("bmg"), scratch_bytes_per_thread=1024)
     monkeypatch.setitem(devices._BY_SPELLING, "bmg", device)
     monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")
     row = evaluate(job_for(spilling.hold, 4096, 1, tmp_path), SPILLS)
-    assert "scratch" in row["error"] and row["pressure"]["peak_registers"] > 256
+    assert "scratch" in row.error and row.pressure.peak_registers > 256
     assert details_text.advice_text(row).startswith("clean at num_warps=2 with 256 GRF")
 
 
 def test_without_line_information_there_are_totals_and_a_note(tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_DISABLE_LINE_INFO", "1")
     row = evaluate(job_for(spilling.hold, 4096, 1, tmp_path), SPILLS)
-    assert list(lines_of(row)) == [None] and row["explanation"]["code"]["spills"] > 0
+    assert list(lines_of(row)) == [None] and row.explanation.code.spills > 0
     assert "unset TRITON_DISABLE_LINE_INFO" in "\n".join(terminal.lines([row]))
 
 
@@ -186,5 +205,5 @@ def test_with_no_clean_change_the_one_that_spills_least_is_advised(tmp_path):
     spills = {(256, 64, None): None, (256, 32, None): 300, (256, 64, 1): 400}
     trials.build = lambda *change: Trial(*change[:2], spills.pop(change))
     best = advice.advise(trials, [128, 256], 500)
-    assert best == {"grf": 256, "num_warps": 32, "num_stages": None, "spill_bytes": 300}
+    assert best == Advice(256, 32, None, 300)
     assert not spills

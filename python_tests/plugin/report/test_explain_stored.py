@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.explained import explained_row
-from triton_grf._report import stored
+from triton_grf._report import store
 from triton_grf._report.render import html, terminal
 
 KEYS = ("explanation", "pressure", "sweep", "sources")
@@ -17,12 +17,12 @@ ODD_VALUES = [None, True, -1, 0, 2**70, 1.5, "", "\x1b[2J\n\ud800", "/dev/zero",
 @pytest.fixture
 def row(tmp_path):
     (tmp_path / "k.py").write_text("def k():\n    a = 1\n    b = 2\n")
-    return explained_row("k", tmp_path / "k.py")
+    return json.loads(json.dumps(explained_row("k", tmp_path / "k.py").to_json()))
 
 
 def reread(row, folder):
     (folder / "r.json").write_text(json.dumps({"schema": 1, "kernels": [row]}))
-    return stored.read_rows(folder / "r.json", pytest.fail)
+    return store.read_rows(folder / "r.json", pytest.fail)
 
 
 def slots(value):
@@ -34,9 +34,9 @@ def slots(value):
 
 
 def test_sound_details_are_kept_and_a_damaged_one_costs_only_itself(row, tmp_path):
-    assert reread(row, tmp_path)[0].items() >= row.items()
+    assert reread(row, tmp_path)[0].to_json() == row
     row["pressure"]["registers"][0] = "many"
-    assert set(KEYS) & reread(row, tmp_path)[0].keys() == set(KEYS) - {"pressure"}
+    assert set(KEYS) & reread(row, tmp_path)[0].to_json().keys() == set(KEYS) - {"pressure"}
 
 
 @settings(max_examples=300)

@@ -1,30 +1,34 @@
-import contextlib
-import json
+"""What the gate takes for worse, on rows that are written out here."""
+
+from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from support.processes import output, triton_grf
-from triton_grf._core.errors import InputError
-from triton_grf._report import stored
-from triton_grf._report.gate import compare, failures
-from triton_grf._report.render import markdown, terminal
+from support.explained import plain_row
+from triton_grf._report.gate import compare, failures, passes
+from triton_grf._report.render.summary import note_of
 
 
-def row(name="k", spill=0, grf=128, **others):
-    build = {"mode": "default", "grf": grf, "num_warps": 4, "spill_bytes": spill, "error": None}
-    return {
-        **{"schema": 1, "name": name, "device": "bmg", "policy": "spill", "reason": "größe"},
-        **{"simd": 32, "grf": grf, "num_warps": 4, "spill_bytes": spill, "builds": [build]},
-        **{
-            "error": None,
-            "compiler": "IGC 1",
-            "specialization": "x: *fp32",
-            "config": "num_warps=4",
-        },
-        **others,
+def row(name="k", spill=0, grf=128, block=64, warps=4, width=1, **others):
+    labels = {
+        "compiler": "IGC 1",
+        "specialization": f"x: *fp32, WIDTH={width}, BLOCK={block}",
+        "constants": f"WIDTH={width}, BLOCK={block}",
+        "config": f"num_warps={warps}",
     }
+    return plain_row(name, spill, grf, **{**labels, **others})
+
+
+def config(block, spill=0, **others):
+    return row(spill=spill, block=block, **{"autotuned": True, "tuned": ["BLOCK"], **others})
+
+
+def complaints(baseline, rows):
+    comparison = compare(baseline, rows)
+    assert passes(rows, comparison, fail_on_spill=False) == (not comparison.worse)
+    return [line.partition("): ")[2] for line in comparison.worse]
 
 
 @pytest.mark.parametrize(
@@ -36,31 +40,69 @@ def row(name="k", spill=0, grf=128, **others):
         (row(grf=256, device="cri"), row(grf=512, device="cri"), "needs 512 GRF, was 256"),
         (row(), row(spill=None, error="no"), "no longer compiles"),
         (row("triton_red_fused_sum_3"), row("triton_red_fused_sum_7", 64), "spills 64 B, was none"),
+        (row(has_dpas=True, spill=64), row(has_dpas=False), "no longer uses DPAS"),
+        (row(has_dpas=False), row(has_dpas=True), None),
         (row(grf=64, device="ptl"), row(grf=128, device="ptl"), None),
         (row(spill=64, grf=256), row(), None),
         (row(spill=None, error="no"), row(spill=64), None),
     ],
 )
 def test_what_is_worse(old, new, complaint):
-    comparison = compare([old], [new])
-    assert [line.rpartition("): ")[2] for line in comparison.worse] == (
-        [complaint] if complaint else []
-    )
-    assert not comparison.new and not comparison.vanished
+    assert complaints([old], [new]) == ([complaint] if complaint else [])
 
 
-@pytest.mark.parametrize("key", ["name", "device", "specialization", "config"])
-def test_another_identity_is_new_and_the_old_one_vanished(key):
-    comparison = compare([row()], [row(spill=64, **{key: "pvc"})])
-    assert (len(comparison.new), len(comparison.vanished), comparison.worse) == (1, 1, [])
-    assert "no kernel matches" in comparison.notes[0]
+@pytest.mark.parametrize("change", [{"warps": 1}, {"block": 4096}])
+def test_a_kernel_with_other_warps_or_blocks_is_compared_with_its_namesake(change):
+    was = "(before: WIDTH=1, BLOCK=64, num_warps=4)"
+    assert complaints([row()], [row(spill=64, **change)]) == [f"spills 64 B, was none {was}"]
+    assert complaints([row()], [row(), row(spill=64, **change)]) == [f"spills 64 B, was none {was}"]
+    [(title, [line])] = compare([row()], [row(**change)]).sections()
+    assert title == "Changed, and no worse" and line.endswith(f"clean {was}")
+
+
+def test_of_several_namesakes_the_most_alike_is_taken_and_then_the_one_of_the_same_rank():
+    baseline = [row(width=1), row(width=2, spill=900)]
+    assert complaints(baseline, [row(width=1, warps=2), row(width=2, warps=2, spill=900)]) == []
+    assert complaints(baseline, [row(width=1, warps=2, spill=9), row(width=2, warps=2)])
+    assert complaints(baseline, [row(width=3), row(width=4, spill=900)]) == []
+    assert complaints(baseline, [row(width=3, spill=9), row(width=4, spill=900)])
+
+
+@pytest.mark.parametrize("tuned", [["BLOCK"], None], ids=["this release", "version 0.1"])
+def test_an_autotuned_kernel_is_as_good_as_its_best_config_for_each_problem(tuned):
+    baseline = [replace(old, tuned=tuned) for old in (config(64), config(128, 500))]
+    assert complaints(baseline, [config(64), config(128, 500), config(256, 9000)]) == []
+    assert complaints(baseline, [config(32), config(256, 9000)]) == []
+    worse = "spills 500 B, was none (the best configs; before: WIDTH=1, BLOCK=64, num_warps=4)"
+    assert complaints(baseline, [config(128, 500), config(256, 9000)]) == [worse]
+    wide = [*baseline, replace(config(64, width=2), tuned=tuned)]
+    assert len(complaints(wide, [config(64), config(128, 500), config(32, 7, width=2)])) == 1
+
+
+def test_dropping_the_only_clean_config_is_worse():
+    assert complaints([config(64), config(128, 500)], [config(128, 500)])
+
+
+@pytest.mark.parametrize("key", ["name", "device"])
+def test_a_baseline_that_matches_nothing_fails(key):
+    comparison = compare([row()], [row(**{key: "pvc"})])
+    assert (len(comparison.new), len(comparison.vanished), comparison.passes) == (1, 1, False)
+    assert comparison.verdict().startswith("No kernel matches the baseline")
+    assert compare([row()], [row(), row(spill=64, **{key: "pvc"})]).passes
+
+
+def test_a_failure_is_never_summed_up_as_no_worse():
+    unfinished = compare([row(), row("j")], [row()], is_whole=False)
+    broken = compare([row()], [row(), row("j", None, error="no")])
+    for comparison in (unfinished, broken):
+        assert not comparison.passes and "No kernel is worse" not in comparison.verdict()
 
 
 def test_only_failures_that_are_news_and_that_stop_the_program_count():
     broken = row(spill=None, error="no")
-    skipped = {**broken, "autotuned": True, "reason": "out of resources"}
+    skipped = replace(broken, autotuned=True, reason="out of resources")
     assert failures([broken], None) == failures([broken], compare([row("j")], [broken])) == [broken]
-    assert failures([broken], compare([dict(broken)], [broken])) == []
+    assert failures([broken], compare([replace(broken)], [broken])) == []
     assert (failures([skipped, row()], None), failures([skipped], None)) == ([], [skipped])
 
 
@@ -68,15 +110,21 @@ def test_a_log_serves_as_a_baseline():
     assert compare([row(specialization=None, config=None)], [row(spill=64)]).worse
 
 
-def test_another_compiler_is_pointed_out():
-    assert compare([row()], [row(compiler="IGC 2")]).notes == [
-        "the compiler differs: IGC 2 now, IGC 1 before"
+def test_another_compiler_or_triton_is_pointed_out():
+    assert compare([row(triton="3.7.0")], [row(compiler="IGC 2", triton="3.8.0")]).notes == [
+        "the compiler differs: IGC 2 now, IGC 1 before",
+        "Triton's version differs: 3.8.0 now, 3.7.0 before",
     ]
 
 
 rows = st.lists(
     st.builds(
-        row, st.sampled_from("ab"), st.sampled_from([0, 64, 99]), st.sampled_from([128, 256])
+        row,
+        st.sampled_from("ab"),
+        st.sampled_from([0, 64, 99]),
+        st.sampled_from([128, 256]),
+        st.sampled_from([64, 128]),
+        autotuned=st.booleans(),
     ),
     max_size=8,
 )
@@ -87,111 +135,23 @@ def test_order_never_matters_and_one_worse_kernel_is_always_found(baseline, rand
     shuffled = random.sample(baseline, len(baseline))
     assert compare(baseline, shuffled).sections() == []
     if shuffled:
-        shuffled[0] = {**shuffled[0], "spill_bytes": shuffled[0]["spill_bytes"] + 35}
+        shuffled[0] = replace(shuffled[0], spill_bytes=shuffled[0].spill_bytes + 35)
         assert len(compare(baseline, shuffled).worse) == 1
 
 
-def test_names_stay_text_in_markdown_and_on_the_terminal():
-    hostile = [row("a|b<img src=x>\x1b[2J\n# @all", spill=64)]
-    (line,) = [line for line in markdown.lines(hostile, None) if "img" in line]
-    assert line.startswith(r"| a\|b\<img src=x\> \[2J \# \@all |")
-    assert "\x1b" not in "\n".join(terminal.lines(hostile))
-
-
-REPORT = json.dumps({"schema": 1, "kernels": [row(), row("j", 64)]}, indent=1, ensure_ascii=False)
-LOG = "".join(json.dumps(item, ensure_ascii=False) + "\n" for item in json.loads(REPORT)["kernels"])
-
-
-def read(tmp_path, data):
-    warnings = []
-    (tmp_path / "file").write_bytes(data)
-    return stored.read_rows(tmp_path / "file", warnings.append), warnings
-
-
-@pytest.mark.parametrize("text", [REPORT, LOG], ids=["report", "log"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\n\n"])
-def test_resaved_files_read_the_same(tmp_path, text, encoding, newline):
-    assert read(tmp_path, text.replace("\n", newline).encode(encoding)) == (
-        json.loads(REPORT)["kernels"],
-        [],
-    )
-
-
 @pytest.mark.parametrize(
-    ("line", "words"),
-    [(LOG[:50], "line 3: it is torn"), ('{"schema": 2}', "line 3: it has schema 2")],
-)
-def test_a_bad_line_of_a_log_loses_nothing_else(tmp_path, line, words):
-    kept, (warning,) = read(tmp_path, (LOG + line).encode())
-    assert (len(kept), words in warning) == (2, True)
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
+    ("policy", "warps", "spill", "is_held"),
     [
-        ('{"schema": 2, "rows": []}', "schema 2.*upgrade triton-grf"),
-        (REPORT[:-20], "not whole JSON .*line"),
-        ("plain words", "neither a whole --json report"),
-        ("\n", "is empty"),
-        (REPORT.replace('"spill_bytes": 64', '"spill_bytes": "64"'), "kernel 2 of .*spill_bytes"),
-        ("[" * 200_000, "nested too deeply"),
+        ("spill", 32, 64, True),
+        ("always", 32, 0, True),
+        ("stock", 32, 64, True),
+        ("spill", 16, 64, False),
+        ("spill", 32, 0, False),
+        ("spill:512", 32, 64, False),
+        ("never", 32, 64, False),
     ],
-    ids=["newer", "cut", "other", "empty", "mistyped", "deep"],
 )
-def test_an_unreadable_report_says_why(tmp_path, text, words):
-    with pytest.raises(InputError, match=words):
-        read(tmp_path, text.encode())
-
-
-def test_a_log_gathered_into_an_array_reads_the_same(tmp_path):
-    kept = json.loads(REPORT)["kernels"]
-    assert read(tmp_path, json.dumps(kept).encode()) == (kept, [])
-
-
-def test_a_terminal_that_lacks_a_letter_gets_an_escape(tmp_path):
-    (tmp_path / "log").write_text(json.dumps(row("größe")))
-    assert r"gr\xf6\xdfe" in output(
-        triton_grf("report", tmp_path / "log", PYTHONIOENCODING="ascii")
-    )
-
-
-def test_the_size_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(stored, "MAX_FILE_BYTES", 10)
-    with pytest.raises(InputError, match="over the limit"):
-        read(tmp_path, LOG.encode())
-
-
-values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
-    lambda inner: (
-        st.lists(inner, max_size=2)
-        | st.dictionaries(st.sampled_from([*row(), "mode", "caveat"]), inner, max_size=3)
-    ),
-    max_leaves=5,
-)
-
-
-@settings(max_examples=300)
-@given(
-    st.dictionaries(
-        st.sampled_from([*row(), "inductor", "constants", "predicted"]), values, max_size=2
-    )
-)
-def test_whatever_is_read_can_be_shown_and_compared(tmp_path, changes):
-    with contextlib.suppress(InputError):
-        kept, _ = read(tmp_path, json.dumps({"kernels": [{**row(spill=64), **changes}]}).encode())
-        comparison = compare([row()], kept)
-        assert "1 kernel:" in "".join(terminal.lines(kept))
-        assert comparison.verdict() in "".join(markdown.lines(kept, comparison))
-
-
-def test_a_failed_write_leaves_the_earlier_file(tmp_path):
-    def fill_the_disk():
-        yield "half"
-        raise OSError(28, "No space left on device")
-
-    (tmp_path / "report.json").write_text("earlier")
-    with pytest.raises(InputError, match="No space left"):
-        stored.write_whole(tmp_path / "report.json", fill_the_disk())
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+def test_too_many_warps_for_the_large_mode_is_told_from_the_fields(policy, warps, spill, is_held):
+    """At SIMD16 a work-group of the large mode holds 32 warps."""
+    held = plain_row("k", spill, policy=policy, simd=16, builds=[], num_warps=2 * warps)
+    assert ("too many warps" in note_of(held)) == is_held

@@ -5,9 +5,13 @@ import os
 import signal
 import subprocess
 from pathlib import Path
+from unittest import mock
 
+import psutil
 import pytest
+import triton
 
+from support.explained import rows_from_a_worker
 from support.processes import (
     PROJECT,
     command,
@@ -18,11 +22,13 @@ from support.processes import (
     triton_grf,
 )
 from support.samples import CLEAN, SPILLS_WHEN_LARGE, SPILLS_WHEN_SMALL, compile_row, row_spirv
+from triton_grf import ProgramError, Row
+from triton_grf import report as triton_grf_report
+from triton_grf._cli import report as cli
+from triton_grf._cli.main import main
 from triton_grf._native.spirv import read_kernel
 from triton_grf._native.zebin import read_facts
-from triton_grf._report.build import pool
-from triton_grf._report.build.evaluate import Wishes
-from triton_grf._report.job import Job
+from triton_grf._report.model.job import Job, Wishes
 
 TTIR = PROJECT / "lit_tests/policies/Inputs/row.ttir"
 PROGRAM = """
@@ -116,7 +122,7 @@ def test_ir_files_saved_by_windows_and_spirv(tmp_path):
     kernel = compile_row(**SPILLS_WHEN_SMALL)
     files = {
         "k.ttir": ("\ufeff" + kernel.asm["ttir"].replace("\n", "\r\n")).encode(),
-        "k.ttgir": kernel.asm["ttgir"].encode("utf-16"),
+        "k.ttgir": kernel.asm["ttgir"].encode(),
         "k.spv": row_spirv(**SPILLS_WHEN_SMALL),
     }
     for name, data in files.items():
@@ -165,6 +171,9 @@ def test_a_cache_that_cannot_be_written_costs_no_row():
         (["cut.spv"], "truncated"),
         (["bad.ttir"], "bad.ttir:2:"),
         (["empty.ttir"], "no kernel"),
+        (["wide.ttir"], "save the IR as UTF-8"),
+        (["deep.ttir"], "nest deeper than the limit of 100"),
+        (["whole.spv", "--jsn", "x"], "--jsn is no option"),
         (["bad.py"], "not a Python script"),
         (["nothing"], "holds no Triton kernel"),
         (["-m", "no_such_module"], "no module named"),
@@ -186,6 +195,8 @@ def test_bad_input_is_one_line_and_status_2(tmp_path, arguments, words):
         "cut.spv": module[:-400],
         "bad.ttir": b"\n)(",
         "empty.ttir": b"",
+        "wide.ttir": "module {}".encode("utf-16"),
+        "deep.ttir": b"module {\n" * 5000 + b"}\n" * 5000,
         "bad.py": b"def",
     }
     for name, data in {**files, "old.json": b'{"kernels": []}'}.items():
@@ -193,7 +204,7 @@ def test_bad_input_is_one_line_and_status_2(tmp_path, arguments, words):
     (tmp_path / "nothing").mkdir()
     result = triton_grf("report", *arguments, cwd=tmp_path)
     assert (result.returncode, result.stdout) == (2, "")
-    (line,) = result.stderr.splitlines()
+    (line,) = [line for line in result.stderr.splitlines() if "goes to the program" not in line]
     assert words in line
     assert (tmp_path / "whole.spv").read_bytes() == module
 
@@ -202,17 +213,18 @@ def test_a_worker_that_dies_costs_one_row(tmp_path):
     """Reading a pipe blocks the worker, so the test knows which job it is killed in."""
     os.mkfifo(tmp_path / "stuck.spv")
     (tmp_path / "k.spv").write_bytes(row_spirv(**CLEAN))
+    others = psutil.Process().children()
 
     def jobs():
         yield Job("stuck", "bmg", "spv", str(tmp_path / "stuck.spv"))
         with open(tmp_path / "stuck.spv", "wb"):
-            (worker,) = eventually(pool.multiprocessing.active_children)
-            os.kill(worker.pid, signal.SIGKILL)
+            (worker,) = [child for child in psutil.Process().children() if child not in others]
+            worker.kill()
         yield Job("fine", "bmg", "spv", str(tmp_path / "k.spv"))
 
-    stuck, fine = pool.evaluate_all(jobs(), Wishes(), 1, lambda row: None)
-    assert "SIGKILL" in stuck["error"]
-    assert fine["grf"] == 128
+    stuck, fine = rows_from_a_worker(jobs(), Wishes())
+    assert "SIGKILL" in stuck.error
+    assert fine.grf == 128
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
@@ -232,6 +244,58 @@ def test_a_killed_report_leaves_no_process_and_the_old_output(tmp_path, number):
     eventually(lambda: not marked_processes(tmp_path), seconds=30)
     assert old.read_text() == "earlier"
     assert number == signal.SIGKILL or not list(tmp_path.glob("triton-grf-*"))
+
+
+def test_ctrl_c_keeps_the_rows_so_far_and_the_earlier_report(tmp_path):
+    script, named = tmp_path / "script.py", tmp_path / "r.json"
+    script.write_text(
+        "import time, triton\nfrom support.samples import row_source\n"
+        "triton.compile(row_source(256))\ntime.sleep(900)"
+    )
+    named.write_text("earlier")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    words = command("report", "--device", "bmg", "--json", named, script)
+    with subprocess.Popen(words, env=environment(MARK=tmp_path), **pipes) as process:
+        assert any("1 compiled in" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        table, _ = process.communicate()
+    assert process.returncode == 130 and "hold_row" in table
+    written = json.loads((tmp_path / "r.partial.json").read_text())
+    assert written["incomplete"] and outcomes(written["kernels"]) == [("bmg", 128, 0)]
+    assert named.read_text() == "earlier"
+    eventually(lambda: not marked_processes(tmp_path), seconds=30)
+
+
+def test_the_function_returns_typed_rows_and_leaves_this_process_as_it_was(tmp_path):
+    script, before, seen = tmp_path / "script.py", dict(os.environ), []
+    script.write_text(
+        "import sys, triton\nfrom support.samples import row_source\n"
+        "triton.compile(row_source(int(sys.argv[1])))\nsys.exit('halfway')"
+    )
+    with mock.patch.dict(os.environ, environment()), pytest.raises(ProgramError) as failure:
+        triton_grf_report(script, arguments=[256], devices="B580", policy="always")
+    [row] = failure.value.rows
+    assert isinstance(row, Row) and (row.device, row.grf, row.builds[0].mode) == ("bmg", 256, 256)
+    assert row.triton == triton.__version__ and "halfway" in str(failure.value)
+    rows = triton_grf_report(TTIR, devices=["bmg", "pvc"], jobs=1, on_row=seen.append)
+    assert [row.device for row in rows] == ["bmg", "pvc"] and seen == rows
+    assert dict(os.environ) == before
+
+
+@pytest.mark.parametrize(
+    ("words", "program", "json_file"),
+    [
+        ("k.py --json r -x --json y", "-x --json y", "r"),
+        ("--json=r k.py 8 -m slow", "8 -m slow", "r"),
+        ("-m pytest --sweep --json=r -q -m slow", "-q -m slow", "r"),
+        ("-m pytest --json r -- --json y", "--json y", "r"),
+    ],
+)
+def test_the_programs_arguments_begin_at_the_first_foreign_word(words, program, json_file):
+    with mock.patch.object(cli, "execute", return_value=0) as execute, mock.patch("signal.signal"):
+        main(["report", *words.split()])
+    [args] = execute.call_args.args
+    assert (cli._split_words(args)[2], args.json) == (program.split(), Path(json_file))
 
 
 def test_configs_that_the_autotuner_skips_do_not_fail_the_report(tmp_path):

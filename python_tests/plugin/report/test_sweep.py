@@ -6,9 +6,9 @@ from support import spilling
 from support.explained import job_for
 from support.vendor_report import assert_vendors_are_reported
 from triton_grf._offline.vendors import require_any
-from triton_grf._report.build.evaluate import evaluate
 from triton_grf._report.explain.sweep import occupancy_percent
-from triton_grf._report.job import Wishes
+from triton_grf._report.model.job import Wishes
+from triton_grf._report.pool import evaluate
 from triton_grf._report.render import terminal
 
 SWEEP = Wishes(sweep=True)
@@ -16,28 +16,28 @@ SWEEP = Wishes(sweep=True)
 
 def test_every_mode_is_built_at_every_warp_count(tmp_path):
     row = evaluate(job_for(spilling.hold, 8192, 4, tmp_path), SWEEP)
-    cells = {(cell["num_warps"], cell["grf"]): cell for cell in row["sweep"]}
+    cells = {(cell.num_warps, cell.grf): cell for cell in row.sweep}
     assert list(cells) == [(warps, grf) for warps in (4, 8, 16, 32) for grf in (128, 256)]
-    assert cells[4, 128]["spill_bytes"] > 0 == cells[4, 256]["spill_bytes"] == row["spill_bytes"]
-    assert cells[16, 128]["spill_bytes"] == 0
-    assert cells[4, 128]["instructions"] > cells[4, 256]["instructions"]
-    assert cells[4, 256]["instructions"] > cells[32, 256]["instructions"] > 0
-    assert [cells[8, grf]["occupancy_percent"] for grf in (128, 256)] == [100, 50]
-    assert len(row["builds"]) <= 2
+    assert cells[4, 128].spill_bytes > 0 == cells[4, 256].spill_bytes == row.spill_bytes
+    assert cells[16, 128].spill_bytes == 0
+    assert cells[4, 128].instructions > cells[4, 256].instructions
+    assert cells[4, 256].instructions > cells[32, 256].instructions > 0
+    assert [cells[8, grf].occupancy_percent for grf in (128, 256)] == [100, 50]
+    assert len(row.builds) <= 2
     [kept] = [line for line in "\n".join(terminal.lines([row])).split("\n") if "%  kept" in line]
     assert kept.split()[:4] == ["bmg", "4", "256", "none"]
 
 
 def test_spirv_is_swept_over_the_modes_alone(tmp_path):
     row = evaluate(job_for(spilling.hold, 256, 4, tmp_path, kind="spv", device="cri"), SWEEP)
-    assert [(cell["num_warps"], cell["grf"]) for cell in row["sweep"]] == [
+    assert [(cell.num_warps, cell.grf) for cell in row.sweep] == [
         (4, grf) for grf in (128, 256, 512)
     ]
 
 
 def test_spirv_does_not_build_for_another_vendor(tmp_path):
     row = evaluate(job_for(spilling.hold, 256, 4, tmp_path, kind="spv", device="sm_90"), SWEEP)
-    assert "give a script or TTIR" in row["error"] and "sweep" not in row
+    assert "give a script or TTIR" in row.error and row.sweep is None
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from typing import Any
 from unittest import mock
 
 from ..._core.devices import Device
+from ..._core.settings import LOG_VARIABLE
 from ..._offline.target import target_for
 from ..._triton.targets import SPIRV_ONLY_KEY
 
@@ -37,10 +38,10 @@ class Lowered:
 
 @contextlib.contextmanager
 def throwaway_cache() -> Iterator[None]:
-    """Whatever Triton compiles meanwhile is really compiled, and is not kept."""
+    """Whatever Triton compiles meanwhile is really compiled, and is neither kept nor logged."""
     with (
         tempfile.TemporaryDirectory(prefix="triton-grf-") as folder,
-        mock.patch.dict(os.environ, TRITON_CACHE_DIR=folder),
+        mock.patch.dict(os.environ, {"TRITON_CACHE_DIR": folder, LOG_VARIABLE: ""}),
     ):
         yield
 

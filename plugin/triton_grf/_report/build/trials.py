@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from triton_grf_passes import WarpDependence
+
 from ..._core.devices import Device
+from ..._core.stderr import captured_stderr
 from ..._native import builder
 from ..._offline.vendors import OtherGpu, require_any
-from ..._triton.fit.warp_queries import depends_on_warps
+from ..._triton.fit.warp_rule import dependence_of
 from .. import ir_files
-from ..explain import assembly
-from ..job import Job
-from . import other_backends
+from ..model.job import Job
+from . import assembly, other_backends
 from .side_compiles import Lowered, lower
 
 # ocloc starts in a temporary folder beside ours. IGC's options cannot quote a comma or a blank,
@@ -76,7 +79,7 @@ class Trials:
     def __init__(self, job: Job, num_warps: int | None, kept: Lowered | None = None) -> None:
         self.device = require_any(job.device)
         self.num_warps = num_warps
-        self._job = job
+        self.job = job
         self._lowered: dict[tuple[int | None, int | None], Lowered | str] = {}
         self._done: dict[tuple[int | None, ...], Trial] = {}
         if kept is not None:
@@ -85,23 +88,28 @@ class Trials:
     @property
     def num_stages(self) -> int | None:
         """None where a different count would change nothing."""
-        pipelined = self._job.kind == "ttir" and "scf.for" in self._text()
-        return self._job.options.get("num_stages") if pipelined else None
+        pipelined = self.job.kind == "ttir" and "scf.for" in self._text()
+        return self.job.options.get("num_stages") if pipelined else None
 
     def _text(self) -> str:
-        return Path(self._job.path).read_text("utf-8", errors="replace")
+        return Path(self.job.path).read_text("utf-8", errors="replace")
+
+    @functools.cached_property
+    def dependence(self) -> WarpDependence | None:
+        return dependence_of(self._text()) if self.job.kind == "ttir" else None
 
     def fixed_warps(self) -> str | None:
         """Why no other warp count may be tried, if none may."""
-        if self._job.kind != "ttir":
-            return f"{'SPIR-V' if self._job.kind == 'spv' else 'TTGIR'} is written for one count"
-        if depends_on_warps(self._text(), self._job.options.get("num_warps")):
-            return "the kernel's meaning may depend on the count"
-        return None
+        if self.job.kind != "ttir":
+            return f"{'SPIR-V' if self.job.kind == 'spv' else 'TTGIR'} is written for one count"
+        if (found := self.dependence) is None or found.kind == "aliasing":
+            return None
+        place = f" (line {found.line})" if found.line else ""
+        return f"the kernel's meaning may depend on the count: {found.reason}{place}"
 
     def _options(self, num_warps: int | None, num_stages: int | None) -> dict[str, Any]:
         changes = {"num_warps": num_warps, "num_stages": num_stages}
-        options = {**self._job.options, **{key: value for key, value in changes.items() if value}}
+        options = {**self.job.options, **{key: value for key, value in changes.items() if value}}
         options.pop("large_grf", None)
         return options
 
@@ -111,8 +119,8 @@ class Trials:
         if key not in self._lowered:
             try:
                 options = self._options(*key)
-                with ir_files.diagnostics():
-                    self._lowered[key] = lower(self._job.path, self.device, options)
+                with captured_stderr():
+                    self._lowered[key] = lower(self.job.path, self.device, options)
             except Exception as error:  # Triton raises many kinds for a config that it rejects
                 self._lowered[key] = ir_files.describe(error).partition("\n")[0]
         return self._lowered[key]
@@ -125,8 +133,8 @@ class Trials:
     def _build_other(self, gpu: OtherGpu, asked: Trial, num_stages: int | None) -> Trial:
         options = self._options(asked.num_warps, num_stages)
         try:
-            with ir_files.diagnostics():
-                usage = other_backends.measure(self._job.path, gpu, options)
+            with captured_stderr():
+                usage = other_backends.measure(self.job.path, gpu, options)
         except Exception as error:  # as above
             return replace(asked, error=ir_files.describe(error))
         if fault := shared_memory_fault(usage.shared_bytes, gpu):

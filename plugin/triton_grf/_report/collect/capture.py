@@ -6,16 +6,16 @@ Only Triton's front end runs here. The report's workers do the rest, on all core
 from __future__ import annotations
 
 import atexit
+import functools
 import hashlib
 import inspect
 import itertools
-import json
 import os
 import re
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -23,14 +23,18 @@ from typing import Any
 from ..._offline.driver import OfflineDriver
 from ..._offline.inductor.notes import notes_for
 from ..._offline.vendors import require_any
-from ..._patching.patches import apply
+from ..._patching.patches import Layer, Patch, apply, around
 from ..._triton import release
 from ..._triton.fit import warp_queries
 from .. import ir_files
-from ..job import Job, config_text
+from ..model.details import InductorNotes
+from ..model.job import Job, config_text
+from ..model.row import Labels
 
 _NEEDS_BINARY = ("asm", "kernel", "metadata", "n_max_threads", "n_regs", "n_spills")
 _thread = threading.local()
+# The one of this process, once it is installed.
+_captures: list[_Capture] = []
 
 
 class _Lowered(BaseException):
@@ -70,7 +74,7 @@ def _value_text(value: object) -> str:
     return re.sub(r" at 0x[0-9a-f]+", "", str(getattr(value, "__name__", value)))
 
 
-def _labels(source: Any, options: dict[str, Any]) -> dict[str, Any]:
+def _labels(source: Any, options: dict[str, Any]) -> Labels:
     function = inspect.unwrap(getattr(source.fn, "fn", source.fn))
     declared = {param.name for param in source.fn.params if param.is_constexpr}
     arguments, constants = [], []
@@ -84,33 +88,40 @@ def _labels(source: Any, options: dict[str, Any]) -> dict[str, Any]:
             text = f"{name}: {source.signature.get(name)}{hints}{inner or ''}"
         arguments.append(text)
     code = function.__code__
-    return {
-        "specialization": ", ".join(arguments),
-        "constants": ", ".join(constants),
-        "config": config_text(options),
-        "source": f"{code.co_filename}:{code.co_firstlineno}",
-    }
+    return Labels(
+        specialization=", ".join(arguments),
+        constants=", ".join(constants),
+        config=config_text(options),
+        source=f"{code.co_filename}:{code.co_firstlineno}",
+    )
+
+
+def _first_stage(compile_fully: Callable[[], Any]) -> tuple[Any, str]:
+    _thread.stops_early = True
+    try:
+        assembly = compile_fully().asm
+    except _Lowered as lowered:
+        return lowered.args[0], lowered.args[1]
+    finally:
+        _thread.stops_early = False
+    kind = "ttir" if "ttir" in assembly else "ttgir"
+    return kind, assembly[kind]
+
+
+def _labelled(job: Job, **labels: Any) -> Job:
+    return replace(job, labels=replace(job.labels, **labels))
 
 
 class _Capture:
-    def __init__(self, device: str, folder: Path, compile_fully: Callable[..., Any]) -> None:
-        self._device, self._folder, self._compile_fully = device, folder, compile_fully
+    def __init__(self, device: str, folder: Path) -> None:
+        self._device, self._folder = device, folder
         self._numbers = itertools.count()
         self._seen: set[bytes] = set()
         self._awaiting_notes: list[_PendingKernel] = []
 
-    def _first_stage(self, *arguments: Any) -> tuple[Any, str]:
-        _thread.stops_early = True
-        try:
-            assembly = self._compile_fully(*arguments).asm
-        except _Lowered as lowered:
-            return lowered.args[0], lowered.args[1]
-        finally:
-            _thread.stops_early = False
-        kind = "ttir" if "ttir" in assembly else "ttgir"
-        return kind, assembly[kind]
-
-    def _job(self, source: Any, target: Any, given: dict[str, Any]) -> Job | None:
+    def _job(
+        self, source: Any, target: Any, given: dict[str, Any], compile_fully: Callable[[], Any]
+    ) -> Job | None:
         """None if the very same compile has been asked for before."""
         from triton.compiler import make_backend
 
@@ -120,16 +131,14 @@ class _Capture:
         text = ""
         try:
             if isinstance(source, str):
-                job = replace(job, labels={"source": source})
-                kind, text = Path(source).suffix[1:], Path(source).read_text()
+                job = replace(job, labels=Labels(source=source))
+                kind, text = Path(source).suffix[1:], ir_files.read(Path(source))
             else:
                 job = replace(job, labels=_labels(source, given))
             options = ir_files.portable_options(vars(make_backend(target).parse_options(given)))
-            job = replace(
-                job, options=options, labels={**job.labels, "config": config_text(options)}
-            )
+            job = _labelled(replace(job, options=options), config=config_text(options))
             if not isinstance(source, str):
-                kind, text = self._first_stage(source, target, given)
+                kind, text = _first_stage(compile_fully)
             job = replace(job, kind=kind, path=f"{path}.{kind}")
         except Exception as error:  # one kernel's failure is a row of the report
             job = replace(job, error=ir_files.describe(error))
@@ -137,33 +146,42 @@ class _Capture:
         if identity in self._seen:
             return None
         self._seen.add(identity)
-        if getattr(_thread, "autotunes", False):
-            job = replace(job, labels={**job.labels, "autotuned": True})
+        if (tuned := getattr(_thread, "tuned", None)) is not None:
+            job = _labelled(job, autotuned=True, tuned=tuned)
         if job.error is None:
             Path(job.path).write_text(text, encoding="utf-8")
         return job
 
     def _submit(self, job: Job) -> None:
         partial = Path(job.path).with_suffix(".partial")
-        partial.write_text(json.dumps(asdict(job)))
+        partial.write_bytes(job.to_bytes())
         partial.rename(partial.with_suffix(".job"))
 
     def flush(self) -> None:
         while self._awaiting_notes:
             kernel = self._awaiting_notes.pop(0)
-            labels = {**kernel.job.labels, "inductor": notes_for(kernel) or None}
-            self._submit(replace(kernel.job, labels=labels))
+            notes = notes_for(kernel)
+            self._submit(_labelled(kernel.job, inductor=InductorNotes(**notes) if notes else None))
 
-    def compile(self, src: Any, target: Any = None, options: Any = None, **_: Any) -> Any:
+    def compile(
+        self,
+        original: Callable[..., Any],
+        caller: str,
+        src: Any,
+        target: Any = None,
+        options: Any = None,
+        **_: Any,
+    ) -> Any:
         from triton.runtime import driver
 
         self.flush()
         # A program written for CUDA may name its target; the report is for this device.
         target, given = driver.active.get_current_target(), dict(options or {})
-        job = self._job(src, target, given)
+        compile_fully = functools.partial(original, src, target, given)
+        job = self._job(src, target, given, compile_fully)
         described = job or Job(getattr(src, "name", str(src)), self._device, "ttir", "")
-        kernel = _PendingKernel(src, described, lambda: self._compile_fully(src, target, given))
-        if sys._getframe(1).f_globals.get("__name__", "").startswith("torch._inductor"):
+        kernel = _PendingKernel(src, described, compile_fully)
+        if caller.startswith("torch._inductor"):
             # Inductor reads these to write a launcher that will never launch, and then adds
             # its notes to the kernel.
             metadata = SimpleNamespace(num_warps=given.get("num_warps"), shared=0, name=kernel.name)
@@ -174,52 +192,71 @@ class _Capture:
         return kernel
 
 
-def _stop_after_first_stage(backend: Any) -> None:
-    add_stages = backend.add_stages
-
-    def add_first_stage(self: Any, stages: dict[str, Any], *rest: Any) -> None:
-        add_stages(self, stages, *rest)
-        if getattr(_thread, "stops_early", False):
-            name, stage = next(iter(stages.items()))
-            warp_queries.forget()
-
-            def lower_and_stop(module: Any, metadata: Any) -> None:
-                warp_queries.mark(module)
-                raise _Lowered(name, str(stage(module, metadata)))
-
-            stages[name] = lower_and_stop
-
-    backend.add_stages = add_first_stage
+def _compile_later(compile_fully: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    # Between the caller and this function is the wrapper that `around` makes.
+    caller = sys._getframe(2).f_globals.get("__name__", "")
+    return _captures[0].compile(compile_fully, caller, *args, **kwargs)
 
 
-def _try_every_config(run_once: Callable[..., Any]) -> None:
-    """Whatever timer the program gave its autotuner, and whatever winner is stored on disk."""
-    from triton.runtime.autotuner import Autotuner
+def _add_first_stage(add_stages: Any, backend: Any, stages: dict[str, Any], *rest: Any) -> None:
+    add_stages(backend, stages, *rest)
+    if getattr(_thread, "stops_early", False):
+        name, stage = next(iter(stages.items()))
+        warp_queries.forget()
 
-    run = Autotuner.run
+        def lower_and_stop(module: Any, metadata: Any) -> None:
+            warp_queries.mark(module)
+            raise _Lowered(name, str(stage(module, metadata)))
 
-    def run_untimed(self: Any, *args: Any, **kwargs: Any) -> Any:
-        vars(self).update(do_bench=run_once, cache_results=False)
-        _thread.autotunes = len(self.configs) > 1
-        try:
-            return run(self, *args, **kwargs)
-        finally:
-            _thread.autotunes = False
+        stages[name] = lower_and_stop
 
-    Autotuner.run = run_untimed
+
+def _run_untimed(run: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
+    from triton.runtime import driver
+
+    vars(autotuner).update(do_bench=driver.active.get_benchmarker(), cache_results=False)
+    if len(autotuner.configs) > 1:
+        _thread.tuned = sorted({name for config in autotuner.configs for name in config.kwargs})
+    try:
+        return run(autotuner, *args, **kwargs)
+    finally:
+        _thread.tuned = None
+
+
+LAYER = Layer(
+    "Triton, in a program under `report`",
+    (
+        *(
+            Patch(
+                f"{module}:compile",
+                around(_compile_later),
+                "each compile becomes a job for the report's workers",
+            )
+            for module in ("triton", "triton.compiler", "triton.compiler.compiler")
+        ),
+        *(
+            Patch(
+                f"triton.backends:backends.{vendor}.compiler.add_stages",
+                around(_add_first_stage),
+                "a job is the front end's IR, so the compile ends there",
+                optional=True,
+            )
+            for vendor in ("intel", "nvidia", "amd")
+        ),
+        Patch(
+            "triton.runtime.autotuner:Autotuner.run",
+            around(_run_untimed),
+            "every config is tried, whatever timer the program gave and whatever winner is stored",
+        ),
+    ),
+)
 
 
 def install(device_name: str, folder: str) -> None:
     """Call once Triton is imported."""
-    import triton
-    from triton.compiler import compiler, make_backend
-
-    driver = OfflineDriver(require_any(device_name))
-    driver.activate()
+    OfflineDriver(require_any(device_name)).activate()
     if release.intel_backend() is None:
         apply(warp_queries.PATCHES)
-    _stop_after_first_stage(type(make_backend(driver.get_current_target())))
-    _try_every_config(driver.get_benchmarker())
-    capture = _Capture(device_name, Path(folder), compiler.compile)
-    triton.compile = triton.compiler.compile = compiler.compile = capture.compile
-    atexit.register(capture.flush)
+    _captures.append(_Capture(device_name, Path(folder)))
+    apply(LAYER.patches)
+    atexit.register(_captures[0].flush)

@@ -12,10 +12,12 @@ from typing import Any, Literal
 from ..._core.errors import InputError
 from ..._native import spirv, zebin
 from ..._triton.metadata import builds_in
-from .. import ir_files
-from ..job import Job, config_text
-from ..stored import read_text
+from .. import files, ir_files
+from ..model.job import Job, config_text
+from ..model.row import Labels
 
+_MAX_METADATA_BYTES = 16 * 1024 * 1024
+_PEEK_BYTES = 1024 * 1024
 IR_SUFFIXES = (".ttir", ".ttgir")
 BINARY_SUFFIXES = (".spv", ".zebin")
 KERNEL_SUFFIXES = (*IR_SUFFIXES, *BINARY_SUFFIXES)
@@ -29,21 +31,18 @@ def holds_records(path: Path) -> bool:
         return False
     if suffix in _RECORD_SUFFIXES or not path.is_file():
         return True
-    text = read_text(path)
+    with files.opened(path) as file:
+        text = file.read(_PEEK_BYTES).decode("utf-8-sig", errors="replace")
     return text.lstrip().startswith("{") or '\n{"schema"' in text
 
 
 def read_spirv(path: Path) -> tuple[bytes, spirv.Kernel]:
     """Up to triton-xpu 3.5 a native binary is cached as `.spv`; it holds its SPIR-V."""
+    data = files.read(path, spirv.MAX_MODULE_BYTES, "SPIR-V")
     try:
-        if path.stat().st_size > spirv.MAX_MODULE_BYTES:
-            raise InputError(f"it is over the limit of {spirv.MAX_MODULE_BYTES:,} bytes")
-        data = path.read_bytes()
         if data.startswith(zebin.MAGIC):
             data = zebin.embedded_spirv(data) or b""
         return data, spirv.read_kernel(data)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}; copy or generate it again") from None
 
@@ -51,14 +50,16 @@ def read_spirv(path: Path) -> tuple[bytes, spirv.Kernel]:
 def jobs_of_file(path: Path, devices: list[str], num_warps: int | None, work: Path) -> list[Job]:
     """A job for each device. Raises `InputError` now if the file cannot be a kernel."""
     options = {"num_warps": num_warps} if num_warps else {}
-    labels = {"source": str(path), "config": config_text(options)}
+    labels = Labels(source=str(path), config=config_text(options))
     suffix = path.suffix.lower()
     if suffix in BINARY_SUFFIXES:
+        if not path.is_file():
+            raise InputError(f"{path} is not a plain file: save the SPIR-V in one")
         name = read_spirv(path)[1].name
         return [Job(name, device, "spv", str(path), {}, labels) for device in devices]
     kind: Literal["ttir", "ttgir"] = "ttir" if suffix == ".ttir" else "ttgir"
     plain = work / f"kernel.{kind}"
-    plain.write_text(read_text(path), encoding="utf-8")
+    plain.write_text(ir_files.read(path), encoding="utf-8")
     ir_files.require_triton(devices)
     name = ir_files.kernel_name(plain, str(path), devices[0])
     return [Job(name, device, kind, str(plain), options, labels) for device in devices]
@@ -74,7 +75,7 @@ def _metadata_files(folder: Path) -> Iterator[tuple[Path, dict[str, Any] | None]
             if path.suffix != ".json" or not any(stage.is_file() for stage in stages):
                 continue
             try:
-                metadata = json.loads(read_text(path))
+                metadata = json.loads(files.read(path, _MAX_METADATA_BYTES, "metadata"))
                 whole = isinstance(metadata["name"], str) and metadata["target"]["backend"]
             except (ValueError, KeyError, TypeError, RecursionError):
                 whole = False
@@ -110,13 +111,18 @@ def jobs_of_cache(folder: Path, devices: list[str], warn: Callable[[str], object
         kind, source, options = found
         config = config_text(options)
         try:
-            identity = hashlib.sha256(source.read_bytes() + config.encode()).digest()
-        except OSError as error:
-            warn(f"skipped {source}: {error.strerror}")
+            code = (
+                ir_files.read(source).encode()
+                if kind == "ttir"
+                else files.read(source, spirv.MAX_MODULE_BYTES, "SPIR-V")
+            )
+        except InputError as error:
+            warn(f"skipped a kernel: {error}")
             continue
+        identity = hashlib.sha256(code + config.encode()).digest()
         if identity not in seen:
             seen.add(identity)
-            labels = {"source": str(source), "config": config}
+            labels = Labels(source=str(source), config=config)
             for device in devices:
                 yield Job(metadata["name"], device, kind, str(source), options, labels)
     if not seen:

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import os
-import signal
-import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib import util
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from ..._activation import CAPTURE_VARIABLE, EXECUTE_VARIABLE
 from ..._core.errors import InputError
-from ..._core.settings import LOG_VARIABLE, POLICY_VARIABLE, text_of
-from ..job import Job
+from ..._core.handover import CAPTURE_VARIABLE, EXECUTE_VARIABLE
+from ..._core.settings import LOG_VARIABLE, POLICY_VARIABLE
+from ..._offline.workers import end_child, start_child
+from .. import files
+from ..model.job import Job
 
 _POLL_SECONDS = 0.02
 _OUTPUT_LINES_SHOWN = 12
+_OUTPUT_BYTES_READ = 64 * 1024
+_MAX_SCRIPT_BYTES = 16 * 1024 * 1024
 
 
 @dataclass
@@ -48,8 +48,9 @@ class Program:
 
     @classmethod
     def of_script(cls, path: Path, arguments: list[str]) -> Program:
+        source = files.read(path, _MAX_SCRIPT_BYTES, "a script")
         try:
-            compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
+            compile(source, str(path), "exec", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise InputError(
                 f"{path} is not a Python script ({error}); other inputs end in .ttir, .ttgir, "
@@ -57,17 +58,17 @@ class Program:
             ) from None
         return cls([str(path), *arguments])
 
-    def jobs(self, devices: list[str], work: Path) -> Iterator[Job]:
+    def jobs(self, devices: list[str], work: Path, environment: Mapping[str, str]) -> Iterator[Job]:
         """Once for each device, as a program may choose its kernels by what it runs on."""
         for device in devices:
             folder = work / device
             folder.mkdir()
-            yield from self._run(device, folder)
+            yield from self._run(device, folder, environment)
 
-    def _run(self, device: str, folder: Path) -> Iterator[Job]:
+    def _run(self, device: str, folder: Path, given: Mapping[str, str]) -> Iterator[Job]:
         environment = {
-            **os.environ,
-            POLICY_VARIABLE: text_of(POLICY_VARIABLE) or "spill",
+            **given,
+            POLICY_VARIABLE: given.get(POLICY_VARIABLE, "").strip() or "spill",
             CAPTURE_VARIABLE: f"{device}:{folder}",
             "TRITON_CACHE_DIR": str(folder / "cache"),
             # A plot window would wait for ever.
@@ -77,32 +78,23 @@ class Program:
             environment.pop(name, None)
         command = [sys.executable, "-m", f"{__package__}.runner", *self.arguments]
         with (folder / "output").open("wb") as output:
-            process = subprocess.Popen(
-                command,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+            process = start_child(command, env=environment, stdout=output, stderr=output)
         try:
             while True:
                 ended = process.poll() is not None
                 for path in sorted(folder.glob("*.job")):
-                    job = Job(**json.loads(path.read_text()))
+                    job = Job.from_bytes(path.read_bytes())
                     path.unlink()
                     yield job
                 if ended:
                     break
                 time.sleep(_POLL_SECONDS)
         finally:
-            # With its children, which are in the session that it leads.
-            with contextlib.suppress(AttributeError, OSError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.kill()
-            process.wait()
+            end_child(process)
         if process.returncode:
-            lines = (folder / "output").read_text(errors="replace").splitlines()
+            with (folder / "output").open("rb") as printed:
+                printed.seek(max(0, printed.seek(0, os.SEEK_END) - _OUTPUT_BYTES_READ))
+                lines = printed.read().decode(errors="replace").splitlines()
             tail = "".join(f"\n    {line}" for line in lines[-_OUTPUT_LINES_SHOWN:])
             self.failures.append(
                 f"the program ended with status {process.returncode} for {device}, so kernels "

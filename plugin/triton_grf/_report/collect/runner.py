@@ -8,23 +8,35 @@ from __future__ import annotations
 import ast
 import os
 import runpy
-import signal
 import sys
-import threading
-import time
 import types
 from importlib import util
 from pathlib import Path
 from typing import Any
 
-from ..._patching.imports import when_imported
+from ..._offline.workers import watch_parent
+from ..._patching.patches import Layer, Patch, apply_on_import, replaced_by
 
-_PARENT_CHECK_SECONDS = 0.5
-_COMPARISONS = {
-    "torch.testing": ("assert_close", "assert_allclose"),
-    "triton.testing": ("assert_close",),
-    "numpy.testing": ("assert_allclose", "assert_array_equal", "assert_array_almost_equal"),
-}
+_COMPARISONS = (
+    "torch.testing:assert_close",
+    "torch.testing:assert_allclose",
+    "triton.testing:assert_close",
+    "numpy.testing:assert_allclose",
+    "numpy.testing:assert_array_equal",
+    "numpy.testing:assert_array_almost_equal",
+)
+LAYER = Layer(
+    "Comparisons of results, in a program under `report`",
+    tuple(
+        Patch(
+            target,
+            replaced_by(lambda *args, **kwargs: None),
+            "no kernel runs, so a check of its output must not stop the program",
+            optional=True,
+        )
+        for target in _COMPARISONS
+    ),
+)
 
 
 class _EvaluateAsserts(ast.NodeTransformer):
@@ -32,17 +44,6 @@ class _EvaluateAsserts(ast.NodeTransformer):
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
         return ast.copy_location(ast.Expr(node.test), node)
-
-
-def _pass_comparisons(module: types.ModuleType) -> None:
-    for name in _COMPARISONS[module.__name__]:
-        setattr(module, name, lambda *args, **kwargs: None)
-
-
-def _exit_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(_PARENT_CHECK_SECONDS)
-    os.killpg(0, signal.SIGKILL)
 
 
 def _run_source(path: str, **names: Any) -> None:
@@ -64,9 +65,8 @@ def _run_module(name: str) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
-    for module in _COMPARISONS:
-        when_imported(module, _pass_comparisons)
+    watch_parent()
+    apply_on_import(LAYER.patches, print)
     if arguments[0] == "-m":
         sys.argv = arguments[1:]
         _run_module(arguments[1])

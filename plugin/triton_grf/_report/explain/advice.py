@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+
+from triton_grf_passes import IRError, parse, propose_warps
 
 from ..._triton.forecast import machine_of
-from ..build.side_compiles import Lowered
-from ..build.trials import Trial, Trials
+from ..build.decide import decide
+from ..build.side_compiles import Lowered, throwaway_cache
+from ..build.trials import Trials
+from ..model.details import Advice
 
 # A register mode, a warp count and, if it is not the kernel's own, a stage count.
 _Change = tuple[int | None, int | None, int | None]
 
 
 def _more_warps(trials: Trials, grf: int | None, kept: Lowered | None) -> Iterator[int]:
-    from triton_grf_passes._api import propose_warps
-
     if not trials.num_warps or trials.fixed_warps():
         return
     most = trials.device.max_warps(grf or 0, kept.simd if kept else 0)
     count = 2 * trials.num_warps
     if kept and kept.ttgir and grf:
-        proposed = propose_warps(kept.ttgir, machine_of(trials.device), grf=grf, max_warps=most)
-        # The estimate only saves builds that are hopeless: it may be one doubling too careful.
-        count = max(count, (proposed or 0) // 2)
+        with contextlib.suppress(IRError):
+            machine = machine_of(trials.device)
+            proposed = propose_warps(parse(kept.ttgir), machine, grf=grf, max_warps=most)
+            # The estimate only saves builds that are hopeless: it may be one doubling too careful.
+            count = max(count, (proposed or 0) // 2)
     while count <= most:
         yield count
         count *= 2
@@ -43,16 +48,7 @@ def _changes(trials: Trials, modes: list[int]) -> Iterator[_Change]:
         yield largest, warps, 1
 
 
-def _record(trial: Trial, num_stages: int | None) -> dict[str, Any]:
-    return {
-        "grf": trial.grf,
-        "num_warps": trial.num_warps,
-        "num_stages": num_stages,
-        "spill_bytes": trial.spill_bytes,
-    }
-
-
-def advise(trials: Trials, modes: list[int], spill_bytes: int | None) -> dict[str, Any] | None:
+def advise(trials: Trials, modes: list[int], spill_bytes: int | None) -> Advice | None:
     """The first change that is clean; failing that, the best if it beats `spill_bytes`.
 
     `modes` are the register modes to consider, none on other vendors' GPUs. A `spill_bytes` of
@@ -64,7 +60,18 @@ def advise(trials: Trials, modes: list[int], spill_bytes: int | None) -> dict[st
         if trial.spill_bytes is not None and (
             spill_bytes is None or trial.spill_bytes < spill_bytes
         ):
-            best, spill_bytes = _record(trial, change[2]), trial.spill_bytes
+            spill_bytes = trial.spill_bytes
+            best = Advice(trial.grf or 0, trial.num_warps, change[2], spill_bytes)
         if spill_bytes == 0:
             break
     return best
+
+
+def advise_fit(trials: Trials, spill_bytes: int | None) -> Advice | None:
+    """For a kernel whose accesses would race at another warp count: `fit` puts them in order."""
+    with throwaway_cache():
+        row = decide(replace(trials.job, options={**trials.job.options, "large_grf": "fit"})).row
+    if row.error or row.spill_bytes is None or row.num_warps == row.warps_asked:
+        return None
+    helps = spill_bytes is None or row.spill_bytes < spill_bytes
+    return Advice(row.grf or 0, row.num_warps, None, row.spill_bytes, "fit") if helps else None

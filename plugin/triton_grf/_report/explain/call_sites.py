@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from .assembly import Transfer
+from ..build.assembly import Transfer
 
 _LIBRARY_FOLDERS = ("/triton/language/", "/_inductor/runtime/")
 

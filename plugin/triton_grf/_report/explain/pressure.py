@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import asdict
+
+from triton_grf_passes import IRError, Profile, parse, pressure_profile
 
 from ..._core.devices import Device
 from ..._triton.forecast import machine_of
-from . import sources
-
-if TYPE_CHECKING:
-    from triton_grf_passes._api import Profile
+from .. import sources
+from ..model.details import LiveTensor, Pressure
 
 MOST_POINTS = 64
 _MOST_TENSORS = 8
@@ -28,34 +29,35 @@ def _samples(profile: Profile) -> list[int]:
     ]
 
 
-def estimate(ttgir: str, device: Device) -> dict[str, Any] | None:
+def estimate(ttgir: str, device: Device) -> Pressure | None:
     """None for IR that the pass library does not understand."""
-    from triton_grf_passes._api import pressure_profile
-
-    profile = pressure_profile(ttgir, machine_of(device))
-    if profile is None or not profile.ops:
+    try:
+        profile = pressure_profile(parse(ttgir), machine_of(device))
+    except IRError:
+        return None
+    if not profile.ops:
         return None
     files = Counter(op.file for op in profile.ops if op.file)
     file = files.most_common(1)[0][0] if files else None
     points = [profile.ops[index] for index in _samples(profile)]
     peak = profile.ops[profile.peak_index]
-    return {
-        "peak_registers": profile.peak_registers,
-        "peak_bytes": profile.peak_bytes_per_thread,
-        "peak": sources.place(peak.file, peak.line),
-        "tensors": [
-            {
-                "shape": list(tensor.shape),
-                "dtype": tensor.dtype,
-                "bytes": tensor.full_bytes,
-                "counted_bytes": tensor.bytes,
-                "kind": tensor.kind,
-                **sources.place(tensor.file, tensor.line),
-            }
+    return Pressure(
+        peak_registers=profile.peak_registers,
+        peak_bytes=profile.peak_bytes_per_thread,
+        peak=sources.place(peak.file, peak.line),
+        tensors=[
+            LiveTensor(
+                **asdict(sources.place(tensor.file, tensor.line)),
+                shape=list(tensor.shape),
+                dtype=tensor.dtype,
+                bytes=tensor.full_bytes,
+                counted_bytes=tensor.bytes,
+                kind=tensor.kind,
+            )
             for tensor in profile.tensors[:_MOST_TENSORS]
             if tensor.bytes >= _LEAST_SHARE * profile.peak_bytes_per_thread
         ],
-        "file": file,
-        "registers": [-(-op.live_bytes // device.register_bytes) for op in points],
-        "lines": [op.line if op.file == file else None for op in points],
-    }
+        file=file,
+        registers=[-(-op.live_bytes // device.register_bytes) for op in points],
+        lines=[op.line if op.file == file else None for op in points],
+    )

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from ..._core.devices import SMALL_GRF, Device
 from ..build.trials import Trial, Trials
+from ..model.details import SweepCell
 
 # Triton's default. With fewer, a heavy kernel only takes minutes to show that it spills more.
 _FEWEST_WARPS = 4
@@ -30,22 +30,18 @@ def _warp_counts(trials: Trials, simd: int) -> Iterator[int | None]:
         count *= 2
 
 
-def _cell(trial: Trial, device: Device) -> dict[str, Any]:
+def _cell(trial: Trial, device: Device) -> SweepCell:
     occupancy = None
     if trial.error is None and trial.grf:
         shape = trial.num_warps or 1, trial.shared_bytes or 0
         occupancy = occupancy_percent(device, trial.grf, *shape)
-    return {
-        "grf": trial.grf,
-        "num_warps": trial.num_warps,
-        "spill_bytes": trial.spill_bytes,
-        "instructions": trial.instructions,
-        "occupancy_percent": occupancy,
-        "error": trial.error and trial.error.partition("\n")[0],
-    }
+    error = trial.error and trial.error.partition("\n")[0]
+    return SweepCell(
+        trial.grf, trial.num_warps, trial.spill_bytes, trial.instructions, occupancy, error
+    )
 
 
-def sweep(trials: Trials, simd: int) -> list[dict[str, Any]]:
+def sweep(trials: Trials, simd: int) -> list[SweepCell]:
     device = trials.device
     modes: list[int | None] = [SMALL_GRF, *device.large_modes] if device.large_modes else [None]
     return [

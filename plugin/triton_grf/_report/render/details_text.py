@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from tabulate import tabulate
 
 from ..._core.devices import SMALL_GRF
 from ..._offline.vendors import find_other
-from ..explain import sources
-from ..job import Row
+from .. import sources
+from ..model.details import LiveTensor, Place, Pressure, SpillCode, SpillLine
+from ..model.row import Row, by_kernel
+from ..words import config_of, plural, printable, size_text
 from . import summary
 
 SWEEP_HEADERS = ("Device", "Warps", "GRF", "Spill", "Instructions", "Occupancy", "")
@@ -20,56 +21,54 @@ _ITEMS_SHOWN = 4
 _NARROWEST_QUOTE = 30
 
 
-def _plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def advice_text(row: Row) -> str | None:
-    advice = (row.get("explanation") or {}).get("advice")
+    advice = row.explanation and row.explanation.advice
     if not advice:
         return None
-    asked = {"num_warps": summary.warps_asked(row), "num_stages": None}
-    changes = [f"{key}={advice[key]}" for key in asked if advice[key] not in (None, asked[key])]
-    left = advice["spill_bytes"]
-    words = [f"down to {summary.size_text(left)}" if left else "clean"]
+    changes = [f"num_warps={advice.num_warps}"] * (advice.num_warps not in (None, row.warps_asked))
+    changes += [f"num_stages={advice.num_stages}"] * (advice.num_stages is not None)
+    left = advice.spill_bytes
+    if advice.policy:
+        outcome = f"down to {size_text(left)}" if left else "clean"
+        warps = f"{advice.num_warps} warps and the barriers that they need"
+        return f'{outcome} with large_grf="{advice.policy}", which gives it {warps}'
+    words = [f"down to {size_text(left)}" if left else "clean"]
     words += [f"at {', '.join(changes)}"] if changes else []
-    words.append(f"with {advice['grf']} {'registers' if find_other(row['device']) else 'GRF'}")
-    if advice["grf"] > max(SMALL_GRF, row["grf"] or 0) and not find_other(row["device"]):
-        words.append(f"(large_grf={'True' if advice['grf'] == 2 * SMALL_GRF else advice['grf']})")
+    words.append(f"with {advice.grf} {'registers' if find_other(row.device) else 'GRF'}")
+    if advice.grf > max(SMALL_GRF, row.grf or 0) and not find_other(row.device):
+        words.append(f"(large_grf={'True' if advice.grf == 2 * SMALL_GRF else advice.grf})")
     return " ".join(words)
 
 
-def tensor_text(tensor: dict[str, Any]) -> str:
-    shape = "x".join(map(str, tensor["shape"]))
-    return f"{tensor['dtype']}[{shape}]" if shape else str(tensor["dtype"])
+def tensor_text(tensor: LiveTensor) -> str:
+    shape = "x".join(map(str, tensor.shape))
+    return f"{tensor.dtype}[{shape}]" if shape else tensor.dtype
 
 
-def bytes_text(tensor: dict[str, Any]) -> str:
+def bytes_text(tensor: LiveTensor) -> str:
     """The estimate counts only a part of what the compiler may recompute or load late."""
-    part = "" if tensor["counted_bytes"] >= tensor["bytes"] else f"{tensor['counted_bytes']:,} of "
-    return f"{part}{tensor['bytes']:,} B"
+    part = "" if tensor.counted_bytes >= tensor.bytes else f"{tensor.counted_bytes:,} of "
+    return f"{part}{tensor.bytes:,} B"
 
 
-def place_text(place: dict[str, Any], home: str | None) -> str:
+def place_text(place: Place, home: str | None) -> str:
     """Short: the `home` file is named once, above."""
-    if not place["line"]:
+    if not place.line:
         return "no line"
-    if place["file"] == home:
-        return f"line {place['line']}"
-    return f"{os.path.basename(place['file'] or '')}:{place['line']}"
+    if place.file == home:
+        return f"line {place.line}"
+    return f"{os.path.basename(place.file or '')}:{place.line}"
 
 
 def home_file(row: Row) -> str | None:
-    code = (row.get("explanation") or {}).get("code") or {}
-    places = [row.get("pressure") or {}, *code.get("lines", ())]
-    return next((place["file"] for place in places if place.get("file")), None)
+    return next((place.file for place in row.places()), None)
 
 
 def _quoting(table: list[list[str]], alignment: Sequence[str], width: int) -> Iterator[str]:
     """Indented columns. The last one is source text, which is cut to fit."""
     if not table:
         return
-    cells = [[summary.printable(cell) for cell in line] for line in table]
+    cells = [[printable(cell) for cell in line] for line in table]
     heads = [line[:-1] for line in cells]
     text = tabulate(heads, tablefmt="plain", colalign=alignment, disable_numparse=True).split("\n")
     indent = max(map(len, text))
@@ -79,98 +78,94 @@ def _quoting(table: list[list[str]], alignment: Sequence[str], width: int) -> It
         yield f"    {head:{indent}}  {shown}".rstrip()
 
 
-def _loop_text(line: dict[str, Any]) -> str:
-    if not line["in_loops"]:
+def _loop_text(line: SpillLine) -> str:
+    if not line.in_loops:
         return ""
-    is_whole = line["in_loops"] == line["spills"] + line["fills"]
-    return "in a loop" if is_whole else f"{line['in_loops']:,} in a loop"
+    is_whole = line.in_loops == line.spills + line.fills
+    return "in a loop" if is_whole else f"{line.in_loops:,} in a loop"
 
 
-def _code_lines(code: dict[str, Any], home: str | None, width: int) -> Iterator[str]:
-    looping = f", {code['in_loops']:,} of them in loops" if code["in_loops"] else ""
+def _code_lines(code: SpillCode, home: str | None, width: int) -> Iterator[str]:
+    looping = f", {code.in_loops:,} of them in loops" if code.in_loops else ""
     yield (
-        f"  Where, from the assembly at {code['grf']} GRF: {_plural(code['spills'], 'spill')} and "
-        f"{_plural(code['fills'], 'fill')}{looping}"
+        f"  Where, from the assembly at {code.grf} GRF: {plural(code.spills, 'spill')} and "
+        f"{plural(code.fills, 'fill')}{looping}"
     )
     table = [
         [
             place_text(line, home),
-            _plural(line["spills"], "spill"),
-            _plural(line["fills"], "fill"),
+            plural(line.spills, "spill"),
+            plural(line.fills, "fill"),
             _loop_text(line),
-            line["text"],
+            line.text,
         ]
-        for line in code["lines"][:_ITEMS_SHOWN]
+        for line in code.lines[:_ITEMS_SHOWN]
     ]
     yield from _quoting(table, ("left", "right", "right", "right"), width)
 
 
-def _pressure_lines(pressure: dict[str, Any], home: str | None, width: int) -> Iterator[str]:
+def _pressure_lines(pressure: Pressure, home: str | None, width: int) -> Iterator[str]:
     yield (
-        f"  Why, estimated: {pressure['peak_registers']:,} registers "
-        f"({pressure['peak_bytes']:,} B) are live at {place_text(pressure['peak'], home)}"
+        f"  Why, estimated: {pressure.peak_registers:,} registers "
+        f"({pressure.peak_bytes:,} B) are live at {place_text(pressure.peak, home)}"
     )
     table = [
         [
             place_text(tensor, home),
             tensor_text(tensor),
             bytes_text(tensor),
-            tensor["kind"],
-            tensor["text"],
+            tensor.kind,
+            tensor.text,
         ]
-        for tensor in pressure["tensors"][:_ITEMS_SHOWN]
+        for tensor in pressure.tensors[:_ITEMS_SHOWN]
     ]
     yield from _quoting(table, ("left", "left", "right", "left"), width)
 
 
 def explanation_lines(row: Row, previous: Row | None, width: int) -> Iterator[str]:
     """`previous` is the row before, which is often the same kernel on another device."""
-    explanation = row.get("explanation")
+    explanation = row.explanation
     if not explanation:
         return
     if home := home_file(row):
-        yield f"  Source: {summary.printable(sources.shown_path(home))}"
-    if explanation["code"]:
-        yield from _code_lines(explanation["code"], home, width)
-    if (
-        previous
-        and previous.get("explanation")
-        and previous.get("pressure", 0) == row.get("pressure")
-    ):
+        yield f"  Source: {printable(sources.shown_path(home))}"
+    if explanation.code:
+        yield from _code_lines(explanation.code, home, width)
+    if previous and previous.explanation and row.pressure and previous.pressure == row.pressure:
         yield "  Why, estimated: as above"
-    elif row.get("pressure"):
-        yield from _pressure_lines(row["pressure"], home, width)
+    elif row.pressure:
+        yield from _pressure_lines(row.pressure, home, width)
     if advice := advice_text(row):
         yield f"  Advice, checked by compiling: {advice}"
-    yield from (f"  Note: {summary.printable(note)}" for note in explanation["notes"])
+    yield from (f"  Note: {printable(note)}" for note in explanation.notes)
 
 
 def sweep_cells(row: Row) -> list[list[str]]:
     table = []
-    for cell in row.get("sweep") or ():
-        built = cell["error"] is None
-        kept = summary.is_kept(cell, row)
+    for cell in row.sweep or ():
+        built = cell.error is None
+        kept = row.keeps(cell)
         texts = (
-            row["device"],
-            cell["num_warps"] or "-",
-            summary.registers_text(row["device"], cell["grf"]),
-            summary.size_text(cell["spill_bytes"]) if built else "-",
-            f"{cell['instructions']:,}" if cell["instructions"] else "-",
-            "-" if cell["occupancy_percent"] is None else f"{cell['occupancy_percent']}%",
-            "kept" if kept else cell["error"] or "",
+            row.device,
+            cell.num_warps or "-",
+            summary.registers_text(row.device, cell.grf),
+            size_text(cell.spill_bytes) if built else "-",
+            f"{cell.instructions:,}" if cell.instructions else "-",
+            "-" if cell.occupancy_percent is None else f"{cell.occupancy_percent}%",
+            "kept" if kept else cell.error or "",
         )
-        table.append([summary.printable(text) for text in texts])
+        table.append([printable(text) for text in texts])
     return table
 
 
 def sweep_lines(rows: list[Row]) -> Iterator[str]:
     """One table for each kernel, over all its devices."""
-    groups = summary.by_kernel([row for row in rows if row.get("sweep")])
+    groups = by_kernel([row for row in rows if row.sweep])
     alignment = ("left", *["right"] * 5, "left")
     for group in groups:
-        title = f"Sweep of {group[0]['name']} ({summary.config_of(group[0])}):"
+        title = f"Sweep of {group[0].name} ({config_of(group[0])}):"
         table = [line for row in group for line in sweep_cells(row)]
         text = tabulate(table, SWEEP_HEADERS, colalign=alignment, disable_numparse=True)
-        yield from ("", summary.printable(title), *(f"  {line}" for line in text.split("\n")))
+        yield from ("", printable(title), *(f"  {line}" for line in text.split("\n")))
     if groups:
         yield SWEEP_LEGEND

@@ -10,10 +10,13 @@ from importlib import resources
 from string import Template
 from typing import Any
 
+import msgspec
+
 from ..._core.devices import LARGE_GRF, SMALL_GRF, find_device
-from ..explain import sources
+from .. import sources
 from ..gate import Comparison
-from ..job import Row
+from ..model.row import Row
+from ..words import size_text
 from . import details_text, summary
 
 _DATA_MARK = "<!-- data -->"
@@ -38,18 +41,9 @@ def _embedded(value: object) -> str:
 
 
 def _status(row: Row) -> str:
-    if row["error"]:
+    if row.error:
         return "failed"
-    return "spills" if row["spill_bytes"] else "large" if summary.is_large(row) else "clean"
-
-
-def _places(row: Row) -> list[dict[str, Any]]:
-    code = (row.get("explanation") or {}).get("code") or {}
-    places = [*code.get("lines", ())]
-    if pressure := row.get("pressure"):
-        places += [pressure["peak"], *pressure["tensors"]]
-        places += [{"file": pressure["file"], "line": line} for line in pressure["lines"]]
-    return [place for place in places if place["file"] and place["line"]]
+    return "spills" if row.spill_bytes else "large" if row.is_large else "clean"
 
 
 def _excerpts(row: Row, files: _Files) -> list[dict[str, Any]]:
@@ -60,19 +54,20 @@ def _excerpts(row: Row, files: _Files) -> list[dict[str, Any]]:
     """
     spans: dict[str, set[tuple[int, int]]] = {}
     quotes: dict[str, dict[int, str]] = {}
-    read = {file: sources.read(file) for file in row.get("sources", {})}
-    for place in _places(row):
-        file, line = place["file"], place["line"]
+    digests = row.sources or {}
+    read = {file: sources.read(file) for file in digests}
+    for place in row.places():
+        file, line = place.file or "", place.line or 0
         source = read.get(file)
-        if source and source.digest == row["sources"][file] and line <= len(source.lines):
+        if source and source.digest == digests[file] and line <= len(source.lines):
             first, last = source.span_around(line)
             span = (first, last) if last - first < _LONGEST_SPAN else (line, line)
             if span not in spans.setdefault(file, set()):
                 spans[file].add(span)
                 shown = {n: source.lines[n - 1] for n in range(span[0], span[1] + 1)}
                 files.setdefault(file, {}).update(shown)
-        elif place.get("text"):
-            quotes.setdefault(file, {})[line] = place["text"]
+        elif place.text:
+            quotes.setdefault(file, {})[line] = place.text
     return [
         {
             "file": file,
@@ -86,11 +81,11 @@ def _excerpts(row: Row, files: _Files) -> list[dict[str, Any]]:
 
 def _builds(row: Row) -> list[list[str]]:
     table = []
-    for build in row["builds"]:
-        grf = build.get("grf") or (build.get("mode") if type(build.get("mode")) is int else None)
-        outcome = build.get("error") or summary.size_text(build.get("spill_bytes"))
-        kept = summary.is_kept(build, row)
-        cells = summary.registers_text(row["device"], grf), build.get("num_warps") or "-"
+    for build in row.builds:
+        grf = build.grf or (build.mode if isinstance(build.mode, int) else None)
+        outcome = build.error or size_text(build.spill_bytes)
+        kept = row.keeps(build)
+        cells = summary.registers_text(row.device, grf), build.num_warps or "-"
         notes = ["kept"] * kept + summary.rewrites_of(build)
         table.append([*map(str, cells), outcome.partition("\n")[0], ", ".join(notes)])
     return table
@@ -98,47 +93,53 @@ def _builds(row: Row) -> list[list[str]]:
 
 def _small_spill_rank(row: Row, cell: str) -> float:
     """For sorting: what has no figure but is known to spill comes just above the clean."""
-    small = [b for b in row["builds"] if 0 < (b.get("grf") or 0) <= SMALL_GRF]
+    small = [b for b in row.builds if 0 < (b.grf or 0) <= SMALL_GRF]
     if cell in ("overflow", "failed"):
         return 2.0**53
     if cell == "predicted":
         return 0.5
-    return (small[0].get("spill_bytes") or 0) if small and cell != "-" else -1
+    return (small[0].spill_bytes or 0) if small and cell != "-" else -1
 
 
 def _pressure(row: Row, home: str | None) -> dict[str, Any] | None:
-    if not (pressure := row.get("pressure")):
+    if not (pressure := row.pressure):
         return None
-    device = find_device(row["device"])
+    device = find_device(row.device)
     return {
-        **{key: pressure[key] for key in ("peak_registers", "file", "registers", "lines")},
+        "peak_registers": pressure.peak_registers,
+        "file": pressure.file,
+        "registers": pressure.registers,
+        "lines": pressure.lines,
         "budgets": [SMALL_GRF, *(device.large_modes if device else [LARGE_GRF])],
-        "peak": details_text.place_text(pressure["peak"], home),
+        "peak": details_text.place_text(pressure.peak, home),
         "tensors": [
             [
                 details_text.tensor_text(tensor),
                 details_text.bytes_text(tensor),
-                tensor["kind"],
+                tensor.kind,
                 details_text.place_text(tensor, home),
             ]
-            for tensor in pressure["tensors"]
+            for tensor in pressure.tensors
         ],
     }
 
 
 def _kernel(row: Row, files: _Files) -> dict[str, Any]:
     cells = summary.cells_of(row)
-    explanation = row.get("explanation") or {}
-    figures = (_small_spill_rank(row, cells[3]), row["grf"] or 0, row["spill_bytes"] or 0)
+    explanation = row.explanation
+    figures = (_small_spill_rank(row, cells[3]), row.grf or 0, row.spill_bytes or 0)
     kernel = {
         "cells": cells,
         "keys": [*cells[:3], *figures, cells[6]],
         "status": _status(row),
-        **{key: row.get(key) for key in ("policy", "reason", "error", "specialization")},
+        "policy": row.policy,
+        "reason": row.reason,
+        "error": row.error,
+        "specialization": row.specialization,
         "builds": _builds(row),
-        "code": explanation.get("code"),
+        "code": explanation and msgspec.to_builtins(explanation.code),
         "advice": details_text.advice_text(row),
-        "notes": explanation.get("notes"),
+        "notes": explanation and explanation.notes,
         "pressure": _pressure(row, details_text.home_file(row)),
         "excerpts": _excerpts(row, files),
         "sweep": [cells[1:] for cells in details_text.sweep_cells(row)],
@@ -146,7 +147,9 @@ def _kernel(row: Row, files: _Files) -> dict[str, Any]:
     return {key: value for key, value in kernel.items() if value}
 
 
-def chunks(rows: list[Row], comparison: Comparison | None = None) -> Iterator[str]:
+def chunks(
+    rows: list[Row], comparison: Comparison | None = None, gap: str | None = None
+) -> Iterator[str]:
     """A kernel at a time, so that the page is never held whole."""
     style, script = _asset("style.css"), "\n".join(map(_asset, ("detail.js", "table.js")))
     head, tail = _asset("page.html").split(_DATA_MARK)
@@ -162,9 +165,11 @@ def chunks(rows: list[Row], comparison: Comparison | None = None) -> Iterator[st
         "headers": summary.HEADERS,
         "sweepHeaders": details_text.SWEEP_HEADERS[1:],
         "sweepLegend": details_text.SWEEP_LEGEND,
-        "compilers": sorted({row["compiler"] for row in rows if row.get("compiler")}),
+        "compilers": sorted({row.compiler for row in rows if row.compiler}),
         "legend": [*summary.caveats(rows), summary.legend(rows)],
-        "gate": comparison and {"verdict": comparison.verdict(), "parts": comparison.sections()},
+        "gate": {"verdict": comparison.verdict(), "parts": comparison.sections()}
+        if comparison
+        else gap and {"verdict": gap, "parts": []},
     }
     yield "]," + _embedded(rest).removeprefix("{")
     yield Template(tail).substitute(script=script)

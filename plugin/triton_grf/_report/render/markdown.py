@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 
 from ..gate import Comparison
-from ..job import Row
+from ..model.row import Row
+from ..words import printable
 from . import summary
 
 # A comment on GitHub holds 65,536 characters.
@@ -14,7 +15,7 @@ _MOST_ITEMS = 50
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|~&#@$!])", r"\\\1", summary.printable(text))
+    return re.sub(r"([\\`*_\[\]<>|~&#@$!])", r"\\\1", printable(text))
 
 
 def _table(rows: list[Row]) -> Iterator[str]:
@@ -26,7 +27,7 @@ def _table(rows: list[Row]) -> Iterator[str]:
         yield from ("", f"{len(rows) - _MOST_ITEMS:,} more are in the full report.")
 
 
-def lines(rows: list[Row], comparison: Comparison | None) -> Iterator[str]:
+def lines(rows: list[Row], comparison: Comparison | None, gap: str | None = None) -> Iterator[str]:
     yield from ("### Register spills", "")
     if comparison is not None:
         yield from (f"**{comparison.verdict()}**", "")
@@ -36,8 +37,10 @@ def lines(rows: list[Row], comparison: Comparison | None) -> Iterator[str]:
             if len(items) > _MOST_ITEMS:
                 yield f"- and {len(items) - _MOST_ITEMS:,} more"
             yield ""
+    elif gap is not None:
+        yield from (f"**{gap}**", "")
     yield summary.totals(rows)
     notable = [row for row in rows if summary.note_of(row)]
-    notable.sort(key=lambda row: (not row["error"], -(row["spill_bytes"] or 0)))
+    notable.sort(key=lambda row: (not row.error, -(row.spill_bytes or 0)))
     if notable:
         yield from ("", *_table(notable), "", summary.legend(notable))

@@ -7,8 +7,8 @@ import sys
 import threading
 import time
 
-from ..job import Row
-from .summary import printable
+from ..model.row import Row
+from ..words import printable
 
 _TERMINAL_INTERVAL_SECONDS = 0.5
 _LOG_INTERVAL_SECONDS = 5.0
@@ -25,7 +25,7 @@ class Progress:
         self._ticker = threading.Thread(target=self._tick, daemon=True)
 
     def note(self, row: Row) -> None:
-        self._names.append(row["name"])
+        self._names.append(row.name)
 
     def _tick(self) -> None:
         interval = _TERMINAL_INTERVAL_SECONDS if self._on_terminal else _LOG_INTERVAL_SECONDS

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 from tabulate import tabulate
 
-from ..job import Row
+from ..gate import Comparison
+from ..model.row import Row
+from ..words import printable, size_text, title_of
 from . import details_text, summary
 
 _ALIGNMENT = ("left", "left", "left", "right", "right", "right", "left")
@@ -32,16 +34,12 @@ def _widths(table: list[list[str]]) -> list[int | None]:
 
 
 def _details(row: Row, previous: Row | None) -> Iterator[str]:
-    if row["error"]:
-        yield f"{summary.title_of(row)} {'is skipped' if summary.is_skipped(row) else 'failed'}:"
-        yield from (f"  {summary.printable(line)}" for line in _shortened(row["error"]))
-    elif (
-        row.get("explanation")
-        or (row["spill_bytes"] and row["reason"])
-        or summary.is_held_small(row)
-    ):
-        yield f"{summary.title_of(row)}:"
-        yield f"  {summary.printable(row['reason'] or '')}"
+    if row.error:
+        yield f"{title_of(row)} {'is skipped' if row.is_skipped else 'failed'}:"
+        yield from (f"  {printable(line)}" for line in _shortened(row.error))
+    elif row.explanation or (row.spill_bytes and row.reason) or row.is_held_small:
+        yield f"{title_of(row)}:"
+        yield f"  {printable(row.reason or '')}"
     yield from details_text.explanation_lines(row, previous, _columns())
 
 
@@ -67,3 +65,15 @@ def lines(rows: list[Row]) -> Iterator[str]:
     if caveats := summary.caveats(rows):
         yield from ("", *caveats)
     yield from ("", summary.totals(rows), summary.legend(rows))
+
+
+def verdict_lines(
+    rows: list[Row], comparison: Comparison | None, fail_on_spill: bool
+) -> Iterator[str]:
+    if comparison is not None:
+        for title, items in comparison.sections():
+            yield from ("", f"{title}:", *(f"  {printable(item)}" for item in items))
+        yield from ("", comparison.verdict())
+    if fail_on_spill and (spilling := [row for row in rows if row.spill_bytes]):
+        yield from ("", "--fail-on-spill:")
+        yield from (f"  {title_of(row)}: spills {size_text(row.spill_bytes)}" for row in spilling)

@@ -10,6 +10,8 @@ import tokenize
 from dataclasses import dataclass
 from pathlib import Path
 
+from .model.details import Place
+
 MAX_SOURCE_BYTES = 4 * 1024 * 1024
 _LONGEST_QUOTE = 160
 _LINES_AROUND = 3
@@ -55,12 +57,12 @@ def read(path: str | None) -> Source | None:
         return None
 
 
-def place(file: str | None, line: int | None) -> dict[str, object]:
+def place(file: str | None, line: int | None) -> Place:
     """A position as rows store it, with its text, so that a report reads the same anywhere."""
     source = read(file)
     known = source is not None and line is not None and 0 < line <= len(source.lines)
     text = source.lines[line - 1].strip()[:_LONGEST_QUOTE] if source and line and known else ""
-    return {"file": file, "line": line, "text": text}
+    return Place(file, line, text)
 
 
 def shown_path(path: str) -> str:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from .._core.record import Decision
+import msgspec
 
-# A decision record, with the report's own keys added. docs/report.md lists them.
-Row = dict[str, Any]
+from ..._core.record import decode
+from .row import Labels, Row
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,28 @@ class Job:
     path: str
     # Triton's compile options; for SPIR-V, `build_flags` and `large_grf` alone.
     options: dict[str, Any] = field(default_factory=dict)
-    # Copied into the row: `specialization`, `constants`, `config`, `source` and `inductor`.
-    labels: dict[str, Any] = field(default_factory=dict)
+    labels: Labels = field(default_factory=Labels)
     # Set when Triton's front end has already rejected the kernel.
     error: str | None = None
+
+    def to_bytes(self) -> bytes:
+        # msgspec's own JSON has no way to write a file name that is not UTF-8.
+        return json.dumps(msgspec.to_builtins(self)).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Job:
+        return decode(json.loads(data), cls)
+
+    def failed(self, policy: str, error: str) -> Row:
+        return Row(
+            self.name,
+            self.device,
+            policy,
+            "it did not compile",
+            num_warps=self.options.get("num_warps"),
+            error=error,
+            **vars(self.labels),
+        )
 
 
 @dataclass(frozen=True)
@@ -35,18 +54,6 @@ class Wishes:
     sweep: bool = False
     # The estimate for every kernel, and not only for those that are explained.
     pressure: bool = False
-
-
-def failed_row(job: Job, policy: str, error: str) -> Row:
-    decision = Decision(
-        job.name,
-        job.device,
-        policy,
-        "it did not compile",
-        num_warps=job.options.get("num_warps"),
-        error=error,
-    )
-    return {**decision.to_json(), **job.labels}
 
 
 def config_text(options: dict[str, Any]) -> str:

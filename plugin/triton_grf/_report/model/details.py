@@ -1,0 +1,91 @@
+"""What a row holds beyond its decision. The fields are the JSON's keys."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+# The page's script holds every number as a double.
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
+
+
+class Place(Struct, frozen=True):
+    """A source line with its text, so that a report reads the same on any machine."""
+
+    file: str | None
+    line: Count | None
+    text: str
+
+
+class SpillLine(Place, frozen=True):
+    spills: Count
+    fills: Count
+    in_loops: Count
+
+
+class SpillCode(Struct, frozen=True):
+    """The spill and fill instructions of the build at `grf`."""
+
+    grf: Count
+    spill_bytes: Count
+    spills: Count
+    fills: Count
+    in_loops: Count
+    lines: list[SpillLine]
+
+
+class Advice(Struct, frozen=True, omit_defaults=True):
+    """Options that were compiled, and the spill that they left."""
+
+    grf: Count
+    num_warps: Count | None
+    # None if it is the kernel's own.
+    num_stages: Count | None
+    spill_bytes: Count
+    # The policy that sets these, where `num_warps` alone would let the warps race.
+    policy: str | None = None
+
+
+class Explanation(Struct, frozen=True):
+    code: SpillCode | None
+    advice: Advice | None
+    notes: list[str]
+
+
+class LiveTensor(Place, frozen=True):
+    shape: list[Count]
+    dtype: str
+    bytes: Count
+    counted_bytes: Count
+    kind: str
+
+
+class Pressure(Struct, frozen=True):
+    """An estimate. `registers` is its curve along the kernel, at these `lines` of `file`."""
+
+    peak_registers: Count
+    peak_bytes: Count
+    peak: Place
+    tensors: list[LiveTensor]
+    file: str | None
+    registers: list[Count]
+    lines: list[Count | None]
+
+
+class SweepCell(Struct, frozen=True):
+    grf: Count | None
+    num_warps: Count | None
+    spill_bytes: Count | None
+    instructions: Count | None
+    occupancy_percent: Count | None
+    error: str | None
+
+
+class InductorNotes(Struct, frozen=True, omit_defaults=True):
+    origin: str
+    config: str
+    spill_threshold: int | None
+    caveat: str | None
+    # Whether Inductor's autotuner drops this config for its spills. Known on Intel's GPUs.
+    discarded: bool | None = None

@@ -1,0 +1,147 @@
+"""A report's result for one kernel, in one specialisation and config, on one device."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, fields
+from typing import Any
+
+import msgspec
+
+from ..._core.decide import Case
+from ..._core.devices import SMALL_GRF, find_device
+from ..._core.errors import PolicyError
+from ..._core.policy import parse_policy
+from ..._core.record import OUT_OF_RESOURCES, SCHEMA, Build, Decision, decode
+from .details import Count, Explanation, InductorNotes, Place, Pressure, SweepCell
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """What is known of a kernel before it is built."""
+
+    specialization: str | None = None
+    constants: str | None = None
+    config: str | None = None
+    source: str | None = None
+    autotuned: bool | None = None
+    # The constants that the autotuner's configs set.
+    tuned: list[str] | None = None
+    inductor: InductorNotes | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Details:
+    """What takes more work than the decision. A damaged one is dropped from a stored row."""
+
+    sweep: list[SweepCell] | None = None
+    pressure: Pressure | None = None
+    explanation: Explanation | None = None
+    # A digest of each file that the others point into.
+    sources: dict[str, str] | None = None
+
+    def places(self) -> list[Place]:
+        """The source lines that the details point at."""
+        places: list[Place] = []
+        if pressure := self.pressure:
+            places += [Place(pressure.file, line, "") for line in pressure.lines]
+            places += [pressure.peak, *pressure.tensors]
+        if self.explanation and self.explanation.code:
+            places += self.explanation.code.lines
+        return [place for place in places if place.file and place.line]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row(Details, Labels, Decision):
+    """A decision record with the report's own keys. Each of those is None where it has no use."""
+
+    simd: Count | None = None
+    grf: Count | None = None
+    num_warps: Count | None = None
+    spill_bytes: Count | None = None
+    spill_bytes_per_lane: Count | None = None
+    # The version of the Triton that lowered the kernel.
+    triton: str | None = None
+    # The files that `--save` wrote.
+    spirv: str | None = None
+    binary: str | None = None
+
+    @classmethod
+    def from_json(cls, item: object) -> Row:
+        """Raises `ValueError`, which names the key, for anything that is not a row."""
+        if isinstance(item, dict):
+            item = {key: value for key, value in item.items() if _is_sound(key, value)}
+        row = decode(item, cls)
+        if row.spill_bytes is None and not row.error:
+            raise ValueError("it has neither spill_bytes nor an error")
+        return row
+
+    def to_json(self) -> dict[str, Any]:
+        """As in a `--json` report."""
+        own = {field.name for field in fields(self)} - {field.name for field in fields(Decision)}
+        items = msgspec.to_builtins(self).items()
+        return {"schema": SCHEMA, **{k: v for k, v in items if v is not None or k not in own}}
+
+    @property
+    def warps_asked(self) -> int | None:
+        """Under `fit` the kept build may have more."""
+        return self.builds[0].num_warps if self.builds else self.num_warps
+
+    @property
+    def is_large(self) -> bool:
+        return find_device(self.device) is not None and (self.grf or 0) > SMALL_GRF
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether it is one of several configs, of which only the fastest would run."""
+        notes = self.inductor
+        return bool(self.autotuned or (notes and notes.spill_threshold is not None))
+
+    @property
+    def tuned_constants(self) -> list[str]:
+        config = self.inductor.config.split(", ") if self.inductor else []
+        return self.tuned or [setting.partition("=")[0] for setting in config]
+
+    @property
+    def is_skipped(self) -> bool:
+        """Whether it is a config that Triton's autotuner passes over, so that the program works."""
+        asserted = (self.error or "").startswith("CompileTimeAssertionFailure")
+        return bool(self.autotuned) and (asserted or self.reason == OUT_OF_RESOURCES)
+
+    @property
+    def is_held_small(self) -> bool:
+        """Whether the policy wanted a large mode, and the work-group fits in none."""
+        device = find_device(self.device)
+        try:
+            policy = parse_policy(self.policy)
+        except PolicyError:
+            return False
+        if self.error or device is None or not self.simd or policy.kind == "never":
+            return False
+        wanted = (
+            policy.kind in ("always", "auto") or (self.spill_bytes or 0) > policy.threshold_bytes
+        )
+        return wanted and not Case(policy, device, self.warps_asked, self.simd).large_modes
+
+    def keeps(self, build: Build | SweepCell) -> bool:
+        shape = build.grf, build.num_warps, build.spill_bytes
+        return not build.error and shape == (self.grf, self.num_warps, self.spill_bytes)
+
+
+def _is_sound(key: str, value: object) -> bool:
+    try:
+        decode({key: value}, Details)
+    except ValueError:
+        return False
+    return True
+
+
+def by_kernel(rows: list[Row]) -> list[list[Row]]:
+    """Each kernel's rows for all devices, whose default stage counts may differ."""
+    groups: dict[tuple[object, ...], list[Row]] = {}
+    seen: Counter[tuple[object, ...]] = Counter()
+    for row in rows:
+        kernel = row.name, row.constants, row.warps_asked
+        seen[kernel, row.device] += 1
+        groups.setdefault((kernel, seen[kernel, row.device]), []).append(row)
+    return list(groups.values())

@@ -1,0 +1,73 @@
+"""Where a report goes: the terminal, and the files that were asked for."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._core.errors import InputError
+from . import files, store
+from .gate import Comparison
+from .pipeline import Report
+from .render import html, markdown, terminal
+
+_STANDARD_OUTPUT = Path("-")
+_INCOMPLETE = "The program did not finish, so kernels may be missing."
+
+
+def _spare_name(path: Path) -> Path:
+    names = (f"{path.stem}.partial{number or ''}{path.suffix}" for number in itertools.count())
+    return next(spare for spare in map(path.with_name, names) if not spare.exists())
+
+
+@dataclass(frozen=True)
+class Outputs:
+    json: Path | None = None
+    markdown: Path | None = None
+    html: Path | None = None
+
+    @property
+    def _paths(self) -> list[Path]:
+        return [path for path in (self.json, self.markdown, self.html) if path is not None]
+
+    def prepare(self, **inputs: Path | None) -> None:
+        """Find what would go wrong with them before the long work, not after it."""
+        if len({path.resolve() for path in self._paths}) < len(self._paths):
+            raise InputError("two outputs have the same name: give each its own")
+        named = [path for path in self._paths if path != _STANDARD_OUTPUT]
+        for path in named:
+            for role, read in inputs.items():
+                if read is not None and path.resolve() == read.resolve():
+                    raise InputError(
+                        f"{path} is the {role} and would be overwritten: name another file"
+                    )
+            if path.is_dir():
+                raise InputError(f"{path} is a folder: name a file")
+        for path in named:
+            if not path.exists():
+                files.ensure_folder(path.parent)
+
+    def write(
+        self, report: Report, comparison: Comparison | None, fail_on_spill: bool, warn: store.Warn
+    ) -> None:
+        def put(path: Path | None, chunks: Iterable[str]) -> None:
+            if path == _STANDARD_OUTPUT:
+                sys.stdout.writelines(chunks)
+            elif path is not None:
+                if report.interrupted and path.is_file() and path.stat().st_size:
+                    earlier, path = path, _spare_name(path)
+                    warn(f"{earlier} is left as it was, and the rows so far are in {path}")
+                files.write_whole(path, chunks)
+
+        rows, gap = report.rows, None if report.is_whole else _INCOMPLETE
+        try:
+            put(self.json, store.report_chunks(rows, incomplete=not report.is_whole))
+            put(self.markdown, (f"{line}\n" for line in markdown.lines(rows, comparison, gap)))
+            put(self.html, html.chunks(rows, comparison, gap))
+        finally:
+            screen = sys.stderr if _STANDARD_OUTPUT in self._paths else sys.stdout
+            verdicts = terminal.verdict_lines(rows, comparison, fail_on_spill)
+            print(*terminal.lines(rows), *verdicts, sep="\n", file=screen, flush=True)

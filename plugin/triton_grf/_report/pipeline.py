@@ -1,0 +1,259 @@
+"""A report from end to end: what is asked for, and the rows that answer it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from .._core import settings
+from .._core.devices import find_device
+from .._core.errors import InputError, ToolError
+from .._core.policy import parse_table
+from .._native.cores import usable_cores
+from .._native.locate import require_ocloc
+from .._offline.vendors import find_other, require_any
+from . import files, store
+from .collect import inputs
+from .collect.program import Program
+from .ir_files import require_triton
+from .model.job import Job, Wishes
+from .model.row import Row, by_kernel
+from .pool import evaluate_all
+from .store import Warn
+
+DEFAULT_DEVICES = ("bmg", "pvc")
+
+
+class ProgramError(ToolError):
+    """The program that was reported on failed. `rows` are its kernels up to that point."""
+
+    def __init__(self, message: str, rows: list[Row] | None = None) -> None:
+        super().__init__(message)
+        self.rows = rows or []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    input: Path | None = None
+    module: str | None = None
+    arguments: Sequence[str] = ()
+    # None is the default ones, and every one for stored records.
+    devices: Sequence[str] | None = None
+    kernels: Sequence[str] = ()
+    policy: str | None = None
+    num_warps: int | None = None
+    jobs: int | None = None
+    wishes: Wishes = field(default_factory=Wishes)
+
+    @property
+    def device_names(self) -> list[str]:
+        given = DEFAULT_DEVICES if self.devices is None else self.devices
+        names = [name for name in ",".join(given).split(",") if name.strip()]
+        return list(dict.fromkeys(require_any(name).name for name in names or [""]))
+
+    def wants(self, name: str) -> bool:
+        return not self.kernels or any(fnmatchcase(name, glob) for glob in self.kernels)
+
+    def check(self) -> None:
+        """Raise `InputError` for what can be seen to be wrong before any work."""
+        if (self.input is None) == (self.module is None):
+            raise InputError("give one INPUT or -m MODULE, and then the program's own arguments")
+        if self.input is not None and not self.input.exists():
+            raise InputError(f"{self.input} does not exist: check the path")
+        if self.num_warps is not None:
+            if self.input is None or self.input.suffix.lower() != ".ttir":
+                raise InputError("--num-warps is for a .ttir file; other inputs name their own")
+            if self.num_warps < 1 or self.num_warps.bit_count() != 1:
+                raise InputError(f"--num-warps {self.num_warps} is not a power of two")
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError(f"jobs is {self.jobs}: give a whole number above zero")
+        if self.wishes.explain not in ("none", "spills", "all"):
+            raise InputError(f"explain is {self.wishes.explain!r}: use 'spills', 'all' or 'none'")
+        self.device_names  # noqa: B018
+        if self.policy is None:
+            settings.validate()
+        else:
+            parse_table(self.policy)
+            settings.predicts()
+            settings.timeout_seconds()
+
+
+@dataclass
+class Report:
+    rows: list[Row]
+    # For each run of the program that did not end well, why.
+    failures: list[str] = field(default_factory=list)
+    # Ctrl-C ended it, and `rows` are those that were finished.
+    interrupted: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.failures or self.interrupted)
+
+
+def _refuse_arguments(request: Request) -> None:
+    if request.arguments:
+        word = request.arguments[0]
+        raise InputError(f"{word} is no option of the report's, and {request.input} is no program")
+
+
+def _program(request: Request) -> Program | None:
+    if request.input is None:
+        return Program.of_module(request.module or "", list(request.arguments))
+    if request.input.is_dir() or request.input.suffix.lower() in inputs.KERNEL_SUFFIXES:
+        _refuse_arguments(request)
+        return None
+    return Program.of_script(request.input, list(request.arguments))
+
+
+def _environment(request: Request, work: Path, warn: Warn) -> dict[str, str]:
+    """For the program and the workers. Triton fails every compile if it cannot store it."""
+    environment = dict(os.environ)
+    if request.policy is not None:
+        environment[settings.POLICY_VARIABLE] = str(parse_table(request.policy))
+    home = Path(os.environ.get("TRITON_HOME") or os.path.expanduser("~"))
+    cache = Path(settings.text_of("TRITON_CACHE_DIR") or home / ".triton" / "cache")
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=cache, buffering=0) as trial:
+            trial.write(b"room")
+    except OSError as error:
+        warn(f"cannot write to Triton's cache {cache} ({error.strerror}), so nothing is kept there")
+        environment["TRITON_CACHE_DIR"] = str(work / "cache")
+    return environment
+
+
+def _jobs(
+    request: Request, program: Program | None, work: Path, environment: dict[str, str], warn: Warn
+) -> Generator[Job]:
+    devices, path = request.device_names, request.input or Path()
+    if program is not None:
+        require_triton(devices)
+        jobs: Iterable[Job] = program.jobs(devices, work, environment)
+    elif path.is_dir():
+        jobs = inputs.jobs_of_cache(path, devices, warn)
+    else:
+        jobs = inputs.jobs_of_file(path, devices, request.num_warps, work)
+    for device in devices:
+        if not find_other(device):
+            require_ocloc(device)
+    yield from jobs
+
+
+def _compiled(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> Report:
+    program, wishes = _program(request), request.wishes
+    if wishes.save_folder is not None:
+        files.ensure_folder(wishes.save_folder)
+        wishes = replace(wishes, save_folder=wishes.save_folder.resolve())
+    finished: dict[int, Row] = {}
+    names: set[str] = set()
+    interrupted = False
+
+    def is_wanted(job: Job) -> bool:
+        names.add(job.name)
+        return request.wants(job.name)
+
+    def keep(number: int, row: Row) -> None:
+        finished[number] = row
+        on_row(row)
+
+    with tempfile.TemporaryDirectory(prefix="triton-grf-", ignore_cleanup_errors=True) as work:
+        environment = _environment(request, Path(work), warn)
+        try:
+            with contextlib.closing(_jobs(request, program, Path(work), environment, warn)) as jobs:
+                cores = request.jobs or usable_cores()
+                evaluate_all(filter(is_wanted, jobs), wishes, cores, environment, keep)
+        except KeyboardInterrupt:
+            interrupted = True
+    rows = [row for group in by_kernel([finished[n] for n in sorted(finished)]) for row in group]
+    report = Report(rows, program.failures if program else [], interrupted)
+    if not rows and report.is_whole:
+        warn(
+            _no_match(names)
+            if names
+            else "the program launched no Triton kernel: does it need arguments?"
+        )
+    return report
+
+
+def _no_match(names: set[str]) -> str:
+    return f"--kernel matches none of {', '.join(sorted(names)[:20])}"
+
+
+def _recorded(request: Request, path: Path, warn: Warn) -> Report:
+    _refuse_arguments(request)
+    wishes = request.wishes
+    needs = {"policy": request.policy, "save": wishes.save_folder, "sweep": wishes.sweep}
+    for name, value in needs.items():
+        if value not in (None, False):
+            raise InputError(f"--{name} needs kernels to compile, and {path} holds only records")
+    rows = store.read_rows(path, warn)
+    if rows and not any(request.wants(row.name) for row in rows):
+        warn(_no_match({row.name for row in rows}))
+    return Report(selected(request, rows))
+
+
+def selected(request: Request, rows: list[Row]) -> list[Row]:
+    """Those of the devices and kernels that were named."""
+    wanted = [require_any(name) for name in request.device_names]
+    return [
+        row
+        for row in rows
+        if request.wants(row.name)
+        and (
+            request.devices is None or (find_device(row.device) or find_other(row.device)) in wanted
+        )
+    ]
+
+
+def run(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> Report:
+    """The rows have each kernel's devices together. `request` has been checked."""
+    if request.input is not None and inputs.holds_records(request.input):
+        return _recorded(request, request.input, warn)
+    return _compiled(request, warn, on_row)
+
+
+def report(
+    input: str | os.PathLike[str] | None = None,
+    *,
+    module: str | None = None,
+    arguments: Sequence[str] = (),
+    devices: str | Sequence[str] | None = None,
+    kernels: str | Sequence[str] = (),
+    policy: str | None = None,
+    explain: Literal["spills", "all", "none"] = "spills",
+    sweep: bool = False,
+    num_warps: int | None = None,
+    jobs: int | None = None,
+    on_row: Callable[[Row], object] | None = None,
+) -> list[Row]:
+    """What `triton-grf report` shows for these options. A kernel that fails is a row with `error`.
+
+    `on_row` is called, from another thread, as each row is compiled. Raises `InputError`,
+    `ToolError`, and `ProgramError` if the program itself fails.
+    """
+    request = Request(
+        input=None if input is None else Path(input),
+        module=module,
+        arguments=[str(argument) for argument in arguments],
+        devices=[devices] if isinstance(devices, str) else devices,
+        kernels=[kernels] if isinstance(kernels, str) else kernels,
+        policy=policy,
+        num_warps=num_warps,
+        jobs=jobs,
+        wishes=Wishes(explain=explain, sweep=sweep),
+    )
+    request.check()
+    result = run(request, warnings.warn, on_row or (lambda row: None))
+    if result.interrupted:
+        raise KeyboardInterrupt
+    if result.failures:
+        raise ProgramError("\n".join(result.failures), result.rows)
+    return result.rows
