@@ -1,6 +1,7 @@
 """The real ocloc behind a shell script, to count its builds or to provoke a fault in one."""
 
 import shlex
+from pathlib import Path
 
 from triton_grf._native import toolchain
 from triton_grf._native.locate import require_ocloc
@@ -36,3 +37,20 @@ def fetched_ocloc():
     """Debian's current one, whatever else this machine has."""
     toolchain.install(print)
     return toolchain.installed_ocloc()
+
+
+def path_with(folder):
+    """The tools that `setup` needs, and whichever ocloc is in `folder`: not the machine's own."""
+    folder.mkdir(exist_ok=True)
+    for system in ("/usr/bin", "/bin"):
+        for tool in Path(system).iterdir():
+            if not tool.name.startswith("ocloc") and not (folder / tool.name).is_symlink():
+                (folder / tool.name).symlink_to(tool)
+    return folder
+
+
+def put_on_path(ocloc, folder):
+    script = path_with(folder) / "ocloc"
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(ocloc.command)} "$@"\n')
+    script.chmod(0o755)
+    return script

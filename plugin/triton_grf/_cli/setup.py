@@ -7,6 +7,7 @@ import sys
 
 from .._core import settings
 from .._core.devices import DEVICES
+from .._doctor import gpu
 from .._native import locate, toolchain
 from .._native.ocloc import probe
 
@@ -23,6 +24,11 @@ def _say(text: str) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    if gpus := gpu.examine()[0]:
+        _say(
+            f"What `setup` fetches is for reports. For your {gpus[0].name}, "
+            f"{locate.how_to_get(for_gpu=True)}."
+        )
     for ocloc in () if args.force else locate.candidates():
         objections = (locate.objection(ocloc, device.name) for device in DEVICES)
         objection = next(filter(None, objections), None)

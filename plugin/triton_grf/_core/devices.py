@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .errors import InputError
 
 SMALL_GRF = 128
 LARGE_GRF = 256
-_MAX_WORK_ITEMS = 1024
 _KIB = 1024
 
 
@@ -32,26 +31,29 @@ class Device:
     has_fp64: bool = True
     shared_memory_bytes: int = 128 * _KIB
     scratch_bytes_per_thread: int = 256 * _KIB
+    # In the largest mode.
+    fewest_threads_per_eu: int = 4
+    max_work_items: int = 1024
+    # False for a GPU that is known only from what its driver reports.
+    is_listed: bool = True
 
     def threads_per_eu(self, grf: int) -> int:
         """Hardware threads that share an EU's register file when each takes `grf` registers."""
         most = 10 if self.compiler_picks_grf else 8
-        return max(4, min(most, 8 * SMALL_GRF // grf))
+        return max(self.fewest_threads_per_eu, min(most, 8 * SMALL_GRF // grf))
 
     def max_warps(self, grf: int, simd: int) -> int:
         """The largest work-group, in sub-groups: all of it must be resident on one Xe-core."""
         # The runtime keeps the 512-item limit of the large modes at SIMD16 on the parts
         # with 16 EUs per core too.
         resident = min(self.threads_per_eu(grf), 8) * (16 if simd == 8 else 8)
-        return min(resident, _MAX_WORK_ITEMS // simd)
+        return min(resident, self.max_work_items // simd)
 
 
-def _xe_hpg(
-    name: str, aliases: tuple[str, ...], xe_cores: int, *, has_dpas: bool, has_fp64: bool
-) -> Device:
+def _xe_hpg(name: str, aliases: str, xe_cores: int, *, has_dpas: bool, has_fp64: bool) -> Device:
     return Device(
         name,
-        aliases,
+        _names(aliases),
         xe_cores,
         register_bytes=32,
         eus_per_core=16,
@@ -63,33 +65,76 @@ def _xe_hpg(
     )
 
 
-_ALCHEMIST = ("A310", "A380", "A580", "A750", "A770", "Flex 140", "Flex 170", "Alchemist", "acm")
-_BATTLEMAGE = ("B570", "B580", "B50", "B60", "B70", "Battlemage", "bmg-g21", "bmg-g31")
+def _xe3(name: str, aliases: str, xe_cores: int) -> Device:
+    return Device(name, _names(aliases), xe_cores, compiler_picks_grf=True)
+
+
+def _xe3p(name: str, aliases: str, xe_cores: int, *, shared_kib: int, threads: int) -> Device:
+    return replace(
+        _xe3(name, aliases, xe_cores),
+        large_modes=(LARGE_GRF, 512),
+        fewest_threads_per_eu=threads,
+        shared_memory_bytes=shared_kib * _KIB,
+        scratch_bytes_per_thread=16 * _KIB * _KIB,
+    )
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(","))
+
+
+_ALCHEMIST = """Alchemist, acm, dg2-g10, dg2-g11, dg2-g12, acm-g10, acm-g11, acm-g12,
+    A310, A380, A580, A750, A770, A350M, A370M, A530M, A550M, A570M, A730M, A770M, A760A,
+    A310E, A350E, A370E, A380E, A580E, A750E, Pro A30M, Pro A40, Pro A50, Pro A40/A50, Pro A60,
+    Pro A60M, Flex 140, Flex 170, Flex 170V"""
+_METEOR_LAKE = """Meteor Lake, Meteor Lake H, Meteor Lake P, Meteor Lake U, Meteor Lake M,
+    mtl-h, mtl-p, mtl-u, mtl-m, Arrow Lake S, Arrow Lake HX, Arrow Lake U, arl-s, arl-u"""
+_PONTE_VECCHIO = """Ponte Vecchio, Ponte Vecchio XT, Max 1100, Max 1100C, Max 1350, Max 1450,
+    Max 1550"""
+_BATTLEMAGE = """Battlemage, Battlemage G21, Battlemage G31, bmg-g21, bmg-g31, B570, B580, B50, B60,
+    B65, B70"""
+_PANTHER_LAKE = "Panther Lake, Panther Lake H, Panther Lake U, ptl-h, ptl-u, B370, B390"
 
 DEVICES: tuple[Device, ...] = (
-    _xe_hpg("dg2", (*_ALCHEMIST, "dg2-g10"), 32, has_dpas=True, has_fp64=False),
-    _xe_hpg("mtl", ("Meteor Lake", "mtl-h", "mtl-u", "arl-s"), 8, has_dpas=False, has_fp64=True),
-    _xe_hpg("arl-h", ("Arrow Lake H", "130T", "140T"), 8, has_dpas=True, has_fp64=True),
-    Device("pvc", ("Max 1100", "Max 1550", "Ponte Vecchio"), 64),
-    Device("lnl", ("Lunar Lake", "130V", "140V", "lnl-m"), 8),
-    Device("bmg", _BATTLEMAGE, 20),
-    Device("ptl", ("Panther Lake", "B370", "B390", "ptl-h", "ptl-u"), 12, compiler_picks_grf=True),
-    Device(
-        "cri",
-        ("Crescent Island",),
-        32,
-        large_modes=(LARGE_GRF, 512),
-        compiler_picks_grf=True,
-        shared_memory_bytes=384 * _KIB,
-        scratch_bytes_per_thread=16 * _KIB * _KIB,
-    ),
+    _xe_hpg("dg2", _ALCHEMIST, 32, has_dpas=True, has_fp64=False),
+    _xe_hpg("mtl", _METEOR_LAKE, 8, has_dpas=False, has_fp64=True),
+    _xe_hpg("arl-h", "Arrow Lake H, Arrow Lake P, 130T, 140T", 8, has_dpas=True, has_fp64=True),
+    Device("pvc", _names(_PONTE_VECCHIO), 64),
+    Device("lnl", _names("Lunar Lake, lnl-m, 130V, 140V"), 8),
+    Device("bmg", _names(_BATTLEMAGE), 20),
+    _xe3("ptl", _PANTHER_LAKE, 12),
+    _xe3("wcl", "Wildcat Lake", 2),
+    _xe3("nvl-s", "Nova Lake S, Nova Lake HX, Nova Lake UL, nvl-hx, nvl-ul", 2),
+    _xe3("nvl-u", "Nova Lake U, Nova Lake H, nvl-h", 4),
+    _xe3p("nvl-p", "Nova Lake P", 12, shared_kib=192, threads=2),
+    _xe3p("cri", "Crescent Island", 32, shared_kib=384, threads=4),
 )
 
-_BRAND_WORDS = re.compile(r"\((?:r|tm)\)|\b(?:intel|arc|pro|data center|gpu|graphics)\b")
+# The driver calls many products only `Intel(R) Graphics [0xe223]`.
+_PCI_IDS = {
+    "dg2": "4f8.|56[9a-c].",
+    "mtl": "7d(40|45|55|d5|41|67)",
+    "arl-h": "7d[5d]1",
+    "pvc": "0bd.|0b6[9e]",
+    "lnl": "64[2ab]0",
+    "bmg": "e2[0-2].",
+    "ptl": "b0[89ab].",
+    "wcl": "fd8[01]",
+    "nvl-s": "d74[034]",
+    "nvl-u": "d74[125]",
+    "nvl-p": "d74[ab]|d75.",
+    "cri": "674[c-f]|6750",
+}
+_PCI_ID = re.compile(r"(?:0x|8086:)([0-9a-f]{4})\b")
+_NOISE = re.compile(
+    r"\((?:r|tm|rev \w+|\d tile)\)|[®™]|\b\d+ ?g(?:i?b)?\b|\b(?:mesa|corporation|data ?center"
+    r"|limited edition|le|lp|oc|intel|arc|gpu|graphics)\b"
+)
+_JOINED_BRAND = re.compile(r"^(?:intel)?(?:arc)?|(?:gpu|graphics)$")
 
 
 def _spelling(name: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", _BRAND_WORDS.sub("", name.lower().replace("_", " ")))
+    return _JOINED_BRAND.sub("", re.sub(r"[^a-z0-9]", "", name.lower()))
 
 
 _BY_SPELLING = {
@@ -97,9 +142,22 @@ _BY_SPELLING = {
 }
 
 
+def _spelled(part: str) -> Device | None:
+    """`Pro` is optional, but where the number alone names NVIDIA's card."""
+    spelling = _spelling(part)
+    return _BY_SPELLING.get(spelling) or _BY_SPELLING.get(spelling.removeprefix("pro"))
+
+
 def find_device(name: str) -> Device | None:
-    """The device with this architecture or product name, however it is cased and punctuated."""
-    return _BY_SPELLING.get(_spelling(name))
+    """The device with this architecture, product or PCI id, as people and drivers write them."""
+    text = name.lower().replace("_", " ")
+    if pci_id := _PCI_ID.search(text):
+        names = (known for known, ids in _PCI_IDS.items() if re.fullmatch(ids, pci_id[1]))
+        return _spelled(next(names, ""))
+    text = _NOISE.sub("", text)
+    # As in `DG2 [Arc A770]` and `130V/140V`: every part must name the same device.
+    found = {_spelled(part) for part in re.split(r"[][()/]", text) if _spelling(part)}
+    return _spelled(text) or (found.pop() if len(found) == 1 else None)
 
 
 def require_device(name: str) -> Device:

@@ -1,4 +1,4 @@
-"""Imports Triton or torch for `triton-grf doctor`, and prints what it finds as one JSON line."""
+"""Loads Triton, torch or the driver for `triton-grf doctor`, and prints what it finds as JSON."""
 
 from __future__ import annotations
 
@@ -6,9 +6,13 @@ import json
 import os
 import sys
 import warnings
+from dataclasses import asdict
 
 from .._core import settings
 from .._triton import release
+from .._triton.architecture import device_of
+from .._triton.gpu_checks import unseen_features
+from . import launcher, level_zero
 
 
 def _triton() -> dict[str, object]:
@@ -29,9 +33,43 @@ def _torch() -> dict[str, object]:
     return {"xpu": ", ".join(torch.xpu.get_device_name(index) for index in range(count))}
 
 
+def _driver() -> dict[str, object]:
+    try:
+        return {"gpus": list(level_zero.gpus())}
+    except OSError:
+        return {"gpus": []}
+
+
+def _launcher() -> dict[str, object]:
+    return {"findings": [asdict(finding) for finding in launcher.examine()]}
+
+
+def _features() -> dict[str, object]:
+    """Triton's first steps on the GPU, for which it compiles and loads its helpers."""
+    import triton
+
+    backend = triton.compiler.make_backend(triton.runtime.driver.active.get_current_target())
+    device, arch = device_of(backend)
+    return {
+        "unseen": unseen_features(device, arch, backend.properties),
+        "uses_dpas": device is not None and device.has_2d_block_io and arch != "pvc-vg",
+    }
+
+
+_PARTS = {
+    "triton": _triton,
+    "torch": _torch,
+    "driver": _driver,
+    "launcher": _launcher,
+    "features": _features,
+}
+
 if __name__ == "__main__":
     # A bad variable is a finding of its own.
-    for name in (settings.POLICY_VARIABLE, settings.PREDICT_VARIABLE, settings.TIMEOUT_VARIABLE):
+    for name in settings.VALIDATED_VARIABLES:
         os.environ.pop(name, None)
     warnings.simplefilter("ignore")
-    print(json.dumps({"triton": _triton, "torch": _torch}[sys.argv[1]]()))
+    with os.fdopen(os.dup(1), "w") as answer:
+        # Drivers and compilers print too.
+        os.dup2(2, 1)
+        json.dump(_PARTS[sys.argv[1]](), answer)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import re
-import shlex
 import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from .._core import settings
 from .._core.devices import Device
@@ -19,7 +19,7 @@ from .._core.record import Build, Mode
 from . import command_line, zebin
 from .identity import is_observed
 from .locate import require_ocloc
-from .ocloc import Ocloc, compile_arguments
+from .ocloc import Ocloc, as_typed, compile_arguments
 from .result import Run
 from .workers import POOL
 
@@ -27,6 +27,28 @@ _OVERFLOW = re.compile(r"scratch space exceeds|exceeding max permitted PTSS", re
 _OVERFLOW_SIZES = re.compile(r"(\d+) bytes \(max permitted PTSS (\d+)")
 _NOISE = re.compile(r"Command was:|Compilation from IR|Build succeeded")
 _LOG_LINES_SHOWN = 20
+_NO_FP64 = re.compile(r"Double (?:type|arithmetic operation) is not supported|FP64 conversion emul")
+_FP64_FLAG = "-ze-fp64-gen-emu"
+_FP64_ADVICE = (
+    "this GPU has no fp64, and the kernel computes with doubles. Make them float32 (torch.compile "
+    "passes a Python float that varies as a double: set torch._dynamo.config.specialize_float = "
+    f"True), or set {settings.FP64_VARIABLE}=1 to have the compiler emulate them, which is slow"
+)
+
+
+class Fp64Remedy(NamedTuple):
+    # The flags to build with once more, if the user has asked for emulation.
+    retry_flags: str | None
+    # The cause and the ways out, for the head of the error.
+    advice: str
+
+
+def fp64_remedy(log: str, flags: str) -> Fp64Remedy | None:
+    """What to do about a build with `flags` that failed for want of fp64. None for other logs."""
+    if not _NO_FP64.search(log):
+        return None
+    retries = settings.emulates_fp64() and _FP64_FLAG not in flags.split()
+    return Fp64Remedy(f"{flags} {_FP64_FLAG}".strip() if retries else None, _FP64_ADVICE)
 
 
 def _run(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> Run:
@@ -54,7 +76,7 @@ def _reproduction(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> str:
             (folder / name).write_bytes(spirv)
             name = str(folder / name)
             break
-    return shlex.join([*ocloc.command, *compile_arguments(name, arch, flags)])
+    return as_typed([*ocloc.command, *compile_arguments(name, arch, flags)])
 
 
 def build(
@@ -76,6 +98,10 @@ def build(
     flags = flags if mode is None else with_mode(flags, mode)
     start = time.perf_counter()
     run = _run(ocloc, spirv, arch, flags)
+    remedy = fp64_remedy(run.log, flags) if run.failure else None
+    if remedy and remedy.retry_flags:
+        flags, remedy = remedy.retry_flags, None
+        run = _run(ocloc, spirv, arch, flags)
     record = Build(mode or "default", num_warps, round(time.perf_counter() - start, 6))
     failure, overflow = run.failure, overflow_in(run.log, device)
     if failure is None:
@@ -96,9 +122,11 @@ def build(
             f"scratch overflow ({failure})" if failure and not overflow[0] else "scratch overflow"
         )
         return replace(record, error=cause, overflow_bytes=overflow), b""
-    log = [line for line in run.log.splitlines() if line.strip() and not _NOISE.match(line)]
+    lines = dict.fromkeys(run.log.splitlines())
+    log = [line for line in lines if line.strip() and not _NOISE.match(line)]
     again = f"To reproduce: {_reproduction(ocloc, spirv, arch, flags)}"
-    message = "\n".join([str(failure), *log[-_LOG_LINES_SHOWN:], again])
+    cause = remedy.advice if remedy else str(failure)
+    message = "\n".join([cause, *log[-_LOG_LINES_SHOWN:], again])
     return replace(record, error=message, interrupted=run.interrupted), b""
 
 

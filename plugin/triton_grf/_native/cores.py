@@ -20,7 +20,9 @@ def usable_cores() -> int:
 
 
 def _is_pool_worker() -> bool:
-    """Inductor's compile workers, however started, are already one to a core."""
+    """Inductor's compile workers, however started, and the tools' are already one to a core."""
+    if "_TRITON_GRF_WORKER" in os.environ:
+        return True
     multiprocessing = sys.modules.get("multiprocessing")
     return multiprocessing is not None and multiprocessing.parent_process() is not None
 

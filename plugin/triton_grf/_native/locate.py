@@ -18,7 +18,8 @@ def _named(text: str) -> Ocloc:
     words = [os.path.expanduser(text)]
     if not os.path.exists(words[0]):
         try:
-            words = shlex.split(text, posix=os.name != "nt") or words
+            # On Windows a backslash is part of a path, and no escape.
+            words = shlex.split(text.replace("\\", "/") if os.name == "nt" else text) or words
         except ValueError:
             words = [text]
     # Builds run in a folder of their own.
@@ -46,7 +47,23 @@ def objection(ocloc: Ocloc, arch: str | None) -> str | None:
     return f"{ocloc.program} (version {version}) is too old for {arch}"
 
 
-def require_ocloc(arch: str | None = None) -> Ocloc:
+def how_to_get(*, for_gpu: bool) -> str:
+    """A GPU's driver may refuse the binaries of any ocloc but its own."""
+    if anchored(OCLOC_VARIABLE):
+        return f"correct {OCLOC_VARIABLE}, or unset it"
+    if os.name == "nt":
+        return "put Intel's ocloc.exe, which comes with oneAPI, on the PATH"
+    if for_gpu:
+        return "install the ocloc of your GPU's driver (package intel-ocloc) and put it on the PATH"
+    return "run `triton-grf setup`, or put a current ocloc on the PATH"
+
+
+def is_fetched(ocloc: Ocloc) -> bool:
+    """Whether it is `setup`'s, and the user has not asked for it by name."""
+    return not anchored(OCLOC_VARIABLE) and ocloc == toolchain.installed_ocloc()
+
+
+def require_ocloc(arch: str | None = None, *, for_gpu: bool = False) -> Ocloc:
     objections = []
     for ocloc in candidates():
         why_not = objection(ocloc, arch)
@@ -54,6 +71,4 @@ def require_ocloc(arch: str | None = None) -> Ocloc:
             return ocloc
         objections.append(why_not)
     cause = "; ".join(objections) or "Intel's offline compiler, ocloc, was not found"
-    if anchored(OCLOC_VARIABLE):
-        raise ToolError(f"{cause}: correct {OCLOC_VARIABLE}, or unset it")
-    raise ToolError(f"{cause}: run `triton-grf setup`, or put a current ocloc on the PATH")
+    raise ToolError(f"{cause}: {how_to_get(for_gpu=for_gpu)}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import shlex
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ OUTPUT_NAME = "zebin"
 _PROBE_TIMEOUT_SECONDS = 60
 # ocloc 22 builds for these families but looks up only their members.
 _MEMBERS = {"dg2": "acm-g10"}
+_BUILD_NUMBER = re.compile(r"\d+\.\d+\.(\d{5,})")
 _LIBRARY_FOLDER = "usr/lib/x86_64-linux-gnu"
 
 
@@ -42,6 +44,11 @@ class Ocloc:
     @property
     def command(self) -> list[str]:
         return [*self.loader, self.program]
+
+
+def as_typed(command: list[str]) -> str:
+    """For this system's shell."""
+    return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
 
 
 def compile_arguments(spirv_path: str, arch: str, flags: str) -> list[str]:
@@ -71,6 +78,12 @@ class Probe:
         return f"ocloc {self.version}, IGC {self.igc_version}"
 
 
+def build_number(version: str) -> int | None:
+    """What an ocloc and its driver share: 39122 in both 26.27.039122 and 1.15.39122+4."""
+    match = _BUILD_NUMBER.match(version)
+    return int(match[1]) if match else None
+
+
 def _ask(ocloc: Ocloc, *arguments: str, **variables: str) -> tuple[int, str, str]:
     """Status, output, and the contents of the file in which `query` answers."""
     with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
@@ -87,7 +100,7 @@ def _ask(ocloc: Ocloc, *arguments: str, **variables: str) -> tuple[int, str, str
         except (OSError, subprocess.TimeoutExpired) as error:
             raise ToolError(f"{ocloc.program} does not run: {error}") from None
         answer = Path(folder, arguments[-1])
-        text = answer.read_text(errors="replace").strip("\0 \n") if answer.is_file() else ""
+        text = answer.read_text("utf-8", "replace").strip("\0 \n") if answer.is_file() else ""
     return result.returncode, os.fsdecode(result.stdout), text
 
 
@@ -126,4 +139,5 @@ def _is_elf(program: str) -> bool:
 
 @functools.cache
 def supports(ocloc: Ocloc, arch: str) -> bool:
-    return _ask(ocloc, "ids", _MEMBERS.get(arch, arch))[0] == 0
+    """A PCI id cannot be looked up, so the build has to tell."""
+    return arch.startswith("0x") or _ask(ocloc, "ids", _MEMBERS.get(arch, arch))[0] == 0

@@ -44,9 +44,14 @@ def _files_of(package: str, pattern: str) -> list[Path]:
     return list(Path(spec.origin).parent.glob(pattern)) if spec and spec.origin else []
 
 
+def torch_has_xpu_support() -> bool:
+    """Whether torch was built with it. This does not import torch."""
+    return bool(_files_of("torch", "lib/*torch_xpu*"))
+
+
 def _is_for_cpus(version: str) -> bool:
     """That build would only replace some of torch's operators. PyPI's metadata omits the tag."""
-    texts = [path.read_text(errors="replace") for path in _files_of(_NAME, "_version.py")]
+    texts = [path.read_text("utf-8", "replace") for path in _files_of(_NAME, "_version.py")]
     return any("+cpu" in text for text in (version, *texts))
 
 
@@ -64,7 +69,7 @@ def status() -> Status:
             f"{version} needs torch {minor or 'of the same version'} and {found}, so it is not "
             "imported",
         )
-    if _files_of("torch", "lib/*torch_xpu*"):
+    if torch_has_xpu_support():
         return Status(
             "unneeded", version, f"{version}, not imported: torch has its own XPU support"
         )

@@ -2,13 +2,11 @@
 
 import json
 import os
-import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from support.faults import fetched_ocloc
+from support.faults import fetched_ocloc, path_with, put_on_path
 from support.processes import (
     command,
     environment,
@@ -21,23 +19,6 @@ from support.processes import (
 from support.samples import SPILLS_WHEN_SMALL, row_spirv
 from triton_grf._native import debian
 from triton_grf._native.ocloc import Ocloc
-
-
-def path_with(folder):
-    """The tools that `setup` needs, and whichever ocloc is in `folder`: not the machine's own."""
-    folder.mkdir(exist_ok=True)
-    for system in ("/usr/bin", "/bin"):
-        for tool in Path(system).iterdir():
-            if not tool.name.startswith("ocloc") and not (folder / tool.name).is_symlink():
-                (folder / tool.name).symlink_to(tool)
-    return folder
-
-
-def put_on_path(ocloc, folder):
-    script = path_with(folder) / "ocloc"
-    script.write_text(f'#!/bin/sh\nexec {shlex.join(ocloc.command)} "$@"\n')
-    script.chmod(0o755)
-    return script
 
 
 def findings(result, subject):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from triton_grf._cli import doctor
+from triton_grf._doctor import packages
 from triton_grf._triton import ipex
 
 NAME = "intel_extension_for_pytorch"
@@ -48,7 +48,7 @@ def test_the_state_comes_from_files_alone(tmp_path, monkeypatch, torch, has_xpu,
     monkeypatch.setattr(sys, "path", [str(tmp_path)])
     monkeypatch.delitem(sys.modules, "torch", raising=False)
     assert ipex.status().state == state
-    finding = doctor._extension()
+    finding = packages.extension()
     assert (finding.status, bool(finding.fix)) == (
         ("note", True) if state == "mismatch" else ("ok", False)
     )

@@ -1,0 +1,74 @@
+"""What Triton needs to compile its launcher, looked for where Triton looks."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from .finding import Finding
+
+_SYCL_HEADER = "sycl/sycl.hpp"
+
+
+def _fix_for(header: str) -> str:
+    if header == _SYCL_HEADER:
+        return "reinstall torch from PyTorch's XPU index, which brings intel-sycl-rt"
+    if header == "Python.h":
+        return "install Python's headers (package python3-dev)"
+    if os.name == "nt":
+        return "unpack the Level Zero SDK and set ZE_PATH to its folder"
+    return "install Level Zero's headers (package libze-dev), or set ZE_PATH to their prefix"
+
+
+def _compiler() -> str | None:
+    usual = ("cl",) if os.name == "nt" else ("clang++", "g++")
+    names = (os.environ.get("CXX", ""), "icpx", "dpclang++", *usual)
+    return next(filter(None, map(shutil.which, filter(None, names))), None)
+
+
+def _include_folders() -> list[str]:
+    from triton.backends import backends
+
+    # Up to 3.3 the driver's module is not the one that `import` gives.
+    helper = backends["intel"].driver.__init__.__globals__["COMPILATION_HELPER"]
+    try:
+        folders = list(helper.include_dir)
+    except AssertionError:
+        # It has found no SYCL, and so does not say where it would look for the rest.
+        root = os.environ.get("LEVEL_ZERO_V1_SDK_PATH") or os.environ.get("ZE_PATH", "/usr/local")
+        folders = [os.path.join(root, "include")]
+    return [*folders, sysconfig.get_path("include")]
+
+
+def _finds(compiler: str, header: str, folders: list[str]) -> bool:
+    """Only the compiler knows its own folders. MSVC takes these options too."""
+    with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
+        source = Path(folder, "probe.cpp")
+        source.write_text(f"#if !__has_include(<{header}>)\n#error missing\n#endif\n", "ascii")
+        command = [compiler, "-E", *(f"-I{each}" for each in folders), str(source)]
+        return subprocess.run(command, capture_output=True).returncode == 0
+
+
+def examine() -> Iterator[Finding]:
+    """Imports Triton."""
+    compiler = _compiler()
+    if compiler is None:
+        fix = (
+            "install Visual Studio's C++ build tools, and work in their x64 Native Tools prompt"
+            if os.name == "nt"
+            else "install g++, or set CXX"
+        )
+        yield Finding("launcher", "problem", "Triton needs a C++ compiler, and finds none", fix)
+        return
+    folders = _include_folders()
+    headers = ("level_zero/ze_api.h", _SYCL_HEADER, "Python.h")
+    missing = [header for header in headers if not _finds(compiler, header, folders)]
+    for header in missing:
+        yield Finding("launcher", "problem", f"{compiler} finds no {header}", _fix_for(header))
+    if not missing:
+        yield Finding("launcher", "ok", f"{compiler}, with the Level Zero, SYCL and Python headers")

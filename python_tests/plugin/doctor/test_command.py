@@ -1,0 +1,31 @@
+import json
+
+from support.processes import output, triton_grf
+from triton_grf._doctor import packages
+from triton_grf._inductor import attach as inductor
+from triton_grf._triton import attach
+from triton_grf._triton.load import loader
+
+
+def test_the_owners_patches_are_listed_with_neither_triton_nor_torch(tmp_path):
+    for name in ("triton", "torch"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError('broken')")
+    text = output(triton_grf("doctor", "--patches", PYTHONPATH=tmp_path))
+    for layer in (attach.LAYER, loader.LAYER, inductor.LAYER):
+        assert f"{layer.title} ({len(layer.patches)})" in text
+        assert all(patch.target in text and patch.reason in text for patch in layer.patches)
+    refused = triton_grf("doctor", "--patches", "tools", PYTHONPATH=tmp_path)
+    assert (refused.returncode, len(refused.stderr.splitlines())) == (1, 1)
+
+
+def test_the_tools_patches_are_listed_apart():
+    layers = json.loads(output(triton_grf("doctor", "--patches", "tools", "--json")))["layers"]
+    targets = {patch["target"] for layer in layers for patch in layer["patches"]}
+    assert any("xpu" in target and target.endswith("is_available") for target in targets)
+    assert attach.LAYER.title not in [layer["title"] for layer in layers]
+
+
+def test_a_rule_that_reads_like_a_setting_is_a_note(monkeypatch):
+    monkeypatch.setenv("TRITON_INTEL_LARGE_GRF", "threshold=512")
+    finding = packages.policy()
+    assert finding.status == "note" and "'threshold=' is no setting" in finding.found

@@ -1,0 +1,55 @@
+"""The commands and a compile, with the calls that Windows lacks taken from our packages."""
+
+import json
+import os
+from pathlib import Path
+
+from support import level_zero
+from support.faults import path_with
+from support.processes import TESTS, output, python, triton_grf
+
+WINDOWS = {"PYTHONPATH": f"{Path(__file__).with_name('cases')}{os.pathsep}{TESTS}"}
+
+
+def test_the_calls_are_gone_for_our_packages_alone():
+    source = """
+        import os
+        from triton_grf._native import cores
+        print(hasattr(os, "sysconf"), *eval("hasattr(os, 'sysconf'), os.name", vars(cores)))
+    """
+    assert output(python(source, **WINDOWS)) == "True False nt\n"
+
+
+def test_doctor_asks_for_no_ocloc(tmp_path):
+    bare = {"XDG_CACHE_HOME": tmp_path, "PATH": path_with(tmp_path / "bin")}
+    result = triton_grf("doctor", "--json", TRITON_INTEL_GRF_OCLOC=None, **bare, **WINDOWS)
+    (ocloc,) = (f for f in json.loads(output(result))["findings"] if f["subject"] == "ocloc")
+    assert ocloc["status"] == "note" and "Inductor" not in ocloc["found"]
+    assert "ocloc.exe" in ocloc["fix"]
+
+
+def test_a_report_on_a_program(tmp_path, cold_cache):
+    (tmp_path / "program.py").write_text(
+        "import torch\n"
+        "from support.samples import hold_row\n"
+        "assert torch.xpu.get_device_properties(0).total_memory\n"
+        "hold_row[(1,)](torch.ones(256, device='xpu'), 128, 128)\n"
+    )
+    arguments = ("report", "--device", "B580", "--json", "-", tmp_path / "program.py")
+    (row,) = json.loads(output(triton_grf(*arguments, **WINDOWS)))["kernels"]
+    assert (row["name"], row["grf"], row["spill_bytes"]) == ("hold_row", 128, 0)
+
+
+def test_both_paths_on_the_driver(tmp_path, cold_cache):
+    (tmp_path / "program.py").write_text(
+        "import triton, triton_grf\n"
+        "from support.samples import SPILLS_WHEN_SMALL as shape, row_source\n"
+        "for native in (False, True):\n"
+        "    options = {'num_warps': shape['num_warps'], 'generate_native_code': native}\n"
+        "    kernel = triton.compile(row_source(shape['block']), options=options)\n"
+        "    kernel._init_handles()\n"
+        "    print(*map(triton_grf.decision(kernel).get, ('path', 'grf', 'spill_bytes')))\n"
+    )
+    script = tmp_path / "program.py"
+    result = level_zero.run("bmg", script, env=WINDOWS, capture_output=True, text=True)
+    assert (output(result), result.stderr) == ("load 256 0\nnative 256 0\n", "")
