@@ -3,6 +3,7 @@
 import os
 
 from ._core.handover import CAPTURE_VARIABLE, EXECUTE_VARIABLE
+from ._core.paths import anchor_paths
 from ._patching.imports import when_imported
 
 
@@ -23,6 +24,7 @@ def _attach_to_torch(module: object) -> None:
 
 
 def activate() -> None:
+    anchor_paths()
     on_torch, on_triton = [_attach_to_torch], [_attach]
     if os.environ.get(EXECUTE_VARIABLE) or os.environ.get(CAPTURE_VARIABLE):
         from . import _simulation

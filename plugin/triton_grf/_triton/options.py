@@ -8,6 +8,7 @@ from typing import Any
 from .._core.policy import Policy, parse_policy, policy_from_options
 from .._native.identity import cache_identity
 from . import release
+from .gpu_checks import suit_to_gpu
 from .targets import SPIRV_ONLY_KEY, is_offline
 
 OPTION_NAMES = ("large_grf", "grf_mode")
@@ -73,6 +74,8 @@ def understand(parse_options: Any, backend: Any, given: dict[str, Any]) -> Any:
         options.large_grf_key = cache_identity()
     if is_offline(backend.target):
         options.generate_native_code = SPIRV_ONLY_KEY not in backend.target.arch
+    else:
+        suit_to_gpu(backend, options)
     return options
 
 

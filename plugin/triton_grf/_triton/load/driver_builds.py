@@ -16,7 +16,7 @@ from ..._core.flags import with_mode
 from ..._core.policy import parse_policy
 from ..._core.record import Build, Mode, decode
 from ..._core.stderr import captured_stderr
-from ..._native.builder import described
+from ..._native.builder import described, fp64_remedy
 from .. import release
 from ..architecture import device_of
 from ..metadata import DECISION_KEY, PLAN_KEY, Plan
@@ -63,11 +63,13 @@ class DriverBuilds:
         self._made: dict[Mode, Build] = {}
         self._handles: dict[Mode, Handles] = {}
         self._errors: list[Exception] = []
+        # What the last failure said, in its exception and on standard error.
+        self._printed = ""
 
     def conduct(self) -> tuple[Handles, dict[str, Any]]:
         """What `load_binary` returns for the kept build, and the metadata that describes it."""
         start = time.perf_counter()
-        outcome = self._decide()
+        outcome = self._mend_fp64(self._decide())
         decision = outcome.decision(
             self._name,
             path="load",
@@ -82,13 +84,23 @@ class DriverBuilds:
             decision = replace(decision, reason=f"{shown}; {decision.reason}")
         record = decision.to_json()
         log.publish(record)
-        if isinstance(outcome.verdict, Fail):
+        if isinstance(outcome.verdict, Fail) and not fp64_remedy(self._printed, self._flags):
             raise self._errors[0]
         if not isinstance(outcome.verdict, Keep):
             raise release.exception_for(self._name, outcome.verdict)
         kept = outcome.verdict.build
         handles = describing(self._handles[kept.mode], kept.grf, kept.spill_bytes, self._case.simd)
         return handles, {"build_flags": with_mode(self._flags, kept.mode), DECISION_KEY: record}
+
+    def _mend_fp64(self, outcome: Outcome) -> Outcome:
+        """After a failure for want of fp64: build with emulation if allowed, else say why not."""
+        remedy = fp64_remedy(self._printed, self._flags)
+        if not isinstance(outcome.verdict, Fail) or remedy is None:
+            return outcome
+        if remedy.retry_flags is None:
+            return replace(outcome, verdict=Fail(f"{remedy.advice}\n{outcome.verdict.error}"))
+        self._flags, self._made, self._errors, self._printed = remedy.retry_flags, {}, [], ""
+        return self._decide()
 
     def _decide(self) -> Outcome:
         """Replay remembered builds and make the winner alone; if it has changed, make them all."""
@@ -148,7 +160,8 @@ class DriverBuilds:
                 handles = self._stock(self._name, self._spirv, self._shared, flags, *self._rest)
         except Exception as error:  # its kind differs between releases
             self._errors.append(error)
-            overflow = driver_errors.overflow_of(error, "".join(printed), case.device)
+            self._printed = "\n".join([str(error), *printed])
+            overflow = driver_errors.overflow_of(error, self._printed, case.device)
             cause = "scratch overflow" if overflow else str(error).strip() or repr(error)
             build = Build(mode, case.num_warps, error=cause, overflow_bytes=overflow)
         else:

@@ -18,7 +18,7 @@ def is_build_failure(message: str) -> bool:
 
 def overflow_of(error: Exception, log: str, device: Device) -> tuple[int, int] | None:
     """The scratch needed (0 if unknown) and the limit, if that is why a build failed."""
-    overflow = overflow_in(f"{error}\n{log}", device)
+    overflow = overflow_in(log, device)
     if overflow is None and type(error).__name__ == "OutOfResources":
         return 0, device.scratch_bytes_per_thread
     return overflow

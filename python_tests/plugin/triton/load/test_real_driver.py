@@ -39,7 +39,7 @@ def test_the_quantiser_comes_back_clean_and_then_takes_one_build(device, tmp_pat
 
 
 def test_every_case_on_bmg(tmp_path):
-    run_cases("bmg", tmp_path, CONTRACT, CASES / "driver_cases.py", "-k", "not ptl")
+    run_cases("bmg", tmp_path, CONTRACT, CASES / "driver_cases.py", "-k", "not ptl and not dg2")
 
 
 def test_both_paths_on_pvc(tmp_path):
@@ -48,6 +48,10 @@ def test_both_paths_on_pvc(tmp_path):
 
 def test_a_compiler_that_picks_the_count_on_ptl(tmp_path):
     run_cases("ptl", tmp_path, CASES / "driver_cases.py", "-k", "ptl")
+
+
+def test_a_gpu_with_no_fp64_on_dg2(tmp_path):
+    run_cases("dg2", tmp_path, CASES / "driver_cases.py", "-k", "dg2")
 
 
 def test_the_contract_on_a_stand_in_for_3_9(tmp_path):

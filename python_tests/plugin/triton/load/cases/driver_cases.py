@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import triton
+import triton.language as tl
 from triton.runtime.errors import OutOfResources
 
 import triton_grf
@@ -204,6 +205,25 @@ def test_threads_that_load_different_kernels_each_get_their_own(driver):
         list(pool.map(relaunch, kernels))
     registers = [triton_grf.decision(kernel) and kernel.n_regs for kernel in kernels]
     assert registers == [128, 256, None, 128] * 2
+
+
+@triton.jit
+def square(x):
+    offsets = tl.arange(0, 128)
+    tl.store(x + offsets, tl.load(x + offsets) * tl.load(x + offsets + 128))
+
+
+@pytest.mark.parametrize("policy", ["spill", "never"])
+def test_dg2_says_that_it_has_no_fp64_and_emulates_it_when_asked(driver, monkeypatch, policy):
+    def launch():
+        return triton.jit(square.fn)[(1,)](Pointer("float64"), large_grf=policy)
+
+    with pytest.raises(Exception, match=r"no fp64.*TRITON_INTEL_GRF_FP64_EMULATION"):
+        launch()
+    assert not any("fp64" in flags for flags in driver.loads)
+    monkeypatch.setenv("TRITON_INTEL_GRF_FP64_EMULATION", "1")
+    assert "-ze-fp64-gen-emu" in launch().metadata.build_flags
+    assert "fp64" not in launch_row(**CLEAN).metadata.build_flags
 
 
 def test_ptl_reports_the_count_that_the_compiler_chose(driver):
