@@ -9,7 +9,10 @@ from triton.backends.compiler import GPUTarget
 _BATTLEMAGE = {
     "sub_group_sizes": [16, 32],
     "max_num_sub_groups": 64,
-    "driver_version": "1.15.39122",
+    "driver_version": "1.15.39122+0",
+    "has_subgroup_matrix_multiply_accumulate": True,
+    "has_subgroup_2d_block_io": True,
+    "has_2d_block_io": True,
     "__intel_already_queried_extensions__": True,
 }
 TARGETS = {

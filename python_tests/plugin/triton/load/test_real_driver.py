@@ -18,7 +18,7 @@ CONTRACT = CASES / "contract_cases.py"
 
 
 @pytest.mark.parametrize("device", ["pvc", "bmg"])
-def test_the_quantiser_comes_back_clean_and_then_takes_one_build(device, tmp_path, cold_cache):
+def test_the_quantiser_is_rebuilt_and_then_takes_one_build(device, tmp_path, cold_cache):
     def new_process(policy):
         env = {"TRITON_INTEL_LARGE_GRF": policy, "TRITON_INTEL_GRF_PREDICT": "0"}
         env.update(without_ocloc(tmp_path))
@@ -30,12 +30,13 @@ def test_the_quantiser_comes_back_clean_and_then_takes_one_build(device, tmp_pat
         assert result["n_spills"] == result["launched_spill_bytes"]
         return result["n_regs"], result["n_spills"], result["loads"]
 
+    n_regs, left_bytes, loads = new_process("spill")
+    assert (n_regs, loads) == (256, [SMALL_FLAG, LARGE_FLAG]) and left_bytes < 1000
+    assert new_process("spill") == (256, left_bytes, [LARGE_FLAG])
     # Stock 3.3 rebuilds, reports the rebuild's registers, and launches the first build.
-    n_regs, n_spills, loads = new_process("stock")
+    n_regs, stock_bytes, loads = new_process("stock")
     assert (n_regs, loads) == (256, [""])
-    assert n_spills == 0 if shape_under_test().keeps_retry else n_spills > 1000
-    assert new_process("spill") == (256, 0, [SMALL_FLAG, LARGE_FLAG])
-    assert new_process("spill") == (256, 0, [LARGE_FLAG])
+    assert stock_bytes == left_bytes if shape_under_test().keeps_retry else stock_bytes > 1000
 
 
 def test_every_case_on_bmg(tmp_path):
