@@ -21,8 +21,8 @@ def test_a_relative_log_stays_one_file_after_chdir_and_in_children(tmp_path):
     source = """
         import os, subprocess, sys
         from triton_grf._core.log import publish
-        publish({"name": "before"})
         os.chdir("elsewhere")
+        publish({"name": "before"})
         child = "from triton_grf._core.log import publish; publish({'name': 'child'})"
         subprocess.run([sys.executable, "-c", child], check=True)
         publish({"name": "after"})

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from support import level_zero
-from support.faults import fetched_ocloc, path_with
+from support.faults import fetched_ocloc, path_with, put_on_path
 from support.processes import output
 from triton_grf._doctor import gpu
 from triton_grf._native import toolchain
@@ -26,7 +26,7 @@ DOCTOR = """
     gpu.ask = packages.ask = lambda part: here[part]() if part in here else finding.ask(part)
     for key in os.environ.get("UNSEEN", "").split():
         triton.runtime.driver.active.capabilities[key] = False
-    sys.exit(main(["doctor", "--json"]))
+    sys.exit(main(os.environ.get("COMMAND", "doctor --json").split()))
 """
 UNSEEN = "has_subgroup_matrix_multiply_accumulate has_subgroup_2d_block_io has_2d_block_io"
 
@@ -99,6 +99,11 @@ def test_an_a770_with_nothing_installed_is_never_sent_to_setup(on_driver, tmp_pa
     assert "triton-grf setup" not in "".join(found.values())
 
 
+def test_setup_sends_an_owner_to_the_drivers_ocloc(on_driver):
+    result = on_driver(DOCTOR, COMMAND="setup")
+    assert "Ready" in output(result) and "the ocloc of your GPU's driver" in result.stderr
+
+
 def test_a_gpu_with_no_driver_is_found_on_the_bus(tmp_path, monkeypatch):
     cards = {"arc": ("0x8086", "0x030000", "0xe20b"), "its audio": ("0x8086", "0x040300", "0x4f90")}
     for card, values in {**cards, "another's": ("0x10de", "0x030000", "0x56a0")}.items():
@@ -129,3 +134,32 @@ def test_the_driver_refuses_a_binary_with_a_key_that_it_does_not_know(on_driver)
         print(*(loads(b"eu_thread_count", key) for key in (b"eu_thread_count", b"key_of_tomorrow")))
     """
     assert output(on_driver(source)).split()[-2:] == ["True", "False"]
+
+
+NATIVE_BUILDS = f"""
+    import os, triton, triton_grf
+    from support.samples import row_source
+
+    def path_taken(block):
+        kernel = triton.compile(row_source(block), options={{"generate_native_code": True}})
+        kernel._init_handles()
+        return triton_grf.decision(kernel)["path"]
+
+    capabilities = triton.runtime.driver.active.capabilities
+    print(path_taken(256))
+    capabilities["driver_version"] = "1.6.36000+1"
+    print(path_taken(256), path_taken(512))
+    os.environ["PATH"] = os.environ["PATH_WITH_OCLOC"]
+    print(path_taken(256))
+    os.environ["PATH"] = ""
+    capabilities.update(dict.fromkeys({UNSEEN.split()}, False))
+    print(path_taken(256), path_taken(512))
+"""
+
+
+def test_an_older_driver_gets_spirv_and_not_the_fetched_compilers_binary(on_driver, tmp_path):
+    own = put_on_path(fetched_ocloc(), tmp_path / "own").parent
+    result = on_driver(NATIVE_BUILDS, PATH_WITH_OCLOC=own, PYTHONWARNINGS="always")
+    assert output(result).split() == ["native", "load", "load", "native", "load", "load"]
+    assert result.stderr.count("is newer than the GPU's driver (1.6.36000+1)") == 1
+    assert result.stderr.count("does not see this GPU's DPAS or 2D block IO") == 1

@@ -53,3 +53,16 @@ def test_both_paths_on_the_driver(tmp_path, cold_cache):
     script = tmp_path / "program.py"
     result = level_zero.run("bmg", script, env=WINDOWS, capture_output=True, text=True)
     assert (output(result), result.stderr) == ("load 256 0\nnative 256 0\n", "")
+
+
+def test_every_module_imports():
+    """The worker's script is never started there."""
+    source = """
+        import importlib, pkgutil
+        for package in ("triton_grf", "triton_grf_passes", "triton_grf_kernels"):
+            folders = importlib.import_module(package).__path__
+            for found in pkgutil.walk_packages(folders, f"{package}."):
+                if not found.name.endswith("._worker_main"):
+                    print(importlib.import_module(found.name).__name__)
+    """
+    assert "triton_grf._cli.run\n" in output(python(source, **WINDOWS))

@@ -4,7 +4,9 @@ import pytest
 import triton
 import triton.language as tl
 
+from support import level_zero
 from support.faults import builds_made, wrapped_ocloc
+from support.processes import output
 from triton_grf._core.devices import require_device
 from triton_grf._core.settings import FP64_VARIABLE
 from triton_grf._native import builder
@@ -45,3 +47,17 @@ def test_emulation_follows_that_failure_alone(tmp_path, monkeypatch):
     assert attempts(spirv_with("fp64"), 256) == (2, 256, True)
     assert attempts(spirv_with("fp32"), 256) == (1, 256, False)
     assert attempts(spirv_with("fp32"), 512) == (1, None, False)
+
+
+def test_the_driver_loads_an_emulated_binary(tmp_path, cold_cache):
+    (tmp_path / "script.py").write_text(
+        "import runpy, sys, triton, triton_grf\n"
+        "shift = runpy.run_path(sys.argv[1])['shift']\n"
+        "source = triton.compiler.ASTSource(shift, {'x': '*fp32', 'eps': 'fp64'})\n"
+        "kernel = triton.compile(source, options={'generate_native_code': True})\n"
+        "kernel._init_handles()\n"
+        "print(triton_grf.decision(kernel)['path'], kernel.function is not None)\n"
+    )
+    options = {"env": {FP64_VARIABLE: "1"}, "capture_output": True, "text": True}
+    result = level_zero.run("dg2", tmp_path / "script.py", __file__, **options)
+    assert output(result) == "native True\n"
