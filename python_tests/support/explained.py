@@ -8,7 +8,7 @@ import triton
 from support import spilling
 from support.ir_samples import intel_target
 from triton_grf._report.model.job import Job
-from triton_grf._report.model.row import Row
+from triton_grf._report.model.row import Labels, Row
 from triton_grf._report.pool import evaluate_all
 
 
@@ -19,6 +19,21 @@ def job_for(kernel, block, num_warps, folder, *, device="bmg", kind="ttir", **op
     path = folder / f"{kernel.__name__}-{block}.{kind}"
     path.write_bytes(stage if kind == "spv" else stage.encode())
     return Job(kernel.__name__, device, kind, str(path), options)
+
+
+def job_of(kernel, types, folder, *, device="bmg", unaligned=(), **constants):
+    """With 4 warps, and every argument a multiple of 16 unless it is named `unaligned`."""
+    signature = dict(zip(kernel.arg_names, [*types, *["constexpr"] * len(constants)], strict=True))
+    names = kernel.arg_names[: len(types)]
+    hints = {
+        (n,): [["tt.divisibility", 16]] for n, name in enumerate(names) if name not in unaligned
+    }
+    source = triton.compiler.ASTSource(kernel, signature, constants, hints)
+    path = folder / f"{kernel.__name__}.ttir"
+    path.write_text(triton.compile(source, intel_target()).asm["ttir"])
+    labels = Labels(specialization=", ".join(f"{name}: {signature[name]}" for name in names))
+    options = {"num_warps": 4, "num_stages": 2}
+    return Job(kernel.__name__, device, "ttir", str(path), options, labels)
 
 
 def rows_from_a_worker(jobs, wishes):

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 
 from .._core.devices import LARGE_GRF
 from .model.row import Row
-from .words import config_of, printable, size_text, title_of
+from .words import config_of, items_of, printable, size_text, title_of
 
 # Inductor numbers its kernels in the order in which it writes them.
 _ORDINAL = re.compile(r"^(triton_(?:poi|red|per|tem|for|spl|unk)_.*?)_\d+$")
-_NEXT_ARGUMENT = re.compile(r", (?=\w+[:=])")
 _SETTINGS = {"compiler": "the compiler", "triton": "Triton's version", "policy": "the policy"}
 
 
@@ -58,9 +57,22 @@ def _mode_rank(row: Row) -> int:
     return 0 if not row.is_large else 1 if (row.grf or 0) <= LARGE_GRF else 2
 
 
+def _found(row: Row, kind: str) -> int:
+    return sum(finding.kind == kind for finding in row.findings or ())
+
+
 def _standing(row: Row) -> tuple[int, ...]:
     """The lower, the better."""
-    return bool(row.error), not row.has_dpas, row.spill_bytes or 0, _mode_rank(row)
+    registers = row.spill_bytes or 0, _mode_rank(row)
+    return bool(row.error), not row.has_dpas, *registers, _found(row, "no-block-io")
+
+
+def _lost_block_io(old: Row, new: Row) -> bool:
+    """Never if either is from a log or from version 0.1, which do not say."""
+    if not (old.machine_code and new.machine_code and old.machine_code.has_block_io):
+        return False
+    lost_some = _found(new, "no-block-io") > _found(old, "no-block-io")
+    return lost_some or not new.machine_code.has_block_io
 
 
 def _decline(old: Row, new: Row) -> str | None:
@@ -73,6 +85,8 @@ def _decline(old: Row, new: Row) -> str | None:
         faults.append(f"needs {new.grf} GRF, was {old.grf}")
     if old.has_dpas and new.has_dpas is False:
         faults.append("no longer uses DPAS")
+    if _lost_block_io(old, new):
+        faults.append("has lost 2D block IO")
     return "; ".join(faults) or None
 
 
@@ -89,10 +103,6 @@ def _groups(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> dict[Hashabl
     for row in sorted(rows, key=_standing, reverse=True):
         groups[key(row)].append(row)
     return groups
-
-
-def _arguments(row: Row) -> list[str]:
-    return _NEXT_ARGUMENT.split(row.specialization or "")
 
 
 def _judge(before: Row, after: Row, into: Comparison, *, is_same: bool = True) -> None:
@@ -129,7 +139,9 @@ def _contenders(rows: list[Row], tuned: set[str]) -> dict[Hashable, Row]:
     def problem(row: Row) -> Hashable:
         if not row.is_tuned:
             return id(row)
-        return row.name, *(text for text in _arguments(row) if text.partition("=")[0] not in tuned)
+        return row.name, *(
+            text for text in items_of(row.specialization) if text.partition("=")[0] not in tuned
+        )
 
     return {key: group[-1] for key, group in _groups(rows, problem).items()}
 
@@ -150,7 +162,9 @@ def _compare_namesakes(
             # The most alike of those that are gone, and the worst among equals.
             match = max(
                 free or before.values(),
-                key=lambda other: len({*_arguments(other)} & {*_arguments(row)}),
+                key=lambda other: len(
+                    {*items_of(other.specialization)} & {*items_of(row.specialization)}
+                ),
             )
             free = [other for other in free if other is not match]
         if (match.specialization, match.config) != (row.specialization, row.config) or any(

@@ -100,6 +100,11 @@ def read(path: Path) -> str:
     return text
 
 
+def text_of(path: str) -> str:
+    """Of a job's IR, which has been checked."""
+    return Path(path).read_text("utf-8", errors="replace")
+
+
 def kernel_name(path: Path, shown_as: str, device: str) -> str:
     """Have Triton read the file. Raises `InputError`, with the position, if it cannot."""
     from triton.compiler import make_backend

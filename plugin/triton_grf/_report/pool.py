@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import queue
+import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from .._core.devices import find_device, require_device
 from .._core.policy import parse_table
 from .._core.settings import POLICY_VARIABLE
 from .._native.result import describe_exit
 from .._offline.workers import Worker, WorkerDiedError, tell_caller
-from .build.decide import decide, policy_of
+from .build.decide import Compiled, decide, policy_of
+from .build.side_compiles import lower
 from .explain.details import unexplained, with_details
+from .ir_files import diagnosis
 from .model.job import Job, Wishes
 from .model.row import Row
 
@@ -27,22 +32,37 @@ _WORKER_VARIABLE = "_TRITON_GRF_WORKER"
 
 
 def evaluate(job: Job, wishes: Wishes) -> Row:
-    compiled = decide(job, wishes.save_folder)
-    # Any of the extra compiles could crash Triton.
-    tell_caller(compiled.row)
-    return with_details(job, compiled, wishes)
+    return with_details(job, decide(job, wishes.save_folder), wishes, tell_caller)
+
+
+def _last_words(worker: Worker, job: Job) -> list[str]:
+    """A compile's messages are captured, and die with it. So crash once more, out loud."""
+    try:
+        worker.call(lower, job.path, require_device(job.device), job.options)
+    except WorkerDiedError as death:
+        return diagnosis(death.output)
+    return []
 
 
 def _evaluate_in(worker: Worker, job: Job, wishes: Wishes, policies: str) -> Row:
-    decided: list[Row] = []
+    grown: list[Row] = []
     try:
-        row = worker.call(evaluate, job, wishes, on_news=decided.append)
+        row = worker.call(evaluate, job, wishes, on_news=grown.append)
     except WorkerDiedError as death:
+        sys.stderr.write(death.output)
         cause = f"in Triton, {describe_exit(death.status)}"
-        if decided:
-            row = unexplained(decided[-1], cause)
-        else:
-            row = job.failed(policy_of(job, parse_table(policies)), cause)
+        if grown:
+            return unexplained(grown[-1], cause)
+        aborted = death.status == -signal.SIGABRT and job.kind != "spv" and find_device(job.device)
+        causes = [*(_last_words(worker, job) if aborted else ()), cause]
+        failed = Compiled(job.failed(policy_of(job, parse_table(policies)), "\n".join(causes)))
+        with contextlib.suppress(WorkerDiedError):
+            return (
+                worker.call(with_details, job, failed, wishes, tell_caller)
+                if aborted
+                else failed.row
+            )
+        return failed.row
     sys.stderr.write(worker.output)
     return row
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from .model.row import Row
 
 
@@ -21,6 +23,11 @@ def size_text(spill_bytes: int | None) -> str:
 def config_of(row: Row) -> str:
     config = row.config or (row.warps_asked and f"num_warps={row.warps_asked}")
     return ", ".join(filter(None, (row.constants, config or None)))
+
+
+def items_of(text: str | None) -> list[str]:
+    """The arguments of a specialisation, or the settings of a config. A value may have commas."""
+    return re.split(r", (?=\w+[:=])", text or "")
 
 
 def title_of(row: Row) -> str:

@@ -12,7 +12,7 @@ from support import spilling
 from support.explained import job_for
 from triton_grf._report.build import assembly
 from triton_grf._report.build.trials import Trial, Trials, _with_dump
-from triton_grf._report.explain.call_sites import at_call_sites
+from triton_grf._report.explain.debug_info import at_call_sites
 
 VIRTUAL = """
     FILE "/a b/kern\\xc3\\xabl.py"

@@ -7,6 +7,7 @@ import tempfile
 from dataclasses import replace
 
 import pytest
+import triton
 
 from support import processes, spilling
 from support.explained import job_for, rows_from_a_worker
@@ -16,14 +17,14 @@ from triton_grf._report.build.side_compiles import Lowered
 from triton_grf._report.build.trials import Trial, Trials
 from triton_grf._report.explain import advice, pressure
 from triton_grf._report.explain import spills as explain
-from triton_grf._report.model.details import Advice
+from triton_grf._report.model.details import Advice, StockBuild
 from triton_grf._report.model.job import Wishes
 from triton_grf._report.pool import evaluate
 from triton_grf._report.render import details_text, terminal
 from triton_grf_passes import WarpDependence
 
 SPILLS, ALL = Wishes(explain="spills"), Wishes(explain="all")
-DETAILS = {"explanation", "pressure", "sweep", "sources"}
+DETAILS = {"explanation", "pressure", "sweep"}
 
 
 def details_of(row):
@@ -91,6 +92,19 @@ def test_a_kernel_that_fit_cured_is_explained_as_it_was_written(tmp_path):
     assert details_text.advice_text(row) == "clean at num_warps=4 with 128 GRF"
 
 
+def test_the_policy_is_set_beside_the_installed_releases_own_rule(tmp_path):
+    row = evaluate(job_for(spilling.hold, 2048, 1, tmp_path), SPILLS)
+    last = list(terminal.lines([row]))[-1]
+    assert (row.stock.builds, row.spill_bytes) == (2, 0)
+    # 3.3 builds the large mode too, and then runs the small one.
+    if triton.__version__.startswith("3.3"):
+        assert row.stock.grf == 128 and "the policy ends the spills of 1 kernel" in last
+    else:
+        assert row.stock == StockBuild(256, 0, 2) and "spills" not in last
+    unmeasured = replace(row, stock=None)
+    assert "leaves out 1 kernel" in list(terminal.lines([row, unmeasured]))[-1]
+
+
 def test_a_kernel_held_small_is_advised_the_large_mode(tmp_path):
     row = evaluate(job_for(spilling.hold, 2048, 1, tmp_path, large_grf="never"), SPILLS)
     assert details_text.advice_text(row) == "clean with 256 GRF (large_grf=True)"
@@ -115,7 +129,7 @@ def test_extra_builds_leave_no_trace_and_awkward_paths_work(tmp_path, cold_cache
     cached = sorted(cold_cache.rglob("*"))
     row = evaluate(job, SPILLS)
     assert lines_of(row) and row.explanation.advice
-    assert replace(row, **dict.fromkeys(DETAILS)) == replace(plain, cached=True)
+    assert replace(row, **dict.fromkeys(DETAILS), stock=plain.stock) == replace(plain, cached=True)
     assert len(processes.log_records(tmp_path / "log")) == 2
     assert sorted(cold_cache.rglob("*")) == cached
     assert not list(awkward.rglob("*.asm"))

@@ -6,6 +6,7 @@ from playwright.sync_api import sync_playwright
 from support import browser
 from support.explained import explained_row, plain_row
 from triton_grf._report import gate
+from triton_grf._report.model.row import Row
 from triton_grf._report.render import html
 
 HOSTILE = "</script><img src=x onerror=window.ran=1><!--<script>$script ${x} &amp;"
@@ -108,6 +109,37 @@ def test_heat_margin_pressure_and_sweep(show, source):
     for shown in ("clean at num_warps=8 with 256 GRF", "estimated", "f32[64x8]", "1,234", "50%"):
         assert shown in text
     assert "secret" not in page.content()
+
+
+def test_the_source_opens_at_the_hottest_line_with_its_findings(show, tmp_path):
+    source = tmp_path / "k.py"
+    source.write_text("def k(x):\n" + "    a = x\n" * 200 + "    hot = a\n" + "    b = a\n" * 100)
+    stored = explained_row("k", source).to_json()
+    place = {"file": str(source), "line": 202, "text": "hot = a"}
+    stored["explanation"]["code"]["lines"][0].update(place)
+    load = {"operation": "load", "form": "scattered", "lane_bytes": 4, "instructions": 8}
+    stored["machine_code"] = {
+        "occupancy_percent": 50,
+        "occupancy_limit": "registers",
+        "lines": [{**place, **load, "in_loop": True}],
+    }
+    stored["findings"] = [{**place, "kind": "scattered-access", "text": HOSTILE, "advice": "mend"}]
+    page = show([Row.from_json(stored)])
+    pane, line = (page.locator(name).bounding_box() for name in (".source", ".source .first"))
+    assert pane["y"] < line["y"] < pane["y"] + pane["height"] - line["height"]
+    assert "scattered-access8 \u00d7 load scattered 4 B in a loop" in page.text_content(".first")
+    assert f"k.py:202: {HOSTILE}. Advice: mend" in page.text_content(".callout.finding")
+    assert "50%, limited by registers" in page.inner_text("#detail")
+
+
+def test_configs_stand_under_their_kernel_until_a_column_is_chosen(show):
+    rows = [plain_row("tuned", 64 * n, constants=f"D=8, N={n}") for n in (0, 1)]
+    page = show([rows[0], plain_row("lone", 32), rows[1]])
+    assert page.locator(".group").all_text_contents() == ["tuned1 of 2 clean"]
+    assert page.locator("#table td:nth-child(2)").all_text_contents() == ["N=1", "N=0", "warps=4"]
+    assert "D=8, N=1" in page.inner_text("#detail .title")
+    page.click("th >> text=Spill left")
+    assert names(page) == ["tuned", "lone", "tuned"] and not page.locator(".group").count()
 
 
 def test_a_file_that_is_not_the_compiled_one_is_not_read(show, source):

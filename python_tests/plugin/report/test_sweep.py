@@ -6,7 +6,7 @@ from support import spilling
 from support.explained import job_for
 from support.vendor_report import assert_vendors_are_reported
 from triton_grf._offline.vendors import require_any
-from triton_grf._report.explain.sweep import occupancy_percent
+from triton_grf._report.explain.occupancy import occupancy
 from triton_grf._report.model.job import Wishes
 from triton_grf._report.pool import evaluate
 from triton_grf._report.render import terminal
@@ -55,7 +55,7 @@ def test_spirv_does_not_build_for_another_vendor(tmp_path):
     ],
 )
 def test_occupancy(device, registers, warps, shared_bytes, percent):
-    assert occupancy_percent(require_any(device), registers, warps, shared_bytes) == percent
+    assert occupancy(require_any(device), registers, warps, shared_bytes)[0] == percent
 
 
 def test_three_vendors_share_one_table(tmp_path):

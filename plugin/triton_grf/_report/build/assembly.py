@@ -27,7 +27,7 @@ _CONTROLS = bytes.maketrans(b"abefnrtv", b"\a\b\x1b\f\n\r\t\v")
 _VIRTUAL_NUMBER = re.compile(rf"\${_NUMBER}\b")
 _LABEL = re.compile(r"[\w.$]+:\s*(//.*)?")
 _TRANSFER = re.compile(r"\b(?:(spill) to|(fill) from) offset|scratch space (?:(spill)|(fill))")
-_FULL_BYTES, _COMPACTED_BYTES = 16, 8
+FULL_BYTES, COMPACTED_BYTES = 16, 8
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def read_transfers(listing: str, virtual: str) -> list[Transfer]:
                 place = places.get(int(number[1]), place)
             if transfer := _TRANSFER.search(comment):
                 found.append(("spill" in transfer.groups(), place, block, offset))
-            offset += _COMPACTED_BYTES if "Compacted" in code else _FULL_BYTES
+            offset += COMPACTED_BYTES if "Compacted" in code else FULL_BYTES
     looping = blocks_in_loops(successors)
     return [
         Transfer(is_spill, *place, block in looping, offset)

@@ -88,15 +88,12 @@ class Trials:
     @property
     def num_stages(self) -> int | None:
         """None where a different count would change nothing."""
-        pipelined = self.job.kind == "ttir" and "scf.for" in self._text()
+        pipelined = self.job.kind == "ttir" and "scf.for" in ir_files.text_of(self.job.path)
         return self.job.options.get("num_stages") if pipelined else None
-
-    def _text(self) -> str:
-        return Path(self.job.path).read_text("utf-8", errors="replace")
 
     @functools.cached_property
     def dependence(self) -> WarpDependence | None:
-        return dependence_of(self._text()) if self.job.kind == "ttir" else None
+        return dependence_of(ir_files.text_of(self.job.path)) if self.job.kind == "ttir" else None
 
     def fixed_warps(self) -> str | None:
         """Why no other warp count may be tried, if none may."""

@@ -75,3 +75,15 @@ def advise_fit(trials: Trials, spill_bytes: int | None) -> Advice | None:
         return None
     helps = spill_bytes is None or row.spill_bytes < spill_bytes
     return Advice(row.grf or 0, row.num_warps, None, row.spill_bytes, "fit") if helps else None
+
+
+def advise_on_failure(trials: Trials) -> Advice | None:
+    """For a kernel that Triton fails on, or that needs too much: options with which it builds."""
+    warps = trials.num_warps
+    changes: list[_Change] = [(None, warps, 1)] * ((trials.num_stages or 1) > 1)
+    if warps and not trials.fixed_warps():
+        changes += [(None, count, None) for count in (warps // 2, 2 * warps) if count]
+    for change in changes:
+        if (trial := trials.build(*change)).spill_bytes is not None:
+            return Advice(trial.grf or 0, trial.num_warps, change[2], trial.spill_bytes)
+    return None

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from triton_grf_passes import IRError
+
+from ..._core import log
+from ..._core.errors import ToolError
 from .. import sources
 from ..build.decide import Compiled
 from ..build.trials import Trials
@@ -13,6 +17,9 @@ from ..model.details import Explanation
 from ..model.job import Job, Wishes
 from ..model.row import Row
 from . import pressure, spills
+from .advice import advise_on_failure
+from .speed.remedies import examined, with_checked_advice
+from .stock import stock_build
 from .sweep import sweep
 
 
@@ -23,38 +30,72 @@ def _wants_explanation(row: Row, wishes: Wishes) -> bool:
     return troubled or (wishes.explain == "all" and spills.was_cured(row))
 
 
-def _growing(job: Job, compiled: Compiled, wishes: Wishes) -> Iterator[Row]:
-    """The row with one more detail each time."""
-    row, kept = compiled.row, compiled.lowered
+def _spill_details(
+    row: Row, compiled: Compiled, as_kept: Trials, as_written: Trials, wishes: Wishes
+) -> Iterator[Row]:
     explained = _wants_explanation(row, wishes)
-    as_kept = as_written = Trials(job, row.num_warps, kept)
-    # `fit` may have changed the warp count, the order of the ops, or their layouts.
-    if row.num_warps != row.warps_asked or any(b.spread or b.shortened for b in row.builds):
-        as_written = Trials(job, row.warps_asked)
     trials = as_written if spills.was_cured(row) else as_kept
     if wishes.sweep and row.builds:
         yield (row := replace(row, sweep=sweep(as_written, row.simd or 1)))
-    estimated = kept is not None and (wishes.pressure or wishes.explain == "all")
+    estimated = compiled.lowered is not None and (wishes.pressure or wishes.explain == "all")
     if (explained or estimated) and (lowered := trials.as_lowered()) and lowered.ttgir:
         yield (row := replace(row, pressure=pressure.estimate(lowered.ttgir, trials.device)))
     if explained:
         yield replace(row, explanation=spills.explain(row, trials))
 
 
-def unexplained(row: Row, cause: str) -> Row:
-    return replace(
-        row, explanation=Explanation(None, None, [f"it could not be explained: {cause}"])
-    )
+def _growing(job: Job, compiled: Compiled, wishes: Wishes) -> Iterator[Row]:
+    """The row with one more detail each time, the cheapest first."""
+    row, may_build = compiled.row, wishes.explain != "none"
+    as_kept = as_written = Trials(job, row.num_warps, compiled.lowered)
+    # `fit` may have changed the warp count, the order of the ops, or their layouts.
+    if row.num_warps != row.warps_asked or any(b.spread or b.shortened for b in row.builds):
+        as_written = Trials(job, row.warps_asked)
+    if compiled.binary and not row.error:
+        yield (row := _attempt(row, lambda: examined(job, compiled)))
+        if job.kind != "spv":
+            yield (row := replace(row, stock=stock_build(row, as_written, may_build=may_build)))
+    for grown in _spill_details(row, compiled, as_kept, as_written, wishes):
+        yield (row := grown)
+    if not may_build or job.kind != "ttir" or job.error:
+        return
+    if row.findings:
+        yield with_checked_advice(row, as_written)
+    is_stuck = row.error and not (row.is_skipped or row.explanation)
+    if is_stuck and (advice := advise_on_failure(as_written)):
+        yield replace(row, explanation=Explanation(None, advice, []))
 
 
-def with_details(job: Job, compiled: Compiled, wishes: Wishes) -> Row:
-    row = compiled.row
+def _attempt(row: Row, step: Callable[[], Row]) -> Row:
     try:
-        for grown in _growing(job, compiled, wishes):
-            row = grown
-    except Exception as error:  # the decision stands, whatever happens here
-        row = unexplained(row, describe(error).partition("\n")[0])
-    # By these a page that is written later knows whether the files are still the same.
+        return step()
+    except (IRError, ToolError) as error:
+        log.warn_once(f"some kernels have no findings: {error}")
+        return row
+
+
+def unexplained(row: Row, cause: str) -> Row:
+    known = row.explanation or Explanation(None, None, [])
+    notes = [*known.notes, f"it could not be explained: {cause}"]
+    return replace(row, explanation=Explanation(known.code, known.advice, notes))
+
+
+def _with_digests(row: Row) -> Row:
+    """By these a page that is written later knows whether the files are still the same."""
     files = dict.fromkeys(place.file for place in row.places() if place.file)
     digests = {file: source.digest for file in files if (source := sources.read(file))}
-    return replace(row, sources=digests or None)
+    return replace(row, sources=digests or None, findings=row.findings or [])
+
+
+def with_details(
+    job: Job, compiled: Compiled, wishes: Wishes, on_growth: Callable[[Row], object]
+) -> Row:
+    """`on_growth` gets the row before each step, any of which could crash Triton."""
+    row = _with_digests(compiled.row)
+    on_growth(row)
+    try:
+        for grown in _growing(job, compiled, wishes):
+            on_growth(row := _with_digests(grown))
+    except Exception as error:  # the decision stands, whatever happens here
+        row = unexplained(row, describe(error).partition("\n")[0])
+    return row

@@ -15,7 +15,7 @@ from ..build.trials import Dump, Trials
 from ..model.details import Explanation, SpillCode, SpillLine
 from ..model.row import Row
 from .advice import advise, advise_fit
-from .call_sites import at_call_sites
+from .debug_info import at_call_sites
 
 MOST_LINES = 32
 

@@ -7,17 +7,10 @@ from collections.abc import Iterator
 from ..._core.devices import SMALL_GRF, Device
 from ..build.trials import Trial, Trials
 from ..model.details import SweepCell
+from .occupancy import occupancy
 
 # Triton's default. With fewer, a heavy kernel only takes minutes to show that it spills more.
 _FEWEST_WARPS = 4
-
-
-def occupancy_percent(device: Device, grf: int, num_warps: int, shared_bytes: int) -> int:
-    """The share of a core's thread slots that whole work-groups can fill. It is not a timing."""
-    groups = device.threads_per_eu(grf) * device.eus_per_core // num_warps
-    if shared_bytes:
-        groups = min(groups, device.shared_memory_bytes // shared_bytes)
-    return round(100 * groups * num_warps / (device.threads_per_eu(1) * device.eus_per_core))
 
 
 def _warp_counts(trials: Trials, simd: int) -> Iterator[int | None]:
@@ -31,13 +24,13 @@ def _warp_counts(trials: Trials, simd: int) -> Iterator[int | None]:
 
 
 def _cell(trial: Trial, device: Device) -> SweepCell:
-    occupancy = None
+    percent = None
     if trial.error is None and trial.grf:
         shape = trial.num_warps or 1, trial.shared_bytes or 0
-        occupancy = occupancy_percent(device, trial.grf, *shape)
+        percent, _ = occupancy(device, trial.grf, *shape)
     error = trial.error and trial.error.partition("\n")[0]
     return SweepCell(
-        trial.grf, trial.num_warps, trial.spill_bytes, trial.instructions, occupancy, error
+        trial.grf, trial.num_warps, trial.spill_bytes, trial.instructions, percent, error
     )
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 # The page's script holds every number as a double.
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
+BLOCK = "2D block"
 
 
 class Place(Struct, frozen=True):
@@ -80,6 +81,49 @@ class SweepCell(Struct, frozen=True):
     instructions: Count | None
     occupancy_percent: Count | None
     error: str | None
+
+
+class CodeLine(Place, frozen=True):
+    """The instructions of one kind that a source line became."""
+
+    operation: Literal["dot", "load", "store", "prefetch", "shared memory", "barrier", "division"]
+    # Such as "DPAS", "2D block", "vector" or "scattered".
+    form: str | None
+    lane_bytes: Count | None
+    instructions: Count
+    in_loop: bool
+
+
+class MachineCode(Struct, frozen=True):
+    """What the kept binary does, read from its disassembly. The occupancy is calculated."""
+
+    occupancy_percent: Count
+    occupancy_limit: str | None
+    lines: list[CodeLine]
+
+    @property
+    def has_block_io(self) -> bool:
+        return any(line.form == BLOCK and line.operation != "prefetch" for line in self.lines)
+
+
+class Finding(Struct, frozen=True):
+    """A reason for a kernel to be slow: `text` says what is so, `advice` what to change."""
+
+    kind: str
+    file: str | None
+    line: Count | None
+    text: str
+    advice: str
+    # The advice was compiled, and that removed the finding.
+    checked: bool = False
+
+
+class StockBuild(Struct, frozen=True):
+    """What the installed Triton would run without the plugin, and after how many builds."""
+
+    grf: Count
+    spill_bytes: Count
+    builds: Count
 
 
 class InductorNotes(Struct, frozen=True, omit_defaults=True):

@@ -41,6 +41,7 @@ class Job:
             "it did not compile",
             num_warps=self.options.get("num_warps"),
             error=error,
+            findings=[],
             **vars(self.labels),
         )
 

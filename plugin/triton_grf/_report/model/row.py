@@ -13,7 +13,17 @@ from ..._core.devices import SMALL_GRF, find_device
 from ..._core.errors import PolicyError
 from ..._core.policy import parse_policy
 from ..._core.record import OUT_OF_RESOURCES, SCHEMA, Build, Decision, decode
-from .details import Count, Explanation, InductorNotes, Place, Pressure, SweepCell
+from .details import (
+    Count,
+    Explanation,
+    Finding,
+    InductorNotes,
+    MachineCode,
+    Place,
+    Pressure,
+    StockBuild,
+    SweepCell,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +44,9 @@ class Labels:
 class Details:
     """What takes more work than the decision. A damaged one is dropped from a stored row."""
 
+    findings: list[Finding] | None = None
+    machine_code: MachineCode | None = None
+    stock: StockBuild | None = None
     sweep: list[SweepCell] | None = None
     pressure: Pressure | None = None
     explanation: Explanation | None = None
@@ -48,6 +61,8 @@ class Details:
             places += [pressure.peak, *pressure.tensors]
         if self.explanation and self.explanation.code:
             places += self.explanation.code.lines
+        if self.machine_code:
+            places += self.machine_code.lines
         return [place for place in places if place.file and place.line]
 
 

@@ -33,6 +33,8 @@ def advice_text(row: Row) -> str | None:
         warps = f"{advice.num_warps} warps and the barriers that they need"
         return f'{outcome} with large_grf="{advice.policy}", which gives it {warps}'
     words = [f"down to {size_text(left)}" if left else "clean"]
+    if row.error and not row.builds:
+        words = [f"it compiles, and {f'spills {size_text(left)}' if left else 'is clean'},"]
     words += [f"at {', '.join(changes)}"] if changes else []
     words.append(f"with {advice.grf} {'registers' if find_other(row.device) else 'GRF'}")
     if advice.grf > max(SMALL_GRF, row.grf or 0) and not find_other(row.device):

@@ -17,7 +17,8 @@ from .. import sources
 from ..gate import Comparison
 from ..model.row import Row
 from ..words import size_text
-from . import details_text, summary
+from . import details_text, speed_text, summary
+from .groups import groups_of
 
 _DATA_MARK = "<!-- data -->"
 _LONGEST_SPAN = 400
@@ -124,13 +125,30 @@ def _pressure(row: Row, home: str | None) -> dict[str, Any] | None:
     }
 
 
-def _kernel(row: Row, files: _Files) -> dict[str, Any]:
+def _kernel(row: Row, config: str, group: int, files: _Files) -> dict[str, Any]:
     cells = summary.cells_of(row)
-    explanation = row.explanation
+    whole_config, cells[1] = cells[1], config
+    explanation, code = row.explanation, row.machine_code
     figures = (_small_spill_rank(row, cells[3]), row.grf or 0, row.spill_bytes or 0)
     kernel = {
         "cells": cells,
         "keys": [*cells[:3], *figures, cells[6]],
+        "config": whole_config,
+        "group": group,
+        "findings": [
+            [
+                found.kind,
+                found.file,
+                found.line,
+                speed_text.place_of(found),
+                found.text,
+                speed_text.advice_of(found),
+            ]
+            for found in row.findings or ()
+        ],
+        "machine": code
+        and [[line.file, line.line, speed_text.code_text(line)] for line in code.lines],
+        "occupancy": code and speed_text.occupancy_text(code),
         "status": _status(row),
         "policy": row.policy,
         "reason": row.reason,
@@ -158,10 +176,15 @@ def chunks(
     )
     files: _Files = {}
     yield '{"kernels":['
-    for index, row in enumerate(rows):
-        yield ("," if index else "") + _embedded(_kernel(row, files))
+    groups, comma = groups_of(rows), ""
+    for number, group in enumerate(groups, 1):
+        for row, config in zip(group.rows, group.configs(), strict=True):
+            yield comma + _embedded(_kernel(row, config, number, files))
+            comma = ","
     rest = {
         "files": files,
+        "outcomes": {n: group.outcome() for n, group in enumerate(groups, 1) if group.has_configs},
+        "stock": speed_text.beside_stock(rows),
         "headers": summary.HEADERS,
         "sweepHeaders": details_text.SWEEP_HEADERS[1:],
         "sweepLegend": details_text.SWEEP_LEGEND,

@@ -8,23 +8,38 @@ from collections.abc import Iterator
 from ..gate import Comparison
 from ..model.row import Row
 from ..words import printable
-from . import summary
+from . import speed_text, summary
+from .groups import Group, groups_of
 
 # A comment on GitHub holds 65,536 characters.
 _MOST_ITEMS = 50
+_MORE_ITEMS = "- and {:,} more"
 
 
 def _escaped(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|~&#@$!])", r"\\\1", printable(text))
 
 
-def _table(rows: list[Row]) -> Iterator[str]:
-    yield f"| {' | '.join(summary.HEADERS)} |"
-    yield "|---|---|---|--:|--:|--:|---|"
-    for row in rows[:_MOST_ITEMS]:
-        yield f"| {' | '.join(map(_escaped, summary.cells_of(row)))} |"
-    if len(rows) > _MOST_ITEMS:
-        yield from ("", f"{len(rows) - _MOST_ITEMS:,} more are in the full report.")
+def _capped(lines: list[str], rest: str) -> Iterator[str]:
+    yield from lines[:_MOST_ITEMS]
+    if len(lines) > _MOST_ITEMS:
+        yield rest.format(len(lines) - _MOST_ITEMS)
+
+
+def _table_lines(group: Group) -> Iterator[str]:
+    """The rows that need a look, the worst first."""
+    notable = [
+        pair for pair in zip(group.rows, group.configs(), strict=True) if summary.note_of(pair[0])
+    ]
+    if notable and group.has_configs:
+        yield f"| {_escaped(group.name)} | | | | | | **{_escaped(group.outcome())}** |"
+    for row, config in sorted(notable, key=lambda pair: _urgency(pair[0])):
+        cells = "" if group.has_configs else group.name, config, *summary.cells_of(row)[2:]
+        yield f"| {' | '.join(map(_escaped, cells))} |"
+
+
+def _urgency(row: Row) -> tuple[bool, int]:
+    return not row.error or row.is_skipped, -(row.spill_bytes or 0)
 
 
 def lines(rows: list[Row], comparison: Comparison | None, gap: str | None = None) -> Iterator[str]:
@@ -33,14 +48,22 @@ def lines(rows: list[Row], comparison: Comparison | None, gap: str | None = None
         yield from (f"**{comparison.verdict()}**", "")
         for title, items in comparison.sections():
             yield from (f"{title}:", "")
-            yield from (f"- {_escaped(item)}" for item in items[:_MOST_ITEMS])
-            if len(items) > _MOST_ITEMS:
-                yield f"- and {len(items) - _MOST_ITEMS:,} more"
+            yield from _capped([f"- {_escaped(item)}" for item in items], _MORE_ITEMS)
             yield ""
     elif gap is not None:
         yield from (f"**{gap}**", "")
     yield summary.totals(rows)
-    notable = [row for row in rows if summary.note_of(row)]
-    notable.sort(key=lambda row: (not row.error, -(row.spill_bytes or 0)))
-    if notable:
-        yield from ("", *_table(notable), "", summary.legend(notable))
+    groups = sorted(groups_of(rows), key=lambda group: min(map(_urgency, group.rows)))
+    if table := [line for group in groups for line in _table_lines(group)]:
+        yield from ("", f"| {' | '.join(summary.HEADERS)} |", "|---|---|---|--:|--:|--:|---|")
+        yield from _capped(table, "\n{:,} more are in the full report.")
+        yield from ("", summary.legend(rows))
+    findings = [
+        f"- {_escaped(f'{group.name}: {claim}. {advice}')}"
+        for group in groups
+        for claim, advice in speed_text.finding_texts(group)
+    ]
+    if findings:
+        yield from ("", "Findings:", "", *_capped(findings, _MORE_ITEMS))
+    if stock := speed_text.beside_stock(rows):
+        yield from ("", _escaped(stock))

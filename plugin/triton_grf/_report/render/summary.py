@@ -64,6 +64,7 @@ def note_of(row: Row) -> str:
         notes.append("too many warps for the large mode")
     if row.inductor and row.inductor.discarded:
         notes.append("Inductor discards it")
+    notes += dict.fromkeys(finding.kind for finding in row.findings or ())
     return ", ".join(notes)
 
 

@@ -10,7 +10,8 @@ from tabulate import tabulate
 from ..gate import Comparison
 from ..model.row import Row
 from ..words import printable, size_text, title_of
-from . import details_text, summary
+from . import details_text, speed_text, summary
+from .groups import Group, groups_of
 
 _ALIGNMENT = ("left", "left", "left", "right", "right", "right", "left")
 _NARROWEST_COLUMN = 24
@@ -22,11 +23,15 @@ def _columns() -> int:
 
 
 def _widths(table: list[list[str]]) -> list[int | None]:
-    """Wrap the config, and then the name, until the table fits the terminal."""
+    """Wrap the config, the note and then the name, until the table fits the terminal."""
     widths = [max(map(len, column)) + 2 for column in zip(summary.HEADERS, *table, strict=True)]
     excess = sum(widths) + 2 * len(widths) - _columns()
     limits: list[int | None] = [None] * len(widths)
-    for column, narrowest in ((1, _NARROWEST_COLUMN), (0, 2 * _NARROWEST_COLUMN)):
+    for column, narrowest in (
+        (1, _NARROWEST_COLUMN),
+        (-1, 2 * _NARROWEST_COLUMN),
+        (0, 2 * _NARROWEST_COLUMN),
+    ):
         cut = max(0, min(excess, widths[column] - narrowest))
         limits[column] = widths[column] - cut
         excess -= cut
@@ -48,9 +53,18 @@ def _shortened(error: str) -> list[str]:
     return lines if len(lines) <= _ERROR_LINES_SHOWN else [*lines[: _ERROR_LINES_SHOWN - 1], "..."]
 
 
+def _table_lines(group: Group) -> Iterator[list[str]]:
+    if group.has_configs:
+        yield [group.name, *[""] * (len(summary.HEADERS) - 2), group.outcome()]
+    for row, config in zip(group.rows, group.configs(), strict=True):
+        yield ["" if group.has_configs else group.name, config, *summary.cells_of(row)[2:]]
+
+
 def lines(rows: list[Row]) -> Iterator[str]:
+    groups = groups_of(rows)
+    rows = [row for group in groups for row in group.rows]
     if rows:
-        table = [summary.cells_of(row) for row in rows]
+        table = [line for group in groups for line in _table_lines(group)]
         yield tabulate(
             table,
             summary.HEADERS,
@@ -61,10 +75,12 @@ def lines(rows: list[Row]) -> Iterator[str]:
     for previous, row in zip([None, *rows], rows, strict=False):
         if details := list(_details(row, previous)):
             yield from ("", *details)
+    yield from speed_text.finding_lines(groups)
     yield from details_text.sweep_lines(rows)
     if caveats := summary.caveats(rows):
         yield from ("", *caveats)
     yield from ("", summary.totals(rows), summary.legend(rows))
+    yield from filter(None, [speed_text.beside_stock(rows)])
 
 
 def verdict_lines(

@@ -40,21 +40,25 @@ function liveByLine(pressure, file) {
   return live;
 }
 
-function sourceTable({ code, pressure }, excerpt) {
+function sourceTable({ code, pressure, machine = [], findings = [] }, excerpt) {
   const all = code?.lines ?? [];
   const hottest = Math.max(1, ...all.map((found) => found.spills + found.fills));
   const hot = new Map(all.filter((found) => found.file === excerpt.file).map((found) => [found.line, found]));
   const live = liveByLine(pressure, excerpt.file);
   const rows = numberedLines(excerpt).map(([line, text], n, lines) => {
     const found = hot.get(line);
+    const became = machine.filter(([file, at]) => file === excerpt.file && at === line);
+    const kinds = findings.filter(([, file, at]) => file === excerpt.file && at === line);
     const count = (key) => element("td", "number heat", found?.[key] ? figure(found[key]) : "");
     const row = element(
       "tr", found && "hot",
       code && [count("spills"), count("fills"), element("td", "loop", found?.in_loops ? "loop" : "")],
       pressure && element("td", "number live", live.has(line) && figure(live.get(line))),
       element("td", "number line", String(line)),
-      element("td", "", text),
+      element("td", "", text, (became.length > 0 || kinds.length > 0) && element("div", "became",
+        kinds.map(([kind]) => badge("finding", kind)), became.map(([, , what]) => element("span", "", what)))),
     );
+    row.classList.toggle("first", found ? found === all[0] : !all.length && kinds.includes(findings[0]));
     row.classList.toggle("gap", n > 0 && lines[n - 1][0] !== line - 1);
     if (found) row.style.setProperty("--heat", 0.15 + (0.85 * (found.spills + found.fills)) / hottest);
     if (live.has(line)) row.style.setProperty("--live", `${(100 * live.get(line)) / pressure.peak_registers}%`);
@@ -73,7 +77,7 @@ function sourcePart(kernel) {
     (code.in_loops ? `, ${figure(code.in_loops)} of them in loops` : "");
   return part(
     code ? ["Where it spills", badge("measured", "from the assembly")] : "Source",
-    totals && element("p", "muted", totals),
+    element("p", "muted", [totals, kernel.occupancy].filter(Boolean).join(". ")),
     excerpts.flatMap((excerpt) => sourceTable(kernel, excerpt)),
   );
 }
@@ -138,17 +142,23 @@ function sweepPart({ sweep }) {
 }
 
 function showDetail(kernel) {
-  const [name, config, device] = kernel.cells;
+  const [name, , device] = kernel.cells;
   const panel = document.getElementById("detail");
   panel.replaceChildren();
   filled(panel, {}, [
     element("div", "title", element("h2", "", name), badge(kernel.status, STATUSES[kernel.status]),
-      element("span", "muted", [device, config].filter(Boolean).join(" \u00b7 "))),
+      element("span", "muted", [device, kernel.config].filter(Boolean).join(" \u00b7 "))),
     kernel.error && element("pre", "callout failed", kernel.error),
     kernel.advice && element("p", "callout clean", element("b", "", "Checked by compiling: "), kernel.advice),
+    (kernel.findings ?? []).map(([kind, , , place, text, advice]) =>
+      element("p", "callout finding", element("b", "", `${kind} `), `${place && `${place}: `}${text}. ${advice}`)),
     (kernel.notes ?? []).map((note) => element("p", "callout all", note)),
     element("div", "columns",
       element("div", "", sourcePart(kernel), decisionPart(kernel)),
       element("div", "", pressurePart(kernel), sweepPart(kernel))),
   ]);
+  // Only the pane scrolls: the table, where the reader is, must stay in view.
+  const hottest = panel.querySelector(".source tr.first");
+  const pane = hottest?.closest(".source");
+  if (pane) pane.scrollTop = hottest.offsetTop - pane.clientHeight / 3;
 }

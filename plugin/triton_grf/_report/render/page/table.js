@@ -7,13 +7,17 @@ const byId = (id) => document.getElementById(id);
 const collator = new Intl.Collator("en", { numeric: true });
 const body = byId("table").tBodies[0];
 const kernelOfRow = new WeakMap();
-const view = { status: "all", matches: [], selected: null };
+const view = { status: "all", matches: [], drawn: 0, selected: null, grouped: true };
 
-// Until a column is chosen, what needs a look comes first.
+// Until a column is chosen, what needs a look comes first, and a kernel's configs stay together.
 const kernels = [...report.kernels].sort(
-  (a, b) => SEVERITY.indexOf(a.status) - SEVERITY.indexOf(b.status) || b.keys[5] - a.keys[5],
+  (a, b) => SEVERITY.indexOf(a.status) - SEVERITY.indexOf(b.status) || b.keys[5] - a.keys[5] ||
+    (b.findings?.length ?? 0) - (a.findings?.length ?? 0),
 );
-for (const kernel of kernels) kernel.words = kernel.cells.join(" ").toLowerCase();
+const rankOfGroup = new Map();
+for (const { group } of kernels) if (!rankOfGroup.has(group)) rankOfGroup.set(group, rankOfGroup.size);
+kernels.sort((a, b) => rankOfGroup.get(a.group) - rankOfGroup.get(b.group));
+for (const kernel of kernels) kernel.words = [...kernel.cells, kernel.config].join(" ").toLowerCase();
 
 function select(row) {
   body.querySelector("[aria-current]")?.removeAttribute("aria-current");
@@ -22,16 +26,26 @@ function select(row) {
   showDetail(view.selected);
 }
 
+function drawHeading(kernel, outcome) {
+  const heading = element("th", "", element("code", "", kernel.cells[0]), element("span", "", outcome));
+  heading.colSpan = kernel.cells.length;
+  body.append(element("tr", "group", heading));
+}
+
 function drawMore() {
-  for (const kernel of view.matches.slice(body.rows.length, body.rows.length + PAGE_ROWS)) {
-    const cells = kernel.cells.map((text, n) => element("td", NUMERIC_COLUMNS.includes(n) && "number", text));
-    const row = body.appendChild(element("tr", kernel.status, cells));
+  for (const kernel of view.matches.slice(view.drawn, view.drawn + PAGE_ROWS)) {
+    const outcome = view.grouped && report.outcomes[kernel.group];
+    if (outcome && view.matches[view.drawn - 1]?.group !== kernel.group) drawHeading(kernel, outcome);
+    view.drawn++;
+    const cells = kernel.cells.map((text, n) =>
+      element("td", NUMERIC_COLUMNS.includes(n) && "number", outcome && !n ? "" : text));
+    const row = body.appendChild(element("tr", outcome ? `${kernel.status} member` : kernel.status, cells));
     row.tabIndex = 0;
     cells[0].title = kernel.cells[0];
     kernelOfRow.set(row, kernel);
     if (kernel === view.selected) row.setAttribute("aria-current", "true");
   }
-  const left = view.matches.length - body.rows.length;
+  const left = view.matches.length - view.drawn;
   byId("more").hidden = !left;
   byId("more").textContent = `${figure(left)} more`;
 }
@@ -43,11 +57,12 @@ function redraw() {
     ["all", kernel.status].includes(view.status) && ["", kernel.cells[2]].includes(device) &&
     words.every((word) => kernel.words.includes(word)));
   body.replaceChildren();
+  view.drawn = 0;
   byId("scroller").scrollTop = 0;
   drawMore();
   byId("count").textContent = `${figure(view.matches.length)} of ${figure(kernels.length)} kernels`;
   byId("detail").hidden = !view.matches.length;
-  if (view.matches.length && !view.matches.includes(view.selected)) select(body.rows[0]);
+  if (view.matches.length && !view.matches.includes(view.selected)) select(body.querySelector("[tabindex]"));
 }
 
 function sortBy(header, column) {
@@ -57,6 +72,7 @@ function sortBy(header, column) {
   header.parentNode.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
   header.setAttribute("aria-sort", descending ? "descending" : "ascending");
   const compare = numeric ? (a, b) => a - b : collator.compare;
+  view.grouped = false;
   kernels.sort((a, b) => (descending ? -1 : 1) * compare(a.keys[column], b.keys[column]));
   redraw();
 }
@@ -91,6 +107,7 @@ function drawFilters() {
 function drawSurroundings() {
   byId("compilers").textContent = report.compilers.join("; ");
   byId("legend").textContent = report.legend.join("\n");
+  byId("stock").textContent = report.stock ?? "";
   if (!report.gate) return;
   byId("gate").hidden = false;
   filled(byId("gate"), {}, [
@@ -107,7 +124,8 @@ body.addEventListener("keydown", (event) => {
   const side = { ArrowDown: "nextSibling", ArrowUp: "previousSibling" }[event.key];
   if (!side) return;
   event.preventDefault();
-  event.target.closest("tr")[side]?.focus();
+  const next = event.target.closest("tr")[side];
+  (next?.matches(".group") ? next[side] : next)?.focus();
 });
 byId("more").addEventListener("click", drawMore);
 new IntersectionObserver((entries) => entries.at(-1).isIntersecting && drawMore(), {

@@ -1,0 +1,1 @@
+"""Finds what makes a kernel slow besides spills, from its binary and from its IR."""

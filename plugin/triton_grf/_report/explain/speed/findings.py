@@ -1,0 +1,146 @@
+"""The rules that turn a kernel's machine code into findings. Good code gets none."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
+
+from ...._core.devices import Device, require_device
+from ...model.details import BLOCK, CodeLine, Finding, MachineCode
+from ...model.row import Row
+from ..debug_info import Location
+from ..occupancy import SHARED_MEMORY
+from .machine_code import SCATTERED
+from .source_ops import Access, SourceLine
+
+# An access that is smaller than this, beside the kernel's largest, is not what makes it slow.
+_LEAST_SHARE = 0.25
+_LOW_OCCUPANCY_PERCENT = 25
+# Triton's DPAS layouts are for 16 lanes, and Xe-HPG's engine has 8.
+_DPAS_LANES = 16
+
+
+@dataclass(frozen=True)
+class _Line:
+    place: Location
+    asked: SourceLine
+    code: list[CodeLine]
+
+    def having(self, operation: str) -> list[CodeLine]:
+        return [line for line in self.code if line.operation == operation]
+
+    def finding(self, kind: str, text: str, advice: str, evidence: list[CodeLine]) -> Finding:
+        where = ", in a loop" if any(line.in_loop for line in evidence) else ""
+        return Finding(kind, *self.place, text + where, advice)
+
+
+def can_use_dpas(device: Device) -> bool:
+    return device.has_dpas and min(device.simd_widths) >= _DPAS_LANES
+
+
+def _dpas_advice(device: Device, elements: set[str]) -> str:
+    if not device.has_dpas:
+        return f"{device.name} has no matrix engine, so no change to the kernel can do better"
+    if not can_use_dpas(device):
+        return (
+            f"Triton does not use the matrix engine of {device.name}, so no change to the kernel "
+            "can do better; torch's own matmul and attention do use it"
+        )
+    if "f64" in elements:
+        return "the matrix engine has no fp64, and one such dot keeps all the kernel's dots off it"
+    if "f32" in elements:
+        return 'give every dot fp16 or bf16 operands, or input_precision="tf32"'
+    return "give every dot fp16, bf16 or int8 tiles of 16x16 or more, and leave the warp size alone"
+
+
+def _block_advice(access: Access) -> str:
+    if access.scatter:
+        return "make the tile contiguous along one axis: no block load can skip elements"
+    if not access.by_pointers:
+        return "make the last stride 1, and the base and the row stride multiples of 16 bytes"
+    if hasattr(import_module("triton.language"), "make_tensor_descriptor"):
+        return "load it through tl.make_tensor_descriptor"
+    return "load it through tl.make_block_ptr"
+
+
+def _no_block_io(line: _Line, lanes: int) -> Iterator[Finding]:
+    loads = [access for access in line.asked.accesses if not access.is_store]
+    tiles = [access for access in loads if access.dots]
+    plain = [code for code in line.having("load") if code.form != BLOCK and code.lane_bytes]
+    # A few plain loads may be for something else, on this line or, by IGC's reckoning, near it.
+    moved_bytes = lanes * sum((code.lane_bytes or 0) * code.instructions for code in plain)
+    others = sum(access.size_bytes for access in loads if not access.dots)
+    if tiles and 2 * (moved_bytes - others) >= min(tile.size_bytes for tile in tiles):
+        width = max(code.lane_bytes or 0 for code in plain)
+        text = f"a dot's operand is loaded {width} B a lane at a time, not as 2D blocks"
+        yield line.finding("no-block-io", text, _block_advice(tiles[0]), plain)
+
+
+def _scattered(line: _Line, largest_bytes: int) -> Iterator[Finding]:
+    for access in line.asked.accesses:
+        operation = "store" if access.is_store else "load"
+        evidence = [code for code in line.having(operation) if code.form == SCATTERED]
+        # A gather's indices are the point of it.
+        is_avoidable = access.scatter not in (None, "loaded")
+        if evidence and is_avoidable and access.size_bytes >= _LEAST_SHARE * largest_bytes:
+            apart = "a stride" if access.scatter == "runtime" else f"{access.scatter:,} elements"
+            text = f"each lane {operation}s one element, {apart} from its neighbour's"
+            advice = "let one axis of the block run over adjacent elements, or store the data so"
+            yield line.finding("scattered-access", text, advice, evidence)
+
+
+def _exchanges(line: _Line) -> Iterator[Finding]:
+    evidence = [code for code in line.having("shared memory") if code.in_loop]
+    if evidence and line.asked.combines:
+        text = "warps wait at a barrier to combine their results through shared memory"
+        advice = "accumulate a whole block and reduce it after the loop, or use fewer warps"
+        yield line.finding("barrier-in-loop", text, advice, evidence)
+    elif evidence:
+        text = "a tensor changes layout through shared memory, behind a barrier"
+        advice = (
+            "load it in the orientation in which it is used, or move the change out of the loop"
+        )
+        yield line.finding("layout-change", text, advice, evidence)
+
+
+def _division(line: _Line) -> Iterator[Finding]:
+    evidence = line.having("division")
+    if any(code.in_loop or line.asked.divides_tensor for code in evidence):
+        count = sum(code.instructions for code in evidence)
+        text = f"64-bit division is emulated, and the line takes {count:,} instructions"
+        advice = "divide in tl.int32 where the values fit, or by a tl.constexpr"
+        yield line.finding("emulated-division", text, advice, evidence)
+
+
+def find(row: Row, code: MachineCode, asked: dict[Location, SourceLine]) -> list[Finding]:
+    """The gravest first. What only follows from a graver one is left out."""
+    device = require_device(row.device)
+    by_place = defaultdict(list)
+    for code_line in code.lines:
+        by_place[code_line.file, code_line.line].append(code_line)
+    lines = [_Line(at, asked.get(at, SourceLine()), by_place[at]) for at in {**by_place, **asked}]
+    elements = {element for line in lines for element in line.asked.dots}
+    largest = max(
+        (access.size_bytes for line in lines for access in line.asked.accesses), default=0
+    )
+    of_dots: list[Finding] = []
+    for line in lines:
+        if line.asked.has_scalar_dot:
+            text = "the dot is scalar multiply-adds, not DPAS on the matrix engine"
+            advice = _dpas_advice(device, elements)
+            of_dots.append(line.finding("no-dpas", text, advice, line.having("dot")))
+        elif row.has_dpas and device.has_2d_block_io:
+            of_dots += _no_block_io(line, (row.num_warps or 1) * (row.simd or 1))
+    findings = [*of_dots, *(found for line in lines for found in _scattered(line, largest))]
+    # With no DPAS or no block loads, a dot's operands always go through shared memory.
+    if asked and not of_dots:
+        findings += (found for line in lines for found in _exchanges(line))
+    findings += (found for line in lines for found in _division(line))
+    if code.occupancy_limit == SHARED_MEMORY and code.occupancy_percent <= _LOW_OCCUPANCY_PERCENT:
+        text = f"shared memory lets work-groups fill only {code.occupancy_percent}% of a core"
+        findings.append(
+            Finding("low-occupancy", None, None, text, "use more warps or smaller blocks")
+        )
+    return list(dict.fromkeys(findings))

@@ -1,0 +1,90 @@
+"""What each source line became in a binary: the row's `machine_code`."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ...._core.devices import require_device
+from ... import sources
+from ...build.decide import Compiled
+from ...model.details import BLOCK, CodeLine, MachineCode
+from ..debug_info import Location, locations
+from ..occupancy import occupancy
+from .disassembly import Instruction, disassemble, read_instructions
+from .source_ops import SourceLine
+
+DPAS, MULTIPLY_ADDS, SCATTERED = "DPAS", "multiply-adds", "scattered"
+# A 32-bit division takes about this many; a 64-bit one has no instruction, and takes hundreds.
+_SHORTEST_WIDE_DIVISION = 32
+
+_Form = tuple[Any, str | None, int | None]
+
+
+def _form(instruction: Instruction, asked: SourceLine) -> _Form | None:
+    kind = instruction.kind
+    if kind == "dpas":
+        return "dot", DPAS, None
+    if kind in ("shared memory", "barrier"):
+        return kind, None, None
+    if kind in ("mad", "other"):
+        return None
+    if instruction.is_block:
+        return kind, BLOCK, None
+    if not instruction.lane_bytes:
+        return kind, "uniform", None
+    # An instruction does not say which of a line's accesses it is for.
+    accesses = [access for access in asked.accesses if access.is_store == (kind == "store")]
+    is_narrow = instruction.lane_bytes <= 8
+    is_scattered = is_narrow and any(access.scatter for access in accesses)
+    return kind, SCATTERED if is_scattered else "vector", instruction.lane_bytes
+
+
+def _forms(instructions: list[Instruction], asked: SourceLine) -> Iterator[tuple[_Form, bool]]:
+    divides = asked.divides_wide and len(instructions) >= _SHORTEST_WIDE_DIVISION
+    for instruction in instructions:
+        if form := _form(instruction, asked):
+            yield form, instruction.in_loop
+        elif asked.has_scalar_dot and instruction.kind == "mad":
+            yield ("dot", MULTIPLY_ADDS, None), instruction.in_loop
+        elif divides:
+            yield ("division", "emulated 64-bit", None), instruction.in_loop
+
+
+def _dot_near(place: Location, asked: dict[Location, SourceLine]) -> Location:
+    """IGC gives a DPAS no line of its own, so it has that of the instruction before it."""
+    line = asked.get(place, SourceLine())
+    fed = [dot for access in line.accesses for dot in access.dots]
+    dots = [at for at, other in asked.items() if other.dots and not other.has_scalar_dot]
+    nearest = min(
+        dots, key=lambda at: (at[0] != place[0], abs((at[1] or 0) - (place[1] or 0))), default=place
+    )
+    return fed[0] if fed and not line.dots else nearest
+
+
+def read_machine_code(compiled: Compiled, asked: dict[Location, SourceLine]) -> MachineCode:
+    """`asked` is empty for bare SPIR-V: only what an instruction shows by itself is then found."""
+    row = compiled.row
+    instructions = read_instructions(disassemble(compiled.binary, row.name, row.device))
+    places = locations(compiled.binary, [instruction.offset for instruction in instructions])
+    by_line = defaultdict(list)
+    for place, instruction in zip(places, instructions, strict=True):
+        by_line[_dot_near(place, asked) if instruction.kind == "dpas" else place].append(
+            instruction
+        )
+    lines = [
+        CodeLine(
+            place[0], place[1], sources.place(*place).text, operation, form, width, count, in_loop
+        )
+        for place in sorted(by_line, key=lambda place: (place[0] or "", place[1] or 0))
+        for ((operation, form, width), in_loop), count in Counter(
+            _forms(by_line[place], asked.get(place, SourceLine()))
+        ).items()
+    ]
+    shape = (
+        row.grf or 1,
+        row.num_warps or 1,
+        (compiled.lowered.shared_bytes if compiled.lowered else 0) or 0,
+    )
+    return MachineCode(*occupancy(require_device(row.device), *shape), lines)

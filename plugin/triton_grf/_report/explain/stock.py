@@ -1,0 +1,55 @@
+"""What the installed Triton would do with a kernel by its own rule, with no plugin."""
+
+from __future__ import annotations
+
+import functools
+import re
+from pathlib import Path
+
+from ..._core.devices import LARGE_GRF
+from ..._core.policy import parse_policy
+from ..._triton import release
+from ..build.trials import Trials
+from ..model.details import StockBuild
+from ..model.row import Row
+
+_THRESHOLD = re.compile(r"\bmax_reg_spill = (\d+);")
+# In 3.3 the rebuild goes into variables that hide the ones which are returned.
+_DISCARDED = re.compile(r"addLargeGRFSizeFlag\(\);\s*try \{\s*auto \[l0_module, l0_kernel,")
+
+
+@functools.cache
+def _rule() -> tuple[int, bool] | None:
+    """From the loader's source: the bytes above which it rebuilds, and whether it keeps that."""
+    path = Path(release.names_of(release.intel_backend())["__file__"]).with_name("driver.c")
+    source = path.read_text("utf-8") if path.is_file() else ""
+    threshold = _THRESHOLD.search(source)
+    if not threshold or release.installed().spills_per_lane:
+        return None
+    return int(threshold[1]), not _DISCARDED.search(source)
+
+
+def stock_build(row: Row, as_written: Trials, *, may_build: bool) -> StockBuild | None:
+    """None where it takes a build that was not made, or where the rule is not recognised."""
+
+    def built(mode: int | None) -> tuple[int, int] | None:
+        for build in row.builds:
+            is_plain = build.num_warps == row.warps_asked and not (build.spread or build.shortened)
+            if is_plain and build.mode == (mode or "default"):
+                return (build.grf, build.spill_bytes or 0) if build.grf else None
+        trial = as_written.build(mode, row.warps_asked) if may_build else None
+        return (
+            (trial.grf, trial.spill_bytes or 0) if trial and trial.grf and not trial.error else None
+        )
+
+    option = as_written.job.options.get("large_grf")
+    if option and parse_policy(option).kind in ("always", "never", "auto"):
+        # Triton's own `grf_mode` does the same.
+        return StockBuild(row.grf or 0, row.spill_bytes or 0, builds=1)
+    if not (rule := _rule()) or not (first := built(None)):
+        return None
+    threshold_bytes, keeps_rebuild = rule
+    if first[1] <= threshold_bytes:
+        return StockBuild(*first, builds=1)
+    kept = built(LARGE_GRF) if keeps_rebuild else first
+    return StockBuild(*kept, builds=2) if kept else None

@@ -1,0 +1,230 @@
+"""Why a kernel is slow, on real binaries."""
+
+from dataclasses import replace
+
+import pytest
+import triton
+import triton.language as tl
+
+from support import slow_kernels
+from support.explained import job_of, plain_row, rows_from_a_worker
+from support.spilling import line_of
+from triton_grf._report import gate, ir_files
+from triton_grf._report.explain.speed.disassembly import read_instructions
+from triton_grf._report.explain.speed.source_ops import SourceOps
+from triton_grf._report.model.job import Wishes
+from triton_grf._report.pool import evaluate
+from triton_grf._report.render import markdown, terminal
+
+CHECKED = Wishes(explain="spills")
+HAS_DESCRIPTORS = hasattr(tl, "make_tensor_descriptor")
+HALVES = ("*fp16", "*fp16", "*fp32", "i32")
+
+
+@pytest.fixture
+def row_of(tmp_path):
+    def compiled(kernel, types, *, wishes=CHECKED, **arguments):
+        return evaluate(job_of(kernel, types, tmp_path, **arguments), wishes)
+
+    return compiled
+
+
+def found(row):
+    return [(finding.kind, finding.line) for finding in row.findings]
+
+
+def forms(row, operation):
+    lines = row.machine_code.lines
+    return {(line.form, line.in_loop) for line in lines if line.operation == operation}
+
+
+def good_matmul(row_of, **arguments):
+    kernel = slow_kernels.by_descriptors if HAS_DESCRIPTORS else slow_kernels.by_blocks
+    return row_of(kernel, HALVES, T=32, **arguments)
+
+
+def test_good_code_has_no_finding(row_of):
+    matmul = good_matmul(row_of)
+    assert forms(matmul, "dot") == {("DPAS", True)} and forms(matmul, "load") == {
+        ("2D block", True)
+    }
+    assert ("2D block", True) in forms(matmul, "prefetch")
+    # With no hint on its length, it loads one element to a lane, just as a gather does.
+    add = row_of(slow_kernels.add, ("*fp32",) * 3 + ("i32",), unaligned=["n"], BLOCK=1024)
+    assert forms(add, "load") == {("vector", False)}
+    assert matmul.findings == add.findings == [] and add.machine_code.occupancy_percent == 100
+    assert "\nBeside stock Triton " in (text := "\n".join(terminal.lines([matmul, add])))
+    assert text.endswith("the policy changes nothing.")
+
+
+def test_a_gather_into_a_dot_is_scattered_and_fails_the_gate_of_block_loads(row_of):
+    kernel = slow_kernels.by_pointers
+    row = row_of(kernel, HALVES, T=32, STEP=7, PRECISION=None)
+    loads = line_of(kernel, "loads")
+    assert {("no-block-io", loads), ("scattered-access", loads)} <= set(found(row))
+    assert {finding.file for finding in row.findings} == {slow_kernels.__file__}
+    assert ("scattered", True) in forms(row, "load") and ("DPAS", True) in forms(row, "dot")
+    for text in ("\n".join(terminal.lines([row])), "\n".join(markdown.lines([row], None))):
+        assert f"kernels.py:{loads} (bmg): each lane loads one element, 7 elements from" in text
+
+    good = replace(good_matmul(row_of), name=row.name)
+    assert "has lost 2D block IO" in gate.compare([good], [row]).worse[0]
+    assert gate.compare([row], [good]).passes
+    assert gate.compare([replace(good, machine_code=None, findings=None)], [row]).passes
+
+
+def test_the_advice_on_block_loads_is_for_the_installed_release(row_of):
+    arguments = {"T": 32, "STEP": 1, "PRECISION": None}
+    row = row_of(slow_kernels.by_pointers, HALVES, unaligned=["a"], **arguments)
+    first = row.findings[0]
+    assert (first.kind, first.line) == ("no-block-io", line_of(slow_kernels.by_pointers, "loads"))
+    # Only the releases that have descriptors make block loads of plain pointers.
+    expected = "divisible by 16" if HAS_DESCRIPTORS else "tl.make_block_ptr"
+    assert expected in first.advice and first.checked == HAS_DESCRIPTORS
+
+
+@pytest.mark.parametrize(
+    ("device", "advice", "checked"),
+    [("bmg", 'input_precision="tf32"', True), ("dg2", "no change to the kernel can do", False)],
+)
+def test_a_dot_of_multiply_adds_is_told_what_its_device_can_do(row_of, device, advice, checked):
+    kernel, types = slow_kernels.by_pointers, ("*fp32",) * 3 + ("i32",)
+    row = row_of(kernel, types, device=device, T=16, STEP=1, PRECISION="ieee")
+    [finding] = row.findings
+    assert found(row) == [("no-dpas", line_of(kernel, "multiplies"))]
+    assert advice in finding.advice and finding.checked == checked
+    assert forms(row, "dot") == {("multiply-adds", True)}
+
+
+@pytest.mark.parametrize(
+    ("kernel", "types", "kind", "comment"),
+    [
+        (slow_kernels.divide, ("*i64", "i32"), "emulated-division", "divides"),
+        (slow_kernels.sum_each_step, ("*fp32", "i32"), "barrier-in-loop", "sums"),
+        (slow_kernels.transpose, ("*fp32", "i32"), "layout-change", "transposes"),
+    ],
+    ids=["division", "reduction", "transpose"],
+)
+def test_costly_lines_are_named(row_of, kernel, types, kind, comment):
+    row = row_of(kernel, types, wishes=Wishes(), N=64 if kind == "layout-change" else 1024)
+    assert found(row) == [(kind, line_of(kernel, comment))]
+
+
+def test_occupancy_that_shared_memory_limits_is_a_finding(row_of):
+    row = row_of(slow_kernels.transpose, ("*fp32", "i32"), N=128)
+    assert (row.machine_code.occupancy_limit, row.findings[-1].kind) == (
+        "shared memory",
+        "low-occupancy",
+    )
+
+
+def test_without_line_information_a_finding_has_no_place(row_of, monkeypatch):
+    monkeypatch.setenv("TRITON_DISABLE_LINE_INFO", "1")
+    row = row_of(slow_kernels.divide, ("*i64", "i32"), N=128)
+    assert found(row) == [("emulated-division", None)]
+
+
+@triton.jit
+def addresses(x, n):
+    at = tl.arange(0, 64)
+    rows, columns = at[:, None], at[None, :]
+    total = tl.load(x + rows * n + columns)  # rows
+    total += tl.load(x + tl.trans(rows * n + 63 - columns))  # reversed
+    total += tl.load(x + rows * 64 + columns * 2)  # pairs
+    total += tl.load(x + (rows * 64 + columns) % 100 + columns // 8 * n)  # runs
+    total += tl.load(x + rows * 640 + columns * 5)  # five
+    total += tl.load(x + rows * n + columns * n)  # runtime
+    pointers = x + rows * 640 + columns * 9
+    for _ in range(n):
+        total += tl.load(pointers)  # carried
+        pointers += n
+    tl.store(x + rows * 64 + columns, total)
+
+
+def test_only_addresses_that_are_far_apart_along_every_axis_are_scattered(tmp_path):
+    lines = SourceOps(ir_files.text_of(job_of(addresses, ("*fp32", "i32"), tmp_path).path)).lines
+    expected = {"five": 5, "runtime": "runtime", "carried": 9}
+    for comment in ("rows", "reversed", "pairs", "runs", *expected):
+        [access] = lines[__file__, line_of(addresses, comment)].accesses
+        assert access.scatter == expected.get(comment), comment
+
+
+LISTING = """L0:
+(W) send.ugm (1|M0) r1 r127 null:0 0x0 0x1 // rd:1; load.ugm.d32x16t.a32.ca.cc.bti[255]
+(W&f1.0) jmpi L88
+L32:
+    send.ugm (16|M0) r38 r28 null:0 0x0 0x4 // wr:2+0, rd:4; load.ugm.d32x4.a64
+    mad (16|M0) r7 r1 r2 r3 {Compacted}
+    send.ugm (1|M0) null r14 null:0 0x0 0x2 // wr:1+0, rd:0; load_block2d.ugm.d16.a64.ca.ca
+(f0.0) goto.b (32|M0) L88 L32
+L88:
+(W) send.ugm (1|M0) null r1 r2:4 a0.2 0x4 // wr:1+4, rd:0; store.ugm.d32x64t.a32.ss[a0.2]
+    send.ugm (32|M0) null r1 r2:2 0x0 0x4 // wr:4+2, rd:0; store.ugm.d16u32.a64
+(W) send.gtwy (1|M0) null r127 null:0 0x0 0x2 {EOT} // wr:1+0, rd:0; end of thread
+L136:
+(W) jmpi L88
+"""
+
+
+def test_loops_widths_and_offsets_are_read_and_spills_are_not_the_users_accesses():
+    instructions = [i for i in read_instructions(LISTING) if i.kind != "other"]
+    assert [(i.offset, i.kind, i.in_loop, i.lane_bytes) for i in instructions] == [
+        (32, "load", True, 16),
+        (48, "mad", True, 0),
+        (56, "prefetch", True, 0),
+        (104, "store", False, 2),
+    ]
+
+
+PRINTED = """python: /llvm/ADT/ArrayRef.h:446: T& at(size_t): Assertion `i < n' failed.
+module { ... }
+/a b/k.py:13:0: error: Failures have been detected while processing an MLIR pass pipeline
+/a b/k.py:13:0: note: Pipeline failed while executing [`TritonIntelGPUPipeline` on 'builtin.module'
+"""
+CAUSES = [
+    "Triton's pass TritonIntelGPUPipeline failed",
+    "ArrayRef.h:446: Assertion `i < n' failed",
+    "/a b/k.py:13:0: Failures have been detected while processing an MLIR pass pipeline",
+]
+
+
+@pytest.mark.parametrize(
+    "ending", ["raise RuntimeError('no')", "os.abort()"], ids=["error", "abort"]
+)
+def test_a_compile_failure_keeps_tritons_words_and_names_a_change_that_compiles(
+    tmp_path, monkeypatch, cold_cache, ending
+):
+    """Releases fail on different kernels, so the fault is planted: it needs a pipelined loop."""
+    job = job_of(slow_kernels.sum_each_step, ("*fp32", "i32"), tmp_path, N=64)
+    (tmp_path / "sitecustomize.py").write_text(f"""
+import os, triton.backends
+backend = triton.backends.backends["intel"].compiler
+genuine = backend.make_ttgir
+def make_ttgir(*arguments):
+    if arguments[-2].num_stages > 1:
+        os.write(2, {PRINTED.encode()!r})
+        {ending}
+    return genuine(*arguments[-4:])
+backend.make_ttgir = lambda self, mod, metadata, *rest: make_ttgir(mod, metadata, *rest)
+""")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    [row] = rows_from_a_worker([job], CHECKED)
+    assert row.error.split("\n")[:3] == CAUSES
+    assert "it compiles, and is clean, at num_stages=1" in "\n".join(terminal.lines([row]))
+
+
+def test_configs_are_grouped_with_only_the_settings_that_differ():
+    def config(block, spill, device="bmg"):
+        labels = {"constants": f"D=128, SHAPE=(1, 2), BLOCK={block}", "config": "num_warps=4"}
+        return plain_row("tuned", spill, device=device, **labels)
+
+    rows = [config(32, 0), plain_row("lone"), config(64, 640), config(32, 64, "pvc")]
+    table = [line.split() for line in next(terminal.lines(rows)).split("\n")[2:]]
+    assert " ".join(table[0]) == "tuned bmg: 1 of 2 clean; pvc: no clean config"
+    assert [line[:2] for line in table[1:]] == [
+        ["BLOCK=32", "bmg"],
+        ["BLOCK=64", "bmg"],
+        ["BLOCK=32", "pvc"],
+        ["lone", "warps=4"],
+    ]
+    assert "|  | BLOCK=64 | bmg | 640 B | 128 | 640 B | spills |" in markdown.lines(rows, None)

@@ -1,0 +1,71 @@
+"""Kernels that are slow in one known way each, and good ones.
+
+A comment marks each line that a finding should name.
+"""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def by_blocks(a, b, c, K, T: tl.constexpr):
+    total = tl.zeros((T, T), tl.float32)
+    left = tl.make_block_ptr(a, (T, K), (K, 1), (0, 0), (T, T), (1, 0))
+    right = tl.make_block_ptr(b, (K, T), (T, 1), (0, 0), (T, T), (1, 0))
+    for _ in range(0, K, T):
+        first = tl.load(left)  # loads
+        total += tl.dot(first, tl.load(right))  # multiplies
+        left, right = tl.advance(left, (0, T)), tl.advance(right, (T, 0))
+    tl.store(tl.make_block_ptr(c, (T, T), (T, 1), (0, 0), (T, T), (1, 0)), total)
+
+
+@triton.jit
+def by_pointers(a, b, c, K, T: tl.constexpr, STEP: tl.constexpr, PRECISION: tl.constexpr):
+    at, total = tl.arange(0, T), tl.zeros((T, T), tl.float32)
+    for start in range(0, K, T):
+        inner = start + at
+        left = tl.load(a + at[:, None] * K + inner[None, :] * STEP)  # loads
+        right = tl.load(b + inner[:, None] * T + at[None, :])
+        total += tl.dot(left, right, input_precision=PRECISION)  # multiplies
+    tl.store(c + at[:, None] * T + at[None, :], total)
+
+
+@triton.jit
+def add(x, y, out, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + at, tl.load(x + at, at < n) + tl.load(y + at, at < n), at < n)
+
+
+@triton.jit
+def by_descriptors(a, b, c, K, T: tl.constexpr):
+    total = tl.zeros((T, T), tl.float32)
+    left = tl.make_tensor_descriptor(a, (T, K), (K, 1), (T, T))
+    right = tl.make_tensor_descriptor(b, (K, T), (T, 1), (T, T))
+    for start in range(0, K, T):
+        total += tl.dot(left.load([0, start]), right.load([start, 0]))
+    tl.make_tensor_descriptor(c, (T, T), (T, 1), (T, T)).store([0, 0], total)
+
+
+@triton.jit
+def divide(x, n, N: tl.constexpr):
+    at = tl.arange(0, N)
+    quotient = tl.load(x + at) // n  # divides
+    tl.store(x + at, quotient)
+
+
+@triton.jit
+def sum_each_step(x, n, N: tl.constexpr):
+    total = 0.0
+    for step in range(n):
+        block = tl.load(x + step * N + tl.arange(0, N))
+        total += tl.sum(block)  # sums
+    tl.store(x, total)
+
+
+@triton.jit
+def transpose(x, n, N: tl.constexpr):
+    at = tl.arange(0, N)[:, None] * N + tl.arange(0, N)[None, :]
+    total = tl.zeros((N, N), tl.float32)
+    for step in range(n):
+        total = tl.trans(total) + tl.load(x + step * N * N + at)  # transposes
+    tl.store(x + at, total)
