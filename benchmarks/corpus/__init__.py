@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
-from . import attention, inductor, losses, matmuls, norms, pointwise, scans
+from . import attention, block_io, experts, inductor, losses, matmuls, norms, pointwise, scans
 from ._case import Case
 
 # The forecast's constants are fitted to these families alone.
-_CALIBRATION = (norms, pointwise, matmuls, scans)
+_CALIBRATION = (norms, pointwise, matmuls, scans, block_io, experts)
 CALIBRATION_FAMILIES = tuple(family.__name__.rpartition(".")[2] for family in _CALIBRATION)
 
 

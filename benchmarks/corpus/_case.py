@@ -18,6 +18,7 @@ _POINTER_SUFFIXES = {"_f32": "*fp32", "_ids": "*i64", "_i8": "*i8"}
 ROWS = {"BLOCK": (512, 1024, 2048, 4096, 8192, 16384, 32768), "warps": (2, 4, 8, 16, 32)}
 # triton-xpu 3.3's pipeliner asserts on a block pointer that is made inside the loop.
 UNPIPELINED = 1
+HAS_DESCRIPTORS = hasattr(triton.language, "make_tensor_descriptor")
 
 
 @dataclass(frozen=True)

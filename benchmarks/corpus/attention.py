@@ -3,7 +3,7 @@
 import triton
 import triton.language as tl
 
-from ._case import UNPIPELINED, per_lane, variants
+from ._case import HAS_DESCRIPTORS, UNPIPELINED, per_lane, variants
 
 
 @triton.jit
@@ -73,6 +73,43 @@ def query_grad(
 
 
 @triton.jit
+def unmasked_attention(
+    q_ptr, k_ptr, v_ptr, y_ptr, n, scale: float, M: tl.constexpr, N: tl.constexpr, D: tl.constexpr
+):
+    row, dim = tl.program_id(0) * M + tl.arange(0, M)[:, None], tl.arange(0, D)
+    q = tl.load(q_ptr + row * D + dim[None, :])
+    keys = k_ptr + tl.arange(0, N)[None, :] * D + dim[:, None]
+    values = v_ptr + tl.arange(0, N)[:, None] * D + dim[None, :]
+    top = tl.full([M], -float("inf"), tl.float32)
+    total = tl.zeros([M], tl.float32)
+    y = tl.zeros([M, D], tl.float32)
+    for _ in range(0, n, N):
+        top, total, y = _absorb(tl.dot(q, tl.load(keys)) * scale, tl.load(values), top, total, y)
+        keys += N * D
+        values += N * D
+    tl.store(y_ptr + row * D + dim[None, :], y / total[:, None])
+
+
+@triton.jit
+def described_attention(
+    q_ptr, k_ptr, v_ptr, y_ptr, n, scale: float, M: tl.constexpr, N: tl.constexpr, D: tl.constexpr
+):
+    first = tl.program_id(0) * M
+    q = tl.make_tensor_descriptor(q_ptr, [n, D], [D, 1], [M, D]).load([first, 0])
+    keys = tl.make_tensor_descriptor(k_ptr, [n, D], [D, 1], [N, D])
+    values = tl.make_tensor_descriptor(v_ptr, [n, D], [D, 1], [N, D])
+    top = tl.full([M], -float("inf"), tl.float32)
+    total = tl.zeros([M], tl.float32)
+    y = tl.zeros([M, D], tl.float32)
+    for start in range(0, first + M, N):
+        is_seen = first + tl.arange(0, M)[:, None] >= start + tl.arange(0, N)[None, :]
+        scores = tl.where(is_seen, tl.dot(q, keys.load([start, 0]).T) * scale, -1e6)
+        top, total, y = _absorb(scores, values.load([start, 0]), top, total, y)
+    target = tl.make_tensor_descriptor(y_ptr, [n, D], [D, 1], [M, D])
+    target.store([first, 0], (y / total[:, None]).to(q.dtype))
+
+
+@triton.jit
 def paged_decode(q_ptr, k_ptr, v_ptr, page_ids, y_ptr, n, N: tl.constexpr, D: tl.constexpr):
     dim = tl.arange(0, D)
     q = tl.load(q_ptr + tl.program_id(0) * D + dim).to(tl.float32)
@@ -99,7 +136,9 @@ def _is_modest(M, N, D, warps):
 
 def cases():
     tiles = {"M": (16, 32, 64, 128), "N": (16, 32, 64), "D": (32, 64, 128), "warps": (2, 4, 8, 16)}
-    for kernel, count in ((block_attention, 12), (causal_attention, 10), (query_grad, 7)):
+    counts = [(block_attention, 12), (causal_attention, 10), (query_grad, 7)]
+    counts += [(unmasked_attention, 8)] + [(described_attention, 8)] * HAS_DESCRIPTORS
+    for kernel, count in counts:
         yield from variants(
             "attention",
             kernel,

@@ -25,8 +25,9 @@ BUILT_IN: tuple[type[Pass], ...] = (
 
 def options_of(kind: type[Pass]) -> dict[str, object]:
     """Each option as it is spelled on the command line, with its default."""
-    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    return {field.name.replace("_", "-"): field.default for field in fields}
+    if not dataclasses.is_dataclass(kind):
+        return {}
+    return {field.name.replace("_", "-"): field.default for field in dataclasses.fields(kind)}
 
 
 def _load(entry: EntryPoint, taken: set[str]) -> type[Pass]:
