@@ -1,0 +1,112 @@
+"""Executes random kernels under `never` and under `fit`, on the CPU device.
+
+    PYTHONPATH=python_tests python -m support.fit_trials FIRST_SEED COUNT [--really-spill]
+
+A kernel that really spills takes IGC seconds, and its result does not depend on IGC. So by default
+the kernels are small, and `fit` is told that they spill until it reaches a variant that was drawn.
+"""
+
+import argparse
+import contextlib
+import os
+import random
+import runpy
+import tempfile
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from unittest import mock
+
+import torch
+
+import triton_grf
+from support import random_kernels
+from support.cpu_device import executing, fresh
+from triton_grf._core.conduct import conduct
+from triton_grf._core.record import Build
+from triton_grf._triton import stages
+
+_SMALL_TILE, _SPILLING_TILE = 64, 4096
+
+
+@contextlib.contextmanager
+def _pretended_spills(seed, num_warps):
+    chance = random.Random(f"goal {seed}")
+    goal, shortens = num_warps * chance.choice((2, 4, 4, 8, 16)), chance.random() < 0.25
+
+    def steered(case, build, _):
+        def pretend(request):
+            if request.shortened or (request.num_warps == goal and not shortens):
+                return build(request)
+            return Build(**asdict(request), grf=256, spill_bytes=1 + (request.num_warps != goal))
+
+        return conduct(case, pretend)
+
+    def clean(spirv, *_, mode, num_warps, **__):
+        return Build(mode, num_warps, grf=256, spill_bytes=0), spirv
+
+    with (
+        mock.patch.object(stages, "conduct", steered),
+        mock.patch.object(stages.builder, "build", clean),
+    ):
+        yield
+
+
+def _execute(kernel, drawn, policy):
+    memory = drawn.memory()
+    pointers = (memory[start:] for start in drawn.starts)
+    sizes = (random_kernels.ROUNDS, drawn.rows, drawn.columns)
+    with executing() as driver:
+        if policy == "fit":
+            del driver.get_current_target().arch["triton_grf_spirv_only"]
+        compiled = fresh(kernel)[(1,)](
+            *pointers, *sizes, num_warps=drawn.num_warps, large_grf=policy
+        )
+    return memory, triton_grf.decision(compiled)
+
+
+def trial(seed, folder, really_spills=False):
+    """What is true of this seed's kernel, as a set of labels. "WRONG" breaks the promise."""
+    drawn = random_kernels.draw(seed, _SPILLING_TILE if really_spills else _SMALL_TILE)
+    path = Path(folder, f"kernel_{seed}.py")
+    path.write_text(drawn.source)
+    kernel, expected = runpy.run_path(str(path))["kernel"], drawn.expected()
+    as_written, _ = _execute(kernel, drawn, "never")
+    with contextlib.nullcontext() if really_spills else _pretended_spills(seed, drawn.num_warps):
+        fitted, kept = _execute(kernel, drawn, "fit")
+    is_sound, is_right = torch.equal(as_written, expected), torch.equal(fitted, expected)
+    has_more_warps = kept["num_warps"] != drawn.num_warps
+    facts = {
+        "executed": True,
+        "right under never": is_sound,
+        "given more warps": has_more_warps,
+        "warps left alone": not has_more_warps,
+        "spread": kept["builds"][-1]["spread"],
+        "shortened": kept["builds"][-1]["shortened"],
+        "with a dot": "tl.dot" in drawn.body,
+        "WRONG": is_sound and not is_right,
+        "wrong under both": not is_sound and not is_right,
+    }
+    return {label for label, holds in facts.items() if holds}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first_seed", type=int)
+    parser.add_argument("count", type=int)
+    parser.add_argument("--really-spill", action="store_true", help="large tiles, built by IGC")
+    arguments = parser.parse_args()
+    counts = Counter()
+    for seed in range(arguments.first_seed, arguments.first_seed + arguments.count):
+        # A cache of its own, as what `fit` was told is no part of a kernel's key.
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["TRITON_CACHE_DIR"] = folder
+            labels = trial(seed, folder, arguments.really_spill)
+        print(f"{seed}: {'; '.join(sorted(labels))}", flush=True)
+        counts.update(labels)
+    print(*(f"{count} {label}" for label, count in counts.most_common()), sep="\n")
+    return bool(counts["WRONG"])
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
