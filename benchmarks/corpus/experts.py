@@ -35,7 +35,7 @@ def routed(
         total = tl.dot(x, tl.load(right, depth[:, None] < k - start, 0.0), total)
         left += K
         right += K
-    total *= tl.load(p_f32 + token, token < m, 0.0)
+    total *= tl.load(gain_f32 + token, token < m, 0.0)
     tl.store(y_ptr + token * n + col, total, (token < m) & (col < n))
 
 
