@@ -8,27 +8,39 @@ import json
 import random
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+import triton
 
 import build_time_measure as measure
 import corpus
+from build_time_lowering import Lowering
 from build_time_summary import table
 
-_SCHEMA = 1
+_SCHEMA = 2
 _ROOT = Path(__file__).resolve().parents[1]
+_PARTS = ("lower", "native", "fit", "load")
 
 
 def _arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="bmg,pvc,dg2", help="default: %(default)s")
-    parser.add_argument("--folder", type=Path, default=_ROOT / "build/build-time", help="results")
+    parser.add_argument("--device", default="bmg,pvc", help="default: %(default)s")
+    folder = _ROOT / f"build/build-time-{triton.__version__}"
+    parser.add_argument("--folder", type=Path, default=folder, help="results, and lowered kernels")
     parser.add_argument("--kernels", type=Path, help="a Triton cache to use in place of the corpus")
     parser.add_argument("--limit", type=int, help="only this many kernels, drawn at random")
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long")
     parser.add_argument(
         "--sample", type=int, default=4, metavar="N", help="`auto` and load time: every Nth kernel"
     )
-    parser.add_argument("--no-load-time", action="store_true", help="needs neither g++ nor SYCL")
-    parser.add_argument("--table", action="store_true", help="only print what has been measured")
+    parser.add_argument(
+        "--parts",
+        nargs="*",
+        choices=_PARTS,
+        default=_PARTS,
+        help="default: all; with none, print what has been measured. `load` needs g++ and SYCL",
+    )
     parser.add_argument("--load-time-child", metavar="DEVICE", help=argparse.SUPPRESS)
     return parser.parse_args()
 
@@ -41,77 +53,73 @@ def _saved(results):
     return [row for row in rows if row["schema"] == _SCHEMA]
 
 
-def _measure_missing(results, path, jobs, measure_one):
-    """`jobs` are (number, case, device). The first is run once more beforehand, to warm up."""
-    done = {(row["path"], row["device"], row["name"]) for row in _saved(results)}
-    jobs = [job for job in jobs if (path, job[2], job[1].name) not in done]
-    for position, (number, case, device) in enumerate(jobs[:1] + jobs):
-        print(f"{path} {position}/{len(jobs)} {device} {case.name}", file=sys.stderr)
-        try:
-            figures = measure_one(number, case, device)
-        except Exception:
-            if measure.stock_can_build(case, device):
-                raise
-            print("left out: stock Triton cannot build it either", file=sys.stderr)
-            continue
-        if position:
-            row = {"path": path, "device": device, "name": case.name, "family": case.family}
-            with results.open("a") as file:
-                print(f"\n{json.dumps({'schema': _SCHEMA, **row, **figures})}", end="", file=file)
+def _measure(part, number, case, device, arguments):
+    """None for a kernel that is left out: stock Triton cannot build it either."""
+    try:
+        lowering = Lowering(case, device, arguments.folder)
+    except (RuntimeError, triton.CompilationError) as error:
+        print(f"left out: {str(error).splitlines()[-1]}", file=sys.stderr)
+        return None
+    # Which side goes first alternates, among the sampled kernels as well.
+    plugin_first = (number // arguments.sample) % 2 == 1
+    is_sampled = number % arguments.sample == 0
+    if part == "native":
+        return measure.native(
+            case, lowering, device, plugin_first=plugin_first, with_auto=is_sampled
+        )
+    if part == "load" and is_sampled:
+        return measure.load_time(case, plugin_first=plugin_first)
+    return measure.fit(case, lowering, device) if part == "fit" else None
 
 
-def _run(arguments, results):
+def _run(arguments, results, parts, devices):
     if arguments.kernels:
         cases = corpus.cases_in(arguments.kernels)
     else:
         cases = corpus.benchmark_cases(arguments.folder)
     random.Random(0).shuffle(cases)
-    child = arguments.load_time_child
-    devices = [child] if child else arguments.device.split(",")
-    jobs = [
-        (number, case, device)
-        for number, case in enumerate(cases[: arguments.limit])
-        for device in devices
-        if case.suits(device)
-    ]
-
-    def is_sampled(number):
-        return number % arguments.sample == 0
-
-    # Which side goes first alternates, among the sampled kernels as well.
-    def plugin_first(number):
-        return (number // arguments.sample) % 2 == 1
-
-    def load_time(number, case, device):
-        return measure.load_time(case, plugin_first=plugin_first(number))
-
-    def native(number, case, device):
-        order = plugin_first(number)
-        return measure.native(case, device, plugin_first=order, with_auto=is_sampled(number))
-
-    if child:
-        _measure_missing(results, "load", [job for job in jobs if is_sampled(job[0])], load_time)
-        return
-    _measure_missing(results, "native", jobs, native)
-    if not arguments.no_load_time:
-        sys.path.append(str(_ROOT / "python_tests"))
-        from support import level_zero
-
-        for device in devices:
-            level_zero.run(device, __file__, *sys.argv[1:], "--load-time-child", device, check=True)
+    done = {(row["part"], row["device"], row["name"]) for row in _saved(results)}
+    deadline = time.monotonic() + arguments.seconds
+    for part in parts:
+        jobs = [
+            (number, case, device)
+            for number, case in enumerate(cases[: arguments.limit])
+            for device in devices
+            if case.suits(device) and (part, device, case.name) not in done
+        ]
+        if jobs and part in ("native", "load"):
+            # Starts the workers and fills the system's caches.
+            _measure(part, *jobs[0], arguments)
+        for position, (number, case, device) in enumerate(jobs, 1):
+            if time.monotonic() > deadline:
+                return
+            print(f"{part} {position}/{len(jobs)} {device} {case.name}", file=sys.stderr)
+            if figures := _measure(part, number, case, device, arguments):
+                row = {"part": part, "device": device, "name": case.name, "family": case.family}
+                with results.open("a") as file:
+                    file.write(f"\n{json.dumps({'schema': _SCHEMA, **row, **figures})}")
 
 
 def main():
     arguments = _arguments()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     results = arguments.folder / ("outside.jsonl" if arguments.kernels else "results.jsonl")
-    if not arguments.table:
+    child, devices = arguments.load_time_child, arguments.device.split(",")
+    parts = ["load"] if child else [part for part in arguments.parts if part != "load"]
+    if parts:
         with tempfile.TemporaryDirectory() as scratch:
             measure.start(scratch)
-            _run(arguments, results)
-    if not arguments.load_time_child:
-        rows = _saved(results)
-        print(table(rows) if rows else f"no results in {results}")
+            _run(arguments, results, parts, [child] if child else devices)
+    if child:
+        return
+    if "load" in arguments.parts:
+        sys.path.append(str(_ROOT / "python_tests"))
+        from support import level_zero
+
+        for device in devices:
+            level_zero.run(device, __file__, *sys.argv[1:], "--load-time-child", device, check=True)
+    rows = _saved(results)
+    print(table(rows) if rows else f"no results in {results}")
 
 
 if __name__ == "__main__":

@@ -1,169 +1,164 @@
 """Times one kernel's builds: Triton's stock sequence, and the plugin's, one beside the other."""
 
+import functools
+import json
 import os
-import resource
+import re
 import subprocess
+import sys
 import tempfile
 import threading
 import time
 from pathlib import Path
 
+import psutil
 import triton
+from elftools.elf.elffile import ELFFile
 
 import triton_grf
-from triton_grf._core.devices import LARGE_GRF, SMALL_GRF, require_device
-from triton_grf._core.flags import with_mode
-from triton_grf._native import zebin
-from triton_grf._native.locate import require_ocloc
-from triton_grf._native.ocloc import OUTPUT_NAME, compile_arguments
-from triton_grf._native.workers import POOL
-from triton_grf._offline.target import target_for
-from triton_grf._triton import stages
+import triton_grf_passes as passes
 
-_forecasts = []
+_FLAGS = {
+    "default": "",
+    "large": "-cl-intel-256-GRF-per-thread",
+    "auto": "-cl-intel-enable-auto-large-GRF-mode",
+}
+_NARROW_REGISTERS = ("dg2", "mtl", "arl-h")
 
 
 def start(scratch):
-    """Make every compile cold, and take note of each forecast and its cost."""
+    """Make every compile cold."""
     os.environ.update(TRITON_CACHE_DIR=str(scratch), TRITON_ALWAYS_COMPILE="1")
-    forecast = stages.forecast
-
-    def timed(*arguments):
-        began = time.perf_counter()
-        verdict = forecast(*arguments)
-        _forecasts.append((verdict, time.perf_counter() - began))
-        return verdict
-
-    stages.forecast = timed
 
 
-def _cpu_seconds():
-    """Of this process, and of the compilers: finished children and workers, once those are idle."""
+@functools.cache
+def _ocloc_command():
+    doctor = [Path(sys.executable).with_name("triton-grf"), "doctor", "--json"]
+    command = json.loads(subprocess.run(doctor, capture_output=True).stdout)["ocloc"]
+    return command or sys.exit("there is no ocloc: run `triton-grf setup`")
+
+
+def _compiler_seconds():
+    """The CPU time of finished children, and of the plugin's workers once those are idle."""
     for thread in threading.enumerate():
         if thread.name.startswith("triton-grf"):
             thread.join()
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    stats = (Path(f"/proc/{pid}/stat").read_text() for pid in POOL.process_ids())
-    ticks = sum(int(field) for stat in stats for field in stat.rpartition(")")[2].split()[11:13])
-    workers = ticks / os.sysconf("SC_CLK_TCK")
-    return time.process_time(), children.ru_utime + children.ru_stime + workers
+    own = psutil.Process()
+    workers = sum(sum(child.cpu_times()[:2]) for child in own.children())
+    return workers + own.cpu_times().children_user + own.cpu_times().children_system
 
 
-def _cpu_since(before):
-    own, compilers = (now - then for now, then in zip(_cpu_seconds(), before, strict=True))
-    return {"cpu": own + compilers, "compiler_cpu": compilers}
-
-
-def stock_compile(case, target):
-    untouched = type(target)(
-        target.backend, {**target.arch, "triton_grf_spirv_only": True}, target.warp_size
-    )
-    return triton.compile(case.source, target=untouched, options=case.options)
-
-
-def ocloc(spirv, device, mode):
-    """One ocloc process, as Triton starts it. A failed build counts as an endless spill."""
+def ocloc(lowering, device, mode):
+    """One ocloc process, as Triton starts and reads it. A failure counts as an endless spill."""
     began = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "kernel.spv").write_bytes(spirv)
-        arguments = compile_arguments("kernel.spv", device, with_mode("", mode))
-        done = subprocess.run(
-            [*require_ocloc(device).command, *arguments], cwd=folder, capture_output=True
-        )
-        seconds = time.perf_counter() - began
-        if done.returncode:
-            return {"seconds": seconds, "spill": float("inf"), "grf": None}
-        facts = zebin.read_facts(next(Path(folder).glob(f"{OUTPUT_NAME}*")).read_bytes())
-    return {"seconds": seconds, "spill": facts.spill_bytes, "grf": facts.grf}
+        source, binary = Path(folder, "kernel.spv"), Path(folder, "kernel.bin")
+        source.write_bytes(lowering.spirv)
+        flags = f"{lowering.metadata['build_flags']} {_FLAGS[mode]}"
+        arguments = ["-file", source, "-o", binary, "-spirv_input", "-device", device]
+        command = [*_ocloc_command(), "compile", *arguments, "-options", flags]
+        if subprocess.run(command, capture_output=True).returncode:
+            return {"seconds": time.perf_counter() - began, "spill": float("inf")}
+        with binary.open("rb") as file:
+            info = ELFFile(file).get_section_by_name(".ze_info").data()
+    spill = re.search(rb"spill_size: *(\d+)", info)
+    return {"seconds": time.perf_counter() - began, "spill": int(spill[1]) if spill else 0}
 
 
-def stock_can_build(case, device):
-    """Some kernels need what a device lacks: dg2 has no fp64, which `sqrt_rn` uses."""
-    try:
-        spirv = stock_compile(case, target_for(require_device(device))).asm["spv"]
-    except RuntimeError:
-        return False
-    return ocloc(spirv, device, "default")["grf"] is not None
-
-
-def _stock(case, device):
-    cpu, began = _cpu_seconds(), time.perf_counter()
-    spirv = stock_compile(case, target_for(require_device(device))).asm["spv"]
-    triton_seconds = time.perf_counter() - began
-    builds = [ocloc(spirv, device, "default")]
+def _stock(lowering, device):
+    _ocloc_command()
+    cpu = _compiler_seconds()
+    builds = [ocloc(lowering, device, "default")]
     if builds[0]["spill"]:
-        builds.append(ocloc(spirv, device, LARGE_GRF))
-    native = sum(build["seconds"] for build in builds)
-    return spirv, {
-        "triton": triton_seconds,
-        "native": native,
-        "whole": triton_seconds + native,
-        **_cpu_since(cpu),
+        builds.append(ocloc(lowering, device, "large"))
+    return {
+        "native": sum(build["seconds"] for build in builds),
+        "compiler_cpu": _compiler_seconds() - cpu,
         "first_spill": builds[0]["spill"],
         "spill": builds[-1]["spill"],
-        "last_seconds": builds[-1]["seconds"],
     }
 
 
-def _plugin(case, target, policy):
-    _forecasts.clear()
-    cpu, began = _cpu_seconds(), time.perf_counter()
-    options = {**case.options, "large_grf": policy}
-    kernel = triton.compile(case.source, target=target, options=options)
-    if triton_grf.decision(kernel) is None:
-        kernel._init_handles()
-    whole = time.perf_counter() - began
-    decision = triton_grf.decision(kernel)
-    analysis = sum(seconds for _, seconds in _forecasts)
+def analysis_seconds(ttgir, device, timer=time.perf_counter):
+    """What the plugin spends on the forecast, which its record of a build leaves out."""
+    began = timer()
+    try:
+        machine = passes.Machine(32 if device in _NARROW_REGISTERS else 64)
+        passes.forecast(passes.parse(ttgir), machine)
+    except passes.UnsupportedError:
+        pass
+    return timer() - began
+
+
+def _under_spill(case, lowering, device):
+    options = {**case.options, "large_grf": "spill"}
+    with lowering.replayed():
+        return triton_grf.decision(triton_grf.compile_for(lowering.path, device, options))
+
+
+def _plugin(case, lowering, device):
+    cpu = _compiler_seconds()
+    decision = _under_spill(case, lowering, device)
+    analysis = analysis_seconds(lowering.path.read_text("utf-8"), device)
     return {
         "analysis": analysis,
         "native": decision["build_seconds"] + analysis,
-        "whole": whole,
-        **_cpu_since(cpu),
-        "forecast": _forecasts[0][0],
+        "compiler_cpu": _compiler_seconds() - cpu,
+        "predicted": decision["predicted"],
+        "no_estimate": decision["no_estimate"],
         "spill": decision["spill_bytes"],
-        "num_warps": decision["num_warps"],
-        "simd": decision["simd"],
-        "has_dot": "tt.dot" in kernel.asm["ttgir"],
-        "builds": [build["seconds"] for build in decision["builds"]],
-        "shortened": decision["builds"][-1]["shortened"],
-        "spread": any(build["spread"] for build in decision["builds"]),
-        "spills": [build["spill_bytes"] for build in decision["builds"]],
         "overlapped": sum(b["seconds"] for b in decision["builds"]) > decision["build_seconds"],
     }
 
 
-def native(case, device, *, plugin_first, with_auto):
-    """The figures of the path on which ocloc builds at compile time."""
-    target = target_for(require_device(device))
-    result = {"plugin": _plugin(case, target, "spill")} if plugin_first else {}
-    spirv, result["stock"] = _stock(case, device)
-    if not plugin_first:
-        result["plugin"] = _plugin(case, target, "spill")
-    if with_auto:
-        result["auto"] = ocloc(spirv, device, "auto")
-    if result["stock"]["spill"]:
-        result["fit"] = _plugin(case, target, "fit")
-    return result
+def native(case, lowering, device, *, plugin_first, with_auto):
+    """The path on which ocloc builds at compile time. None if stock cannot build the kernel."""
+    sides = {"stock": lambda: _stock(lowering, device)}
+    sides["plugin"] = lambda: _plugin(case, lowering, device)
+    try:
+        result = {side: sides[side]() for side in sorted(sides, reverse=not plugin_first)}
+    except Exception:
+        if _stock(lowering, device)["spill"] < float("inf"):
+            raise
+        return None
+    auto = {"auto": ocloc(lowering, device, "auto")} if with_auto else {}
+    return {**result, **auto, "lowering": lowering.seconds, "ttgir": lowering.path.name}
 
 
-def _stock_load(case, driver):
-    """Asks for each mode by its flag, as triton-xpu 3.3's own retry is of another rule."""
-    kernel = stock_compile(case, driver.get_current_target())
-    began, spills = time.perf_counter(), []
-    for grf in (SMALL_GRF, LARGE_GRF):
-        arguments = (kernel.name, kernel.kernel, kernel.metadata.shared, with_mode("", grf), 0)
-        spills.append(driver.utils.load_binary(*arguments)[3])
-        if not spills[0]:
-            break
-    return {"native": time.perf_counter() - began, "first_spill": spills[0]}
+def fit(case, lowering, device):
+    """What stock's last build spills and, if anything, what `fit` leaves."""
+    if not (before := _under_spill(case, lowering, device)["spill_bytes"]):
+        return {"before": 0}
+    kernel = triton_grf.compile_for(case.source, device, {**case.options, "large_grf": "fit"})
+    decision = triton_grf.decision(kernel)
+    return {
+        "before": before,
+        "after": decision["spill_bytes"],
+        "has_dot": "tt.dot" in kernel.asm["ttgir"],
+        "reason": decision["reason"],
+    }
 
 
 def load_time(case, *, plugin_first):
-    """The figures of the path on which the active Level Zero driver builds at the first launch."""
-    driver = triton.runtime.driver.active
-    sides = {
-        "stock": lambda: _stock_load(case, driver),
-        "plugin": lambda: _plugin(case, driver.get_current_target(), "spill"),
-    }
+    """The path on which the active Level Zero driver builds at the first launch.
+
+    Stock's two builds are asked for by their modes, as each release retries by another rule.
+    """
+
+    def load(policy):
+        kernel = triton.compile(case.source, options={**case.options, "large_grf": policy})
+        kernel._init_handles()
+        return triton_grf.decision(kernel), kernel.asm["ttgir"]
+
+    def stock():
+        small = load("never")[0]
+        builds = [small, load("always")[0]] if small["spill_bytes"] else [small]
+        seconds = sum(build["build_seconds"] for build in builds)
+        return {"native": seconds, "first_spill": small["spill_bytes"]}
+
+    def plugin():
+        decision, ttgir = load("spill")
+        return {"native": decision["build_seconds"] + analysis_seconds(ttgir, decision["device"])}
+
+    sides = {"stock": stock, "plugin": plugin}
     return {side: sides[side]() for side in sorted(sides, reverse=not plugin_first)}

@@ -2,17 +2,15 @@
 
 import tempfile
 import time
-import timeit
+from pathlib import Path
 
 import triton
 import triton.language as tl
 from triton.compiler import ASTSource
 
 import build_time_measure as measure
+from build_time_lowering import Lowering
 from corpus import Case
-from triton_grf._core.devices import SMALL_GRF, require_device
-from triton_grf._offline.target import target_for
-from triton_grf._triton.forecast import forecast
 from triton_grf_passes import parse
 
 
@@ -26,23 +24,22 @@ def _unrolled(x_ptr, n, ROUNDS: tl.constexpr):
     tl.store(x_ptr + col, y, col < n)
 
 
-def _line(rounds, device):
+def _line(rounds, folder):
     signature = {"x_ptr": "*fp32", "n": "i32", "ROUNDS": "constexpr"}
-    case = Case("scaling", "unrolled", ASTSource(_unrolled, signature, {"ROUNDS": rounds}), {})
-    began = time.process_time()
-    ttgir = measure.stock_compile(case, target_for(device)).asm["ttgir"]
-    triton_seconds = time.process_time() - began
-    timer = timeit.Timer(lambda: forecast(ttgir, device, SMALL_GRF, 0), timer=time.process_time)
-    seconds, ops = min(timer.repeat(5, 1)), sum(1 for _ in parse(ttgir).walk())
+    source = ASTSource(_unrolled, signature, {"ROUNDS": rounds})
+    lowering = Lowering(Case("scaling", f"unrolled-{rounds}", source, {}), "bmg", folder)
+    ttgir = lowering.path.read_text("utf-8")
+    seconds = min(measure.analysis_seconds(ttgir, "bmg", time.process_time) for _ in range(5))
+    ops = sum(1 for _ in parse(ttgir).walk())
     return (
         f"{ops} ops: {seconds * 1e3:.1f} ms of CPU, {seconds / ops * 1e6:.0f} us an op, "
-        f"{seconds / triton_seconds:.1%} of Triton's stages"
+        f"{seconds / lowering.seconds:.1%} of Triton's stages"
     )
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         measure.start(scratch)
-        _line(1, require_device("bmg"))
+        _line(1, Path(scratch))
         for rounds in (10, 100):
-            print(_line(rounds, require_device("bmg")))
+            print(_line(rounds, Path(scratch)))

@@ -6,19 +6,16 @@ from pathlib import Path
 from . import attention, block_io, experts, inductor, losses, matmuls, norms, pointwise, scans
 from ._case import Case
 
-# The forecast's constants are fitted to these families alone.
-_CALIBRATION = (norms, pointwise, matmuls, scans, block_io, experts)
-CALIBRATION_FAMILIES = tuple(family.__name__.rpartition(".")[2] for family in _CALIBRATION)
+_WRITTEN = (norms, pointwise, matmuls, block_io, experts, scans, losses, attention)
 
 
-def calibration_cases() -> list[Case]:
-    return [case for family in _CALIBRATION for case in family.cases()]
+def written_cases() -> list[Case]:
+    return [case for family in _WRITTEN for case in family.cases()]
 
 
 def benchmark_cases(cache: Path) -> list[Case]:
     """The same on every run. Inductor's output is kept in `cache`."""
-    cases = [*calibration_cases(), *losses.cases(), *attention.cases(), *inductor.cases(cache)]
-    return [case for case in cases if not case.is_spare]
+    return [*written_cases(), *inductor.cases(cache)]
 
 
 def cases_in(triton_cache: Path) -> list[Case]:

@@ -32,8 +32,6 @@ class Case:
     options: dict[str, Any]
     # Scalar multiply-adds per lane that its dots unroll into where DPAS is not used.
     unrolled_dot_size: int = 0
-    # Drawn for calibration alone.
-    is_spare: bool = False
 
     def suits(self, device: str) -> bool:
         """Triton has no DPAS on dg2, where a large dot then takes minutes to build."""
@@ -65,20 +63,13 @@ def variants(
 ) -> Iterator[Case]:
     """`count` seeded draws from the grid of `axes` (`warps` and the constexprs) that `keep` admits.
 
-    As many spare ones follow. Element type and alignment are drawn per case, so no two cases
-    differ in those alone.
+    Element type and alignment are drawn per case, so no two cases differ in those alone.
     """
     grid = [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
     grid = [point for point in grid if keep(**point)]
     draw = random.Random(kernel.__name__)
 
-    def points() -> Iterator[dict[str, Any]]:
-        drawn = draw.sample(grid, min(count, len(grid)))
-        yield from drawn
-        rest = [point for point in grid if point not in drawn]
-        yield from draw.sample(rest, min(count, len(rest)))
-
-    for number, point in enumerate(points()):
+    for point in draw.sample(grid, min(count, len(grid))):
         element, is_aligned = draw.choice(dtype), draw.choice(aligned)
         signature = _signature(kernel, element)
         attributes = {
@@ -94,7 +85,6 @@ def variants(
             ASTSource(kernel, signature, constexprs, attributes),
             {"num_warps": point["warps"], "num_stages": stages},
             dot_size(**point) // (point["warps"] * 32),
-            is_spare=number >= count,
         )
 
 

@@ -28,15 +28,8 @@ def generate(folder):
     from torch._inductor.compile_fx import compile_fx
     from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 
-    from triton_grf._core.devices import require_device
-    from triton_grf._offline.driver import OfflineDriver
-    from triton_grf._offline.inductor import attach as inductor_offline
+    from corpus._models import workloads
 
-    from ._models import workloads
-
-    device = require_device("bmg")
-    OfflineDriver(device).activate()
-    inductor_offline.install(device)
     torch._functorch.config.force_non_lazy_backward_lowering = True
     entries = {}
 
@@ -73,12 +66,17 @@ def cases(cache):
     if not (folder / "index.json").exists():
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as cold:
-            subprocess.run(
-                [sys.executable, "-c", f"import {__name__} as m; m.generate({str(folder)!r})"],
+            # The report is only what shows Inductor a GPU that is not there.
+            report = [Path(sys.executable).with_name("triton-grf"), "report", "--device", "bmg"]
+            done = subprocess.run(
+                [*report, "-m", __name__, "--", folder],
                 cwd=Path(__file__).parents[1],
                 env={**os.environ, "TORCHINDUCTOR_CACHE_DIR": cold},
-                check=True,
+                capture_output=True,
+                text=True,
             )
+        if not (folder / "index.json").exists():
+            raise RuntimeError(f"Inductor's kernels could not be generated:\n{done.stderr}")
     for name, source, function, arguments, options in json.loads(
         (folder / "index.json").read_text()
     ):
@@ -89,3 +87,7 @@ def cases(cache):
         spec.loader.exec_module(module)
         kernel = ASTSource(getattr(module, function), *ast.literal_eval(arguments))
         yield Case("inductor", name, kernel, {**options, "debug": True, "sanitize_overflow": False})
+
+
+if __name__ == "__main__":
+    generate(sys.argv[1])

@@ -55,9 +55,9 @@ module attributes {"ttg.num-warps" = 8 : i32, "ttg.threads-per-warp" = 16 : i32}
 #a = #ttg.dot_op<{opIdx = 0, parent = #mma, kWidth = 1}>
 #b = #ttg.dot_op<{opIdx = 1, parent = #mma, kWidth = 2}>
 module attributes {"ttg.num-warps" = 32 : i32, "ttg.threads-per-warp" = 16 : i32} {
-  // CHECK: {{^ *}}// %c 256x256xf32: {{[0-9]+}} B of 8192, DPAS result
-  // CHECK-NEXT: {{^ *}}// %y 32x256xf16: {{[0-9]+}} B of 4096, DPAS operand
-  // CHECK-NEXT: {{^ *}}// %x 256x32xf16: {{[0-9]+}} B of 2048, DPAS operand
+  // CHECK: {{^ *}}// %c 256x256xf32: {{[0-9]+}} B of 8192, passing
+  // CHECK-NEXT: {{^ *}}// %y 32x256xf16: {{[0-9]+}} B of 4096, slice of a DPAS operand
+  // CHECK-NEXT: {{^ *}}// %x 256x32xf16: {{[0-9]+}} B of 2048, slice of a DPAS operand
   tt.func @dpas(%pa: !tt.ptr<tensor<256x32xf16, #a>>, %pb: !tt.ptr<tensor<32x256xf16, #b>>, %pc: !tt.ptr<tensor<256x256xf32, #mma>>) {
     %c = tt.load %pc : !tt.ptr<tensor<256x256xf32, #mma>>
     %x = tt.load %pa : !tt.ptr<tensor<256x32xf16, #a>>

@@ -1,11 +1,14 @@
 // The kernel holds 16 KiB in each thread. A register file of 128 x 64 B has 8 KiB.
 // RUN: triton-grf-opt --select-grf %s | filecheck %s --check-prefixes=CHECK,SPILLS
-// RUN: triton-grf-opt --no-verify --select-grf=grf=256 %s | filecheck %s --check-prefixes=CHECK,UNSURE
+// RUN: triton-grf-opt --no-verify --select-grf=grf=320 %s | filecheck %s --check-prefixes=CHECK,UNSURE
 // RUN: triton-grf-opt --no-verify --select-grf='grf=256 register-bytes=32' %s | filecheck %s --check-prefixes=CHECK,SPILLS
 // RUN: triton-grf-opt --no-verify --select-grf=grf=1024 %s | filecheck %s --check-prefixes=CHECK,CLEAN
 
 // It will spill, but not surely by more than 8 KiB.
 // RUN: triton-grf-opt --no-verify --select-grf=threshold-bytes=8192 %s | filecheck %s --check-prefixes=CHECK,UNSURE
+
+// An attribute that the estimate was never checked on may stand for another lowering.
+// RUN: sed 's/tt.load %at/& {ttig.new_way}/' %s | triton-grf-opt --no-verify --select-grf | filecheck %s --check-prefixes=CHECK,UNSURE
 
 // A second run replaces the first one's mark.
 // RUN: triton-grf-opt --no-verify --pass-pipeline='builtin.module(select-grf, select-grf{grf=1024})' %s | filecheck %s --check-prefixes=CHECK,CLEAN

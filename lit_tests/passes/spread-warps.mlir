@@ -1,4 +1,4 @@
-// RUN: triton-grf-opt --split-input-file --spread-warps %s | grep -v '^ *//' | filecheck %s
+// RUN: %in-installed-dialect %s | triton-grf-opt --split-input-file --spread-warps | grep -v '^ *//' | filecheck %s
 
 // 16 rows keep two warps busy, and the other six take columns. The accesses get barriers.
 // CHECK:       warpsPerCTA = [2, 4], repCluster = [1, 1]}>
@@ -9,7 +9,7 @@
 // CHECK-NEXT:  gpu.barrier
 // CHECK-NEXT:  tt.store %sums
 // CHECK-NEXT:  tt.return
-#mma = #triton_intel_gpu.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 2, threadsPerWarp = 16, warpsPerCTA = [8, 1], repCluster = [1, 2]}>
+#mma = #ttig.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 2, threadsPerWarp = 16, warpsPerCTA = [8, 1], repCluster = [1, 2]}>
 #left = #ttg.dot_op<{opIdx = 0, parent = #mma, kWidth = 1}>
 #right = #ttg.dot_op<{opIdx = 1, parent = #mma, kWidth = 2}>
 module attributes {"ttg.num-warps" = 8 : i32, "ttg.threads-per-warp" = 16 : i32} {
@@ -29,7 +29,7 @@ module attributes {"ttg.num-warps" = 8 : i32, "ttg.threads-per-warp" = 16 : i32}
 // CHECK-LABEL: @busy
 // CHECK-NOT:   gpu.barrier
 // CHECK:       tt.return
-#mma = #triton_intel_gpu.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 2, threadsPerWarp = 16, warpsPerCTA = [8, 1], repCluster = [1, 2]}>
+#mma = #ttig.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 2, threadsPerWarp = 16, warpsPerCTA = [8, 1], repCluster = [1, 2]}>
 #left = #ttg.dot_op<{opIdx = 0, parent = #mma, kWidth = 1}>
 #right = #ttg.dot_op<{opIdx = 1, parent = #mma, kWidth = 2}>
 module attributes {"ttg.num-warps" = 8 : i32, "ttg.threads-per-warp" = 16 : i32} {
@@ -49,7 +49,7 @@ module attributes {"ttg.num-warps" = 8 : i32, "ttg.threads-per-warp" = 16 : i32}
 // CHECK-LABEL: @tiled
 // CHECK-NOT:   gpu.barrier
 // CHECK:       tt.return
-#mma = #triton_intel_gpu.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 2, threadsPerWarp = 16, warpsPerCTA = [4, 2], repCluster = [1, 2]}>
+#mma = #ttig.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 2, threadsPerWarp = 16, warpsPerCTA = [4, 2], repCluster = [1, 2]}>
 #left = #ttg.dot_op<{opIdx = 0, parent = #mma, kWidth = 1}>
 #right = #ttg.dot_op<{opIdx = 1, parent = #mma, kWidth = 2}>
 module attributes {"ttg.num-warps" = 8 : i32, "ttg.threads-per-warp" = 16 : i32} {
@@ -69,7 +69,7 @@ module attributes {"ttg.num-warps" = 8 : i32, "ttg.threads-per-warp" = 16 : i32}
 // CHECK-LABEL: @atomic
 // CHECK-NOT:   gpu.barrier
 // CHECK:       tt.return
-#mma = #triton_intel_gpu.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 2, threadsPerWarp = 16, warpsPerCTA = [8, 1], repCluster = [1, 2]}>
+#mma = #ttig.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 2, threadsPerWarp = 16, warpsPerCTA = [8, 1], repCluster = [1, 2]}>
 #left = #ttg.dot_op<{opIdx = 0, parent = #mma, kWidth = 1}>
 #right = #ttg.dot_op<{opIdx = 1, parent = #mma, kWidth = 2}>
 module attributes {"ttg.num-warps" = 8 : i32, "ttg.threads-per-warp" = 16 : i32} {
@@ -88,7 +88,7 @@ module attributes {"ttg.num-warps" = 8 : i32, "ttg.threads-per-warp" = 16 : i32}
 // CHECK-LABEL: @linear
 // CHECK-NOT:   gpu.barrier
 // CHECK:       tt.return
-#mma = #triton_intel_gpu.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 2, threadsPerWarp = 16, warpsPerCTA = [8, 1], repCluster = [1, 2]}>
+#mma = #ttig.dpas<{repeatCount = 8, systolicDepth = 8, executionSize = 16, opsPerChan = 2, threadsPerWarp = 16, warpsPerCTA = [8, 1], repCluster = [1, 2]}>
 #left = #ttg.dot_op<{opIdx = 0, parent = #mma, kWidth = 1}>
 #right = #ttg.dot_op<{opIdx = 1, parent = #mma, kWidth = 2}>
 #linear = #ttg.linear<{register = [], lane = [[1], [2], [4], [8]], warp = [[0], [0], [0]], block = []}>

@@ -4,7 +4,9 @@ from functools import partial
 
 import pytest
 import triton
+import triton.language as tl
 
+import triton_grf
 from support import ir_samples
 from support.ir_samples import intel_text, weighted_norm
 from triton_grf._core.devices import require_device
@@ -143,3 +145,24 @@ def _calls_to_analyse(loads):
 
 def test_the_work_is_linear_in_the_number_of_ops():
     assert _calls_to_analyse(1000) < 10.5 * _calls_to_analyse(100)
+
+
+@triton.jit
+def _prints(x_ptr, w_ptr, y_ptr, n, BLOCK: tl.constexpr):
+    tl.device_print("n", n)
+
+
+@pytest.mark.usefixtures("cold_cache")
+@pytest.mark.parametrize(
+    ("device", "policy", "predict", "why"),
+    [
+        ("bmg", "spill", "1", "no register model for `tt.print`"),
+        ("bmg", "spill", "0", "TRITON_INTEL_GRF_PREDICT turns it off"),
+        ("ptl", "spill", "1", "on ptl the compiler picks the register count"),
+        ("bmg", "never", "1", None),
+    ],
+)
+def test_the_record_says_why_there_was_no_estimate(device, policy, predict, why, monkeypatch):
+    monkeypatch.setenv("TRITON_INTEL_GRF_PREDICT", predict)
+    kernel = triton_grf.compile_for(ir_samples.source(_prints), device, {"large_grf": policy})
+    assert triton_grf.decision(kernel)["no_estimate"] == why

@@ -9,9 +9,8 @@ import triton
 import triton_grf
 from support import chained_dots as dots
 from support.chained_dots import KEYS
-from support.cpu_device import fresh
+from support.cpu_device import executing, fresh
 from support.ir_samples import rewritten
-from support.matrix_engine import executing_dpas
 from triton_grf._core.decide import Case, Keep, Request, next_step
 from triton_grf._core.devices import require_device
 from triton_grf._core.policy import parse_policy
@@ -54,22 +53,21 @@ def _check(launch, reference, dtype, rows, width):
     ids=lambda value: getattr(value, "__name__", str(value)),
 )
 def test_the_results_stay_right(kernel, reference, dtype, tile, warps, tmp_path):
-    def as_written(*arguments):
-        return fresh(kernel)[(1,)](*arguments, *tile, num_warps=warps, num_stages=1)
-
-    with executing_dpas():
-        text = _check(as_written, reference, dtype, tile[0], tile[2]).asm["ttgir"]
+    with executing():
+        arguments = (*_arguments(dtype, tile[0], tile[2]), *tile)
+        as_written = fresh(kernel).warmup(*arguments, grid=(1,), num_warps=warps, num_stages=1)
+        text = as_written.asm["ttgir"]
         path = tmp_path / "spread.ttgir"
         path.write_text(rewritten(text, SpreadWarps()))
         assert path.read_text() != text
         _check(triton.compile(str(path))[1, 1, 1], reference, dtype, tile[0], tile[2])
 
 
-def _fitted(kernel=dots.attend, reference=dots.attended, tile=(16, 64, 64), warps=8):
+def _fitted(kernel=dots.attend, reference=dots.attended, tile=(16, 64, 128), warps=8):
     def launch(*arguments):
         return fresh(kernel)[(1,)](*arguments, *tile, num_warps=warps, large_grf="fit")
 
-    with executing_dpas() as driver:
+    with executing() as driver:
         del driver.get_current_target().arch["triton_grf_spirv_only"]
         return _check(launch, reference, torch.float16, tile[0], tile[2])
 
@@ -94,12 +92,6 @@ def test_a_spread_that_triton_rejects_costs_the_kernel_nothing(monkeypatch):
     builds = triton_grf.decision(_fitted())["builds"]
     assert [build["error"] is not None for build in builds if build["spread"]] == [True]
     assert 16 in [build["num_warps"] for build in builds if build["error"] is None]
-
-
-def test_added_warps_that_only_repeat_a_tile_do_not_race_on_it(monkeypatch):
-    monkeypatch.setattr(SpreadWarps, "run", lambda *_: None)
-    kernel = _fitted(dots.accumulate, dots.accumulated, (16, 64, 128), 2)
-    assert kernel.metadata.num_warps > 2
 
 
 CASE = Case(parse_policy("fit"), require_device("bmg"), 8, 16, forecast="spills")

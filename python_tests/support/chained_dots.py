@@ -91,16 +91,3 @@ def overwrite(q, k, v, y_ptr, stats, n, M: tl.constexpr, N: tl.constexpr, D: tl.
 def overwritten(q, k, v, y):
     left = ((q @ k.T).sigmoid() @ v).chunk(2, 1)[0]
     return torch.cat([left, -left], 1), torch.zeros(KEYS)
-
-
-@triton.jit
-def accumulate(q, k, v, y_ptr, stats, n, M: tl.constexpr, N: tl.constexpr, D: tl.constexpr):
-    """In place, through a pointer that has been an integer."""
-    same = (y_ptr.to(tl.int64) + tl.program_id(0)).to(y_ptr.dtype)
-    y = _mix(q, k, v, n, M, N, D)
-    y += tl.load(tl.make_block_ptr(y_ptr, (M, D), (D, 1), (0, 0), (M, D), (1, 0)))
-    tl.store(tl.make_block_ptr(same, (M, D), (D, 1), (0, 0), (M, D), (1, 0)), y)
-
-
-def accumulated(q, k, v, y):
-    return y + (q @ k.T).sigmoid() @ v, torch.zeros(KEYS)

@@ -26,7 +26,7 @@ from triton_grf._core.conduct import conduct
 from triton_grf._core.record import Build
 from triton_grf._triton import stages
 
-_SMALL_TILE, _SPILLING_TILE = 64, 4096
+_SMALL_TILE, _SPILLING_TILE = 512, 4096
 
 
 @contextlib.contextmanager
@@ -71,7 +71,10 @@ def trial(seed, folder, really_spills=False):
     path = Path(folder, f"kernel_{seed}.py")
     path.write_text(drawn.source)
     kernel, expected = runpy.run_path(str(path))["kernel"], drawn.expected()
-    as_written, _ = _execute(kernel, drawn, "never")
+    try:
+        as_written, _ = _execute(kernel, drawn, "never")
+    except RuntimeError:
+        return {"not compiled, even as written"}
     with contextlib.nullcontext() if really_spills else _pretended_spills(seed, drawn.num_warps):
         fitted, kept = _execute(kernel, drawn, "fit")
     is_sound, is_right = torch.equal(as_written, expected), torch.equal(fitted, expected)

@@ -101,7 +101,7 @@ def module_after(stage, kernel, target, block=256, num_warps=4):
         backend.add_stages(stages, options)
         module = src.make_ir(*lowering, context)
     for name in ("ttir", "ttgir")[: 1 + (stage == "ttgir")]:
-        module = stages[name](module, {})
+        module = stages[name](module, {"target": target})
     module.context = context
     return module
 

@@ -23,13 +23,16 @@ _TAIL = """\
 """
 # `{p}` and `{q}` are states, perhaps the same one, and `{k}` is a small number.
 _STEPS = {
-    "state": (
+    "update": (
         "old = tl.load({p} + c); tl.store({q} + c, old + {k}); vec += old",
         "old = tl.load({p} + c); tl.store({q} + C - 1 - c, old + {k}); vec += old",
+        "one = tl.load({p} + {k}); tl.store({q} + {k}, one + 1); tile += one",
+        "old = tl.load({p} + r % C); tl.store({q} + c, vec); tile += old[:, None]",
+    ),
+    "state": (
         "tl.store({p} + c, vec); vec += tl.load({q} + c)",
         "tl.store({p} + c, vec); tile += tl.load({q} + r % C)[:, None]",
         "tl.store({p} + c, vec); tl.store({q} + c + {k}, -vec, c + {k} < C)",
-        "one = tl.load({p} + {k}); tl.store({q} + {k}, one + 1); tile += one",
         "tl.store({p} + {k}, tl.sum(vec)); vec += tl.load({q} + {k})",
     ),
     "atomic": (
@@ -100,7 +103,7 @@ class Draw:
 def draw(seed, elements_per_warp):
     chance = random.Random(seed)
     has_dots = chance.random() < 0.2
-    kinds = ["state", "state", "atomic", "scan", "gather", "tile"]
+    kinds = ["update", "update", "state", "atomic", "scan", "gather", "tile"]
     chosen = [*chance.choices(kinds, k=chance.randint(1, 3)), *["dot"] * has_dots]
     chosen += ["dot"] * (has_dots and chance.random() < 0.6)
     chance.shuffle(chosen)
@@ -110,7 +113,9 @@ def draw(seed, elements_per_warp):
             lines.append(f"    {chance.choice(_NESTS)}")
             depth = 2
         p, q = chance.choices("st", k=2)
-        step = chance.choice(_STEPS[kind]).format(p=p, q=q, k=chance.randint(1, 7))
+        # triton-xpu 3.3 cannot compile a histogram at the SIMD width of a dot.
+        steps = [step for step in _STEPS[kind] if not (has_dots and "histogram" in step)]
+        step = chance.choice(steps).format(p=p, q=q, k=chance.randint(1, 7))
         lines.append(textwrap.indent(step.replace("; ", "\n"), "    " * depth))
         depth = chance.randint(1, depth)
     # At the kernel's own count each lane has one element of a state, so most draws are sound.

@@ -6,38 +6,43 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..ir.model import Module
+from .checked import unchecked_words
 from .machine import Machine
 from .pressure import Pressure
+from .weights import AT_LEAST
 
 Verdict = Literal["clean", "spills", "unsure"]
 
-# Shares of the budget, fitted by benchmarks/build_time_calibrate.py. The band between
-# them is the estimate's error.
+# Shares of the budget: for the likely peak, and for the least that the peak can be.
 SURELY_CLEAN_BELOW = 0.6
-SURELY_SPILLS_ABOVE = 1.35
+SURELY_SPILLS_ABOVE = 1.0
 # The compiler recomputes much of the excess instead of spilling it.
 _EXCESS_PER_SPILLED_BYTE = 3
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """An estimate, never a measurement."""
+    """An estimate, never a measurement.
+
+    `unchecked` names the ops, layouts and attributes that it was never checked on. With any, the
+    verdict is not "spills".
+    """
 
     verdict: Verdict
     peak_bytes_per_thread: int
+    unchecked: tuple[str, ...] = ()
 
 
 def forecast(
     module: Module, machine: Machine, *, grf: int = 128, threshold_bytes: int = 0
 ) -> Forecast:
     """Whether TTGIR spills more than `threshold_bytes` per hardware thread at `grf` registers."""
-    pressure = Pressure(module, machine)
-    budget, peak_bytes = machine.budget_bytes(grf), pressure.peak_bytes
-    if peak_bytes > SURELY_SPILLS_ABOVE * budget + _EXCESS_PER_SPILLED_BYTE * threshold_bytes:
-        return Forecast("spills", peak_bytes)
-    if (
-        peak_bytes < SURELY_CLEAN_BELOW * budget + threshold_bytes / 4
-        and not pressure.calls_library()
-    ):
-        return Forecast("clean", peak_bytes)
-    return Forecast("unsure", peak_bytes)
+    pressure, unchecked = Pressure(module, machine), unchecked_words(module)
+    budget, likely = machine.budget_bytes(grf), pressure.peak_bytes
+    least = max(pressure.weighted(AT_LEAST), default=0)
+    verdict: Verdict = "unsure"
+    if least > SURELY_SPILLS_ABOVE * budget + _EXCESS_PER_SPILLED_BYTE * threshold_bytes:
+        verdict = "unsure" if unchecked else "spills"
+    elif likely < SURELY_CLEAN_BELOW * budget + threshold_bytes / 4:
+        verdict = "unsure" if pressure.calls_library() else "clean"
+    return Forecast(verdict, likely, unchecked)

@@ -69,7 +69,7 @@ def warp_dependence(module: Module) -> WarpDependence | None:
 def _shows_the_warps(op: Op, users: list[Op]) -> str | None:
     """How `op` breaks the first half of the rule, if it does."""
     if not is_portable(op):
-        return "is not known to give the same result in any warp"
+        return "is not known to work alike at any warp count"
     if op.name in LOADS and "isVolatile = true" in op.code:
         return "is volatile, so each warp may read another value"
     if op.name in ATOMICS and users and op.results[0].type.shape:

@@ -8,60 +8,19 @@ kind counts with a weight.
 
 from __future__ import annotations
 
-import enum
 import re
-from bisect import bisect_left
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 
+from ..ir.effects import LOADS, STORES
 from ..ir.model import Module
 from .bounds import used_shares
 from .liveness import Liveness, Step, Tensor
 from .machine import Machine
-
-
-class Kind(enum.Enum):
-    HELD = "held"
-    CARRIED_POINTER = "carried pointer"
-    DPAS_OPERAND = "DPAS operand"
-    DPAS_RESULT = "DPAS result"
-    FMA_OPERAND = "FMA operand"
-    STREAMED_OPERAND = "streamed FMA operand"
-    # Amid arithmetic, which the compiler may finish for one element before it starts the next.
-    INTERMEDIATE = "intermediate"
-    # These could be rebuilt from what is held anyway, which the compiler sometimes does.
-    WIDENED = "widened copy"
-    DEFERRABLE = "deferrable"
-    INDEX = "index"
-    LOOP_INDEX = "index across a loop"
-    GENERATED = "generated"
-    # These exist only while one op runs.
-    MATH_SCRATCH = "math scratch"
-    TRIGONOMETRY_SCRATCH = "trigonometry scratch"
-    SCAN_SCRATCH = "scan scratch"
-    SHARED_ADDRESSES = "shared-memory addresses"
-
-
-# Fitted by benchmarks/build_time_calibrate.py.
-WEIGHTS = {
-    Kind.HELD: 1.0,
-    Kind.CARRIED_POINTER: 0.65,
-    Kind.DPAS_OPERAND: 0.75,
-    Kind.DPAS_RESULT: 1.1,
-    Kind.FMA_OPERAND: 0.75,
-    Kind.STREAMED_OPERAND: 0.0,
-    Kind.INTERMEDIATE: 0.5,
-    Kind.WIDENED: 0.45,
-    Kind.DEFERRABLE: 0.2,
-    Kind.INDEX: 0.05,
-    Kind.LOOP_INDEX: 0.3,
-    Kind.GENERATED: 0.75,
-    Kind.MATH_SCRATCH: 0.9,
-    Kind.TRIGONOMETRY_SCRATCH: 3.35,
-    Kind.SCAN_SCRATCH: 2.3,
-    Kind.SHARED_ADDRESSES: 0.35,
-}
+from .weights import LIKELY, Kind
 
 _WIDENINGS = frozenset(
     "arith.extf arith.extsi arith.extui arith.sitofp arith.uitofp tt.fp_to_fp".split()
@@ -72,6 +31,11 @@ _LONG_MATH = frozenset(
     tt.precise_divf tt.mulhiui""".split()
 )
 _TRIGONOMETRY = re.compile(r'symbol = "__\w+_(?:sin|cos|tan)f?"')
+# The compiler can do these a part at a time, in among the ops around them.
+_DIVISIBLE = LOADS | frozenset(
+    """tt.dot ttg.convert_layout ttg.local_alloc ttg.local_load ttig.prefetch
+    ttig.descriptor_prefetch triton_intel_gpu.prefetch""".split()
+)
 _SUBROUTINES = ("tt.precise_sqrt", "tt.precise_divf")
 _NOT_ADDRESSING = ("arith.cmpf", "tt.mulhiui")
 _DOT_KINDS = {
@@ -82,6 +46,8 @@ _DOT_KINDS = {
 # A small broadcast operand should not stop an op from counting as no larger than its result.
 _SOURCE_SLACK = 1.125
 _MAX_SOURCES = 8
+# The most of a row that one 2D block load brings.
+_SLICE_BYTES = 64
 _MAX_SIMD = 64
 
 
@@ -97,7 +63,7 @@ class Charge:
 
     @property
     def weighted_bytes(self) -> int:
-        return round(self.bytes * WEIGHTS[self.kind])
+        return round(self.bytes * LIKELY[self.kind])
 
 
 class Pressure:
@@ -123,13 +89,17 @@ class Pressure:
         used = used_shares(self.steps)
         self._sizes = {t: round(self._size(t) * used.get(t, 1)) for t in self._tensors}
         self.charges = list(self._charges())
+        self.live_bytes = self.weighted(LIKELY)
+        self.peak_bytes = max(self.live_bytes, default=0)
+
+    def weighted(self, weights: Mapping[Kind, float]) -> list[int]:
+        """The live bytes after each step."""
         changes = [0] * (len(self.steps) + 1)
         for charge in self.charges:
-            weighted = charge.weighted_bytes
-            changes[charge.start] += weighted
-            changes[charge.end] -= weighted
-        self.live_bytes = list(accumulate(changes[:-1]))
-        self.peak_bytes = max(self.live_bytes, default=0)
+            counted = round(charge.bytes * weights[charge.kind])
+            changes[charge.start] += counted
+            changes[charge.end] -= counted
+        return list(accumulate(changes[:-1]))
 
     def calls_library(self) -> bool:
         """Whether an op may become a subroutine, whose own registers the estimate leaves out."""
@@ -187,20 +157,64 @@ class Pressure:
                 for source in self.steps[tensor.born].reads:
                     ends[source] = max(ends[source], ends[tensor])
         pinned = [index for index, step in enumerate(self.steps) if step.pinned]
+        passed_to: Counter[int] = Counter()
+        stops = [index for index in pinned if self.steps[index].op.name not in _DIVISIBLE]
         for tensor, size in self._sizes.items():
             kind, end, settled = kinds.get(tensor), own_ends[tensor], 0
-            if kind is Kind.INDEX and end > tensor.uses[-1]:
+            if self._is_block_address(tensor):
+                kind = Kind.BLOCK_ADDRESS
+            elif slices := self._slices(tensor):
+                kind, size = Kind.DPAS_SLICE, size // slices
+            elif kind is Kind.INDEX and end > tensor.uses[-1]:
                 kind = Kind.LOOP_INDEX
             elif kind is None:
                 kind, end = _held_kind(tensor, self.machine), ends[tensor]
             if kind is Kind.HELD and (following := bisect_left(pinned, tensor.born)) < len(pinned):
                 settled = min(end, pinned[following] - 1)
+            if kind in (Kind.HELD, Kind.DPAS_RESULT) and self._is_passing(tensor, end, stops):
+                kind = Kind.PASSING
+                passed_to[end] += size
             if settled > tensor.born:
                 yield Charge(Kind.INTERMEDIATE, tensor, size, tensor.born, settled)
             for start, stop in tensor.stretches(self.steps, end):
                 yield Charge(kind, tensor, size, max(start, settled), stop)
             if scratch := _scratch(tensor, size):
                 yield Charge(scratch[0], tensor, scratch[1], tensor.born, tensor.born + 1)
+        yield from self._awaiting_stores(passed_to)
+
+    def _awaiting_stores(self, passed_to: Counter[int]) -> Iterator[Charge]:
+        """The stored tensor, or the passing ones that it is made of if they are smaller."""
+        for index, passed in passed_to.items():
+            step = self.steps[index]
+            for tensor in step.reads if step.op.name in STORES else ():
+                if tensor not in self._addresses:
+                    size = min(self._sizes[tensor], passed)
+                    yield Charge(Kind.AWAITING_STORE, tensor, size, index - 1, index)
+
+    def _is_passing(self, tensor: Tensor, end: int, stops: list[int]) -> bool:
+        """Whether it lives across divisible ops alone, and so need never exist whole."""
+        following = bisect_right(stops, tensor.born)
+        if tensor.op.regions or following == len(stops) or stops[following] < end:
+            return False
+        is_loaded_for_it = tensor.op.name in LOADS and not self.steps[end].op.name.startswith("scf")
+        return stops[following] > end or is_loaded_for_it
+
+    def _is_block_address(self, tensor: Tensor) -> bool:
+        """Triton lays pointers out as a dot's tile only where it means to use block IO."""
+        if tensor.value.type.is_pointer:
+            return tensor.share.kind.startswith("dpas")
+        return tensor.share.kind == "dpas operand" and tensor in self._addresses
+
+    def _slices(self, tensor: Tensor) -> int:
+        """Into how many a DPAS operand falls, if it is loaded for dots in its own block alone."""
+        if tensor.share.kind != "dpas operand":
+            return 0
+        users = [self.steps[use] for use in tensor.uses]
+        if any(user.scope is not tensor.scope or user.op.name != "tt.dot" for user in users):
+            return 0
+        left = users[0].op.operands[0].type
+        depth_bytes = (left.shape or (0,))[-1] * (left.element_bits or 0) // 8
+        return max(1, depth_bytes // _SLICE_BYTES)
 
     def _kinds(self, ends: dict[Tensor, int]) -> dict[Tensor, Kind]:
         """The tensors that need not be held, as keeping their sources instead costs no more."""

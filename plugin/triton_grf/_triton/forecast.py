@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from .._core import settings
 from .._core.decide import Forecast
-from .._core.devices import Device
+from .._core.devices import LARGE_GRF, SMALL_GRF, Device
 
 if TYPE_CHECKING:
     from triton_grf_passes import Machine
+
+_WORDS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What is expected of the small mode. `no_estimate` says why nothing can be relied on."""
+
+    forecast: Forecast | None = None
+    no_estimate: str | None = None
+    is_clean_when_large: bool = False
 
 
 def machine_of(device: Device) -> Machine:
@@ -17,14 +30,25 @@ def machine_of(device: Device) -> Machine:
     return Machine(register_bytes=device.register_bytes)
 
 
-def forecast(ttgir: Any, device: Device, grf: int, threshold_bytes: int) -> Forecast | None:
-    """An estimate for a module or its text. None where there is none, or no use for one."""
+def outlook(ttgir: Any, device: Device, threshold_bytes: int, *, also_large: bool) -> Outlook:
+    """For a module or its text. It never raises."""
+    if not settings.predicts():
+        return Outlook(no_estimate="TRITON_INTEL_GRF_PREDICT turns it off")
+    if not device.is_listed:
+        return Outlook(no_estimate="the GPU is not in the device table")
     if device.compiler_picks_grf:
-        return None
-    import triton_grf_passes as passes
+        return Outlook(no_estimate=f"on {device.name} the compiler picks the register count")
+    from triton_grf_passes import forecast, parse
 
     try:
-        module, machine = passes.parse(str(ttgir)), machine_of(device)
-        return passes.forecast(module, machine, grf=grf, threshold_bytes=threshold_bytes).verdict
-    except Exception:  # inside other people's compiles, which a fault must not break
-        return None
+        module, machine = parse(str(ttgir)), machine_of(device)
+        small = forecast(module, machine, grf=SMALL_GRF, threshold_bytes=threshold_bytes)
+        if small.unchecked:
+            words = ", ".join(f"`{word}`" for word in small.unchecked[:_WORDS_SHOWN])
+            return Outlook(small.verdict, f"the estimate was never checked on IR with {words}")
+        if not also_large:
+            return Outlook(small.verdict)
+        large = forecast(module, machine, grf=LARGE_GRF, threshold_bytes=threshold_bytes)
+        return Outlook(small.verdict, is_clean_when_large=large.verdict == "clean")
+    except Exception as error:  # inside other people's compiles, which a fault must not break
+        return Outlook(no_estimate=str(error) or repr(error))

@@ -11,8 +11,7 @@ from typing import Any
 
 from .._core import log, settings
 from .._core.conduct import Outcome, conduct
-from .._core.decide import Case, Forecast, Keep, Refuse, Request, next_step
-from .._core.devices import LARGE_GRF, SMALL_GRF
+from .._core.decide import Case, Keep, Refuse, Request, next_step
 from .._core.errors import ToolError
 from .._core.flags import with_mode
 from .._core.policy import Policy
@@ -27,7 +26,7 @@ from .architecture import device_of
 from .compiled_kernel import note_fresh
 from .fit import warp_queries
 from .fit.variants import Variants
-from .forecast import forecast
+from .forecast import Outlook, outlook
 from .metadata import DECISION_KEY, PLAN_KEY, Plan
 from .options import explicit_policy, spirv_only
 from .targets import is_offline
@@ -49,9 +48,7 @@ class Compilation:
         self._native = bool(options.generate_native_code)
         self._device, self._arch = device_of(backend)
         self._variants = Variants(backend, options, add_stages)
-        self._forecast: Forecast | None = None
-        self._no_estimate: str | None = None
-        self._clean_when_large = False
+        self._outlook = Outlook(no_estimate="the compile began after TTGIR")
         self._can_spread = False
         self._case: Case | None = None
         self._built: tuple[bytes, bytes] | None = None
@@ -78,7 +75,7 @@ class Compilation:
             return None
         if self._device is None:
             gpu = self._backend.target.arch.get("name") or self._arch
-            log.warn_once(f"{gpu} is not in the device table, so Triton chooses its register mode")
+            log.warn_once(f"{gpu} has no large register mode, so it is left to Triton")
             return None
         if self._native and not self._has_ocloc():
             return None
@@ -86,7 +83,7 @@ class Compilation:
 
     def _has_ocloc(self) -> bool:
         try:
-            POOL.warm(require_ocloc(self._arch))
+            POOL.warm(require_ocloc(self._arch, for_gpu=not is_offline(self._backend.target)))
         except ToolError as error:
             if not self._native:
                 log.warn_once(f"the policy 'fit' acts as 'spill', as it needs ocloc: {error}")
@@ -114,12 +111,11 @@ class Compilation:
         if policy and self._native:
             # A compile from TTGIR starts here.
             refusals.repeat(metadata)
-        if policy and policy.follows_spills and self._device and settings.predicts():
-            threshold = policy.threshold_bytes
-            self._forecast = forecast(module, self._device, SMALL_GRF, threshold)
-            if policy.kind == "fit" and not self._native:
-                large = forecast(module, self._device, LARGE_GRF, threshold)
-                self._clean_when_large = large == "clean"
+        if policy and policy.follows_spills and self._device:
+            also_large = policy.kind == "fit" and not self._native
+            self._outlook = outlook(
+                module, self._device, policy.threshold_bytes, also_large=also_large
+            )
         if policy and policy.kind == "fit":
             self._can_spread = self._variants.can_spread(module)
         return self._backend.make_llir(module, metadata, *rest)
@@ -137,7 +133,7 @@ class Compilation:
             metadata["num_warps"],
             metadata["threads_per_warp"],
             explicit=explicit_policy(options) is not None,
-            forecast=self._forecast,
+            forecast=self._outlook.forecast,
             fixed_warps=self._variants.obstacle() if policy.kind == "fit" else None,
             can_shorten=self._variants.can_recompile(),
             can_spread=self._can_spread,
@@ -162,6 +158,9 @@ class Compilation:
             can_shorten=False,
         )
         return self._build_natively(case, spirv, metadata)[1]
+
+    def _no_estimate(self, case: Case) -> str | None:
+        return self._outlook.no_estimate if case.policy.follows_spills else None
 
     def _search(self, case: Case, spirv: bytes, metadata: Metadata) -> tuple[Outcome, bytes, bytes]:
         """Run the policy with ocloc. Returns the kept SPIR-V and binary, and updates `metadata`."""
@@ -201,7 +200,7 @@ class Compilation:
         outcome, spirv, binary = self._search(case, spirv, metadata)
         compiler = str(probe(require_ocloc(self._arch)))
         decision = outcome.decision(
-            metadata["name"], compiler=compiler, no_estimate=self._no_estimate
+            metadata["name"], compiler=compiler, no_estimate=self._no_estimate(case)
         )
         if not isinstance(outcome.verdict, Keep):
             if isinstance(outcome.verdict, Refuse):
@@ -223,7 +222,7 @@ class Compilation:
         trials: list[Build] = []
         variant: Build | None = None
         fixed_warps = case.fixed_warps or "the warp count is settled before the driver builds"
-        if case.policy.kind == "fit" and not self._clean_when_large:
+        if case.policy.kind == "fit" and not self._outlook.is_clean_when_large:
             if self._has_ocloc():
                 outcome, spirv, _ = self._search(case, spirv, metadata)
                 trials, variant = outcome.builds, _kept_variant(outcome)
@@ -234,7 +233,7 @@ class Compilation:
             case.device.name,
             explicit=case.explicit,
             forecast=case.forecast,
-            no_estimate=self._no_estimate,
+            no_estimate=self._no_estimate(case),
             fixed_warps=fixed_warps,
             trials=trials,
             variant=variant,

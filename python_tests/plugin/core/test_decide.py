@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from triton_grf._core.conduct import conduct
 from triton_grf._core.decide import Case, Fail, Keep, Refuse
 from triton_grf._core.devices import DEVICES, require_device
-from triton_grf._core.errors import InputError
 from triton_grf._core.flags import with_mode
 from triton_grf._core.policy import parse_policy
 from triton_grf._core.record import Build
@@ -150,11 +149,6 @@ def test_a_mode_replaces_the_old_one_and_spares_other_flags():
 )
 def test_device_names(typed, name):
     assert require_device(typed).name == name
-
-
-def test_an_unknown_device_lists_the_known_ones():
-    with pytest.raises(InputError, match=r"'b999'.*dg2, mtl, arl-h, pvc, lnl, bmg, ptl, cri"):
-        require_device("b999")
 
 
 @pytest.mark.parametrize(

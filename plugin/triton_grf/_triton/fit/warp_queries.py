@@ -10,7 +10,7 @@ from typing import Any
 
 from ..._patching.patches import Patch, around
 
-_MARK = "grf.reads-warp-count"
+MARK = "grf.reads-warp-count"
 _thread = threading.local()
 
 
@@ -43,11 +43,4 @@ def mark(module: Any) -> None:
     if getattr(_thread, "asked", False):
         from triton._C.libtriton import ir
 
-        module.set_attr(_MARK, ir.builder(module.context).get_bool_attr(True))
-
-
-def depends_on_warps(ttir: str, num_warps: int | None) -> bool:
-    """False only if the kernel is known to mean the same with any number of warps."""
-    from triton_grf_passes._api import depends_on_warp_count
-
-    return _MARK in ttir or depends_on_warp_count(ttir, num_warps)
+        module.set_attr(MARK, ir.builder(module.context).get_bool_attr(True))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .warp_queries import _MARK
+from .warp_queries import MARK
 
 if TYPE_CHECKING:
     from triton_grf_passes import WarpDependence
@@ -14,7 +14,7 @@ def dependence_of(ttir: str) -> WarpDependence | None:
     """The pass library's rule, and the one breach of it that the IR itself does not show."""
     from triton_grf_passes import WarpDependence, parse, warp_dependence
 
-    if _MARK in ttir:
+    if MARK in ttir:
         return WarpDependence("values", "it asks for `num_warps()` or `num_threads()`")
     try:
         return warp_dependence(parse(ttir))

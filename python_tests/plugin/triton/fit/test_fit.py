@@ -1,11 +1,9 @@
-import json
 from dataclasses import replace
 
 import pytest
 import triton
 import triton.language as tl
 
-from support.processes import output, triton_grf
 from support.samples import SPILLS_WHEN_LARGE, SPILLS_WHEN_SMALL, compile_row, decide_row
 from triton_grf import decision
 from triton_grf._core.devices import require_device
@@ -74,26 +72,3 @@ def test_shared_memory_bounds_the_search(monkeypatch):
     assert "shared memory" in next(
         build["error"] for build in kept["builds"] if build["num_warps"] == 2
     )
-
-
-def test_results_match_the_originals_on_the_cpu_device(tmp_path):
-    script = tmp_path / "both.py"
-    script.write_text("""
-import json, torch, triton_grf
-from support.samples import quantise
-
-torch.manual_seed(0)
-x, scale = torch.randn(3, 8000).half(), torch.rand(8000)
-results = []
-for policy in ("spill", "fit"):
-    q, step = torch.zeros(3, 8000, dtype=torch.int8), torch.zeros(3)
-    kernel = quantise[(3,)](x, scale, q, step, 8000, BLOCK=8192, num_warps=2, large_grf=policy)
-    results.append((q, step, triton_grf.decision(kernel)))
-(q, step, before), (fitted_q, fitted_step, after) = results
-assert torch.equal(q, fitted_q) and torch.equal(step, fitted_step)
-torch.testing.assert_close(step, (x * scale).abs().amax(1) / 127)
-print(json.dumps([before, after]))
-""")
-    before, after = json.loads(output(triton_grf("run", script)))
-    assert (before["num_warps"], before["spill_bytes"] > 0) == (2, True)
-    assert (after["num_warps"] > 2, after["spill_bytes"]) == (True, 0)

@@ -53,7 +53,7 @@ def test_fit_without_ocloc_warns_once_and_acts_as_spill(driver, monkeypatch, tmp
         warnings.simplefilter("always")
         kernels = [launch_row(**row, large_grf="fit") for row in (CLEAN, SPILLS_WHEN_LARGE)]
     (warning,) = [str(item.message) for item in caught if "triton-grf" in str(item.message)]
-    assert "'fit' acts as 'spill'" in warning and "triton-grf setup" in warning
+    assert "'fit' acts as 'spill'" in warning and "intel-ocloc" in warning
     assert (kernels[1].n_regs, kernels[1].metadata.num_warps) == (256, 1)
     assert "ocloc" in triton_grf.decision(kernels[1])["reason"]
 
