@@ -63,7 +63,7 @@ def test_the_results_stay_right(kernel, reference, dtype, tile, warps, tmp_path)
         _check(triton.compile(str(path))[1, 1, 1], reference, dtype, tile[0], tile[2])
 
 
-def _fitted(kernel=dots.attend, reference=dots.attended, tile=(16, 64, 128), warps=8):
+def _fitted(kernel=dots.attend, reference=dots.attended, tile=dots.SPREAD_TILE, warps=8):
     def launch(*arguments):
         return fresh(kernel)[(1,)](*arguments, *tile, num_warps=warps, large_grf="fit")
 

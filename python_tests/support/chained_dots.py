@@ -5,6 +5,8 @@ import triton
 import triton.language as tl
 
 KEYS = 128
+# With 8 warps `attend` spills this tile in the large mode, and is clean once they are spread.
+SPREAD_TILE = (16, 64, 64 if triton.__version__.startswith("3.3") else 128)
 
 
 @triton.jit

@@ -43,7 +43,7 @@ _WEIGHTS = {
     Kind.CARRIED_POINTER: (0.65, 0.6),
     Kind.DPAS_OPERAND: (0.75, 0.5),
     Kind.DPAS_RESULT: (1.1, 1.1),
-    Kind.DPAS_SLICE: (0.75, 0.35),
+    Kind.DPAS_SLICE: (0.75, 0.25),
     Kind.BLOCK_ADDRESS: (0.0, 0.0),
     Kind.FMA_OPERAND: (0.75, 0.5),
     Kind.STREAMED_OPERAND: (0.0, 0.0),

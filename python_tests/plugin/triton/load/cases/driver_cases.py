@@ -10,7 +10,7 @@ import triton.language as tl
 from triton.runtime.errors import OutOfResources
 
 import triton_grf
-from support.chained_dots import attend
+from support.chained_dots import SPREAD_TILE, attend
 from support.load_path import (
     AUTO_FLAG,
     LARGE_FLAG,
@@ -60,7 +60,7 @@ def test_fit_without_ocloc_warns_once_and_acts_as_spill(driver, monkeypatch, tmp
 
 def test_the_record_says_that_the_driver_built_a_spread_kernel(driver):
     tensors = *[Pointer("float16")] * 3, Pointer(), Pointer()
-    kernel = attend[(1,)](*tensors, 128, 16, 64, 64, num_warps=8, large_grf="fit")
+    kernel = attend[(1,)](*tensors, 128, *SPREAD_TILE, num_warps=8, large_grf="fit")
     kept = triton_grf.decision(kernel)
     assert (kept["path"], kept["spill_bytes"], kept["builds"][-1]["spread"]) == ("load", 0, True)
     assert kept["reason"].endswith("clean at 256 GRF with 8 warps spread over the columns")
