@@ -9,12 +9,14 @@ import triton
 
 from triton_grf._core.devices import require_device
 from triton_grf._cpu.driver import CpuDriver
+from triton_grf._cpu.program import Mode
 
 
 @contextlib.contextmanager
-def executing(device="bmg", *, optimize=False):
+def executing(device="bmg", *, optimize=False, check=False):
     """Launches execute meanwhile. No GPU binary is built, which would take most of the time."""
-    driver = CpuDriver(require_device(device), optimize=optimize)
+    mode = Mode.CHECK if check else Mode.OPTIMIZE if optimize else Mode.PLAIN
+    driver = CpuDriver(require_device(device), mode=mode)
     driver.get_current_target().arch["triton_grf_spirv_only"] = True
     with mock.patch.dict(os.environ), mock.patch.dict(vars(triton.runtime.driver)):
         driver.activate()

@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
-import site
-import subprocess
 import sys
-from importlib import util
 from pathlib import Path
 
-from .._activation import EXECUTE_VARIABLE
 from .._core.devices import require_device
-from .._core.errors import InputError, ToolError
-from .._core.settings import POLICY_VARIABLE, text_of
-from .._cpu import OPTIMIZE_VARIABLE
-from .._cpu.runtime import require_library
+from .._core.errors import InputError
+from .._cpu import session
+from .._cpu.check.findings import to_json
 
 _DEFAULT_DEVICE = "bmg"
 
@@ -25,7 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--device",
         help=f"the GPU to decide for when there is no XPU (default: {_DEFAULT_DEVICE})",
     )
-    parser.add_argument(
+    modes = parser.add_mutually_exclusive_group()
+    modes.add_argument(
+        "--check",
+        action="store_true",
+        help="find memory errors, races and illegal block IO on the CPU device; exit 1 if any",
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write what --check finds")
+    modes.add_argument(
         "--optimize",
         action="store_true",
         help="give the CPU device real sub-groups in place of emulated ones; builds take seconds",
@@ -53,58 +54,29 @@ def _python_arguments(args: argparse.Namespace) -> list[str]:
     return ["--", *script]
 
 
-def _package_folder(name: str) -> Path | None:
-    spec = util.find_spec(name)
-    return Path(spec.origin).parent if spec and spec.origin else None
-
-
-def has_xpu() -> bool:
-    """Whether torch sees an Intel GPU. A build of torch that cannot is not even imported."""
-    torch = _package_folder("torch")
-    if torch is None or not any(torch.glob("lib/*torch_xpu*")):
-        return False
-    probe = "import sys, torch; sys.exit(not torch.xpu.is_available())"
-    return subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
-
-
-def _require_activation() -> None:
-    """The program and its children load the plugin through the `.pth` file, or not at all."""
-    folders = (*site.getsitepackages(), site.getusersitepackages())
-    if not any(Path(folder, "triton_grf.pth").is_file() for folder in folders):
-        raise ToolError(
-            f"triton_grf.pth is not in the site-packages of {sys.executable}, so the program "
-            "would run without the plugin: install triton-grf with pip, not through PYTHONPATH"
-        )
-
-
-def _require_intel_backend() -> None:
-    triton = _package_folder("triton")
-    if triton is None or not (triton / "backends" / "intel").is_dir():
-        raise ToolError(
-            "no Triton with an Intel backend is installed: install triton-xpu in place of triton "
-            "(see `triton-grf doctor`)"
-        )
+def _check(arguments: list[str], variables: dict[str, str], json_path: Path | None) -> int:
+    if json_path:
+        # A path that cannot be written fails now, and not after the program's work.
+        json_path.open("ab").close()
+    status, findings = session.run_checked(arguments, variables)
+    if json_path:
+        json_path.write_bytes(to_json(findings))
+    errors = sum(finding.severity == "error" for finding in findings)
+    if errors:
+        print(f"triton-grf: --check found {errors} error{'s' * (errors > 1)}", file=sys.stderr)
+    return status or int(errors > 0)
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Replace this process with the program, whose exit status and signals are then its own."""
-    command = [sys.executable, *_python_arguments(args)]
+    arguments = _python_arguments(args)
+    if args.json and not args.check:
+        raise InputError("--json holds the findings of --check: give both")
     device = require_device(args.device or _DEFAULT_DEVICE)
-    environment = dict(os.environ)
-    if not text_of(POLICY_VARIABLE):
-        environment[POLICY_VARIABLE] = "spill"
-    _require_activation()
-    if has_xpu():
-        if args.device:
-            print("triton-grf: running on this machine's XPU; --device is unused", file=sys.stderr)
-    else:
-        _require_intel_backend()
-        require_library()
-        environment[EXECUTE_VARIABLE] = device.name
-        if args.optimize:
-            environment[OPTIMIZE_VARIABLE] = "1"
-        # An access out of bounds kills the process here; this shows which launch made it.
-        environment.setdefault("PYTHONFAULTHANDLER", "1")
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os.execve(command[0], command, environment)
+    variables = session.plugin_variables()
+    if args.check or not session.has_xpu():
+        variables |= session.execution_variables(device.name, optimize=args.optimize)
+    elif args.device:
+        print("triton-grf: running on this machine's XPU; --device is unused", file=sys.stderr)
+    if args.check:
+        return _check(arguments, variables, args.json)
+    return session.hand_over(arguments, variables)

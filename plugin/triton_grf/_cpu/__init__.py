@@ -1,4 +1,6 @@
-"""Executes SPIR-V on Intel's CPU OpenCL device. Nothing here knows about Triton."""
+"""Executes a GPU's kernels on Intel's CPU OpenCL device."""
 
 # Set by `triton-grf run --optimize` for the program and its children.
 OPTIMIZE_VARIABLE = "_TRITON_GRF_OPTIMIZE"
+# Set likewise by `--check`, to the folder in which findings are collected.
+CHECK_VARIABLE = "_TRITON_GRF_CHECK"

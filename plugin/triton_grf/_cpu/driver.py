@@ -12,16 +12,17 @@ from .._offline.driver import OfflineDriver
 from .._offline.inductor import attach as inductor_offline
 from .._offline.torch.timing import do_bench
 from .._patching.patches import Layer, Patch, apply, around
-from . import OPTIMIZE_VARIABLE
+from . import CHECK_VARIABLE, OPTIMIZE_VARIABLE
 from .launch import Executable, launch
+from .program import Mode
 
 
 class CpuDriver(OfflineDriver):
     """Reports the limits of `device`, and executes on Intel's CPU OpenCL device."""
 
-    def __init__(self, device: Device, *, optimize: bool = False) -> None:
+    def __init__(self, device: Device, *, mode: Mode = Mode.PLAIN) -> None:
         super().__init__(device)
-        self.optimize = optimize
+        self.mode = mode
 
     def activate(self) -> None:
         _attach()
@@ -46,7 +47,7 @@ def _with_executable(init_handles: Callable[[Any], None], kernel: Any) -> None:
     loaded = kernel.module is not None
     init_handles(kernel)
     if not loaded and isinstance(driver.active, CpuDriver):
-        kernel.function = Executable(kernel, driver.active.optimize)
+        kernel.function = Executable(kernel, driver.active.mode)
 
 
 LAYER = Layer(
@@ -70,4 +71,6 @@ def install(device_name: str) -> None:
     """Make launches in this process execute on the CPU device. OpenCL starts with the first."""
     device = require_device(device_name)
     inductor_offline.install(device, executes=True)
-    CpuDriver(device, optimize=OPTIMIZE_VARIABLE in os.environ).activate()
+    chosen = {CHECK_VARIABLE: Mode.CHECK, OPTIMIZE_VARIABLE: Mode.OPTIMIZE}
+    mode = next((mode for name, mode in chosen.items() if name in os.environ), Mode.PLAIN)
+    CpuDriver(device, mode=mode).activate()

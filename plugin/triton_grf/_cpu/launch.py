@@ -12,24 +12,27 @@ from typing import Any
 from .._core.errors import BuildError
 from .._version import __version__
 from . import program, runtime
+from .check import findings
+from .check.origins import Lines
+from .check.watch import Watch
 from .lowering import code_for, stored_ir
-from .parameters import Kind, descriptor_parts, encode
-from .program import Program
+from .parameters import Kind, Parameter, descriptor_parts, encode
+from .program import Mode, Program
 
 _CACHE_FILE = "triton_grf.cpu"
 
 
-def _cached_program(kernel: Any, optimize: bool) -> Program:
+def _cached_program(kernel: Any, mode: Mode) -> Program:
     """Builds are kept in Triton's cache, so that `TRITON_CACHE_DIR` governs them too."""
     from triton.runtime.cache import get_cache_manager
 
-    identity = (program.CACHE_FORMAT, __version__, runtime.describe(), optimize)
+    identity = (program.CACHE_FORMAT, __version__, runtime.describe(), mode.value)
     code = (kernel.metadata.triton_version, kernel.metadata.shared, stored_ir(kernel, "llir"))
     cache = get_cache_manager(hashlib.sha256(repr((identity, code)).encode()).hexdigest())
     path = cache.get_file(_CACHE_FILE)
     built = program.from_bytes(Path(path).read_bytes()) if path else None
     if built is None:
-        built = program.build(code_for(kernel, optimize))
+        built = program.build(code_for(kernel, mode))
         cache.put(program.to_bytes(built), _CACHE_FILE)
     return built
 
@@ -37,9 +40,9 @@ def _cached_program(kernel: Any, optimize: bool) -> Program:
 class Executable:
     """What `CompiledKernel.function` holds. It is built by the first launch that needs it."""
 
-    def __init__(self, kernel: Any, optimize: bool) -> None:
+    def __init__(self, kernel: Any, mode: Mode) -> None:
         self._kernel = kernel
-        self._optimize = optimize
+        self._mode = mode
 
     def _refusal(self, reason: object) -> BuildError:
         return BuildError(f"kernel {self._kernel.name} cannot run on the CPU device: {reason}")
@@ -47,7 +50,7 @@ class Executable:
     @cached_property
     def program(self) -> Program:
         try:
-            return _cached_program(self._kernel, self._optimize)
+            return _cached_program(self._kernel, self._mode)
         except BuildError as error:
             raise self._refusal(error) from None
 
@@ -77,20 +80,31 @@ class Executable:
             else:
                 yield here[0], type_name, value
 
-    def _arguments(self, values: Sequence[Any]) -> Iterator[runtime.Argument]:
-        signature = self._kernel.src.signature
-        given = iter(list(self._runtime_values(list(signature.values()), values)))
-        for parameter in self.program.parameters:
-            if parameter.kind is Kind.SHARED:
-                yield runtime.LocalMemory(max(1, self.program.shared_bytes))
-                continue
+    def _bound(self, values: Sequence[Any]) -> Iterator[tuple[str, str, Any]]:
+        """The name, type and value that each parameter gets."""
+        names = list(self._kernel.src.signature)
+        given = iter(list(self._runtime_values([*self._kernel.src.signature.values()], values)))
+        for _ in self.program.parameters:
             # Later releases append scratch pointers, which Intel's own launcher leaves null.
-            position, type_name, value = next(given, (0, "*i8", None))
-            try:
-                yield encode(parameter, type_name, value)
-            except (TypeError, ValueError, OverflowError) as error:
-                where = f"kernel {self._kernel.name}, argument {list(signature)[position]}"
-                raise type(error)(f"{where}: {error}") from None
+            position, type_name, value = next(given, (None, "*i8", None))
+            yield "" if position is None else str(names[position]), type_name, value
+
+    def _encoded(
+        self, parameter: Parameter, name: str, type_name: str, value: Any
+    ) -> runtime.Argument:
+        if parameter.kind is Kind.SHARED:
+            return runtime.LocalMemory(max(1, self.program.shared_bytes))
+        try:
+            return encode(parameter, type_name, value)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise type(error)(f"kernel {self._kernel.name}, argument {name}: {error}") from None
+
+    def _source_file(self) -> str:
+        """Triton's cache gives a kernel the IR, and so the path, of an equal one elsewhere."""
+        function = getattr(getattr(self._kernel.src, "fn", None), "fn", None)
+        if function is None:
+            return Lines(stored_ir(self._kernel, "llir")).kernel_file
+        return str(function.__code__.co_filename)
 
     def launch(self, grid: Sequence[int], values: Sequence[Any]) -> None:
         if min(grid) < 0:
@@ -99,8 +113,16 @@ class Executable:
             return
         if getattr(self._kernel.metadata, "launch_cooperative_grid", False) and max(grid) > 1:
             raise self._refusal("a cooperative grid needs all its programs to run at once")
-        arguments = list(self._arguments(values))
+        bound, plan = list(self._bound(values)), self.program.plan
+        pairs = zip(self.program.parameters, bound, strict=True)
+        arguments = [self._encoded(parameter, *given) for parameter, given in pairs]
+        if plan:
+            named = [(name, value) for name, _, value in bound]
+            watch = Watch(plan, self._kernel.name, self._source_file(), named, grid)
+            arguments[-1], grid = watch.address, (1, 1, 1)
         runtime.get().launch(self._handle, grid, self.program.work_items, arguments)
+        for finding in watch.findings() if plan else ():
+            findings.publish(finding)
 
 
 def launch(

@@ -11,9 +11,11 @@ from .._core.errors import BuildError
 from .._triton.modules import parse_module
 from .._triton.targets import SPIRV_ONLY_KEY
 from . import models
+from .check.instrument import instrument
+from .check.replicas import spare_warps
 from .llvm.emit import append
 from .models import bfloat
-from .program import Code
+from .program import Code, Mode
 
 _GPU_FEATURES = (
     "has_subgroup_matrix_multiply_accumulate",
@@ -44,16 +46,21 @@ def _to_spirv(llir: str) -> bytes:
     return bytes(intel.translate_to_spirv(llir)[0])
 
 
-def lower(llir: str, metadata: dict[str, Any], optimize: bool) -> Code | None:
-    """A GPU's LLVM IR as code for the CPU device, unless it calls something that has no model."""
-    lanes = metadata["threads_per_warp"]
+def lower(llir: str, metadata: dict[str, Any], mode: Mode, ttgir: str | None = None) -> Code | None:
+    """A GPU's LLVM IR as code for the CPU device, unless it calls something that has no model.
+
+    Races between warps are checked only if `ttgir` is given.
+    """
+    lanes, optimize, plan = metadata["threads_per_warp"], mode is Mode.OPTIMIZE, None
     work_items = metadata["num_warps"] * lanes
+    if mode is Mode.CHECK:
+        llir, plan = instrument(llir, lanes, work_items, spare_warps(ttgir) if ttgir else None)
     chosen = models.GPU_ONLY if optimize else models.ALL
     llir, additions = models.supply(llir, chosen, lanes, work_items)
     if _GPU_ONLY_CALL.search(llir):
         return None
     spirv = _to_spirv(bfloat.remove(append(llir, additions)))
-    return Code(spirv, work_items, metadata["shared"], optimize)
+    return Code(spirv, work_items, metadata["shared"], optimize, plan)
 
 
 def _warps_for(ttir: str, gpu_warps: int) -> int:
@@ -125,14 +132,14 @@ def stored_ir(kernel: Any, stage: str) -> str:
     return text
 
 
-def code_for(kernel: Any, optimize: bool) -> Code:
+def code_for(kernel: Any, mode: Mode) -> Code:
     """The GPU's own code where the models cover it, else a second compile's."""
     llir, metadata = stored_ir(kernel, "llir"), kernel.metadata._asdict()
-    if metadata["num_warps"] == 1 and not optimize:
+    if metadata["num_warps"] == 1 and mode is not Mode.OPTIMIZE:
         llir = _lone_warp(stored_ir(kernel, "ttgir"), metadata)
-    if code := lower(llir, metadata, optimize):
+    if code := lower(llir, metadata, mode, _ir_after(kernel, "ttgir")):
         return code
     llir = _second_compile(stored_ir(kernel, "ttir"), metadata)
-    if code := lower(llir, metadata, optimize):
+    if code := lower(llir, metadata, mode):
         return replace(code, second_compile=True)
     raise BuildError("it calls an intrinsic of Intel's GPU compiler that has no model here")

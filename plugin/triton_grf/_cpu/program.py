@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
+import enum
 import hashlib
 from dataclasses import dataclass
 
 import msgspec
 
+from .._core.errors import BuildError
 from . import builder
+from .check.state import Plan
 from .module import adapt
 from .parameters import Parameter
 
 # Part of every cache key. Raise it when the stored form, or what is built from a kernel, changes.
-CACHE_FORMAT = 5
+CACHE_FORMAT = 6
 _DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+class Mode(enum.Enum):
+    PLAIN = "plain"
+    # The CPU compiler vectorises the code, and a sub-group's lanes run in lock step.
+    OPTIMIZE = "optimize"
+    CHECK = "check"
 
 
 @dataclass(frozen=True)
 class Code:
-    """SPIR-V, and the work-group that it was compiled for.
-
-    With `optimize` the CPU compiler vectorises it, and a sub-group's lanes run in lock step.
-    """
+    """SPIR-V, and the work-group that it was compiled for."""
 
     spirv: bytes
     work_items: int
     shared_bytes: int
     optimize: bool
+    plan: Plan | None
     # It is not the GPU's own code, but that of a compile without DPAS and 2D block IO.
     second_compile: bool = False
 
@@ -40,6 +48,7 @@ class Program:
     work_items: int
     shared_bytes: int
     parameters: tuple[Parameter, ...]
+    plan: Plan | None
     second_compile: bool
     binary: bytes
 
@@ -49,9 +58,11 @@ def build(code: Code) -> Program:
     module = adapt(code.spirv)
     # Unoptimised, each work-item is a sub-group of its own, and results would be silently wrong.
     flags = "" if code.optimize or module.uses_subgroups else "-cl-opt-disable"
+    if code.plan and not flags:
+        raise BuildError("it has a sub-group operation that cannot be checked")
     binary = builder.build(module.spirv, flags)
-    sizes = (code.work_items, code.shared_bytes)
-    return Program(module.name, flags, *sizes, module.parameters, code.second_compile, binary)
+    interface = (code.work_items, code.shared_bytes, module.parameters, code.plan)
+    return Program(module.name, flags, *interface, code.second_compile, binary)
 
 
 def to_bytes(program: Program) -> bytes:

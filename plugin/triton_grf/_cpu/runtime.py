@@ -50,6 +50,8 @@ def _candidate_libraries() -> Iterator[Path]:
 
 def require_library() -> Path:
     """The runtime's shared library, found without loading it."""
+    if os.name == "nt":
+        raise ToolError("the CPU device is for x86-64 Linux: on Windows, use WSL 2")
     for path in _candidate_libraries():
         if path.is_file():
             return path
@@ -175,6 +177,8 @@ def get() -> Runtime:
     global _runtime
     with _starting:
         if _runtime is None:
+            # Where there is none, there may be no `sigaction` either.
+            require_library()
             with _keeping_signal_handlers(), _allowing_more_shared_memory():
                 _runtime = Runtime()
         return _runtime

@@ -2,15 +2,17 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from triton_grf._cli import run
 from triton_grf._cli.main import main
+from triton_grf._cpu import runtime, session
 
 COMMAND = [str(Path(sys.executable).with_name("triton-grf")), "run"]
 KERNEL = """
@@ -89,6 +91,82 @@ center[(1,)](-torch.ones(128), 128, debug=True)
     assert 'script.py", line 17' in done.stderr
 
 
+FAULTY = """
+@triton.jit
+def fill(data, count):
+    index = tl.arange(0, 128)
+    tl.store(data + index, 1.0, mask=index < count)
+
+def filled(count):
+    fill[(1,)](torch.zeros(100, device="xpu"), count)
+"""
+
+
+def test_check_fails_each_test_with_a_finding_and_says_it_once(tmp_path):
+    # A name that LLVM escapes, and that is no plain ASCII.
+    (tmp_path / "test_größe.py").write_text(
+        f"""{KERNEL}{FAULTY}
+import multiprocessing
+
+def test_first(): filled(101)
+def test_fine(): filled(100)
+def test_again(): filled(102)
+def test_in_a_child():
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        pool.apply(filled, [103])
+""",
+        encoding="utf-8",
+    )
+    done = triton_grf_run("--check", "--json", "found.json", "-m", "pytest", "-qs", cwd=tmp_path)
+    assert done.returncode == 1
+    assert re.findall(r"FAILED \S+::(\w+)", done.stdout) == ["test_first", "test_again"]
+    text = "store of element 100 of `data` ends 4 B past its storage of 400 B"
+    place = {"file": str(tmp_path / "test_größe.py"), "line": 19, "program": [0, 0, 0]}
+    finding = {"kind": "out-of-bounds", "kernel": "fill", **place, "argument": "data", "text": text}
+    assert json.loads((tmp_path / "found.json").read_bytes()) == {
+        "version": 1,
+        "findings": [{**finding, "severity": "error"}],
+    }
+    assert done.stderr.splitlines() == [
+        f"{place['file']}:19: error: out-of-bounds in kernel fill, program (0, 0, 0): {text}",
+        "triton-grf: --check found 1 error",
+    ]
+
+
+FINDS = """
+from triton_grf._cpu.check.findings import Finding, publish
+publish(Finding("kind", "kernel", "file", 1, None, None, "text", "{}"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("program", "status"),
+    [
+        (FINDS.format("warning"), 0),
+        (FINDS.format("error"), 1),
+        (FINDS.format("error") + "raise SystemExit(5)", 5),
+        ("import os; os.kill(os.getpid(), 9)", 137),
+    ],
+)
+def test_checks_exit_status(program, status, tmp_path):
+    (tmp_path / "script.py").write_text(program)
+    assert triton_grf_run("--check", tmp_path / "script.py").returncode == status
+
+
+def test_on_windows_it_waits_for_the_program(tmp_path, monkeypatch, capfd):
+    script = tmp_path / "a script.py"
+    script.write_text("import sys; print(sys.argv[1:]); sys.exit(3)")
+    windows = SimpleNamespace(name="nt", environ=os.environ)
+    for module in (session, runtime):
+        monkeypatch.setattr(module, "os", windows)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    assert main(["run", str(script)]) == 1
+    assert "on Windows, use WSL 2" in capfd.readouterr().err
+    monkeypatch.setattr(session, "has_xpu", lambda: True)
+    assert main(["run", str(script), 'two "words"']) == 3
+    assert capfd.readouterr().out == """['two "words"']\n"""
+
+
 @pytest.fixture
 def started(monkeypatch):
     """Calls the command in this process, and returns what it would have started."""
@@ -122,7 +200,7 @@ def test_the_programs_arguments_are_passed_on_untouched(words, python_words, sta
 
 
 def test_with_an_xpu_only_the_plugin_is_switched_on(started, monkeypatch, capsys):
-    monkeypatch.setattr(run, "has_xpu", lambda: True)
+    monkeypatch.setattr(session, "has_xpu", lambda: True)
     _, environment = started("--device", "dg2", __file__)
     assert environment == {**os.environ, "TRITON_INTEL_LARGE_GRF": "spill"}
     assert "--device is unused" in capsys.readouterr().err
@@ -134,8 +212,8 @@ def test_an_xpu_build_of_torch_is_asked_for_its_device(available, tmp_path, monk
     (tmp_path / "torch/lib/libtorch_xpu.so").touch()
     (tmp_path / "torch/__init__.py").write_text(f"class xpu: is_available = lambda: {available}")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(run, "_package_folder", lambda name: tmp_path / name)
-    assert run.has_xpu() is available
+    monkeypatch.setattr(session, "_package_folder", lambda name: tmp_path / name)
+    assert session.has_xpu() is available
 
 
 @pytest.mark.usefixtures("started")
@@ -146,6 +224,8 @@ def test_an_xpu_build_of_torch_is_asked_for_its_device(available, tmp_path, monk
         (["-m"], "", "nothing to run"),
         (["missing.py"], "", "missing.py does not exist"),
         (["--device", "h100", __file__], "", "unknown device 'h100'"),
+        (["--json", "found.json", __file__], "", "findings of --check"),
+        (["--check", "--json", f"{__file__}/found.json", __file__], "", "found.json"),
         ([__file__], "sometimes", "TRITON_INTEL_LARGE_GRF"),
     ],
 )
@@ -159,7 +239,7 @@ def test_bad_usage_exits_2(words, policy, message, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("name", "replacement", "message"),
     [
-        ("triton_grf._cli.run._package_folder", lambda name: None, "install triton-xpu"),
+        ("triton_grf._cpu.session._package_folder", lambda name: None, "install triton-xpu"),
         ("triton_grf._cpu.runtime._candidate_libraries", list, "pip install intel-opencl-rt"),
         ("site.getsitepackages", list, "would run without the plugin"),
     ],

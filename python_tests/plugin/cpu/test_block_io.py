@@ -83,7 +83,9 @@ def test_blocks_are_padded_and_clipped(dtype, out_dtype, tile, transposed, num_w
     shifted = torch.cat([torch.ones(skipped), a.flatten()]).to(dtype)[skipped:]
     c = torch.zeros(32, n, dtype=out_dtype)
     # 3.3 cannot pipeline a block pointer that is made in the loop.
-    options = {"num_warps": num_warps, "num_stages": 2 if HAS_DESCRIPTORS else 1}
+    options = {"num_warps": num_warps, "num_stages": 1}
+    if HAS_DESCRIPTORS:
+        options.update(num_stages=2, use_barrier=transposed)
     compiled = blocked[(1,)](shifted, stored, c, m, n, k, *tile, transposed, **options)
     assert executed_block_io(compiled)
     assert torch.equal(c[:m].long(), a @ b) and not c[m:].any()

@@ -7,6 +7,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from triton.compiler import make_backend
 from triton.language.extra import libdevice
 
 from support.cpu_device import executing, fresh
@@ -95,8 +96,10 @@ def test_correctly_rounded_operations_and_subnormals():
     assert torch.equal(out, torch.stack([a / b, a.double().sqrt().float(), a * b]))
 
 
-@pytest.mark.skipif(not hasattr(triton, "knobs"), reason="3.3 cannot compile bf16 intrinsics")
-def test_bfloat16_arithmetic_and_constants():
+def test_bfloat16_arithmetic_and_constants(cpu_device):
+    if not make_backend(cpu_device.get_current_target()).properties.get("has_bfloat16_arithmetic"):
+        pytest.skip("this release has no bf16 arithmetic")
+
     @triton.jit
     def evaluate(data, out, count):
         index = tl.arange(0, 256)

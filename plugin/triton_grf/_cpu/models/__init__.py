@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from ..llvm.calls import CALL, Call, function_name
 from ..llvm.emit import Body
-from . import block_io, dpas, predicated, subgroups
+from . import block_io, built_ins, dpas, predicated, subgroups
 from .model import EXCHANGE, EXCHANGE_BYTES_PER_LANE, Model, NotCovered
 
-GPU_ONLY = (*predicated.MODELS, *dpas.MODELS, *block_io.MODELS)
+GPU_ONLY = (*predicated.MODELS, *dpas.MODELS, *block_io.MODELS, *built_ins.MODELS)
 ALL = (*GPU_ONLY, *subgroups.MODELS)
+_DECLARATION = re.compile(r"^declare .*spir_func .*?(@[\w.]+\().*", re.MULTILINE)
 
 
 def supply(
@@ -42,9 +43,8 @@ def supply(
         return f"  {target}call spir_func {call.result} @{bodies[key].name}({arguments}){location}"
 
     llir = CALL.sub(redirect, llir)
-    for symbol in {key[0] for key in bodies}:
-        if llir.count(f"@{symbol}(") == 1:
-            llir = re.sub(rf"^declare .*@{re.escape(str(symbol))}\(.*", "", llir, flags=re.M)
+    # The runtime refuses a module that so much as declares what it lacks.
+    llir = _DECLARATION.sub(lambda line: line[0] * (llir.count(line[1]) > 1), llir)
     additions = list(map(str, bodies.values()))
     if any(EXCHANGE in text for text in additions):
         size = work_items * EXCHANGE_BYTES_PER_LANE

@@ -7,7 +7,7 @@ where SPIR-V has no such shape. Outside the surface, a load gives zero and a sto
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ..llvm.calls import Call
@@ -28,6 +28,8 @@ _ACTIONS = {
 }
 _POINTEE_BYTES = {"h": 1, "t": 2, "j": 4, "m": 8}
 _VNNI_BYTES = 4
+# From an element's address, and what is to be stored there, to the address to use.
+Guard = Callable[[Value, Value | None], Value]
 
 
 @dataclass(frozen=True)
@@ -93,10 +95,10 @@ def _action(word: str) -> str:
     return _ACTIONS.get(word.lower(), word.lower())
 
 
-def _opencl_access(body: Body, call: Call, name: re.Match[str]) -> Access:
+def _opencl_access(parameters: list[Value], call: Call, name: re.Match[str]) -> Access:
     action, (bits, rows, columns, count) = _action(name[1]), map(int, name.groups()[1:])
     block = Block(action, bits // 8, columns, rows, count, _POINTEE_BYTES.get(call.symbol[-1], 0))
-    base, width, height, pitch, place, *registers = body.parameters
+    base, width, height, pitch, place, *registers = parameters
     if action != "store":
         # Triton has added the address's last bits to x and the width, as the hardware drops them.
         base = (base.cast("ptrtoint", "i64") & -BASE_ALIGNMENT_BYTES).cast("inttoptr", GLOBAL)
@@ -104,8 +106,8 @@ def _opencl_access(body: Body, call: Call, name: re.Match[str]) -> Access:
     return Access(block, base, width, height, pitch, x, y, next(iter(registers), None))
 
 
-def _spirv_access(body: Body, call: Call, name: re.Match[str]) -> Access:
-    block, rest = Block(_action(name[1]), *map(call.constant, range(4))), body.parameters[4:]
+def _spirv_access(parameters: list[Value], call: Call, name: re.Match[str]) -> Access:
+    block, rest = Block(_action(name[1]), *map(call.constant, range(4))), parameters[4:]
     if block.action == "store":
         rest = [*rest[1:], rest[0]]
     base, width, height, pitch, place, *registers = rest
@@ -113,29 +115,29 @@ def _spirv_access(body: Body, call: Call, name: re.Match[str]) -> Access:
     return Access(block, base, width, height, pitch, x, y, next(iter(registers), None))
 
 
-def _igc_access(body: Body, call: Call, name: re.Match[str]) -> Access:
+def _igc_access(parameters: list[Value], call: Call, name: re.Match[str]) -> Access:
     bits, columns, rows, count, transposes, transforms = map(call.constant, range(6, 12))
     action = "transpose" if transposes else "transform" if transforms else _action(name[1])
-    address, width, height, pitch, x, y, *_, value = body.parameters
+    address, width, height, pitch, x, y, *_, value = parameters
     kind = value.kind if action in ("store", "prefetch") else call.result
     block = Block(action, bits // 8, columns, rows, count, size_bytes(shape_of(kind)[1]))
-    registers = body.variable(kind)
+    registers = address.body.variable(kind)
     if action == "store":
         registers.store(value)
     base = address.cast("inttoptr", GLOBAL)
     return Access(block, base, width + 1, height + 1, pitch + 1, x, y, registers)
 
 
-def read_access(body: Body, call: Call) -> Access:
-    """What a call asks for, in terms of the parameters of `body`, which are the call's."""
+def read_access(parameters: list[Value], call: Call) -> Access:
+    """What a call asks for, in terms of the `parameters` that take its arguments."""
     for form, read in ((_OPENCL, _opencl_access), (_SPIRV, _spirv_access), (_IGC, _igc_access)):
         if name := re.match(form, call.name):
-            return read(body, call, name)
+            return read(parameters, call, name)
     raise NotCovered
 
 
-def _copy(body: Body, access: Access, registers: Value, lanes: int) -> None:
-    block = access.block
+def _copy(access: Access, registers: Value, lanes: int, guard: Guard) -> None:
+    body, block = registers.body, access.block
     kind = f"i{8 * block.element_bytes}"
     right, down = block.lane_offset(body.work_item() & (lanes - 1), lanes)
     x_bytes = (access.x + right).cast("sext", "i64") * block.element_bytes
@@ -156,17 +158,25 @@ def _copy(body: Body, access: Access, registers: Value, lanes: int) -> None:
             register.store(body.constant(kind, 0))
         with body.when(columns_inside[column] & (y + row < height) & (down < block.rows - row)):
             memory = first.at(pitch * row + column * block.element_bytes)
-            source, target = (register, memory) if block.action == "store" else (memory, register)
-            target.store(source.load(kind))
+            if block.action == "store":
+                value = register.load(kind)
+                guard(memory, value).store(value)
+            else:
+                register.store(guard(memory, None).load(kind))
 
 
-def _define(body: Body, call: Call, lanes: int) -> None:
-    access = read_access(body, call)
+def perform(access: Access, lanes: int, guard: Guard = lambda pointer, stored: pointer) -> None:
+    """Write the rest of the function that `access` was read in."""
+    body = access.base.body
     if access.registers is None or access.block.action == "prefetch":
         body.leave()
         return
-    _copy(body, access, access.registers, lanes)
+    _copy(access, access.registers, lanes, guard)
     body.leave(None if body.result == "void" else access.registers.load(body.result))
+
+
+def _define(body: Body, call: Call, lanes: int) -> None:
+    perform(read_access(body.parameters, call), lanes)
 
 
 MODELS = (

@@ -1,0 +1,5 @@
+"""`triton-grf run --check`: finds memory errors and races as the GPU's own code executes.
+
+`instrument` puts a guard (`guards`, `races`) on each access in the LLVM IR. `watch` sets up the
+`state` that the guards work on during one launch, and reads `findings` out of it afterwards.
+"""

@@ -1,0 +1,139 @@
+"""Rewrites a kernel's LLVM IR so that every access to global memory goes through a guard."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from ..._core.errors import BuildError
+from ..llvm.calls import CALL, TYPE, Call, Operand, function_name, operands
+from ..llvm.emit import GLOBAL, Body, append, size_bytes
+from ..models import block_io, predicated
+from ..models.model import NotCovered
+from . import guards, races, serial
+from .guards import Shape
+from .origins import Lines, Pointers
+from .state import MOST_SITES, MOST_WARPS, Plan, Site
+
+_FUNCTION = re.compile(r"^define .*?^}$", re.MULTILINE | re.DOTALL)
+_ACCESS = re.compile(
+    r"  (?:%\S+ = )?(?P<opcode>load|store|cmpxchg|atomicrmw)"
+    r"(?P<modifiers>(?: atomic| volatile| weak)*)(?:(?<=rmw) \w+)? "
+    rf"(?:(?P<first>(?:{TYPE})(?: .+)?), )?ptr addrspace\(1\) (?P<pointer>%[\w.]+)"
+    rf"(?:, (?!align)(?P<operand>{TYPE}) )?(?P<order>.*?), align (?P<alignment>\d+)"
+)
+_BARRIER = re.compile(r"@_Z7barrierj\(|@_Z22__spirv_ControlBarrieriii\(i32 2,")
+# The widest access that a lane makes. Triton vectorises only what it knows to be aligned.
+_VECTOR_BYTES = 16
+_NEARBY_LINES = 16
+
+
+class _Instrumenter:
+    def __init__(self, llir: str, lanes: int, spare: Mapping[tuple[str, int], int]) -> None:
+        self._lines, self._lanes, self._spare = Lines(llir), lanes, spare
+        self.sites: dict[Site, int] = {}
+        self.guards: dict[Shape, str] = {}
+        self.blocks: dict[tuple[str, ...], Body] = {}
+        self._count = 0
+
+    def _site(self, action: str, pointer: str) -> str:
+        file, number = self._lines.place(self._nearby)
+        spare = self._spare.get((file, number), MOST_WARPS) if action == "load" else 0
+        parameters = self._pointers.parameters_behind(pointer)
+        other_file = "" if file == self._lines.kernel_file else file
+        site = Site(action, other_file, number, parameters, spare)
+        return f"i64 {self.sites.setdefault(site, len(self.sites))}"
+
+    def _guard_for(self, shape: Shape) -> str:
+        return self.guards.setdefault(shape, f"triton_grf_guard{len(self.guards)}")
+
+    def _guarded(self, line: str, at: int, pointer: str, shape: Shape, *rest: Operand) -> str:
+        """The line after a call of its guard, whose result replaces the pointer at offset `at`."""
+        self._count += 1
+        checked, site = f"%checked{self._count}", self._site(shape.action, pointer)
+        arguments = ", ".join([f"{GLOBAL} {pointer}", site, *map(str, rest)])
+        call = f"  {checked} = call spir_func {GLOBAL} @{self._guard_for(shape)}({arguments})"
+        return f"{call}\n{line[:at]}{checked}{line[at + len(pointer) :]}"
+
+    def _instruction(self, line: str, access: re.Match[str]) -> str:
+        opcode, alignment = access["opcode"], int(access["alignment"])
+        stored = operands(access["first"]) if opcode == "store" else []
+        kind = stored[0].kind if stored else access["operand"] or access["first"]
+        order = access["order"] + access["modifiers"]
+        shape = Shape(opcode, kind, alignment)
+        if opcode in ("cmpxchg", "atomicrmw") or re.search("atomic|volatile", access["modifiers"]):
+            acquires = bool(re.search("acq|seq_cst|volatile", order))
+            releases = bool(re.search("rel|seq_cst", order))
+            shape = Shape("atomic", kind, alignment, False, acquires, opcode != "load", releases)
+            stored = []
+        return self._guarded(line, access.start("pointer"), access["pointer"], shape, *stored)
+
+    def _predicated(self, line: str, call: Call) -> str:
+        pointer, *rest = call.arguments
+        stores = call.result == "void"
+        kind, passed = (rest[0].kind, [rest[0], rest[-1]]) if stores else (call.result, [rest[-2]])
+        alignment = min(size_bytes(kind), _VECTOR_BYTES)
+        shape = Shape("store" if stores else "load", kind, alignment, masked=True)
+        at = line.index(f"{pointer.name},", line.index(call.symbol))
+        return self._guarded(line, at, pointer.name, shape, *passed)
+
+    def _block(self, line: str, found: re.Match[str], constants: tuple[int, ...]) -> str:
+        call = Call.of(found)
+        key = (call.symbol, *(call.arguments[position].name for position in constants))
+        if key not in self.blocks:
+            name = f"triton_grf_block{len(self.blocks)}"
+            try:
+                self.blocks[key] = guards.define_block(name, call, self._lanes, self._guard_for)
+            except NotCovered:
+                return line
+        base = next(each for each in call.arguments if each.kind in (GLOBAL, "i64"))
+        action = "store" if re.search("(?i)write|store", call.name) else "load"
+        arguments = ", ".join([*map(str, call.arguments), self._site(action, base.name)])
+        target = f"{found['target']} = " if found["target"] else ""
+        return f"  {target}call spir_func {call.result} @{self.blocks[key].name}({arguments})"
+
+    def _line(self, line: str) -> str:
+        if _BARRIER.search(line):
+            return f"{line}\n  call spir_func void @{races.TICK}()"
+        if access := _ACCESS.match(line):
+            return self._instruction(line, access)
+        if found := CALL.match(line):
+            name = function_name(found["symbol"])
+            if re.match(predicated.NAME, name):
+                return self._predicated(line, Call.of(found))
+            for model in block_io.MODELS:
+                if re.match(model.name, name) and "prefetch" not in name.lower():
+                    return self._block(line, found, model.constants)
+        return line
+
+    def function(self, found: re.Match[str]) -> str:
+        self._pointers = Pointers(found[0])
+        lines, rewritten = found[0].split("\n"), []
+        for index, line in enumerate(lines):
+            # Triton 3.3 gives a block access no line, and LLVM none to two that it has merged.
+            after = lines[index + 1 : index + 2] if "_block_read" in line else []
+            self._nearby = [line, *after, *lines[max(0, index - _NEARBY_LINES) : index][::-1]]
+            rewritten.append(self._line(line))
+        return "\n".join(rewritten)
+
+
+def instrument(
+    llir: str, lanes: int, work_items: int, spare: Mapping[tuple[str, int], int] | None
+) -> tuple[str, Plan]:
+    """The kernel gets one more parameter, the state. With no `spare`, warps are not told apart."""
+    instrumenter = _Instrumenter(llir, lanes, spare or {})
+    llir = _FUNCTION.sub(instrumenter.function, llir)
+    if len(instrumenter.sites) > MOST_SITES:
+        raise BuildError(f"it has over {MOST_SITES:,} lines that access memory, too many to check")
+    writes = [shape for shape in instrumenter.guards if shape.action != "load"]
+    sizes = [min(shape.alignment_bytes, size_bytes(shape.kind)) for shape in writes]
+    plan = Plan(tuple(instrumenter.sites), min([_VECTOR_BYTES, *sizes]))
+    llir, outer = serial.in_turn(llir, work_items if spare is None else lanes)
+    additions = [
+        *outer,
+        *races.functions(work_items),
+        guards.define_relocate(),
+        *(guards.define_guard(name, shape, plan) for shape, name in instrumenter.guards.items()),
+        *instrumenter.blocks.values(),
+    ]
+    return append(llir, additions), plan

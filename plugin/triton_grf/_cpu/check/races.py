@@ -1,0 +1,199 @@
+"""The part of a checked kernel that keeps time, and tells which accesses are unordered.
+
+Programs run one after another, and each access leaves a stamp in the shadow of its bytes. Within a
+program, a barrier orders accesses, and so does being in one warp. An access of an earlier program
+is ordered if that program has released since, and this one has acquired that release or a later
+one. The last is a Lamport clock: it may take two unrelated locks for one, but invents no race.
+"""
+
+from __future__ import annotations
+
+from ..llvm.emit import GLOBAL, SHARED, Body, Value
+from . import state
+from .state import PHASE_SHIFT, RELEASES_SHIFT, WARP_SHIFT, Cell, Fault, Header, Note, Run
+
+# The state's address, and then each work-item's stamp.
+CLOCKS = "@triton_grf_clocks"
+TICK = "triton_grf_tick"
+_NOTE, _RACE, _RELEASE = "triton_grf_note", "triton_grf_race", "triton_grf_release"
+_PHASE = 1 << PHASE_SHIFT
+_WORD = "i64"
+
+
+class Record:
+    """Words in the state, read and written by index."""
+
+    def __init__(self, start: Value) -> None:
+        self.start = start.cast("inttoptr", GLOBAL)
+
+    def __getitem__(self, word: int) -> Value:
+        return (self.start.at(int(word), _WORD) if word else self.start).load(_WORD)
+
+    def __setitem__(self, word: int, value: Value) -> None:
+        (self.start.at(int(word), _WORD) if word else self.start).store(value)
+
+    def after(self, words: Value | int) -> Record:
+        return Record(self.start.at(words, _WORD))
+
+
+def header(body: Body) -> Record:
+    return Record(Value(body, SHARED, CLOCKS).load(_WORD))
+
+
+def slot(site: Value) -> Record:
+    return header(site.body).after(site * state.SLOT_WORDS + len(Header))
+
+
+def clock(body: Body) -> Value:
+    """Where this work-item's stamp is."""
+    return Value(body, SHARED, CLOCKS).at(body.work_item() + 1, _WORD)
+
+
+def warp_of(stamp: Value) -> Value:
+    return stamp >> WARP_SHIFT & state.MOST_WARPS
+
+
+def run_of(index: Value) -> Record:
+    return Record(header(index.body)[Header.RUNS]).after(index * len(Run))
+
+
+def _same_phase(stamp: Value, other: Value) -> Value:
+    return (stamp ^ other) < _PHASE
+
+
+def last_not_above(table: Record, words: int, count: Value, key: Value) -> Record:
+    """Of `count` records in rising order of their first word. The first, if all are above."""
+    body = key.body
+    low, size = body.variable(_WORD), body.variable(_WORD)
+    low.store(body.constant(_WORD, 0))
+    size.store(count)
+    with body.repeat(lambda: size.load(_WORD) > 1):
+        first, left = low.load(_WORD), size.load(_WORD)
+        middle = first + (left >> 1)
+        low.store((table.after(middle * words)[0] <= key).choose(middle, first))
+        size.store(left - (left >> 1))
+    return table.after(low.load(_WORD) * words)
+
+
+def note(
+    site: Value, fault: Value | Fault, address: Value, detail: Value, weight: Value | None = None
+) -> None:
+    kind = fault if isinstance(fault, Value) else f"i64 {fault.value}"
+    site.body.call("void", _NOTE, site, kind, address, detail, weight or "i64 1")
+
+
+def _define_note() -> Body:
+    body = Body(_NOTE, "void", [_WORD] * 5)
+    site, fault, address, detail, weight = body.parameters
+    kept = slot(site).after(fault * len(Note) + state.NOTES_START)
+    with body.when(weight > kept[Note.WEIGHT]):
+        kept[Note.WEIGHT], kept[Note.STAMP] = weight, clock(body).load(_WORD)
+        kept[Note.ADDRESS], kept[Note.DETAIL] = address, detail
+    body.leave()
+    return body
+
+
+def _define_tick() -> Body:
+    body = Body(TICK, "void", [])
+    mine = clock(body)
+    stamp = (mine.load(_WORD) & ~(state.MOST_RELEASES << RELEASES_SHIFT)) + _PHASE
+    mine.store(stamp)
+    header(body)[Header.LATEST] = stamp
+    body.leave()
+    return body
+
+
+def _define_release() -> Body:
+    body = Body(_RELEASE, "void", [])
+    mine, run = clock(body), run_of(header(body)[Header.RUN_COUNT] - 1)
+    stamp, before = mine.load(_WORD), run[Run.RELEASED]
+    warps = _same_phase(stamp, before).choose(run[Run.RELEASING_WARPS], body.constant(_WORD, 0))
+    run[Run.RELEASING_WARPS] = warps | body.constant(_WORD, 1) << (warp_of(stamp) & 63)
+    run[Run.RELEASED] = (stamp > before).choose(stamp, before)
+    with body.when((stamp >> RELEASES_SHIFT & state.MOST_RELEASES) < state.MOST_RELEASES):
+        mine.store(stamp + (1 << RELEASES_SHIFT))
+    body.leave()
+    return body
+
+
+def _define_race() -> Body:
+    """The `Fault` that two accesses would be, or 0 if they are ordered."""
+    body = Body(_RACE, _WORD, [_WORD] * 2)
+    earlier, now = body.parameters
+    shared, ordered = header(body), body.constant(_WORD, 0)
+    with body.when(earlier >= shared[Header.FIRST]):
+        apart = warp_of(earlier ^ now).differs(0) | (earlier & state.SEVERAL).differs(0)
+        racing = body.constant(_WORD, Fault.WARP_RACE.value)
+        body.leave((apart & _same_phase(earlier, now)).choose(racing, ordered))
+    racing = body.constant(_WORD, Fault.PROGRAM_RACE.value)
+    with body.when(earlier >> PHASE_SHIFT > shared[Header.ACQUIRED] >> PHASE_SHIFT):
+        body.leave(racing)
+    run = last_not_above(Record(shared[Header.RUNS]), len(Run), shared[Header.RUN_COUNT], earlier)
+    released = run[Run.RELEASED]
+    # With no barrier between them, a release covers only the accesses of its own warp.
+    by_its_warp = (run[Run.RELEASING_WARPS] >> (warp_of(earlier) & 63) & 1).differs(0)
+    before = earlier >> RELEASES_SHIFT <= released >> RELEASES_SHIFT
+    body.leave((before & (by_its_warp | ~_same_phase(earlier, released))).choose(ordered, racing))
+    return body
+
+
+def functions(work_items: int) -> list[object]:
+    clocks = f"{CLOCKS} = internal addrspace(3) global [{work_items + 1} x i64] undef, align 8"
+    defined = (_define_note, _define_tick, _define_release, _define_race)
+    return [clocks, *(define() for define in defined)]
+
+
+class Visit:
+    """One access's dealings with one cell."""
+
+    def __init__(self, cell: Record, site: Value, address: Value, stamp: Value) -> None:
+        self._cell, self._site, self._address, self._stamp = cell, site, address, stamp
+        self._body = site.body
+
+    def _race_with(self, earlier: Value) -> Value:
+        return self._body.call(_WORD, _RACE, earlier, self._stamp)
+
+    def _must_follow(self, kind: Cell, *, unless_unchanged: bool = False) -> None:
+        earlier = self._cell[kind]
+        matters = earlier.differs(0)
+        if unless_unchanged:
+            matters &= (earlier & state.UNCHANGED).equals(0)
+        with self._body.when(matters):
+            fault = self._race_with(earlier)
+            with self._body.when(fault.differs(0)):
+                note(self._site, fault, self._address, earlier)
+
+    def load(self, has_atomics: bool) -> None:
+        self._must_follow(Cell.STORE, unless_unchanged=True)
+        if has_atomics:
+            self._must_follow(Cell.ATOMIC)
+        # Of two unordered loads the earlier stays: whatever follows it well, follows this one.
+        earlier = self._cell[Cell.LOAD]
+        self._cell[Cell.LOAD] = self._stamp
+        with self._body.when(earlier.differs(0)):
+            fault = self._race_with(earlier)
+            with self._body.when(fault.differs(0)):
+                several = fault.equals(Fault.WARP_RACE.value).cast("zext", _WORD) * state.SEVERAL
+                self._cell[Cell.LOAD] = earlier | several
+
+    def store(self, changes: Value, has_atomics: bool) -> None:
+        with self._body.when(changes):
+            self._must_follow(Cell.STORE)
+            self._must_follow(Cell.LOAD)
+        if has_atomics:
+            self._must_follow(Cell.ATOMIC)
+        self._cell[Cell.STORE] = changes.choose(self._stamp, self._stamp | state.UNCHANGED)
+
+    def synchronize(self, *, acquires: bool, writes: bool, releases: bool) -> None:
+        shared, released = header(self._body), self._cell[Cell.RELEASE]
+        if acquires:
+            is_news = (released < shared[Header.FIRST]) & (released > shared[Header.ACQUIRED])
+            with self._body.when(is_news):
+                shared[Header.ACQUIRED] = released
+        if writes:
+            self._must_follow(Cell.STORE)
+            self._must_follow(Cell.LOAD)
+            self._cell[Cell.ATOMIC] = self._stamp
+        if releases:
+            self._cell[Cell.RELEASE] = self._stamp
+            self._body.call("void", _RELEASE)

@@ -1,0 +1,123 @@
+"""The memory that a checked kernel and its host share: records of 64-bit words, and stamps."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+
+WORD_BYTES = 8
+
+
+class Header(enum.IntEnum):
+    """The start of the state. One `Slot` for each site follows it."""
+
+    # Addresses: of one `Run` for each program, in the order in which they run, and of the bytes
+    # that take the place of memory in a faulty access.
+    RUNS = 0
+    SCRATCH = enum.auto()
+    GRID_X = enum.auto()
+    GRID_Y = enum.auto()
+    GRID_Z = enum.auto()
+    # The running program, and how many have started.
+    PROGRAM_X = enum.auto()
+    PROGRAM_Y = enum.auto()
+    PROGRAM_Z = enum.auto()
+    RUN_COUNT = enum.auto()
+    # Stamps: the latest given out, the running program's first, and the latest that it acquired.
+    LATEST = enum.auto()
+    FIRST = enum.auto()
+    ACQUIRED = enum.auto()
+
+
+class Run(enum.IntEnum):
+    FIRST = 0
+    # The stamp of its last release, and the warps that released in that phase, modulo 64.
+    RELEASED = enum.auto()
+    RELEASING_WARPS = enum.auto()
+
+
+class Region(enum.IntEnum):
+    """One storage."""
+
+    START = 0
+    SIZE = enum.auto()
+    # Where the cell of address 0 would be. It is 0 if the kernel cannot write here.
+    SHADOW = enum.auto()
+    ELEMENT_BYTES = enum.auto()
+
+
+class Slot(enum.IntEnum):
+    """Follows a copy of the `Region` that the site last touched. One `Note` per fault follows."""
+
+    # The regions that it may touch, by rising address.
+    REGIONS = len(Region)
+    REGION_COUNT = enum.auto()
+    SPARE_WARPS = enum.auto()
+
+
+class Fault(enum.IntEnum):
+    OUT_OF_BOUNDS = 0
+    MISALIGNED = enum.auto()
+    PROGRAM_RACE = enum.auto()
+    WARP_RACE = enum.auto()
+    BLOCK_IO = enum.auto()
+
+
+class Note(enum.IntEnum):
+    """The fault's first occurrence with the greatest weight."""
+
+    WEIGHT = 0
+    STAMP = enum.auto()
+    ADDRESS = enum.auto()
+    # The access's size or alignment, the other stamp in a race, or the index of a broken limit.
+    DETAIL = enum.auto()
+
+
+class Cell(enum.IntEnum):
+    """The shadow of a few bytes: stamps of the accesses that a later one could race with."""
+
+    STORE = 0
+    LOAD = enum.auto()
+    # Only in a kernel that has atomics.
+    ATOMIC = enum.auto()
+    RELEASE = enum.auto()
+
+
+NOTES_START = len(Region) + len(Slot)
+SLOT_WORDS = NOTES_START + len(Fault) * len(Note)
+SCRATCH_BYTES = 1024
+
+# A stamp says who made an access and when. From its top: the phase, which rises at each barrier
+# and with each program; the work-item's releases within that phase; the warp; the site; two flags.
+PHASE_SHIFT, RELEASES_SHIFT, WARP_SHIFT, SITE_SHIFT = 28, 24, 16, 2
+MOST_RELEASES, MOST_WARPS, MOST_SITES = 0xF, 0xFF, 0x3FFF
+# The store left the value as it was. Another warp made the same kind of access in this phase.
+UNCHANGED, SEVERAL = 1, 2
+
+
+@dataclass(frozen=True)
+class Site:
+    """The accesses of one kind, on one line, through the same arguments."""
+
+    # load, store or atomic.
+    action: str
+    # Empty for the file of the kernel itself.
+    file: str
+    line: int
+    # Positions of the kernel's parameters, or None if the address is not derived from one.
+    parameters: tuple[int, ...] | None
+    # A warp with any of these bits in its number loads a copy that nothing uses.
+    spare_warps: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the host must know of a checked kernel."""
+
+    sites: tuple[Site, ...]
+    # No store or atomic covers less than one cell.
+    cell_bytes: int
+
+    @property
+    def cell_words(self) -> int:
+        return len(Cell) if any(site.action == "atomic" for site in self.sites) else Cell.ATOMIC

@@ -1,0 +1,155 @@
+"""One checked launch, as the host sees it: the state before, and the findings after."""
+
+from __future__ import annotations
+
+import bisect
+import ctypes
+import math
+import mmap
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from . import state
+from .findings import Finding
+from .guards import LIMITS
+from .state import WORD_BYTES, Fault, Header, Note, Plan, Region, Run, Site, Slot
+from .storages import Extent, every_extent, extent_of, holds_signed_address
+
+# Linux's MAP_NORESERVE: a page costs nothing until it is touched.
+_UNRESERVED = 0x4000
+_ALIGNMENT_WORDS = 16
+_SIGNED_ADDRESS = (
+    "`{}` holds addresses as int64. An XPU's are 2^63 or more, so putting `data_ptr()` in an int64 "
+    "tensor raises there: make the table as torch.uint64"
+)
+
+
+def _storages(extents: Sequence[Extent]) -> list[Extent]:
+    """By rising address, and without those that lie within another."""
+    kept: list[Extent] = []
+    for each in sorted(
+        extents, key=lambda each: (each.start, -each.size_bytes, each.element_bytes)
+    ):
+        if not kept or each.start + each.size_bytes > kept[-1].start + kept[-1].size_bytes:
+            kept.append(each)
+    return kept
+
+
+class Watch:
+    def __init__(
+        self,
+        plan: Plan,
+        kernel: str,
+        file: str,
+        values: Sequence[tuple[str, Any]],
+        grid: Sequence[int],
+    ) -> None:
+        """`values` has a name and a value for each parameter of the kernel."""
+        self._plan, self._kernel, self._file, self._values = plan, kernel, file, values
+        self._arguments = [extent_of(value, name) for name, value in values]
+        self._everything: list[Extent] = []
+        self._reach = [self._extents_of(site) for site in plan.sites]
+        self._size_words = len(Header) + len(plan.sites) * state.SLOT_WORDS
+        scratch = self._reserve(state.SCRATCH_BYTES // WORD_BYTES)
+        self._runs = self._reserve(math.prod(grid) * len(Run))
+        tables = {id(each): _storages(each) for each in self._reach}
+        places = {key: self._reserve(len(each) * len(Region)) for key, each in tables.items()}
+        pairs = zip(plan.sites, self._reach, strict=True)
+        written = {id(reach): reach for site, reach in pairs if site.action != "load"}
+        shadows = {
+            each.start: self._reserve((each.size_bytes // plan.cell_bytes + 4) * plan.cell_words)
+            for each in _storages([extent for reach in written.values() for extent in reach])
+        }
+        self._memory = mmap.mmap(-1, self._size_words * WORD_BYTES, mmap.MAP_PRIVATE | _UNRESERVED)
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
+        self._words = memoryview(self._memory).cast("Q")
+        self._put(Header.RUNS, self._address_of(self._runs), self._address_of(scratch), *grid)
+        for key, table in tables.items():
+            for index, each in enumerate(table):
+                first_cell = each.start // plan.cell_bytes * plan.cell_words
+                shadow = each.start in shadows and self._address_of(
+                    shadows[each.start] - first_cell
+                )
+                region = (each.start, each.size_bytes, shadow % 2**64, each.element_bytes)
+                self._put(places[key] + index * len(Region), *region)
+        for index, (site, reach) in enumerate(zip(plan.sites, self._reach, strict=True)):
+            regions = (self._address_of(places[id(reach)]), len(tables[id(reach)]))
+            self._put(self._slot(index) + Slot.REGIONS, *regions, site.spare_warps)
+
+    def _extents_of(self, site: Site) -> list[Extent]:
+        extents = [self._arguments[position] for position in site.parameters or ()]
+        if extents and all(extents):
+            return [each for each in extents if each]
+        if not self._everything:
+            nowhere = Extent(0, 0, 1, 0, None)
+            self._everything = [*filter(None, self._arguments), *every_extent()] or [nowhere]
+        return self._everything
+
+    def _reserve(self, words: int) -> int:
+        start = -(-self._size_words // _ALIGNMENT_WORDS) * _ALIGNMENT_WORDS
+        self._size_words = start + words
+        return start
+
+    def _address_of(self, word: int) -> int:
+        return self.address + word * WORD_BYTES
+
+    def _put(self, start: int, *values: int) -> None:
+        for word, value in enumerate(values, start):
+            self._words[word] = value
+
+    @staticmethod
+    def _slot(site: int) -> int:
+        return len(Header) + site * state.SLOT_WORDS
+
+    def _program_at(self, stamp: int) -> tuple[int, int, int]:
+        end = self._runs + self._words[Header.RUN_COUNT] * len(Run)
+        index = bisect.bisect_right(self._words[self._runs : end : len(Run)], stamp) - 1
+        x, y = self._words[Header.GRID_X : Header.GRID_Z]
+        return index % x, index // x % y, index // (x * y)
+
+    def _race(self, fault: Fault, site: Site, stamp: int, other: int) -> str:
+        earlier = self._plan.sites[other >> state.SITE_SHIFT & state.MOST_SITES]
+        where = f"{earlier.file or self._file}:" if earlier.file != site.file else "line "
+        access = f"races with the {earlier.action} at {where}{earlier.line}"
+        if fault is Fault.PROGRAM_RACE:
+            return f"{access} in program {self._program_at(other)}: no atomic orders them"
+        warp, other_warp = (each >> state.WARP_SHIFT & state.MOST_WARPS for each in (stamp, other))
+        by = "another warp" if warp == other_warp else f"warp {other_warp}"
+        return f"by warp {warp} {access} by {by}: put tl.debug_barrier() between them"
+
+    def _describe(self, index: int, fault: Fault, stamp: int, address: int, detail: int) -> Finding:
+        site = self._plan.sites[index]
+        extent = min(self._reach[index], key=lambda each: each.distance_bytes(address))
+        tensor = f"`{extent.name}`" if extent.name else "a tensor that is not an argument"
+        signed = (address + 2**63) % 2**64 - 2**63
+        element = (signed - extent.first_element) // extent.element_bytes
+        text = f"{site.action} of element {element:,} of {tensor} "
+        if fault is Fault.OUT_OF_BOUNDS:
+            excess = signed + detail - extent.start - extent.size_bytes
+            before = f"starts {extent.start - signed:,} B before"
+            text += before if signed < extent.start else f"ends {excess:,} B past"
+            text += f" its storage of {extent.size_bytes:,} B"
+            if self._reach[index] is self._everything:
+                text = f"address {address:#x} is in no tensor. By the nearest, the {text}"
+        elif fault is Fault.MISALIGNED:
+            text += f"is {address % detail} B off the {detail} B alignment that it was compiled for"
+        elif fault is Fault.BLOCK_IO:
+            value, limit = divmod(detail, len(LIMITS))
+            text = f"2D block {site.action} of {tensor} has {LIMITS[limit].complaint.format(value)}"
+        else:
+            text += self._race(fault, site, stamp, detail)
+        kind, place = fault.name.lower().replace("_", "-"), (site.file or self._file, site.line)
+        return Finding(kind, self._kernel, *place, self._program_at(stamp), extent.name, text)
+
+    def findings(self) -> Iterator[Finding]:
+        for index in range(len(self._plan.sites)):
+            for fault in Fault:
+                start = self._slot(index) + state.NOTES_START + fault * len(Note)
+                weight, *occurrence = self._words[start : start + len(Note)]
+                if weight:
+                    yield self._describe(index, fault, *occurrence)
+        site = next((each for each in self._plan.sites if each.parameters is None), None)
+        for name, value in self._values:
+            if site and holds_signed_address(value, self._everything):
+                place, text = (site.file or self._file, site.line), _SIGNED_ADDRESS.format(name)
+                yield Finding("signed-address", self._kernel, *place, None, name, text, "warning")

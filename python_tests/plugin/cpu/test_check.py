@@ -1,0 +1,103 @@
+"""`run --check`: planted bugs are found on their line, and correct code gets silence."""
+
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+from support.cpu_device import executing, fresh
+from triton_grf._cpu.check import findings
+
+with mock.patch.object(sys, "path", [str(Path(__file__).parents[3] / "benchmarks"), *sys.path]):
+    from planted import CASES
+
+
+@pytest.fixture(autouse=True)
+def found(monkeypatch):
+    seen = []
+    monkeypatch.setattr(findings, "listeners", [seen.append])
+    with executing(check=True):
+        yield seen
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_planted_bug_is_found_and_its_repair_is_silent(case, found):
+    case.launch(bug=0)
+    assert found == []
+    case.launch(bug=1)
+    kind, line, argument = case.expected()
+    assert (kind, line) in [(each.kind, each.line) for each in found]
+    # A stray address is put down to whichever tensor is nearest.
+    assert argument == "None" or argument in [each.argument for each in found]
+    assert {each.file for each in found} == {case.kernel.fn.__code__.co_filename}
+
+
+@triton.jit
+def copy(source, target, shift, SIZE: tl.constexpr):
+    index = (tl.program_id(1) * tl.num_programs(0) + tl.program_id(0)) * SIZE + tl.arange(0, SIZE)
+    tl.store(target + index + shift, tl.load(source + index) + 1)
+
+
+@pytest.mark.parametrize(
+    ("shift", "program", "text"),
+    [
+        (3, (2, 1, 0), "store of element 770 of `target` ends 12 B past its storage of 3,072 B"),
+        (-2, (0, 0, 0), "store of element -2 of `target` starts 8 B before its storage of 3,072 B"),
+    ],
+)
+def test_a_faulty_store_is_described_and_lost_and_the_rest_are_made(shift, program, text, found):
+    memory = torch.zeros(3, 768).numpy()
+    copy[(3, 2)](torch.zeros(768), torch.from_numpy(memory[1]), shift, 128)
+    assert [(each.kernel, each.program, each.text) for each in found] == [("copy", program, text)]
+    assert memory.sum(1).tolist() == [0, 768 - abs(shift), 0]
+
+
+@pytest.mark.parametrize(("size", "num_warps"), [(1, 4), (32, 4), (64, 8), (32, 1)])
+def test_a_small_tensor_may_be_updated_in_place(size, num_warps, found):
+    data = torch.zeros(2 * size)
+    copy[(2,)](data, data, 0, size, num_warps=num_warps)
+    assert (found, data.tolist()) == ([], [1] * 2 * size)
+
+
+def test_a_helper_is_reported_on_its_own_line(found):
+    @triton.jit
+    def caller(data):
+        copy(data, data, 1000, 128)
+
+    caller[(1,)](torch.zeros(128))
+    assert [(each.kernel, each.line) for each in found] == [
+        ("caller", copy.fn.__code__.co_firstlineno + 3)
+    ]
+
+
+@triton.jit(noinline=True)
+def put(target):
+    tl.store(target, tl.sum(tl.load(target + tl.arange(0, 128))))
+
+
+def test_a_function_that_is_not_inlined_is_checked(found):
+    @triton.jit
+    def caller(shift, data):
+        put(data + shift)
+
+    for shift, kinds in ((0, []), (2**40, ["out-of-bounds"] * 2)):
+        caller[(1,)](shift, torch.zeros(128))
+        assert [each.kind for each in found] == kinds
+
+
+@pytest.mark.parametrize(("dtype", "warnings"), [(torch.int64, 1), (torch.uint64, 0)])
+def test_addresses_in_a_signed_tensor_get_a_warning(dtype, warnings, found):
+    @triton.jit
+    def fill(table):
+        tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 1.0)
+
+    target = torch.zeros(1)
+    fresh(fill)[(1,)](torch.tensor([target.data_ptr()], dtype=dtype))
+    assert [(each.kind, each.severity) for each in found] == [
+        ("signed-address", "warning")
+    ] * warnings
+    assert target.item() == 1

@@ -1,0 +1,141 @@
+"""Executes the LLVM IR that later releases emitted for these kernels, whichever is installed.
+
+To record a release, run this file with its Python and `PYTHONPATH=python_tests`.
+"""
+
+import json
+import os
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+from support.cpu_device import executing
+from triton_grf._cpu import launch, lowering, program
+from triton_grf._cpu.check import findings
+from triton_grf._cpu.program import Mode
+
+FOLDER = Path(__file__).with_name("emitted")
+RELEASES = ("3.7.0", "3.8.0")
+
+
+def centred(x, out, n):
+    i = tl.arange(0, 128)
+    values = tl.load(x + i, mask=i < n, other=0.0)
+    tl.store(out + i, values - tl.div_rn(tl.sum(values.to(tl.float32)), 4.0), mask=i < n)
+
+
+def product(a, b, c):
+    left = tl.make_tensor_descriptor(a, [12, 32], [32, 1], [16, 32])
+    right = tl.make_tensor_descriptor(b, [32, 32], [32, 1], [32, 32])
+    c.store([0, 0], tl.dot(left.load([0, 0]), right.load([0, 0]).T))
+
+
+def descriptor(tensor, release):
+    flags = {"round_f32_to_tf32": False} if release != "3.7.0" else {}
+    shape = {"shape": tensor.shape, "strides": tensor.stride()}
+    return SimpleNamespace(base=tensor, padding="zero", **shape, **flags)
+
+
+def readable_by_llvm_21(llir):
+    """Without the attributes, which mean nothing here and whose names keep changing."""
+    return re.sub(r"^attributes .*| #\d+\b", "", llir, flags=re.MULTILINE)
+
+
+def launcher(name, release, mode):
+    return launcher_of(name, (FOLDER / f"{name}-{release}.ll").read_text(), mode)
+
+
+def launcher_of(name, text, mode):
+    header, _, llir = text.partition("\n")
+    facts = json.loads(header.removeprefix(";"))
+    source = SimpleNamespace(signature=facts["signature"], ext="llir")
+    kernel = SimpleNamespace(name=name, src=source, asm={"llir": llir}, metadata=None)
+    executable = launch.Executable(kernel, mode)
+    code = lowering.lower(readable_by_llvm_21(llir), facts, mode)
+    executable.program = program.build(code)
+    return lambda *values: executable.launch((1, 1, 1), values)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_predicated_io(release):
+    x, out = torch.randint(-2, 3, (128,)).bfloat16(), torch.zeros(128).bfloat16()
+    launcher("centred", release, Mode.PLAIN)(x, out, 100)
+    assert torch.equal(out[:100], x[:100] - x[:100].sum() / 4) and not out[100:].any()
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_predicated_io_is_checked(release, monkeypatch):
+    found = []
+    monkeypatch.setattr(findings, "listeners", [found.append])
+    run, x = launcher("centred", release, Mode.CHECK), torch.ones(101).bfloat16()
+    for size, expected in ((100, []), (101, [("out-of-bounds", "out")])):
+        run(x, torch.zeros(100).bfloat16(), size)
+        assert [(each.kind, each.argument) for each in found] == expected
+
+
+@pytest.mark.parametrize("mode", [Mode.PLAIN, Mode.CHECK])
+@pytest.mark.parametrize("release", RELEASES)
+def test_host_descriptors_block_io_and_dpas(release, mode):
+    a, b = (torch.randint(-2, 3, (rows, 32)).bfloat16() for rows in (12, 32))
+    c = torch.zeros(16, 32)
+    launcher("product", release, mode)(a, b, descriptor(c[:12], release))
+    assert torch.equal(c[:12], a.float() @ b.float().T) and not c[12:].any()
+
+
+BFLOAT = """; {"num_warps": 1, "threads_per_warp": 1, "shared": 0, "signature": {"data": "*bf16"}}
+target triple = "spir64-unknown-unknown"
+declare bfloat @llvm.fabs.bf16(bfloat)
+define spir_kernel void @compute(ptr addrspace(1) %data) {
+entry:
+  %x = load bfloat, ptr addrspace(1) %data, align 2
+  %negative = fcmp nnan olt bfloat %x, 0xR0000
+  br i1 %negative, label %other, label %end
+other:
+  %size = tail call contract bfloat @llvm.fabs.bf16(bfloat %x)
+  br label %end
+end:
+  %y = phi contract bfloat [ 0xR4000, %entry ], [ %size, %other ]
+  %pair = insertelement <2 x bfloat> <bfloat poison, bfloat 0xR3F80>, bfloat %y, i64 0
+  %sums = fadd contract <2 x bfloat> %pair, <bfloat 0xR3DCD, bfloat 0xR4040>
+  %wide = fpext <2 x bfloat> %sums to <2 x float>
+  %squares = fmul <2 x float> %wide, %wide
+  %narrow = fptrunc <2 x float> %squares to <2 x bfloat>
+  store <2 x bfloat> %narrow, ptr addrspace(1) %data, align 2
+  ret void
+}
+"""
+
+
+def test_llvms_bfloat_type():
+    run = launcher_of("compute", BFLOAT, Mode.PLAIN)
+    for given, chosen in ((-7.5, 7.5), (1.0, 2.0)):
+        data = torch.tensor([given, 0]).bfloat16()
+        run(data)
+        sums = torch.tensor([chosen, 1]).bfloat16() + torch.tensor([0.1, 3]).bfloat16()
+        assert torch.equal(data, sums * sums)
+
+
+def record():
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
+    os.environ["TRITON_DISABLE_LINE_INFO"] = "1"
+    row = torch.zeros(128).bfloat16()
+    tiles = (row, row, TensorDescriptor.from_tensor(torch.zeros(12, 32), [16, 32]))
+    for function, arguments in ((centred, (row, row, 100)), (product, tiles)):
+        with executing():
+            kernel = triton.jit(function).warmup(*arguments, grid=(1,), num_warps=2)
+        keys = ("num_warps", "threads_per_warp", "shared")
+        facts = {key: getattr(kernel.metadata, key) for key in keys}
+        header = json.dumps({**facts, "signature": kernel.src.signature})
+        # Linking Intel's math library leaves its name behind, even when none of it is used.
+        llir = re.sub(r'^(!llvm\.ident|!\d+ = !\{!"Intel).*\n', "", kernel.asm["llir"], flags=re.M)
+        (FOLDER / f"{kernel.name}-{triton.__version__}.ll").write_text(f"; {header}\n{llir}")
+
+
+if __name__ == "__main__":
+    record()
