@@ -30,9 +30,8 @@ _SMALL_TILE, _SPILLING_TILE = 512, 4096
 
 
 @contextlib.contextmanager
-def _pretended_spills(seed, num_warps):
-    chance = random.Random(f"goal {seed}")
-    goal, shortens = num_warps * chance.choice((2, 4, 4, 8, 16)), chance.random() < 0.25
+def pretended_spills(goal, shortens=False):
+    """Meanwhile every kernel spills until it has `goal` warps, and IGC is never run."""
 
     def steered(case, build, _):
         def pretend(request):
@@ -75,7 +74,9 @@ def trial(seed, folder, really_spills=False):
         as_written, _ = _execute(kernel, drawn, "never")
     except RuntimeError:
         return {"not compiled, even as written"}
-    with contextlib.nullcontext() if really_spills else _pretended_spills(seed, drawn.num_warps):
+    chance = random.Random(f"goal {seed}")
+    goal, shortens = drawn.num_warps * chance.choice((2, 4, 4, 8, 16)), chance.random() < 0.25
+    with contextlib.nullcontext() if really_spills else pretended_spills(goal, shortens):
         fitted, kept = _execute(kernel, drawn, "fit")
     is_sound, is_right = torch.equal(as_written, expected), torch.equal(fitted, expected)
     has_more_warps = kept["num_warps"] != drawn.num_warps

@@ -49,7 +49,6 @@ class Compilation:
         self._device, self._arch = device_of(backend)
         self._variants = Variants(backend, options, add_stages)
         self._outlook = Outlook(no_estimate="the compile began after TTGIR")
-        self._can_spread = False
         self._case: Case | None = None
         self._built: tuple[bytes, bytes] | None = None
 
@@ -117,7 +116,7 @@ class Compilation:
                 module, self._device, policy.threshold_bytes, also_large=also_large
             )
         if policy and policy.kind == "fit":
-            self._can_spread = self._variants.can_spread(module)
+            self._variants.remember_lowered(module)
         return self._backend.make_llir(module, metadata, *rest)
 
     def _make_spv(self, llir: str, metadata: Metadata, options: Any, *rest: Any) -> Any:
@@ -136,7 +135,7 @@ class Compilation:
             forecast=self._outlook.forecast,
             fixed_warps=self._variants.obstacle() if policy.kind == "fit" else None,
             can_shorten=self._variants.can_recompile(),
-            can_spread=self._can_spread,
+            can_spread=self._variants.can_spread(),
         )
         if not self._native:
             return self._plan_for_driver(self._case, spirv, metadata)

@@ -18,6 +18,8 @@ from .warp_rule import dependence_of
 if TYPE_CHECKING:
     from triton_grf_passes import Pass
 
+_NO_PREFETCH = {"num_stages": 1, "reduce_variable_liveness": False}
+
 
 @dataclass(frozen=True)
 class _Variant:
@@ -33,12 +35,24 @@ def _rewritten(ttgir: str, step: Pass) -> str:
     return str(module)
 
 
+def _prefetches(ttgir: str) -> list[int]:
+    """How many lie directly in the kernel, and in each of its loops."""
+    from triton_grf_passes import parse
+
+    scopes = (op for op in parse(ttgir).walk() if op.name in ("tt.func", "scf.for"))
+    return [
+        sum(op.name.endswith("prefetch") for block in scope.blocks() for op in block.ops)
+        for scope in scopes
+    ]
+
+
 class Variants:
     def __init__(self, backend: Any, options: Any, add_stages: Callable[..., object]) -> None:
         self._backend = backend
         self._options = options
         self._add_stages = add_stages
         self._ttir: str | None = None
+        self._ttgir = ""
         self._metadata: dict[str, Any] = {}
         self._compiled: dict[tuple[int | None, bool, bool], _Variant] = {}
 
@@ -46,18 +60,20 @@ class Variants:
         """Call before the TTGIR stage, which changes both in place."""
         self._ttir, self._metadata = str(ttir), dict(metadata)
 
+    def remember_lowered(self, ttgir: Any) -> None:
+        self._ttgir = str(ttgir)
+
     def can_recompile(self) -> bool:
         overridden = os.environ.get("TRITON_KERNEL_OVERRIDE") == "1"
         return self._ttir is not None and not (overridden or self._metadata.get("ir_override"))
 
-    def can_spread(self, ttgir: Any) -> bool:
+    def can_spread(self) -> bool:
         from triton_grf_passes import SpreadWarps
 
         if not self.can_recompile() or "tt.dot" not in (self._ttir or ""):
             return False
-        text = str(ttgir)
         try:
-            return _rewritten(text, SpreadWarps()) != text
+            return _rewritten(self._ttgir, SpreadWarps()) != self._ttgir
         except Exception:  # the kernel already compiles as it was written
             return False
 
@@ -73,20 +89,29 @@ class Variants:
             return f"its meaning may depend on its warp count: {found.reason}{place}"
         return None
 
+    def _lower(self, **changes: Any) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+        """The TTGIR with other options, the stages that go on from it, and its metadata."""
+        options = spirv_only(self._options)
+        changes = {name: value for name, value in changes.items() if hasattr(options, name)}
+        vars(options).update(changes)
+        metadata = {**self._metadata, **changes}
+        stages: dict[str, Any] = {}
+        self._add_stages(self._backend, stages, options)
+        ttir = parse_module(self._backend, self._ttir or "")
+        return stages["ttgir"](ttir, metadata), stages, metadata
+
     def compile(self, request: Request, device: Device, simd: int) -> tuple[Request, bytes | str]:
         """The request as it was carried out, and its SPIR-V or why there is none."""
         from triton_grf_passes import OrderAccesses, ShortenLiveRanges, SpreadWarps
 
         num_warps = request.num_warps
-        options = spirv_only(self._options)
-        options.num_warps = num_warps
-        metadata = {**self._metadata, "num_warps": num_warps}
-        stages: dict[str, Any] = {}
         # At the kernel's own count, a spread is all that is asked for.
         done = replace(request, spread=request.spread and num_warps == self._options.num_warps)
         try:
-            self._add_stages(self._backend, stages, options)
-            ttgir = stages["ttgir"](parse_module(self._backend, self._ttir or ""), metadata)
+            ttgir, stages, metadata = self._lower(num_warps=num_warps)
+            # Where Triton prefetches it moves loads past stores, and where depends on the layouts.
+            if _prefetches(str(ttgir)) != _prefetches(self._ttgir):
+                ttgir, stages, metadata = self._lower(num_warps=num_warps, **_NO_PREFETCH)
             text = as_lowered = str(ttgir)
             if request.spread and (text := _rewritten(text, SpreadWarps())) != as_lowered:
                 done = request

@@ -7,7 +7,8 @@ import triton.language as tl
 
 import triton_grf
 from support.cpu_device import executing, fresh
-from support.fit_trials import trial
+from support.fit_trials import pretended_spills, trial
+from triton_grf._triton.fit.variants import Variants
 from triton_grf_passes import OrderAccesses
 
 pytestmark = pytest.mark.usefixtures("cold_cache")
@@ -47,3 +48,31 @@ def test_a_real_spill_beside_a_small_state(atomic):
     assert (y == 100).all() and (state == 101).all()
     kept = triton_grf.decision(kernel)
     assert (kept["num_warps"] == 1) == atomic == ("`tt.atomic_rmw` returns" in kept["reason"])
+
+
+@triton.jit
+def product(a, b, c, n):
+    left = tl.make_block_ptr(a, (64, n), (n, 1), (0, 0), (64, 32), (1, 0))
+    right = tl.make_block_ptr(b, (n, 64), (64, 1), (0, 0), (32, 64), (1, 0))
+    total = tl.zeros([64, 64], tl.float32)
+    for _ in range(0, n, 32):
+        total = tl.dot(tl.load(left), tl.load(right), total)
+        left, right = tl.advance(left, (0, 32)), tl.advance(right, (32, 0))
+    tl.store(c + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64), total)
+
+
+@pytest.mark.parametrize("did_prefetch", [True, False])
+def test_loads_are_moved_early_only_where_they_were_before(did_prefetch, monkeypatch):
+    remember = Variants.remember_lowered
+    if not did_prefetch:
+        monkeypatch.setattr(
+            Variants,
+            "remember_lowered",
+            lambda variants, ttgir: remember(variants, str(ttgir).replace("prefetch", "other")),
+        )
+    signature = {"a": "*fp16", "b": "*fp16", "c": "*fp32", "n": "i32"}
+    aligned = {(index,): [["tt.divisibility", 16]] for index in range(4)}
+    source = triton.compiler.ASTSource(product, signature, {}, aligned)
+    with pretended_spills(8):
+        kernel = triton_grf.compile_for(source, "bmg", {"num_warps": 4, "large_grf": "fit"})
+    assert (kernel.metadata.num_warps, "prefetch %" in kernel.asm["ttgir"]) == (8, did_prefetch)
