@@ -40,6 +40,16 @@ def test_a_report_on_a_program(tmp_path, cold_cache):
     assert (row["name"], row["grf"], row["spill_bytes"]) == ("hold_row", 128, 0)
 
 
+def test_run_on_an_xpu_passes_the_arguments_and_the_status_on(tmp_path):
+    (tmp_path / "torch/lib").mkdir(parents=True)
+    (tmp_path / "torch/lib/torch_xpu.dll").touch()
+    (tmp_path / "torch/__init__.py").write_text("class xpu:\n    is_available = lambda: True\n")
+    (tmp_path / "program.py").write_text("import sys\nprint(sys.argv[1:])\nsys.exit(7)\n")
+    path = f"{tmp_path}{os.pathsep}{WINDOWS['PYTHONPATH']}"
+    result = triton_grf("run", tmp_path / "program.py", "two words", PYTHONPATH=path)
+    assert (result.returncode, result.stdout, result.stderr) == (7, "['two words']\n", "")
+
+
 def test_both_paths_on_the_driver(tmp_path, cold_cache):
     (tmp_path / "program.py").write_text(
         "import triton, triton_grf\n"
