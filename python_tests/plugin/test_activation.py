@@ -53,6 +53,12 @@ def test_importing_the_plugin_imports_nothing_heavy():
     assert not {"triton", "torch", "yaml", "subprocess", "dataclasses"} & set(modules)
 
 
+def test_importing_torch_and_triton_does_not_look_for_a_compiler():
+    source = f"import torch, triton; {LOADED}"
+    modules = json.loads(output(python(source, TRITON_INTEL_LARGE_GRF="spill")))
+    assert not {"triton_grf._native.locate", "msgspec", "psutil"} & set(modules)
+
+
 def test_an_owners_process_imports_none_of_the_tools(cold_cache):
     source = f"""
     import torch._inductor.runtime.triton_heuristics

@@ -8,7 +8,6 @@ import os
 from typing import Any
 
 from .._core import settings
-from .._native.identity import cache_identity
 from .workers import compiles_for_xpu
 
 
@@ -16,6 +15,8 @@ def _identity() -> str:
     """Empty where the plugin changes no binary."""
     if not compiles_for_xpu():
         return ""
+    from .._native.identity import cache_identity
+
     policy = "" if settings.policy_table().is_stock else cache_identity()
     return policy + os.environ.get(settings.OFFLINE_VARIABLE, "")
 

@@ -15,7 +15,6 @@ from typing import Any
 
 from .._core import log, settings
 from .._core.settings import OFFLINE_VARIABLE
-from .._native.identity import compiler_variables
 from .adapting import has_intel_backend
 
 _FORWARDED = ("TRITON_INTEL_LARGE_GRF", "TRITON_INTEL_GRF_", OFFLINE_VARIABLE)
@@ -31,6 +30,8 @@ def compiles_for_xpu() -> bool:
 
 
 def _variables() -> dict[str, str]:
+    from .._native.identity import compiler_variables
+
     ours = {name: value for name, value in os.environ.items() if name.startswith(_FORWARDED)}
     return {**ours, **compiler_variables()}
 

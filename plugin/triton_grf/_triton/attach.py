@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from .._core import log, settings
-from .._native.identity import cache_identity
 from .._patching.patches import Layer, Patch, apply, around
 from . import cache_check, compiled_kernel, options, release
 from .fit import warp_queries
@@ -23,6 +22,8 @@ def _is_active_with_extension(is_active: Any) -> bool:
 
 
 def _hash_with_policy(stock_hash: Any, backend: Any) -> str:
+    from .._native.identity import cache_identity
+
     stock: str = stock_hash(backend)
     if settings.policy_table().is_stock and not is_offline(backend.target):
         return stock

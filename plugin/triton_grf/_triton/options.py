@@ -6,9 +6,7 @@ import copy
 from typing import Any
 
 from .._core.policy import Policy, parse_policy, policy_from_options
-from .._native.identity import cache_identity
 from . import release
-from .gpu_checks import suit_to_gpu
 from .targets import SPIRV_ONLY_KEY, is_offline
 
 OPTION_NAMES = ("large_grf", "grf_mode")
@@ -52,6 +50,9 @@ def _is_tritons_own(grf_mode: object) -> bool:
 
 def understand(parse_options: Any, backend: Any, given: dict[str, Any]) -> Any:
     """`parse_options` for Intel's backend. The policy of both options is kept in `large_grf`."""
+    from .._native.identity import cache_identity
+    from .gpu_checks import suit_to_gpu
+
     # A launch parses its options, and `compile` then parses the result again.
     reparsed = "large_grf_key" in given and given.get("large_grf") is not None
     large_grf, grf_mode = given.get("large_grf"), given.get("grf_mode")
