@@ -1,6 +1,6 @@
 """Executes random kernels under `never` and under `fit`, on the CPU device.
 
-    PYTHONPATH=python_tests python -m support.fit_trials FIRST_SEED COUNT [--really-spill]
+    PYTHONPATH=python_tests python -m support.fit_trials FIRST_SEED COUNT [--really-spill] [--check]
 
 A kernel that really spills takes IGC seconds, and its result does not depend on IGC. So by default
 the kernels are small, and `fit` is told that they spill until it reaches a variant that was drawn.
@@ -18,12 +18,14 @@ from pathlib import Path
 from unittest import mock
 
 import torch
+from triton._C.libtriton import llvm
 
 import triton_grf
 from support import random_kernels
 from support.cpu_device import executing, fresh
 from triton_grf._core.conduct import conduct
 from triton_grf._core.record import Build
+from triton_grf._cpu.check import findings
 from triton_grf._triton import stages
 
 _SMALL_TILE, _SPILLING_TILE = 512, 4096
@@ -51,11 +53,13 @@ def pretended_spills(goal, shortens=False):
         yield
 
 
-def _execute(kernel, drawn, policy):
+# The kernels call no library, and reading it would take half of their time.
+@mock.patch.object(llvm, "link_extern_libs", lambda *_: None)
+def _execute(kernel, drawn, policy, check=False):
     memory = drawn.memory()
     pointers = (memory[start:] for start in drawn.starts)
     sizes = (random_kernels.ROUNDS, drawn.rows, drawn.columns)
-    with executing() as driver:
+    with executing(check=check) as driver:
         if policy == "fit":
             del driver.get_current_target().arch["triton_grf_spirv_only"]
         compiled = fresh(kernel)[(1,)](
@@ -64,8 +68,8 @@ def _execute(kernel, drawn, policy):
     return memory, triton_grf.decision(compiled)
 
 
-def trial(seed, folder, really_spills=False):
-    """What is true of this seed's kernel, as a set of labels. "WRONG" breaks the promise."""
+def trial(seed, folder, *, really_spills=False, check=False):
+    """What is true of this seed's kernel, as a set of labels. Those in capitals are faults."""
     drawn = random_kernels.draw(seed, _SPILLING_TILE if really_spills else _SMALL_TILE)
     path = Path(folder, f"kernel_{seed}.py")
     path.write_text(drawn.source)
@@ -76,8 +80,12 @@ def trial(seed, folder, really_spills=False):
         return {"not compiled, even as written"}
     chance = random.Random(f"goal {seed}")
     goal, shortens = drawn.num_warps * chance.choice((2, 4, 4, 8, 16)), chance.random() < 0.25
-    with contextlib.nullcontext() if really_spills else pretended_spills(goal, shortens):
-        fitted, kept = _execute(kernel, drawn, "fit")
+    found = []
+    with (
+        contextlib.nullcontext() if really_spills else pretended_spills(goal, shortens),
+        mock.patch.object(findings, "listeners", [found.append]),
+    ):
+        fitted, kept = _execute(kernel, drawn, "fit", check)
     is_sound, is_right = torch.equal(as_written, expected), torch.equal(fitted, expected)
     has_more_warps = kept["num_warps"] != drawn.num_warps
     facts = {
@@ -89,6 +97,7 @@ def trial(seed, folder, really_spills=False):
         "shortened": kept["builds"][-1]["shortened"],
         "with a dot": "tl.dot" in drawn.body,
         "WRONG": is_sound and not is_right,
+        "RACES": has_more_warps and any(each.kind == "warp-race" for each in found),
         "wrong under both": not is_sound and not is_right,
     }
     return {label for label, holds in facts.items() if holds}
@@ -99,17 +108,20 @@ def main():
     parser.add_argument("first_seed", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("--really-spill", action="store_true", help="large tiles, built by IGC")
+    parser.add_argument("--check", action="store_true", help="look for races between the warps too")
     arguments = parser.parse_args()
     counts = Counter()
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.count):
         # A cache of its own, as what `fit` was told is no part of a kernel's key.
         with tempfile.TemporaryDirectory() as folder:
             os.environ["TRITON_CACHE_DIR"] = folder
-            labels = trial(seed, folder, arguments.really_spill)
+            labels = trial(
+                seed, folder, really_spills=arguments.really_spill, check=arguments.check
+            )
         print(f"{seed}: {'; '.join(sorted(labels))}", flush=True)
         counts.update(labels)
     print(*(f"{count} {label}" for label, count in counts.most_common()), sep="\n")
-    return bool(counts["WRONG"])
+    return bool(counts["WRONG"] + counts["RACES"])
 
 
 if __name__ == "__main__":

@@ -25,13 +25,12 @@ BARRIERS = frozenset("gpu.barrier ttg.barrier".split())
 # The result of each is the same however many warps share the work, up to rounding.
 _OTHER_PORTABLE = frozenset(
     """module builtin.module tt.func tt.call tt.return tt.dot
-    tt.dot_scaled tt.reduce tt.reduce.return tt.scan tt.scan.return tt.histogram
+    tt.dot_scaled tt.reduce tt.reduce.return tt.scan tt.scan.return tt.gather tt.histogram
     tt.assert tt.make_tensor_descriptor scf.for scf.while scf.if scf.yield scf.condition cf.br
     cf.cond_br llvm.intr.assume""".split()
 )
-# These work on layouts. Triton lowers a gather by its own, and 3.3 crashes on some of them.
 _LAYOUT_OPS = frozenset(
-    """tt.gather ttg.convert_layout ttg.local_alloc ttg.local_load ttg.local_store ttg.local_dealloc
+    """ttg.convert_layout ttg.local_alloc ttg.local_load ttg.local_store ttg.local_dealloc
     ttg.memdesc_trans ttg.memdesc_subview ttg.memdesc_index triton_intel_gpu.prefetch ttig.prefetch
     ttig.descriptor_prefetch ttig.extract_desc""".split()
 )

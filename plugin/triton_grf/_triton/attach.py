@@ -7,7 +7,7 @@ from typing import Any
 from .._core import log, settings
 from .._patching.patches import Layer, Patch, apply, around
 from . import cache_check, compiled_kernel, options, release
-from .fit import warp_queries
+from .fit import translation, warp_queries
 from .targets import SPIRV_ONLY_KEY, is_offline
 
 _INTEL = "triton.backends:backends.intel"
@@ -94,6 +94,7 @@ _FOR_INTEL = (
         "makes a damaged entry a miss",
     ),
     *warp_queries.PATCHES,
+    translation.PATCH,
 )
 LAYER = Layer("Triton, when it is imported", _FOR_OTHER_VENDORS + _FOR_INTEL)
 

@@ -26,6 +26,7 @@ OWNERS = {
     "triton.runtime.cache:FileCacheManager.put_group",
     "triton.runtime.cache:FileCacheManager.get_group",
     "triton.runtime:driver.active.utils.load_binary",
+    "triton._C.libtriton:llvm.to_module",
     *(
         f"triton.language.extra{place}{query}"
         for place in (":intel.", ".intel:", ".intel.utils:", ":cuda.", ".cuda:", ".cuda.utils:")

@@ -16,13 +16,13 @@ pytestmark = pytest.mark.usefixtures("cold_cache")
 
 @pytest.mark.parametrize("seed", range(8))
 def test_random_kernels(seed, tmp_path):
-    labels = trial(seed, tmp_path)
-    assert "executed" in labels and not labels & {"WRONG", "wrong under both"}
+    labels = trial(seed, tmp_path, check=seed % 2 == 0)
+    assert "executed" in labels and not labels & {"WRONG", "RACES", "wrong under both"}
 
 
 def test_the_trials_notice_a_missing_barrier(monkeypatch, tmp_path):
     monkeypatch.setattr(OrderAccesses, "run", lambda *_: None)
-    assert "WRONG" in trial(0, tmp_path)
+    assert {"WRONG", "RACES"} <= trial(0, tmp_path, check=True)
 
 
 @triton.jit
@@ -76,3 +76,7 @@ def test_loads_are_moved_early_only_where_they_were_before(did_prefetch, monkeyp
     with pretended_spills(8):
         kernel = triton_grf.compile_for(source, "bmg", {"num_warps": 4, "large_grf": "fit"})
     assert (kernel.metadata.num_warps, "prefetch %" in kernel.asm["ttgir"]) == (8, did_prefetch)
+
+
+def test_a_warp_count_that_crashed_triton_3_3_costs_the_kernel_nothing(tmp_path):
+    assert trial(49, tmp_path) & {"executed", "WRONG"} == {"executed"}
