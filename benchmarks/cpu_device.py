@@ -1,12 +1,13 @@
-"""What a kernel costs on the CPU device. Run it with `triton-grf run [--optimize]`.
+"""What a kernel costs on the CPU device. Run it with `triton-grf run [--optimize | --check]`.
 
-The first launch, with an empty cache, includes the CPU build and any second compile. The GPU's
-build comes before it and is left out.
+The first launch, with an empty cache, includes the CPU build. The GPU's build comes before it and
+is left out. With `--peer`, plain Python times triton-viz's sanitizer on the gather.
 """
 
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
 import time
 from typing import Any
@@ -39,32 +40,45 @@ def multiply(x, y, TILE: tl.constexpr, DEPTH: tl.constexpr):
     tl.store(y + rows[:, None] * TILE + rows[None, :], total)
 
 
-def launch_seconds(kernel: Any, programs: int, *arguments: Any, **options: Any) -> list[float]:
+@triton.jit
+def gather(table, rows, y, WIDTH: tl.constexpr):
+    row, columns = tl.program_id(0), tl.arange(0, WIDTH)
+    tl.store(y + row * WIDTH + columns, tl.load(table + tl.load(rows + row) * WIDTH + columns))
+
+
+def timed(launch: Any, *arguments: Any) -> tuple[float, float]:
+    """Seconds on the clock, and of this process's CPU time."""
+    start = time.perf_counter(), time.process_time()
+    launch(*arguments)
+    return time.perf_counter() - start[0], time.process_time() - start[1]
+
+
+def measure(kernel: Any, programs: int, *arguments: Any, **options: Any) -> str:
     """The first launch, and the quickest of the next five."""
     launch = kernel.warmup(*arguments, grid=(programs,), **options)[(programs, 1, 1)]
-    seconds = []
-    for _ in range(6):
-        start = time.perf_counter()
-        launch(*arguments)
-        seconds.append(time.perf_counter() - start)
-    return [seconds[0], min(seconds[1:])]
+    (first, _), *later = (timed(launch, *arguments) for _ in range(6))
+    clock, cpu = (1000 * min(each) for each in zip(*later, strict=True))
+    return f"first launch {first:.2f} s, later {clock:.1f} ms ({cpu:.1f} ms of CPU time)"
 
 
 def main() -> None:
-    x, y = torch.randn(2**22), torch.empty(2**22)
+    torch.manual_seed(0)
+    x, y, rows = torch.randn(2**22), torch.empty(2**22), torch.randint(4096, (1024,))
+    if sys.argv[1:] == ["--peer"]:
+        import triton_viz
+
+        _, cpu = timed(triton_viz.trace("sanitizer")(gather)[(1024,)], x, rows, y, 1024)
+        print(f"gather, 1024 rows of 1024: {1000 * cpu:.0f} ms of CPU time")
+        return
     with tempfile.TemporaryDirectory() as cache:
         os.environ["TRITON_CACHE_DIR"] = cache
         # Starts the runtime and its compiler, which a process does once.
-        launch_seconds(add, 1, x, y, 128)
-        cases = {
-            "add, 4M elements": launch_seconds(add, 4096, x, y, 1024),
-            "row reduction, 512 x 8192": launch_seconds(normalize, 512, x, y, 8192),
-            "fp16 dot, 128 x 128 x 32 tile, K = 4096": launch_seconds(
-                multiply, 1, x.half(), y, 128, 4096, num_warps=8
-            ),
-        }
-    for name, (first, later) in cases.items():
-        print(f"{name}: first launch {first:.2f} s, later {1000 * later:.1f} ms")
+        measure(add, 1, x, y, 128)
+        print("add, 4M elements:", measure(add, 4096, x, y, 1024))
+        print("row reduction, 512 x 8192:", measure(normalize, 512, x, y, 8192))
+        print("gather, 1024 rows of 1024:", measure(gather, 1024, x, rows, y, 1024))
+        dot = measure(multiply, 1, x.half(), y, 128, 4096, num_warps=8)
+        print("fp16 dot, 128 x 128 x 32 tile, K = 4096:", dot)
 
 
 if __name__ == "__main__":

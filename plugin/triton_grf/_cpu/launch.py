@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from .._core.errors import BuildError
+from .._core.log import warn_once
+from .._triton.metadata import DECISION_KEY
 from .._version import __version__
 from . import program, runtime
 from .check import findings
@@ -50,9 +52,16 @@ class Executable:
     @cached_property
     def program(self) -> Program:
         try:
-            return _cached_program(self._kernel, self._mode)
+            built = _cached_program(self._kernel, self._mode)
         except BuildError as error:
             raise self._refusal(error) from None
+        if built.second_compile:
+            warn_once(
+                f"kernel {self._kernel.name} has a GPU instruction with no model here, so what "
+                "executes is a second compile, without DPAS and 2D block IO"
+            )
+            (getattr(self._kernel.metadata, DECISION_KEY, None) or {})["second_compile"] = True
+        return built
 
     @cached_property
     def _handle(self) -> Any:

@@ -7,6 +7,7 @@ import torch
 import triton
 import triton.language as tl
 
+import triton_grf
 from support.cpu_device import executing, fresh
 from triton_grf._cpu.models import dpas
 
@@ -98,10 +99,12 @@ def test_integer_sums_are_exact_beyond_float32s_digits():
     assert torch.equal(c.long(), a @ b)
 
 
-def test_a_form_with_no_model_is_compiled_again_without_dpas(monkeypatch, cold_cache):
+def test_a_form_with_no_model_is_compiled_again_without_dpas(monkeypatch, cold_cache, cpu_device):
     monkeypatch.setattr(dpas, "_LANES", 8)
-    compiled = check_matmul(fresh(matmul), torch.bfloat16, torch.float32, 64, 64, num_warps=8)
-    assert compiled.function.program.second_compile
+    del cpu_device.get_current_target().arch["triton_grf_spirv_only"]
+    with pytest.warns(RuntimeWarning, match="matmul .* a second compile"):
+        compiled = check_matmul(fresh(matmul), torch.bfloat16, torch.float32, 64, 64, num_warps=8)
+    assert triton_grf.decision(compiled)["second_compile"]
     assert compiled.function.program.work_items == 64 * 64 * 32 // 256
 
 
