@@ -1,7 +1,7 @@
 """How many of the bugs in `planted/` are found on their line: by `run --check`, or by its peer.
 
-    python benchmarks/planted_bugs.py
-    python benchmarks/planted_bugs.py --peer    # where triton-viz and upstream Triton are installed
+python benchmarks/planted_bugs.py
+python benchmarks/planted_bugs.py --peer    # where triton-viz and upstream Triton are installed
 """
 
 from __future__ import annotations

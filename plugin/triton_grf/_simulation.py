@@ -13,7 +13,7 @@ def enter_triton(module: object) -> None:
         from ._cpu.driver import install
 
         install(device_name)
-    elif request := os.environ.get(CAPTURE_VARIABLE):
+    if request := os.environ.get(CAPTURE_VARIABLE):
         from ._report.collect import capture
 
         capture.install(*request.split(":", 1))

@@ -1,4 +1,4 @@
-"""`triton-grf report`: compile every kernel of an input, execute none, and show the spills."""
+"""`triton-grf report`: its arguments and its exit status."""
 
 from __future__ import annotations
 
@@ -35,6 +35,12 @@ def _add_options(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
         action="append",
         help="Intel architectures or products, sm_90 or gfx942, with commas "
         f"(default: {','.join(pipeline.DEFAULT_DEVICES)})",
+    )
+    add(
+        "--execute",
+        dest="execute_kernels",
+        action="store_true",
+        help="run the kernels too, as `run` does, so that a program's own checks hold",
     )
     add("--kernel", action="append", metavar="GLOB", help="report only these kernels")
     add("--policy", metavar="P", help=f"as in {settings.POLICY_VARIABLE} (default: its value)")
@@ -112,6 +118,7 @@ def execute(args: argparse.Namespace) -> int:
         input=path,
         module=module,
         arguments=arguments,
+        execute=args.execute_kernels,
         devices=args.device,
         kernels=args.kernel or (),
         policy=args.policy,

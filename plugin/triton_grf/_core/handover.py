@@ -2,5 +2,7 @@
 
 # Set by `triton-grf run` to a device's name, for the program and for all its child processes.
 EXECUTE_VARIABLE = "_TRITON_GRF_EXECUTE"
-# Set likewise by `triton-grf report`, to `DEVICE:FOLDER`.
+# Set likewise by `triton-grf report`, to `DEVICE:FOLDER`. With no device, the kernels execute.
 CAPTURE_VARIABLE = "_TRITON_GRF_CAPTURE"
+# In that folder, a line for each place where the program could not take its GPU branch.
+MISSED_BRANCHES_FILE = "missed-branches"

@@ -27,6 +27,7 @@ from .model.job import Job, Wishes
 from .model.row import Row, by_kernel
 from .pool import evaluate_all
 from .store import Warn
+from .words import printable
 
 DEFAULT_DEVICES = ("bmg", "pvc")
 
@@ -44,6 +45,7 @@ class Request:
     input: Path | None = None
     module: str | None = None
     arguments: Sequence[str] = ()
+    execute: bool = False
     # None is the default ones, and every one for stored records.
     devices: Sequence[str] | None = None
     kernels: Sequence[str] = ()
@@ -98,7 +100,9 @@ class Report:
         return not (self.failures or self.interrupted)
 
 
-def _refuse_arguments(request: Request) -> None:
+def _refuse_what_needs_a_program(request: Request) -> None:
+    if request.execute:
+        raise InputError(f"--execute needs a script or a module, and {request.input} is neither")
     if request.arguments:
         word = request.arguments[0]
         raise InputError(f"{word} is no option of the report's, and {request.input} is no program")
@@ -108,7 +112,7 @@ def _program(request: Request) -> Program | None:
     if request.input is None:
         return Program.of_module(request.module or "", list(request.arguments))
     if request.input.is_dir() or request.input.suffix.lower() in inputs.KERNEL_SUFFIXES:
-        _refuse_arguments(request)
+        _refuse_what_needs_a_program(request)
         return None
     return Program.of_script(request.input, list(request.arguments))
 
@@ -149,6 +153,8 @@ def _jobs(
 
 def _compiled(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> Report:
     program, wishes = _program(request), request.wishes
+    if program is not None:
+        program.executes = request.execute
     if wishes.save_folder is not None:
         files.ensure_folder(wishes.save_folder)
         wishes = replace(wishes, save_folder=wishes.save_folder.resolve())
@@ -174,6 +180,8 @@ def _compiled(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> 
             interrupted = True
     rows = [row for group in by_kernel([finished[n] for n in sorted(finished)]) for row in group]
     report = Report(rows, program.failures if program else [], interrupted)
+    for line in program.missed_branches if program else ():
+        warn(printable(line))
     if not rows and report.is_whole:
         warn(
             _no_match(names)
@@ -188,7 +196,7 @@ def _no_match(names: set[str]) -> str:
 
 
 def _recorded(request: Request, path: Path, warn: Warn) -> Report:
-    _refuse_arguments(request)
+    _refuse_what_needs_a_program(request)
     wishes = request.wishes
     needs = {"policy": request.policy, "save": wishes.save_folder, "sweep": wishes.sweep}
     for name, value in needs.items():
@@ -225,6 +233,7 @@ def report(
     *,
     module: str | None = None,
     arguments: Sequence[str] = (),
+    execute: bool = False,
     devices: str | Sequence[str] | None = None,
     kernels: str | Sequence[str] = (),
     policy: str | None = None,
@@ -243,6 +252,7 @@ def report(
         input=None if input is None else Path(input),
         module=module,
         arguments=[str(argument) for argument in arguments],
+        execute=execute,
         devices=[devices] if isinstance(devices, str) else devices,
         kernels=[kernels] if isinstance(kernels, str) else kernels,
         policy=policy,

@@ -7,6 +7,7 @@ from support.explained import job_for
 from support.vendor_report import assert_vendors_are_reported
 from triton_grf._offline.vendors import require_any
 from triton_grf._report.explain.occupancy import occupancy
+from triton_grf._report.ir_files import triton_version
 from triton_grf._report.model.job import Wishes
 from triton_grf._report.pool import evaluate
 from triton_grf._report.render import terminal
@@ -58,6 +59,9 @@ def test_occupancy(device, registers, warps, shared_bytes, percent):
     assert occupancy(require_any(device), registers, warps, shared_bytes)[0] == percent
 
 
+@pytest.mark.skipif(
+    triton_version(["sm_90", "gfx942"]) is None, reason="this Triton has Intel's back end alone"
+)
 def test_three_vendors_share_one_table(tmp_path):
     rows = assert_vendors_are_reported(tmp_path, "bmg")
     assert [row["device"] for row in rows] == ["bmg", "sm_90", "gfx942"] * 2

@@ -8,6 +8,7 @@ from types import ModuleType
 from ..._core.devices import Device
 from ..._patching.imports import when_imported
 from ..._patching.patches import apply
+from ..vendors import OtherGpu
 from . import timing
 
 
@@ -20,9 +21,10 @@ def install(device: Device) -> None:
     """
 
     def adapt_torch(torch: ModuleType) -> None:
-        from . import placement, runtime, unseen
+        from . import branches, placement, runtime, unseen
 
         apply(runtime.layer(device).patches + unseen.LAYER.patches)
+        branches.install("cuda" if isinstance(device, OtherGpu) else "xpu")
         placement.HostMode().__enter__()
         # Ahead of torch's own entries, for `map_location` and for checkpoints saved on a GPU.
         torch.serialization.register_package(

@@ -8,12 +8,11 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from .branches import try_gpu_kernel
 from .callers import is_script
-from .residence import is_on_gpu, note_on_gpu
+from .residence import STAND_IN, UNTRACKED, is_on_gpu, note_on_gpu
 
 GPU_TYPES = ("cuda", "xpu")
-# What the script gets for `torch.device("xpu")`. Its identity shows that a GPU was meant.
-STAND_IN = torch.device("cpu")
 
 _Tensor = torch._C.TensorBase
 _MOVES = (_Tensor.cuda, _Tensor.xpu)
@@ -69,6 +68,8 @@ def _placed(result: Any, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any
         crosses = not from_gpu if destination is STAND_IN else destination == "cpu"
         # A tensor that wants gradients is left alone, so that it stays a leaf.
         moves = func in (_Tensor.to, _Tensor.cpu) and crosses and not result.requires_grad
+        if destination is STAND_IN and isinstance(result, torch.nn.Parameter):
+            note_on_gpu(result)
         if not moves or not is_script(sys._getframe(1)):
             return result
         result = result.clone()
@@ -90,12 +91,20 @@ class HostMode(TorchFunctionMode):
             return args[0].is_cpu
         if func == _DEVICE_QUESTION and is_on_gpu(args[0]):
             return STAND_IN
+        if func == _DEVICE_QUESTION and args[0].is_cpu and is_script(sys._getframe()):
+            return UNTRACKED
         if func is torch.device and is_script(sys._getframe()):
             return self._device(*args, **kwargs)
+        if func is torch._C._nn._parse_to and any(x is STAND_IN for x in (*args, *kwargs.values())):
+            return STAND_IN, *func(*args, **kwargs)[1:]
         if func is _Tensor.pin_memory:
             return args[0].clone()
         if func is _Tensor.record_stream:
             return None
+        if isinstance(func, _OPERATORS):
+            with self:
+                if results := try_gpu_kernel(func, args, kwargs):
+                    return results[0]
         if isinstance(func, _OPERATORS) and hasattr(torch.overrides, "redispatch_function"):
             # A custom operator's body is the script's code again.
             with self:

@@ -10,6 +10,10 @@ from typing import Any
 
 import torch
 
+# What the script gets for `torch.device("xpu")`. Its identity shows that a GPU was meant.
+STAND_IN = torch.device("cpu")
+# The device of a tensor with no note.
+UNTRACKED = torch.device("cpu")
 _NOTE = "_triton_grf_on_gpu"
 
 

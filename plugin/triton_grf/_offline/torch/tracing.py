@@ -10,6 +10,7 @@ from torch._dynamo.types import FrameAction, FrameExecStrategy
 from torch._dynamo.variables import ConstantVariable
 
 from ..._patching.patches import Layer, Patch, apply, around, replaced_by
+from .branches import device_type
 from .callers import is_script_globals
 from .placement import HostMode, redirect
 from .runtime import TRACEABLE_PREFIX
@@ -94,4 +95,5 @@ def install() -> None:
     apply(LAYER.patches)
     # After a graph break, an eager call must not be compiled for passing through the mode.
     never = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
-    set_code_exec_strategy(HostMode.__torch_function__.__code__, never)
+    for function in (HostMode.__torch_function__, device_type):
+        set_code_exec_strategy(function.__code__, never)

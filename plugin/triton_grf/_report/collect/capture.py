@@ -1,6 +1,7 @@
 """Turns each compile that a program asks for into a job on disk, and lets the program go on.
 
-Only Triton's front end runs here. The report's workers do the rest, on all cores.
+Only Triton's front end runs here, unless the kernels are to execute. The report's workers do the
+rest, on all cores.
 """
 
 from __future__ import annotations
@@ -8,10 +9,8 @@ from __future__ import annotations
 import atexit
 import functools
 import hashlib
-import inspect
 import itertools
 import os
-import re
 import sys
 import threading
 from collections.abc import Callable
@@ -30,8 +29,10 @@ from .. import ir_files
 from ..model.details import InductorNotes
 from ..model.job import Job, config_text
 from ..model.row import Labels
+from .labels import labels_of
 
 _NEEDS_BINARY = ("asm", "kernel", "metadata", "n_max_threads", "n_regs", "n_spills")
+_INDUCTOR = "torch._inductor"
 _thread = threading.local()
 # The one of this process, once it is installed.
 _captures: list[_Capture] = []
@@ -52,7 +53,7 @@ class _PendingKernel:
     run = launch_metadata = _init_handles = staticmethod(_nothing)
 
     def __init__(self, source: Any, job: Job, compile_fully: Callable[[], Any]) -> None:
-        self.src, self.name, self.job = source, job.name, job
+        self.src, self.name = source, job.name
         self.hash = hashlib.sha256(job.path.encode()).hexdigest()
         self._compile_fully = compile_fully
 
@@ -66,34 +67,6 @@ class _PendingKernel:
         kernel._init_handles()
         vars(self).update({key: getattr(kernel, key, None) for key in _NEEDS_BINARY})
         return vars(self)[name]
-
-
-def _value_text(value: object) -> str:
-    """The same text in every run: a function is named, not located."""
-    value = getattr(value, "value", value)
-    return re.sub(r" at 0x[0-9a-f]+", "", str(getattr(value, "__name__", value)))
-
-
-def _labels(source: Any, options: dict[str, Any]) -> Labels:
-    function = inspect.unwrap(getattr(source.fn, "fn", source.fn))
-    declared = {param.name for param in source.fn.params if param.is_constexpr}
-    arguments, constants = [], []
-    for index, name in enumerate(source.fn.arg_names):
-        if (index,) in source.constants:
-            text = f"{name}={_value_text(source.constants[index,])}"
-            constants += [text] if name in declared else []
-        else:
-            hints = "".join(f":{value}" for _, value in source.attrs.get((index,), ()))
-            inner = [_value_text(v) for path, v in source.constants.items() if path[0] == index]
-            text = f"{name}: {source.signature.get(name)}{hints}{inner or ''}"
-        arguments.append(text)
-    code = function.__code__
-    return Labels(
-        specialization=", ".join(arguments),
-        constants=", ".join(constants),
-        config=config_text(options),
-        source=f"{code.co_filename}:{code.co_firstlineno}",
-    )
 
 
 def _first_stage(compile_fully: Callable[[], Any]) -> tuple[Any, str]:
@@ -115,9 +88,10 @@ def _labelled(job: Job, **labels: Any) -> Job:
 class _Capture:
     def __init__(self, device: str, folder: Path) -> None:
         self._device, self._folder = device, folder
+        self.executes = not device
         self._numbers = itertools.count()
         self._seen: set[bytes] = set()
-        self._awaiting_notes: list[_PendingKernel] = []
+        self._awaiting_notes: list[tuple[Any, Job]] = []
 
     def _job(
         self, source: Any, target: Any, given: dict[str, Any], compile_fully: Callable[[], Any]
@@ -134,7 +108,7 @@ class _Capture:
                 job = replace(job, labels=Labels(source=source))
                 kind, text = Path(source).suffix[1:], ir_files.read(Path(source))
             else:
-                job = replace(job, labels=_labels(source, given))
+                job = replace(job, labels=labels_of(source, given))
             options = ir_files.portable_options(vars(make_backend(target).parse_options(given)))
             job = _labelled(replace(job, options=options), config=config_text(options))
             if not isinstance(source, str):
@@ -159,9 +133,34 @@ class _Capture:
 
     def flush(self) -> None:
         while self._awaiting_notes:
-            kernel = self._awaiting_notes.pop(0)
+            kernel, job = self._awaiting_notes.pop(0)
             notes = notes_for(kernel)
-            self._submit(_labelled(kernel.job, inductor=InductorNotes(**notes) if notes else None))
+            self._submit(_labelled(job, inductor=InductorNotes(**notes) if notes else None))
+
+    def watch(
+        self,
+        original: Callable[..., Any],
+        caller: str,
+        src: Any,
+        target: Any = None,
+        options: Any = None,
+        **rest: Any,
+    ) -> Any:
+        """Make the job, and then compile as the program asked."""
+        from triton.runtime import driver
+
+        self.flush()
+        target = target or driver.active.get_current_target()
+        compile_fully = functools.partial(original, src, target, options, **rest)
+        job = self._job(src, target, dict(options or {}), compile_fully)
+        kernel = None
+        try:
+            return (kernel := compile_fully())
+        finally:
+            if job and kernel is not None and caller.startswith(_INDUCTOR):
+                self._awaiting_notes.append((kernel, job))
+            elif job:
+                self._submit(job)
 
     def compile(
         self,
@@ -181,12 +180,12 @@ class _Capture:
         job = self._job(src, target, given, compile_fully)
         described = job or Job(getattr(src, "name", str(src)), self._device, "ttir", "")
         kernel = _PendingKernel(src, described, compile_fully)
-        if caller.startswith("torch._inductor"):
+        if caller.startswith(_INDUCTOR):
             # Inductor reads these to write a launcher that will never launch, and then adds
             # its notes to the kernel.
             metadata = SimpleNamespace(num_warps=given.get("num_warps"), shared=0, name=kernel.name)
             vars(kernel).update(metadata=metadata, n_regs=None, n_spills=0, asm={})
-            self._awaiting_notes += [kernel] if job else []
+            self._awaiting_notes += [(kernel, job)] if job else []
         elif job:
             self._submit(job)
         return kernel
@@ -195,7 +194,10 @@ class _Capture:
 def _compile_later(compile_fully: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     # Between the caller and this function is the wrapper that `around` makes.
     caller = sys._getframe(2).f_globals.get("__name__", "")
-    return _captures[0].compile(compile_fully, caller, *args, **kwargs)
+    [capture] = _captures
+    return (capture.watch if capture.executes else capture.compile)(
+        compile_fully, caller, *args, **kwargs
+    )
 
 
 def _add_first_stage(add_stages: Any, backend: Any, stages: dict[str, Any], *rest: Any) -> None:
@@ -214,7 +216,9 @@ def _add_first_stage(add_stages: Any, backend: Any, stages: dict[str, Any], *res
 def _run_untimed(run: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
     from triton.runtime import driver
 
-    vars(autotuner).update(do_bench=driver.active.get_benchmarker(), cache_results=False)
+    autotuner.cache_results = False
+    if not _captures[0].executes:
+        vars(autotuner).update(do_bench=driver.active.get_benchmarker())
     if len(autotuner.configs) > 1:
         _thread.tuned = sorted({name for config in autotuner.configs for name in config.kwargs})
     try:
@@ -253,8 +257,9 @@ LAYER = Layer(
 
 
 def install(device_name: str, folder: str) -> None:
-    """Call once Triton is imported."""
-    OfflineDriver(require_any(device_name)).activate()
+    """Call once Triton is imported. With no device, the program keeps the driver that it has."""
+    if device_name:
+        OfflineDriver(require_any(device_name)).activate()
     if release.intel_backend() is None:
         apply(warp_queries.PATCHES)
     _captures.append(_Capture(device_name, Path(folder)))

@@ -1,4 +1,4 @@
-"""Runs the user's program with nothing executing, and collects the kernels that it asks for."""
+"""Runs the user's program, and collects the kernels that it asks for."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import util
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from ..._core.errors import InputError
-from ..._core.handover import CAPTURE_VARIABLE, EXECUTE_VARIABLE
+from ..._core.handover import CAPTURE_VARIABLE, EXECUTE_VARIABLE, MISSED_BRANCHES_FILE
 from ..._core.settings import LOG_VARIABLE, POLICY_VARIABLE
+from ..._cpu import session
+from ..._offline.vendors import find_other
 from ..._offline.workers import end_child, start_child
 from .. import files
 from ..model.job import Job
@@ -29,6 +31,8 @@ class Program:
     """`arguments` are Python's own: a script or `-m MODULE`, and then the program's."""
 
     arguments: list[str]
+    executes: bool = False
+    missed_branches: dict[str, None] = field(default_factory=dict)
     # For each run that did not end well, the end of its output.
     failures: list[str] = field(default_factory=list)
 
@@ -58,24 +62,45 @@ class Program:
             ) from None
         return cls([str(path), *arguments])
 
-    def jobs(self, devices: list[str], work: Path, environment: Mapping[str, str]) -> Iterator[Job]:
-        """Once for each device, as a program may choose its kernels by what it runs on."""
-        for device in devices:
-            folder = work / device
-            folder.mkdir()
-            yield from self._run(device, folder, environment)
+    def jobs(self, devices: list[str], work: Path, given: Mapping[str, str]) -> Iterator[Job]:
+        """Once for each device, as a program may choose its kernels by what it runs on.
 
-    def _run(self, device: str, folder: Path, given: Mapping[str, str]) -> Iterator[Job]:
-        environment = {
-            **given,
-            POLICY_VARIABLE: given.get(POLICY_VARIABLE, "").strip() or "spill",
-            CAPTURE_VARIABLE: f"{device}:{folder}",
-            "TRITON_CACHE_DIR": str(folder / "cache"),
-            # A plot window would wait for ever.
-            "MPLBACKEND": "agg",
+        On a real XPU there is only that one to choose by, so one run serves all the devices.
+        """
+        is_real = self.executes and session.has_xpu()
+        if self.executes and not is_real and (other := next(filter(find_other, devices), None)):
+            raise InputError(f"--execute cannot run kernels for {other}: leave one of the two out")
+        for served in [devices] if is_real else [[device] for device in devices]:
+            device, folder = served[0], work / served[0]
+            folder.mkdir()
+            environment = self._environment(device, folder, given)
+            if self.executes and not is_real:
+                environment |= session.execution_variables(device)
+            for job in self._run(device, folder, environment):
+                yield from (replace(job, device=name) for name in served)
+
+    def _environment(self, device: str, folder: Path, given: Mapping[str, str]) -> dict[str, str]:
+        unwanted = (LOG_VARIABLE, EXECUTE_VARIABLE, "TRITON_INTERPRET")
+        environment = {name: value for name, value in given.items() if name not in unwanted}
+        environment[POLICY_VARIABLE] = given.get(POLICY_VARIABLE, "").strip() or "spill"
+        # A plot window would wait for ever.
+        environment["MPLBACKEND"] = "agg"
+        if not self.executes:
+            cache = str(folder / "cache")
+            return {
+                **environment,
+                CAPTURE_VARIABLE: f"{device}:{folder}",
+                "TRITON_CACHE_DIR": cache,
+            }
+        return {
+            **environment,
+            CAPTURE_VARIABLE: f":{folder}",
+            # A remembered graph or winner would hide kernels, and a worker would not say whose.
+            "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",
         }
-        for name in (LOG_VARIABLE, EXECUTE_VARIABLE, "TRITON_INTERPRET"):
-            environment.pop(name, None)
+
+    def _run(self, device: str, folder: Path, environment: Mapping[str, str]) -> Iterator[Job]:
         command = [sys.executable, "-m", f"{__package__}.runner", *self.arguments]
         with (folder / "output").open("wb") as output:
             process = start_child(command, env=environment, stdout=output, stderr=output)
@@ -91,12 +116,15 @@ class Program:
                 time.sleep(_POLL_SECONDS)
         finally:
             end_child(process)
+        if (missed := folder / MISSED_BRANCHES_FILE).is_file():
+            self.missed_branches |= dict.fromkeys(missed.read_text("utf-8").splitlines())
         if process.returncode:
             with (folder / "output").open("rb") as printed:
                 printed.seek(max(0, printed.seek(0, os.SEEK_END) - _OUTPUT_BYTES_READ))
                 lines = printed.read().decode(errors="replace").splitlines()
             tail = "".join(f"\n    {line}" for line in lines[-_OUTPUT_LINES_SHOWN:])
+            hint = "" if self.executes else " (no kernel runs, so outputs are unset; see --execute)"
             self.failures.append(
                 f"the program ended with status {process.returncode} for {device}, so kernels "
-                f"after that point are missing (no kernel runs, so outputs are unset):{tail}"
+                f"after that point are missing{hint}:{tail}"
             )

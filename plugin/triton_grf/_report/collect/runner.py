@@ -1,6 +1,6 @@
 """`python -m` entry that starts the user's program, in the process where kernels are captured.
 
-No kernel runs there, so the program's checks of their results must not stop it.
+Unless the kernels execute, the program's checks of their results must not stop it.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from importlib import util
 from pathlib import Path
 from typing import Any
 
+from ..._core.handover import CAPTURE_VARIABLE
 from ..._offline.workers import watch_parent
 from ..._patching.patches import Layer, Patch, apply_on_import, replaced_by
 
@@ -46,8 +47,14 @@ class _EvaluateAsserts(ast.NodeTransformer):
         return ast.copy_location(ast.Expr(node.test), node)
 
 
+def _executes() -> bool:
+    return os.environ[CAPTURE_VARIABLE].startswith(":")
+
+
 def _run_source(path: str, **names: Any) -> None:
-    tree = _EvaluateAsserts().visit(ast.parse(Path(path).read_bytes(), path))
+    tree = ast.parse(Path(path).read_bytes(), path)
+    if not _executes():
+        tree = _EvaluateAsserts().visit(tree)
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(main).update(__file__=path, **names)
     exec(compile(tree, path, "exec", dont_inherit=True), vars(main))
@@ -66,7 +73,8 @@ def _run_module(name: str) -> None:
 
 def main(arguments: list[str]) -> None:
     watch_parent()
-    apply_on_import(LAYER.patches, print)
+    if not _executes():
+        apply_on_import(LAYER.patches, print)
     if arguments[0] == "-m":
         sys.argv = arguments[1:]
         _run_module(arguments[1])

@@ -1,0 +1,38 @@
+"""Describes one compile of a kernel in words that are the same in every run."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from typing import Any
+
+from ..model.job import config_text
+from ..model.row import Labels
+
+
+def _value_text(value: object) -> str:
+    """The same text in every run: a function is named, not located."""
+    value = getattr(value, "value", value)
+    return re.sub(r" at 0x[0-9a-f]+", "", str(getattr(value, "__name__", value)))
+
+
+def labels_of(source: Any, options: dict[str, Any]) -> Labels:
+    function = inspect.unwrap(getattr(source.fn, "fn", source.fn))
+    declared = {param.name for param in source.fn.params if param.is_constexpr}
+    arguments, constants = [], []
+    for index, name in enumerate(source.fn.arg_names):
+        if (index,) in source.constants:
+            text = f"{name}={_value_text(source.constants[index,])}"
+            constants += [text] if name in declared else []
+        else:
+            hints = "".join(f":{value}" for _, value in source.attrs.get((index,), ()))
+            inner = [_value_text(v) for path, v in source.constants.items() if path[0] == index]
+            text = f"{name}: {source.signature.get(name)}{hints}{inner or ''}"
+        arguments.append(text)
+    code = function.__code__
+    return Labels(
+        specialization=", ".join(arguments),
+        constants=", ".join(constants),
+        config=config_text(options),
+        source=f"{code.co_filename}:{code.co_firstlineno}",
+    )

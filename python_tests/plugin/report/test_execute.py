@@ -1,0 +1,53 @@
+"""A report from a project's own tests, whose kernels really run."""
+
+import json
+
+from support.processes import triton_grf
+
+SUITE = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def first(x):
+    tl.store(x, 1.0)
+
+@triton.autotune([triton.Config({"N": n}, num_warps=1) for n in (1, 2)], key=[])
+@triton.jit
+def second(x, N: tl.constexpr):
+    tl.store(x, 2.0)
+
+@triton.jit
+def unwanted(x):
+    tl.store(x, 3.0)
+
+def test_all():
+    x = torch.zeros(1, device="xpu")
+    first[(1,)](x, num_warps=8 if x.device.type == "xpu" else 2)
+    assert x.item() == 1
+    second[(1,)](x)
+    unwanted[(1,)](x)
+    assert x.cpu().device.type != "xpu"
+
+def test_wrong():
+    torch.testing.assert_close(torch.zeros(1), torch.ones(1))
+"""
+
+
+def test_a_suite_passes_and_is_reported_whole_and_a_failing_one_fails_the_gate(tmp_path):
+    (tmp_path / "test_suite.py").write_text(SUITE)
+    options = ["--execute", "--device", "bmg", "--kernel", "first", "--kernel", "s*"]
+    done = triton_grf(
+        "report", *options, "-m", "pytest", "--json", "r.json", "-k", "all", cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    rows = json.loads((tmp_path / "r.json").read_text())["kernels"]
+    assert [(row["name"], row["num_warps"], row["grf"], row.get("tuned")) for row in rows] == [
+        ("first", 8, 128, None),
+        ("second", 1, 128, ["N"]),
+        ("second", 1, 128, ["N"]),
+    ]
+    assert "test_suite.py:23 took its CPU branch" in done.stderr
+
+    done = triton_grf("report", *options, "--baseline", "r.json", "-m", "pytest", cwd=tmp_path)
+    assert done.returncode == 1 and "1 failed, 1 passed" in done.stderr
+    assert "The program did not finish" in done.stdout and "No kernel is worse" not in done.stdout
