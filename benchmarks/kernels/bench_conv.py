@@ -1,58 +1,66 @@
-"""Grouped convolution beside cuDNN (oneDNN on an XPU, MIOpen on ROCm): fp16, channels-last."""
+"""Real models' grouped layers beside cuDNN (oneDNN on an XPU, MIOpen on ROCm), in fp16."""
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import torch
-from harness import Row, copies_to_defeat_cache, copy_bytes_per_us, device_us, host_cost
+from harness import Case, Row, copies_to_defeat_cache, race
+from models import CAUSAL, GROUPED, Conv
 
-from triton_grf_kernels import ConvProblem, choose_conv_instance, grouped_conv
+from triton_grf_kernels import grouped_conv
 
-Layer = tuple[int, int, int, int, int, int]
-
-# Batch, channels, height and width, groups, filter size, stride.
-LAYERS = [
-    (128, 128, 56, 32, 3, 1),
-    (128, 256, 28, 32, 3, 1),
-    (128, 512, 14, 32, 3, 1),
-    (128, 1024, 7, 32, 3, 1),
-    (128, 96, 56, 96, 7, 1),
-    (64, 256, 56, 4, 3, 1),
-]
-# Layers that the sliding kernels cannot take.
-OTHER_LAYERS = [(128, 256, 56, 32, 3, 2), (128, 96, 112, 96, 3, 2), (64, 256, 28, 1, 3, 1)]
-HUGE = (1, 64, 6000, 8, 3, 1)
+BATCH = 64
 DIRECTIONS = ("forward", "backward_data", "backward_weight")
 
 
-def _tensors(layer: Layer, device: torch.device) -> list[torch.Tensor]:
-    batch, channels, size, groups, taps, stride = layer
+class Layer(NamedTuple):
+    """The shapes of x, weight and y, and the geometry."""
+
+    shapes: tuple[tuple[int, ...], ...]
+    stride: list[int]
+    padding: list[int]
+    groups: int
+
+
+def _image_layer(conv: Conv, batch: int = BATCH) -> Layer:
+    channels, size, groups, taps, stride = conv
     out = -(-size // stride)
-    shapes = [
-        (batch, size, size, channels),
-        (channels, taps, taps, channels // groups),
-        (batch, out, out, channels),
-    ]
-    return [torch.randn(s, dtype=torch.float16, device=device).movedim(-1, 1) for s in shapes]
+    weight = (channels, channels // groups, taps, taps)
+    shapes = (batch, channels, size, size), weight, (batch, channels, out, out)
+    return Layer(shapes, [stride] * 2, [taps // 2] * 2, groups)
+
+
+def _causal_layer(batch: int, channels: int, length: int) -> Layer:
+    """As the models write it: padded on both sides, and cut afterwards."""
+    shapes = (batch, channels, length), (channels, 1, 4), (batch, channels, length + 3)
+    return Layer(shapes, [1], [3], channels)
+
+
+def _tensors(layer: Layer, channels_last: bool, device: torch.device) -> list[torch.Tensor]:
+    random = partial(torch.randn, dtype=torch.float16, device=device)
+    if channels_last:
+        return [random(n, *size, c).movedim(-1, 1) for n, c, *size in layer.shapes]
+    return [random(shape) for shape in layer.shapes]
 
 
 def _ours(direction: str, layer: Layer, *tensors: torch.Tensor) -> torch.Tensor:
     x, weight, y = tensors
-    groups, taps, stride = layer[3:]
-    geometry = [stride] * 2, [taps // 2] * 4, [1, 1], groups
+    _, stride, padding, groups = layer
     if direction == "forward":
-        return grouped_conv(x, weight, None, stride, taps // 2, 1, groups)
+        return grouped_conv(x, weight, None, stride, padding, 1, groups, triton_only=True)
+    options = stride, 2 * padding, [1] * len(stride), groups, True
     if direction == "backward_data":
-        return torch.ops.triton_grf.grouped_conv_backward_data(y, weight, x.shape, *geometry)
-    return torch.ops.triton_grf.grouped_conv_backward_weight(x, y, weight.shape, *geometry)
+        return torch.ops.triton_grf.grouped_conv_backward_data(y, weight, x.shape, *options)
+    return torch.ops.triton_grf.grouped_conv_backward_weight(x, y, weight.shape, *options)
 
 
 def _peer(direction: str, layer: Layer, *tensors: torch.Tensor) -> torch.Tensor:
     x, weight, y = tensors
-    groups, taps, stride = layer[3:]
-    geometry = [stride] * 2, [taps // 2] * 2, [1, 1], False, [0, 0], groups
+    _, stride, padding, groups = layer
+    geometry = stride, padding, [1] * len(stride), False, [0] * len(stride), groups
     if direction == "forward":
         return torch.convolution(x, weight, None, *geometry)
     wanted = [direction == "backward_data", direction == "backward_weight", False]
@@ -60,40 +68,30 @@ def _peer(direction: str, layer: Layer, *tensors: torch.Tensor) -> torch.Tensor:
     return gradients[wanted.index(True)]
 
 
-def _problem(direction: str, layer: Layer, tensors: list[torch.Tensor]) -> ConvProblem:
-    return ConvProblem.from_tensors(direction, *tensors, layer[5], layer[4] // 2, 1, layer[3])
-
-
-def _row(work: str, direction: str, layer: Layer, device: torch.device, **timing: int) -> Row:
-    sets = [_tensors(layer, device)]
-    moved = sum(tensor.nbytes for tensor in sets[0])
-    sets += [_tensors(layer, device) for _ in range(copies_to_defeat_cache(moved) - 1)]
+def _row(
+    device: torch.device, work: str, direction: str, layer: Layer, channels_last: bool = True
+) -> Row:
+    sets = [_tensors(layer, channels_last, device)]
+    copies = copies_to_defeat_cache(sum(tensor.nbytes for tensor in sets[0]))
+    sets += [_tensors(layer, channels_last, device) for _ in range(copies - 1)]
     contenders = {
-        name: [functools.partial(run, direction, layer, *tensors) for tensors in sets]
-        for name, run in (("ours", _ours), ("cuDNN", _peer))
+        "ours": partial(_ours, direction, layer),
+        "cuDNN": partial(_peer, direction, layer),
     }
-    ours, theirs = (calls[0]() for calls in contenders.values())
-    error = (ours - theirs).abs().max() / theirs.abs().max()
-    if not error < 0.01:
-        raise AssertionError(f"{direction} of {layer} differs from the peer's by {error:.3g}")
-    del ours, theirs
-    notes = {
-        "instance": choose_conv_instance(_problem(direction, layer, sets[0])).name,
-        "memory_floor_us": round(moved / copy_bytes_per_us(device), 1),
-    }
-    case = "N{} C{} H{} G{} {f}x{f} stride {s}".format(*layer[:4], f=layer[4], s=layer[5])
-    return Row(work, f"{case} {direction}", device_us(device, contenders, **timing), notes)
+    x, weight = ("x".join(map(str, shape)) for shape in layer.shapes[:2])
+    case = f"{x} by {weight}, stride {layer.stride[0]}, {direction}"
+    # On the huge image, each candidate that benchmark mode tries can take seconds.
+    huge = sets[0][0].numel() > 2**31
+    with torch.backends.cudnn.flags(enabled=True, benchmark=not huge):
+        return race(work, case, sets, contenders, graph=not huge, samples=1 if huge else 5)
 
 
-def _tuned_rows(work: str, layers: list[Layer], device: torch.device) -> Iterator[Row]:
-    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-        yield from (_row(work, way, layer, device) for layer in layers for way in DIRECTIONS)
-
-
-def rows(device: torch.device) -> Iterator[Row]:
-    yield from _tuned_rows("Grouped conv", LAYERS, device)
-    # Benchmark mode stays off here: each candidate that it tries can take seconds.
-    yield _row("Conv of 2.3e9 elements", "forward", HUGE, device, graph=False, samples=1)
-    x, weight, _ = _tensors((1, 32, 8, 4, 3, 1), device)
-    yield host_cost(device, "grouped_conv", lambda: grouped_conv(x, weight, None, 1, 1, 1, 4))
-    yield from _tuned_rows("Strided or dense conv", OTHER_LAYERS, device)
+def cases(device: torch.device) -> Iterator[Case]:
+    images = [_image_layer(conv) for layers in GROUPED.values() for conv in layers]
+    for direction in DIRECTIONS:
+        for layer in images:
+            yield partial(_row, device, "Conv, channels-last", direction, layer)
+        for layer in (*images, *(_causal_layer(*sizes) for sizes in CAUSAL)):
+            yield partial(_row, device, "Conv, NCHW", direction, layer, False)
+    huge = _image_layer(Conv(64, 6000, 8, 3, 1), batch=1)
+    yield partial(_row, device, "Conv of 2.3e9 elements", "forward", huge)

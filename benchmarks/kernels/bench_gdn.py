@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from harness import Row, copies_to_defeat_cache, copy_bytes_per_us, device_us, host_cost
+from harness import Case, Row, copies_to_defeat_cache, copy_bytes_per_us, device_us
 
 from triton_grf_kernels import gdn_split
 
@@ -58,13 +58,12 @@ def _projection_row(m: int, weights: list[list[torch.Tensor]], device: torch.dev
     return Row("GDN projection", f"M={m}", device_us(device, calls))
 
 
-def rows(device: torch.device) -> Iterator[Row]:
-    yield host_cost(device, "gdn_split", partial(split, *projections(2, device)))
+def cases(device: torch.device) -> Iterator[Case]:
     for m in (*DECODE_ROWS, 4096):
-        yield _split_row(m, device)
+        yield partial(_split_row, m, device)
     weights = [
         [weight.t().contiguous() for weight in projections(HIDDEN, device)]
         for _ in range(_WEIGHT_COPIES)
     ]
     for m in DECODE_ROWS:
-        yield _projection_row(m, weights, device)
+        yield partial(_projection_row, m, weights, device)

@@ -1,126 +1,128 @@
-"""Regular and grouped bf16 products with their default algorithms, and a plan's host cost."""
+"""Real models' linear and MoE layers by the Triton algorithms, untuned, beside PyTorch."""
 
 from __future__ import annotations
 
-import functools
+import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
-from unittest import mock
 
 import torch
-import triton
-import triton.language as tl
-from harness import Row, copies_to_defeat_cache, device_us, host_us
+from harness import Case, Row, copies_to_defeat_cache, race
+from models import LINEAR, MIXTURES
+from torch import Tensor
 from torch.nn import functional
 
-from triton_grf_kernels import (
-    BlasLt,
-    Epilogue,
-    GemmConfig,
-    GroupedGemmConfig,
-    MatrixLayout,
-    grouped_matmul,
-    matmul,
-)
-from triton_grf_kernels._launch import Launch
+from triton_grf_kernels import grouped_matmul, matmul, smoothquant
 
-DENSE_MNK = ((4096, 4096, 4096), (8192, 8192, 8192), (16, 4096, 4096), (2048, 11008, 4096))
-GROUPED_GMNK = ((8, 4096, 14336, 4096), (64, 8192, 1408, 2048), (128, 2048, 768, 2048))
-# Large products run into the power limit, and their times wander by several percent.
-_SAMPLES = 21
-_ACTIVATIONS = {"gelu": functools.partial(functional.gelu, approximate="tanh"), "relu": torch.relu_}
+TOKENS = (1, 16, 64, 200, 512, 2048, 4097)
+TRAINING_TOKENS = (512, 4096)
+MOE_TOKENS = (64, 2048)
+# `torch._int_mm` refuses fewer.
+_FEWEST_INT_MM_ROWS = 17
 
-Pairs = list[tuple[torch.Tensor, torch.Tensor]]
+product = partial(matmul, triton_only=True)
 
 
-def _pairs(device: torch.device, m: int, n: int, k: int, *groups: int) -> Pairs:
-    random = functools.partial(torch.randn, device=device, dtype=torch.bfloat16)
-    copies = copies_to_defeat_cache(2 * (m * k + max(groups, default=1) * k * n + m * n))
-    return [(random(m, k), random(*groups, k, n).mul_(k**-0.5)) for _ in range(copies)]
+def _layers(device: torch.device, m: int, *weight: int) -> list[tuple[Tensor, Tensor]]:
+    """Pairs of activations and a weight that is stored as `nn.Linear` stores it."""
+    random = partial(torch.randn, device=device, dtype=torch.bfloat16)
+    *_, n, k = weight
+    copies = copies_to_defeat_cache(m * (k + n) + torch.Size(weight).numel())
+    return [(random(m, k), random(weight).mul_(k**-0.5)) for _ in range(copies)]
 
 
-def _race(pairs: Pairs, contenders: dict[str, Callable[..., torch.Tensor]]) -> dict[str, float]:
-    ours, *theirs = (call(*pairs[0]) for call in contenders.values())
-    for result in theirs:
-        torch.testing.assert_close(ours, result, rtol=2e-2, atol=4e-2)
-    calls = {
-        name: [functools.partial(call, *pair) for pair in pairs]
-        for name, call in contenders.items()
+def _quantised(x: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    return smoothquant(x, torch.ones(x.shape[-1], device=x.device), dtype=dtype)
+
+
+def _forward(device: torch.device, m: int, n: int, k: int) -> Row:
+    contenders = {"ours": lambda x, w: product(x, w.T), "F.linear": functional.linear}
+    return race("bf16 forward", f"{m}x{n}x{k}", _layers(device, m, n, k), contenders)
+
+
+def _fp8(device: torch.device, m: int, n: int, k: int) -> Row:
+    fp8 = torch.float8_e4m3fn
+    sets = [(*_quantised(x, fp8), *_quantised(w, fp8)) for x, w in _layers(device, m, n, k)]
+    contenders = {
+        "ours": lambda x, xs, w, ws: product(x, w.T, a_scale=xs, b_scale=ws),
+        "_scaled_mm": lambda x, xs, w, ws: torch._scaled_mm(
+            x, w.T, xs[:, None], ws[None], out_dtype=torch.bfloat16
+        ),
     }
-    return device_us(ours.device, calls, samples=_SAMPLES)
+    return race("fp8, scaled by rows", f"{m}x{n}x{k}", sets, contenders)
 
 
-def _plan(a: torch.Tensor, b: torch.Tensor, epilogue: Epilogue = Epilogue.DEFAULT) -> Any:
-    layouts = MatrixLayout.of(a), MatrixLayout.of(b), MatrixLayout(a.dtype, (len(a), b.shape[-1]))
-    config = GroupedGemmConfig(*layouts, groups=len(b)) if b.dim() == 3 else GemmConfig(*layouts)
-    return BlasLt.get(a).plan(config, epilogue)
+def _int8(device: torch.device, m: int, n: int, k: int) -> Row:
+    sets = [[_quantised(t, torch.int8)[0] for t in pair] for pair in _layers(device, m, n, k)]
+    contenders = {
+        "ours": lambda x, w: product(x, w.T),
+        "_int_mm": lambda x, w: torch._int_mm(x, w.T),
+    }
+    return race("int8", f"{m}x{n}x{k}", sets, contenders)
 
 
-def _with_epilogue(pairs: Pairs, case: str, activation: str) -> Row:
-    bias = torch.randn_like(pairs[0][1][0])
-    use_gelu = activation == "gelu"
-    us = _race(
-        pairs,
-        {
-            "ours": functools.partial(matmul, bias=bias, activation=activation),
-            "fused": functools.partial(torch._addmm_activation, bias, use_gelu=use_gelu),
-            "unfused": lambda a, b: _ACTIVATIONS[activation](torch.addmm(bias, a, b)),
-        },
-    )
-    ours = us.pop("ours")
-    algorithm = _plan(*pairs[0], Epilogue((True, activation, False))).default_algorithm
-    times = {"ours": ours, "fastest PyTorch form": min(us.values())}
-    notes = {"algorithm": algorithm.name, **{f"{name}_us": round(t, 1) for name, t in us.items()}}
-    return Row(f"matmul, bias and {activation}", case, times, notes)
+def _w8a8(device: torch.device, m: int, n: int, k: int) -> Row:
+    smooth_scale = torch.ones(k, device=device)
+
+    def ours(x: Tensor, _: Tensor, codes: Tensor, weight_scale: Tensor) -> Tensor:
+        q, scale = smoothquant(x, smooth_scale)
+        return product(q, codes.T, a_scale=scale, b_scale=weight_scale)
+
+    sets = [(x, w, *_quantised(w, torch.int8)) for x, w in _layers(device, m, n, k)]
+    contenders = {"ours": ours, "bf16 F.linear": lambda x, w, *_: functional.linear(x, w)}
+    return race("W8A8 layer", f"{m}x{n}x{k}", sets, contenders, tolerance=0.05)
 
 
-def _grouped(device: torch.device, groups: int, m: int, n: int, k: int) -> Row:
-    pairs = _pairs(device, m, n, k, groups)
-    # Each token goes to an expert at random.
-    sizes = torch.bincount(torch.randint(groups, (m,), device=device), minlength=groups).int()
+def _training(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """A forward and a backward pass, with the gradients stored on the leaves."""
+
+    def step(x: Tensor, w: Tensor, gradient: Tensor) -> Tensor:
+        x, w = x.detach().requires_grad_(), w.detach().requires_grad_()
+        forward(x, w).backward(gradient)
+        return w.grad
+
+    return step
+
+
+def _race_training(work: str, case: str, sets: list[Any], contenders: dict[str, Any]) -> Row:
+    x, w = sets[0]
+    gradient = torch.randn(len(x), w.shape[-2], device=x.device, dtype=x.dtype)
+    steps = {name: _training(forward) for name, forward in contenders.items()}
+    return race(work, case, [(*pair, gradient) for pair in sets[:4]], steps)
+
+
+def _dense_training(device: torch.device, m: int, n: int, k: int) -> Row:
+    contenders = {"ours": lambda x, w: product(x, w.T), "F.linear": functional.linear}
+    sets = _layers(device, m, n, k)
+    return _race_training("bf16 forward and backward", f"{m}x{n}x{k}", sets, contenders)
+
+
+def _grouped(device: torch.device, trains: bool, experts: int, m: int, n: int, k: int) -> Row:
+    # An expert's share of the rows falls as one over its rank.
+    shares = 1 / torch.arange(1.0, experts + 1)
+    chosen = torch.multinomial(shares, m, True, generator=torch.Generator().manual_seed(0))
+    sizes = chosen.bincount(minlength=experts).to(device, torch.int32)
     ends = sizes.cumsum(0).int()
     contenders = {
-        "ours": lambda a, b: grouped_matmul(a, b, sizes),
-        "torch._grouped_mm": lambda a, b: torch._grouped_mm(a, b, ends),
+        "ours": lambda x, w: grouped_matmul(x, w.mT, sizes),
+        "_grouped_mm": lambda x, w: torch._grouped_mm(x, w.mT, ends),
     }
-    notes = {"algorithm": _plan(*pairs[0]).default_algorithm.name}
-    return Row("grouped matmul", f"{groups}x{m}x{n}x{k}", _race(pairs, contenders), notes)
+    case, sets = f"{experts}x{m}x{n}x{k}", _layers(device, m, experts, n, k)
+    if trains:
+        return _race_training("MoE forward and backward", case, sets, contenders)
+    return race("MoE forward", case, sets, contenders)
 
 
-@triton.jit
-def _add(a, b, d):
-    tl.store(d, tl.load(a) + tl.load(b))
-
-
-def _host_cost(device: torch.device, form: str) -> Row:
-    """The peer is the same kernel with its arguments ready. The notes hold a minimal launch."""
-    a, b, d = torch.randn(3, 256, 256, device=device, dtype=torch.bfloat16)
-    plan = _plan(a, b)
-    algorithm = next(one for one in plan.algorithms(128, 0) if one.name.startswith(form))
-    with mock.patch.object(Launch, "__call__", autospec=True) as spy:
-        plan.execute(a, b, d, algorithm=algorithm)
-    contenders = {
-        "ours": lambda: plan.execute(a, b, d, algorithm=algorithm),
-        "bare Triton launch": functools.partial(Launch.through_jit, *spy.call_args.args),
-        "three_pointer_kernel_us": lambda: _add[(1,)](a, b, d),
-        "matmul_front_us": lambda: matmul(a, b),
-        "torch_mm_us": lambda: torch.mm(a, b),
-    }
-    us = host_us(device, contenders)
-    notes = {name: round(us.pop(name), 1) for name in contenders if name.endswith("_us")}
-    return Row("matmul plan, host cost", form, us, notes)
-
-
-def rows(device: torch.device) -> Iterator[Row]:
-    torch.manual_seed(0)
-    for shape in DENSE_MNK:
-        pairs, case = _pairs(device, *shape), "x".join(map(str, shape))
-        us = _race(pairs, {"ours": matmul, "cuBLAS" if device.type == "cuda" else "mm": torch.mm})
-        yield Row("matmul", case, us, {"algorithm": _plan(*pairs[0]).default_algorithm.name})
-        for activation in _ACTIVATIONS:
-            yield _with_epilogue(pairs, case, activation)
-    for grouped_shape in GROUPED_GMNK:
-        yield _grouped(device, *grouped_shape)
-    square = torch.empty(256, 256, device=device, dtype=torch.bfloat16)
-    for form in sorted({one.name.partition("_")[0] for one in _plan(square, square).algorithms()}):
-        yield _host_cost(device, form)
+def cases(device: torch.device) -> Iterator[Case]:
+    layers = [layer for model in LINEAR.values() for layer in model]
+    for work, layer, m in itertools.product((_forward, _w8a8, _int8, _fp8), layers, TOKENS):
+        if work is not _int8 or m >= _FEWEST_INT_MM_ROWS:
+            yield partial(work, device, m, *layer)
+    for layer, m in itertools.product(layers, TRAINING_TOKENS):
+        yield partial(_dense_training, device, m, *layer)
+    for experts, top_k, hidden, width in MIXTURES.values():
+        for layer in (width, hidden), (hidden, width):
+            for tokens in MOE_TOKENS:
+                yield partial(_grouped, device, False, experts, tokens * top_k, *layer)
+            yield partial(_grouped, device, True, experts, MOE_TOKENS[-1] * top_k, *layer)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from harness import Row, copies_to_defeat_cache, copy_bytes_per_us, device_us, host_cost
+from harness import Case, Row, copies_to_defeat_cache, copy_bytes_per_us, device_us
 
 from triton_grf_kernels import add_rmsnorm_quant, moe_smoothquant, smoothquant
 
@@ -84,10 +84,12 @@ def _row(device: torch.device, work: str, m: int, n: int, **contenders: Any) -> 
     return Row(work, f"{m}x{n}", us if len(us) > 1 else {**us, "copy": copy_us}, notes)
 
 
-def rows(device: torch.device) -> Iterator[Row]:
-    for op in FORMULAS:
-        yield host_cost(device, op.__name__, partial(op, *next(operand_sets(op, 4, 512, device))))
+def _beside_formula(device: torch.device, work: str, op: Any, m: int, n: int) -> Row:
+    return _row(device, work, m, n, ours=op, **{"torch.compile": compiled_formula(op)})
+
+
+def cases(device: torch.device) -> Iterator[Case]:
     for n in LARGE_WIDTHS:
-        yield _row(device, "SmoothQuant, 256 MiB", 2**27 // n, n, ours=smoothquant)
-    for work, op, (m, n) in CASES:
-        yield _row(device, work, m, n, ours=op, **{"torch.compile": compiled_formula(op)})
+        yield partial(_row, device, "SmoothQuant, 256 MiB", 2**27 // n, n, ours=smoothquant)
+    for work, op, shape in CASES:
+        yield partial(_beside_formula, device, work, op, *shape)

@@ -8,11 +8,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from unittest import mock
 
 import torch
 
-from triton_grf_kernels._launch import Launch
+from triton_grf_kernels import recorded_algorithms
 
 Call = Callable[[], object]
 
@@ -21,6 +20,8 @@ _ROTATION_BYTES = 200_000_000
 _MOST_COPIES = 32
 _SAMPLE_US = 2000.0
 _MOST_REPEATS = 100
+# Set in the processes that fill the compilers' caches before anything is timed.
+only_builds = False
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,12 @@ class Row:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
+Case = Callable[[], Row]
+
+
 def copies_to_defeat_cache(bytes_per_call: int) -> int:
     """How many sets of inputs to rotate through so that none is still cached on its next turn."""
-    return min(_MOST_COPIES, -(-_ROTATION_BYTES // bytes_per_call))
+    return 1 if only_builds else min(_MOST_COPIES, -(-_ROTATION_BYTES // bytes_per_call))
 
 
 def _elapsed_us(device: torch.device, call: Call, repeats: int = 1) -> float:
@@ -95,6 +99,10 @@ def device_us(
     A sequence is one call on rotating inputs. With `graph`, the calls are replayed from a device
     graph, which leaves the host's cost out.
     """
+    if only_builds:
+        for calls in contenders.values():
+            (calls if callable(calls) else calls[0])()
+        return dict.fromkeys(contenders, 1.0)
     samplers = {
         name: _sampler(device, [calls] if callable(calls) else calls, graph)
         for name, calls in contenders.items()
@@ -117,14 +125,30 @@ def host_us(device: torch.device, contenders: Mapping[str, Call]) -> dict[str, f
     return {name: statistics.median(times[name] for times in rounds[1:]) for name in contenders}
 
 
-def host_cost(device: torch.device, op_name: str, call: Call) -> Row:
-    """An op's whole eager call beside `kernel[grid](...)` of its one kernel on ready tensors."""
-    with mock.patch.object(Launch, "__call__", autospec=True) as recorded:
-        call()
-    launch, *leading = recorded.call_args.args
-    kernel, grid, fixed = launch.kernel, launch.grid, launch.fixed
-    contenders = {"ours": call, "bare launch": lambda: kernel[grid](*leading, **fixed)}
-    return Row("eager host cost", op_name, host_us(device, contenders))
+def race(
+    work: str,
+    case: str,
+    inputs: Sequence[Sequence[torch.Tensor]],
+    contenders: Mapping[str, Callable[..., torch.Tensor]],
+    tolerance: float = 0.02,
+    **timing: Any,
+) -> Row:
+    """Check "ours" against each peer, relative to the largest value, then time them all."""
+    with recorded_algorithms() as ran:
+        ours = contenders["ours"](*inputs[0])
+    if only_builds:
+        return Row(work, case, {})
+    for name in contenders.keys() - {"ours"}:
+        theirs = contenders[name](*inputs[0])
+        error = (ours - theirs).abs_().max() / theirs.abs().max()
+        if not error < tolerance:
+            raise AssertionError(f"{work}, {case}: differs from {name} by {error:.3g}")
+    calls = {
+        name: [functools.partial(call, *each) for each in inputs]
+        for name, call in contenders.items()
+    }
+    us = device_us(ours.device, calls, **timing)
+    return Row(work, case, us, {"algorithm": " ".join(name for _, name in ran)})
 
 
 @functools.cache

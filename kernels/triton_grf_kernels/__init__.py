@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._backend import backend as backend
     from ._backend import default_device as default_device
+    from ._choices import recorded_algorithms as recorded_algorithms
     from ._conv.instances import ConvInstance as ConvInstance
     from ._conv.instances import choose_conv_instance as choose_conv_instance
     from ._conv.instances import conv_instances as conv_instances
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from ._matmul.grouped_op import grouped_matmul as grouped_matmul
     from ._matmul.handle import BlasLt as BlasLt
     from ._matmul.op import matmul as matmul
+    from ._matmul.op import warm_up_matmul as warm_up_matmul
     from ._matmul.plan import MatmulPlan as MatmulPlan
     from ._smoothquant.op import add_rmsnorm_quant as add_rmsnorm_quant
     from ._smoothquant.op import moe_smoothquant as moe_smoothquant
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "backend": "._backend",
     "default_device": "._backend",
+    "recorded_algorithms": "._choices",
     "ConvInstance": "._conv.instances",
     "ConvProblem": "._conv.problem",
     "choose_conv_instance": "._conv.instances",
@@ -49,6 +52,7 @@ _MODULE_OF = {
     "grouped_matmul": "._matmul.grouped_op",
     "matmul": "._matmul.op",
     "add_rmsnorm_quant": "._smoothquant.op",
+    "warm_up_matmul": "._matmul.op",
     "moe_smoothquant": "._smoothquant.op",
     "smoothquant": "._smoothquant.op",
 }
@@ -57,6 +61,8 @@ __all__ = sorted(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return importlib.import_module(".nn", __name__)
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(_MODULE_OF[name], __name__), name)

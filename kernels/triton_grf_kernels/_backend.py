@@ -25,6 +25,8 @@ class Backend:
     arch: str = ""
     # Xe-cores, streaming multiprocessors or compute units.
     cores: int = 1
+    # A GPU that a driver only stands in for has none.
+    has_vendor_library: bool = False
 
     def widens_for_dot(self, dtype: torch.dtype) -> bool:
         """Without DPAS, triton-xpu 3.3 takes bf16 through fp16, so a kernel must pass it fp32."""
@@ -32,7 +34,8 @@ class Backend:
 
 
 def _intel(device: torch.device, simd_widths: tuple[int, ...], xe_cores: int) -> Backend:
-    return Backend("xpu", device, "xe_hpg" if 8 in simd_widths else "xe_hpc", xe_cores)
+    arch = "xe_hpg" if 8 in simd_widths else "xe_hpc"
+    return Backend("xpu", device, arch, xe_cores, device != _CPU)
 
 
 _PLAIN_CPU = Backend("reference", _CPU)
@@ -75,8 +78,12 @@ def _other_backend(device: torch.device) -> Backend:
         return Backend("reference", device)
     found = torch.cuda.get_device_properties(device)
     if torch.version.hip:
-        return Backend("rocm", device, found.gcnArchName.split(":")[0], found.multi_processor_count)
-    return Backend("cuda", device, f"sm_{found.major}{found.minor}", found.multi_processor_count)
+        return Backend(
+            "rocm", device, found.gcnArchName.split(":")[0], found.multi_processor_count, True
+        )
+    return Backend(
+        "cuda", device, f"sm_{found.major}{found.minor}", found.multi_processor_count, True
+    )
 
 
 def backend_of(device: torch.device) -> Backend:

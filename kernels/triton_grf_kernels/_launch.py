@@ -39,8 +39,6 @@ def _intel_options(large_grf: bool, simd_width: int | None) -> dict[str, Any]:
 
 def _variant(argument: Any) -> Any:
     """Everything about a call's argument that Triton compiles into the kernel."""
-    if argument is None:
-        return None
     if isinstance(argument, torch.Tensor):
         return argument.dtype, argument.data_ptr() % _ALIGNMENT_BYTES == 0
     if isinstance(argument, float):
@@ -88,7 +86,7 @@ class Launch:
             # Triton fills tensor descriptors before it gives a new thread a CUDA context.
             self._runtime.set_device(self._runtime.current_device())
             _thread.has_context = True
-        variant = tuple(map(_variant, leading))
+        variant = tuple([None if each is None else _variant(each) for each in leading])
         runner = self._runners.get(variant)
         if runner is not None:
             return runner(*leading, *self._trailing)

@@ -16,6 +16,8 @@ from ._backend import backend_of
 Allocator = Callable[[], torch.Tensor]
 _Plan = TypeVar("_Plan")
 _MOST_PLANS = 4096
+# Asking whether one of these is a tensor takes longer than looking it up here.
+SCALARS = frozenset({type(None), int, float, bool, str, tuple, list, torch.dtype})
 
 
 def row_stride(tensor: torch.Tensor) -> int | None:
@@ -36,6 +38,12 @@ def allocator(shape: Sequence[int], dtype: torch.dtype, device: torch.device) ->
     return functools.partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)
 
 
+def allocator_like(tensor: torch.Tensor) -> Allocator:
+    """Makes tensors with this one's strides too."""
+    kind = {"dtype": tensor.dtype, "device": tensor.device}
+    return functools.partial(torch.empty_strided, tensor.shape, tensor.stride(), **kind)
+
+
 def cached_by_layout(plan: Callable[..., _Plan]) -> Callable[..., _Plan]:
     """Cache `plan(backend, tensor, *others)`, and call it as `cached(tensor, *others)`.
 
@@ -49,7 +57,7 @@ def cached_by_layout(plan: Callable[..., _Plan]) -> Callable[..., _Plan]:
         backend = backend_of(arguments[0].device)
         layouts = [
             (item.shape, item.stride(), item.dtype, item.device)
-            if isinstance(item, torch.Tensor)
+            if type(item) not in SCALARS and isinstance(item, torch.Tensor)
             else item
             for item in arguments
         ]

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
+from ._layouts import SCALARS
+
 _NAMESPACE = "triton_grf"
 _LIBRARY = torch.library.Library(_NAMESPACE, "FRAGMENT")
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
@@ -36,7 +38,7 @@ def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
         if type(argument) in _PLAIN_TENSORS:
             if argument.is_neg() or (argument.requires_grad and torch.is_grad_enabled()):
                 return True
-        elif type(argument) is not int and isinstance(argument, torch.Tensor):
+        elif type(argument) not in SCALARS and isinstance(argument, torch.Tensor):
             return True
     return False
 
@@ -65,12 +67,13 @@ def define_op(
     *,
     backward: Callable[..., Any] | None = None,
     setup_context: Callable[..., None] | None = None,
+    direct: Callable[..., Any] | None = None,
 ) -> Callable[..., Any]:
     """Define `torch.ops.triton_grf.<name>` and return a function that calls it.
 
     The function takes every argument by position. `run` serves all devices; `fake` gives outputs
     of the same shapes and strides. Both must check their arguments. With no `backward`, the
-    outputs carry no gradient.
+    outputs carry no gradient. `direct` replaces `run` in calls that skip the dispatcher.
     """
     name = schema.partition("(")[0]
     _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag, torch.Tag.needs_fixed_stride_order))
@@ -89,6 +92,8 @@ def define_op(
     parameters = list(enumerate(op._schema.arguments))
     written = [index for index, parameter in parameters if parameter.is_write]
     typed = [(i, *_TYPES[str(p.type)]) for i, p in parameters if str(p.type) in _TYPES]
+
+    eager = direct or run
 
     def mark_written(*arguments: Any) -> None:
         # Autograd finds out that a saved tensor was overwritten from its version alone.
@@ -110,6 +115,6 @@ def define_op(
         if written:
             mark_written(*arguments)
         # A trip through the dispatcher and back into Python costs as much as the launch.
-        return op(*arguments) if _needs_dispatcher(arguments) else run(*arguments)
+        return op(*arguments) if _needs_dispatcher(arguments) else eager(*arguments)
 
     return call

@@ -30,8 +30,11 @@ def _cases(instance):
     width = int(tile.split("x")[-1])
     if family == "depthwise":
         return [Case.plain(groups, 2, 1, 1, (7, 7), (9, 9)) for groups in (96, 35)]
-    if family == "slide":
-        return [Case.plain(20, 2, c, c, (3, 3), (9, 9)) for c in (4, width)]
+    if family == "patch":
+        return [Case.plain(96, 2, 1, 1, (7, 7), (19, 19), stride) for stride in (1, 2)]
+    if family in ("slide", "strided"):
+        stride = 1 if family == "slide" else 2
+        return [Case.plain(20, 2, c, c, (3, 3), (9, 9), stride) for c in (4, width)]
     channels = 1 if family == "direct" else 64
     return [Case.plain(8, 2, channels, channels, (3, 3), (9, 9))]
 
@@ -67,4 +70,6 @@ def build(target, instance, case):
 
 def multiplies_matrices(instance):
     """Exact fp32 products have no matrix instruction on Intel and NVIDIA."""
-    return instance.name.startswith(("slide", "gemm")) and instance.dtype != torch.float32
+    return (
+        instance.name.startswith(("slide", "strided", "gemm")) and instance.dtype != torch.float32
+    )

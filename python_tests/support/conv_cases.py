@@ -133,12 +133,16 @@ def case_for(instance, rng):
     stride = dilation = (1,) * rank
     if family == "depthwise":
         groups, outs, ins, filter = width + 3, 1, 1, (2, 3)[-rank:]
-    elif family == "slide":
+    elif family == "patch":
+        groups, outs, ins, filter = width + 2, 1, 1, (3, 4)[-rank:]
+        stride = (2, 1 if instance.index_bits == 64 else 2)[-rank:]
+    elif family in ("slide", "strided"):
         # The first leaves the last tile short of groups, the second leaves every tile part empty.
         choices = {16: [(12, 2, 2), (3, 8, 16)], 32: [(12, 2, 4), (6, 12, 4)]}
         choices[64] = [(3, 32, 24), (2, 40, 56)]
         groups, outs, ins = choices[width][instance.index_bits == 64]
         filter = (3, 2)[-rank:]
+        stride = stride if family == "slide" else (2,) * rank
     else:
         unit = int(rest[0].removeprefix("v"))
         groups, outs, ins = rng.choice([(1, 9, 5), (2, 3, 2), (5, 1, 1), (7, 2, 1), (1, 37, 19)])
@@ -152,6 +156,10 @@ def case_for(instance, rng):
             tuple(rng.randint(1, most) for _ in range(rank)) for most in (3, 4, 2)
         )
     padding = tuple((rng.randint(0, 3), rng.randint(0, 3)) for _ in range(rank))
+    if family in ("patch", "strided"):
+        # The parity of the padding before an axis is compiled in.
+        pairs = enumerate(padding, instance.index_bits // 32)
+        padding = tuple((before & 2 | axis % 2, after) for axis, (before, after) in pairs)
     longest = {1: 70, 2: 14, 3: 4}[rank]
     # At least two outputs on each axis, as a size of 1 has kernels of its own.
     size = tuple(

@@ -30,6 +30,14 @@ class Built:
     kernel: object
     launch: Launch
 
+    @property
+    def block_io(self):
+        """Which of Intel's 2D block loads and stores the kernel makes."""
+        calls = re.findall(
+            r"call .*2d_?block_?(read|load|write|store)", self.kernel.asm["llir"], re.I
+        )
+        return {"load" if kind.lower() in ("read", "load") else "store" for kind in calls}
+
 
 @functools.cache
 def _driver(target):

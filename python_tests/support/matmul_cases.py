@@ -17,7 +17,7 @@ ACTIVATIONS = {
     "gelu": functools.partial(functional.gelu, approximate="tanh"),
     "silu": functional.silu,
 }
-_FENCE = 16
+_FENCE = 32
 
 
 def whole(*shape, dtype=torch.bfloat16, device="cpu"):
@@ -104,14 +104,15 @@ def _launch_tile(tile, dtype, tf32, ragged, transposed, size):
 
     groups = 8
     a = matrix(dtype, transposed)
-    b = matrix(dtype, transposed and not ragged, *[groups] * (ragged == "m"))
+    k_major = tile.form == "tma" and dtype.itemsize == 1
+    b = matrix(dtype, k_major or (transposed and not ragged), *[groups] * (ragged == "m"))
     d = matrix(dtype if dtype.itemsize > 1 else torch.bfloat16, False, *[groups] * (ragged == "k"))
     fields = {"tf32": tf32, "groups": groups, "ragged": ragged} if ragged else {"tf32": tf32}
     if dtype.itemsize == 1 and not ragged:
         fields.update(a_scale="vector", b_scale="vector", d_amax=True)
-    if tile.form != "tma":
+    if tile.form != "tma" and not tile.lean:
         fields.update(c=d, beta=1.0)
-    plan = plan_for(a, b, d, Epilogue.BIAS_GELU_AUX, **fields)
+    plan = plan_for(a, b, d, Epilogue.BIAS_GELU if tile.lean else Epilogue.BIAS_GELU_AUX, **fields)
     tensors = {
         name: torch.empty(wanted.shape, dtype=wanted.dtype)
         for name, wanted in plan._problem.operands.items()
@@ -133,7 +134,7 @@ def tile_builds(backend, turn=0):
     for kind, tiles in tuning.tiles.items():
         for tile in (*tiles, tuning.general):
             turn += 1
-            variant = VARIANTS[turn % (len(VARIANTS) if tile.form == "pointer" else 2)]
-            name = f"{kind}-{tile.form}-{tile.m}x{tile.n}-{variant[0]}"
+            variant = VARIANTS[turn % {"pointer": 4, "descriptor": 3}.get(tile.form, 2)]
+            name = f"{kind}-{tile.form}-{tile.m}x{tile.n}x{tile.k}-{variant[0]}"
             dtype = dtypes.get(kind, torch.float32)
             yield name, tile, functools.partial(_launch_tile, tile, dtype, kind == "tf32", *variant)

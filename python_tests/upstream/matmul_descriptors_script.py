@@ -1,4 +1,4 @@
-"""Executes the forms that triton-xpu 3.3 lacks. It needs TRITON_INTERPRET=1."""
+"""Executes the form that needs NVIDIA's TMA. Set TRITON_INTERPRET=1."""
 
 from unittest import mock
 
@@ -19,8 +19,10 @@ from triton_grf_kernels._matmul import tiles as _tiles
 
 # The interpreter's bf16 dot is wrong.
 KIND = {"dtype": torch.float16}
-FORMS = ("tma", "descriptor", "pointer")
-TILES = {"16bit": tuple(_tiles.Tile(form, 16, 32, 16, 4, 2) for form in FORMS)}
+FORMS = ("tma", "pointer")
+TILES = {
+    "16bit": tuple(_tiles.Tile(form, 16, 32, 16, 4, 2, persistent=form == "tma") for form in FORMS)
+}
 SIZES = [3, 0, 18, -1, 9]
 
 
@@ -29,7 +31,7 @@ def check(a, b, d, answer, fields, listed, used=None, **inputs):
     bias = whole(d.view.shape[-1], **KIND)
     plan = plan_for(a, b, d.view, Epilogue.BIAS, **fields)
     algorithms = {one._tile.form: one for one in plan.algorithms(max_workspace_bytes=0)}
-    assert [form for form in FORMS[:2] if form in algorithms] == listed
+    assert [form for form in FORMS[:1] if form in algorithms] == listed
     for form in listed:
         with recorded_launches() as launches:
             d.view.fill_(torch.nan)
@@ -66,14 +68,13 @@ with (
     mock.patch.object(_backend, "_cpu_backend", lambda: backend),
     mock.patch.dict(_tiles._NVIDIA.tiles, TILES),
 ):
-    both = list(FORMS[:2])
+    tma = list(FORMS[:1])
     for layout in ((False, False, False), (True, False, True), (False, True, False)):
-        check_regular(layout, listed=both)
-    check_regular((False,) * 3, m=1, listed=both)
-    check_regular((False,) * 3, fence=4, listed=both, used=0)
+        check_regular(layout, listed=tma)
+    check_regular((False,) * 3, m=1, listed=tma)
+    check_regular((False,) * 3, fence=4, listed=tma, used=0)
     check_regular((False,) * 3, fence=1, listed=[])
-    check_grouped("m", False, both)
+    check_grouped("m", False, tma)
     check_grouped("m", True, [])
-    check_grouped("k", True, ["descriptor"])
-    check_grouped("k", False, [])
-    check_grouped("batch", False, both)
+    check_grouped("k", True, [])
+    check_grouped("batch", False, tma)

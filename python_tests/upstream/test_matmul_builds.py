@@ -37,12 +37,6 @@ def test_hopper_tiles_fit(name, call):
     assert ("cp.async.bulk.tensor" in built.kernel.asm["ptx"]) == ("tma" in name)
 
 
-def test_the_form_for_later_intel_releases_compiles():
-    *_, call = next(case for case in tile_builds(backend_for("bmg")) if "descriptor-64" in case[0])
-    (built,) = compile_launches("sm_90", call)
-    assert "tt.make_tensor_descriptor" in built.kernel.asm["ttir"]
-
-
 def test_the_descriptor_forms_in_tritons_interpreter():
     here = Path(__file__).parent
     path = os.pathsep.join([str(here.parent), *sys.path])

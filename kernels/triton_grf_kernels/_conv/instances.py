@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import functools
+import math
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
 from .._backend import Backend, backend_of, resolve_device
 from .._checks import check_choice, check_dtype
-from .launches import fits, groups_per_tile, prepare
+from .._choices import VENDOR, vendor_rounds_to_tf32
+from . import vendor
+from .launches import prepare
 from .problem import (
     DIRECTIONS,
     DTYPES,
@@ -25,7 +29,8 @@ from .problem import (
     written_by,
 )
 from .reference import run_reference
-from .tiles import Tile, tiles_for
+from .support import fits, groups_per_tile
+from .tiles import Tile, matches_vendor, tiles_for
 
 # Takes x, weight, y and a contiguous bias or None. It checks nothing.
 Runner = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor | None], None]
@@ -46,7 +51,7 @@ class ConvInstance:
     dtype: torch.dtype
     index_bits: int
     _backend: Backend = field(repr=False)
-    # None stands for the PyTorch reference.
+    # None stands for the PyTorch reference or the vendor's library.
     _tile: Tile | None = field(repr=False)
 
     def supports(self, problem: ConvProblem) -> bool:
@@ -56,8 +61,13 @@ class ConvInstance:
             == (self.direction, self.rank, self.dtype)
             and backend_of(problem.device) is self._backend
             and problem.index_bits <= self.index_bits
-            and (self._tile is None or _is_empty(problem) or fits(self._tile, problem))
+            and (_is_empty(problem) or self._computes(problem))
         )
+
+    def _computes(self, problem: ConvProblem) -> bool:
+        if self.name == VENDOR:
+            return vendor.takes(problem) and not rounds_operands(problem.dtype, problem.device)
+        return self._tile is None or fits(self._tile, problem)
 
     def workspace_bytes(self, problem: ConvProblem) -> int:
         """The temporary device memory that `run` takes from PyTorch's allocator."""
@@ -147,7 +157,13 @@ class ConvInstance:
         written = written_by(self.direction, x, weight, y).data_ptr()
         if written and [x.data_ptr(), weight.data_ptr(), y.data_ptr()].count(written) > 1:
             raise ValueError(f"{OP}: the result must not share memory with an input")
+        self._require_support(problem)
         return runner_for(self, problem, bias is not None)
+
+
+def rounds_operands(dtype: torch.dtype, device: torch.device) -> bool:
+    """Whether the vendor's library would now break the promise of exact float32 products."""
+    return dtype == torch.float32 and vendor_rounds_to_tf32(device, convolution=True)
 
 
 def _is_empty(problem: ConvProblem) -> bool:
@@ -156,7 +172,6 @@ def _is_empty(problem: ConvProblem) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def runner_for(instance: ConvInstance, problem: ConvProblem, has_bias: bool) -> Runner:
-    instance._require_support(problem)
     direction = problem.direction
 
     def fill(x: torch.Tensor, w: torch.Tensor, y: torch.Tensor, bias: torch.Tensor | None) -> None:
@@ -168,6 +183,12 @@ def runner_for(instance: ConvInstance, problem: ConvProblem, has_bias: bool) -> 
 
     if _is_empty(problem):
         return fill
+    if instance.name == VENDOR:
+
+        def by_library(x: torch.Tensor, w: torch.Tensor, y: torch.Tensor, bias: Any) -> None:
+            written_by(direction, x, w, y).copy_(vendor.compute(problem, x, w, y, bias))
+
+        return by_library
     if instance._tile is None:
         return functools.partial(run_reference, problem)
     launches = prepare(
@@ -198,16 +219,28 @@ def conv_instances(
     backend = backend_of(resolve_device(device))
     if backend.name == "reference":
         return [ConvInstance("reference", direction, rank, dtype, 64, backend, None)]
-    return [
+    kernels = [
         ConvInstance(f"{tile.name}_i{bits}", direction, rank, dtype, bits, backend, tile)
         for tile in tiles_for(backend, direction, dtype)
         if rank < 3 or tile.family in ("gemm", "direct")
         for bits in (32, 64)
     ]
+    library = ConvInstance(VENDOR, direction, rank, dtype, 32, backend, None)
+    return [*kernels, library] if backend.has_vendor_library else kernels
 
 
 def _suits(tile: Tile, problem: ConvProblem) -> bool:
-    """Whether enough of a gemm tile would be real work. The sliding kernels win where they fit."""
+    """Whether enough of the tile would be real work. The sliding kernels win where they fit."""
+    if math.prod(problem.weight.shape[2:]) < tile.fewest_taps:
+        return False
+    if tile.family == "patch":
+        # Its lanes lie along whichever of the two is contiguous.
+        return all(
+            not layout.has_contiguous_channels and layout.strides[-1] <= 1
+            if tile.outs == 1
+            else layout.has_contiguous_channels
+            for layout in (problem.x, problem.y)
+        )
     if tile.family != "gemm":
         return True
     channels = problem.weight.shape[1], problem.weight.shape[0] // problem.groups
@@ -219,13 +252,13 @@ def _suits(tile: Tile, problem: ConvProblem) -> bool:
     return tile.packs or (2 * pack * channels[0] > tile.ins and 2 * pack * channels[1] > tile.outs)
 
 
-def choose_conv_instance(problem: ConvProblem) -> ConvInstance:
+def choose_conv_instance(problem: ConvProblem, *, triton_only: bool = False) -> ConvInstance:
     """The heuristic's choice, which `grouped_conv` uses. It is 32-bit wherever that is enough."""
-    return next(
-        instance
-        for instance in conv_instances(
-            problem.direction, problem.rank, problem.dtype, problem.device
-        )
-        if instance.supports(problem)
-        and (instance._tile is None or _is_empty(problem) or _suits(instance._tile, problem))
-    )
+    listed = conv_instances(problem.direction, problem.rank, problem.dtype, problem.device)
+    usable = [instance for instance in listed if instance.supports(problem)]
+    if _is_empty(problem):
+        return usable[0]
+    ours = next(one for one in usable if one._tile is None or _suits(one._tile, problem))
+    if triton_only or usable[-1].name != VENDOR or ours._tile is None:
+        return ours
+    return ours if matches_vendor(ours._backend, ours._tile, problem) else usable[-1]

@@ -1,9 +1,8 @@
-"""Turns a problem and a tile into kernel launches, or says that the tile cannot serve it."""
+"""Turns a problem and a tile into kernel launches."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,21 +13,22 @@ from .._launch import Launch
 from .device.depthwise import conv_depthwise, conv_depthwise_weight
 from .device.general import conv_general
 from .device.general_weight import conv_general_weight, conv_weight_sum
+from .device.patches import conv_patch, conv_patch_weight
 from .device.sliding import conv_slide, conv_slide_weight
-from .problem import ConvProblem, Layout
+from .problem import ConvProblem
+from .support import (
+    MOST_PARTIAL_ELEMENTS,
+    VECTOR_ELEMENTS,
+    group_channels,
+    groups_per_tile,
+    oriented,
+)
 from .tiles import Tile
 
-_MOST_PARTIAL_ELEMENTS = 2**24
-# The sliding kernels hold the whole filter on chip.
-_LONGEST_FILTER = {"slide": 3, "depthwise": 7}
-# They also step from the padding into the image in 32 bits, which these two keep safe.
-_LARGEST_PIXEL_STRIDE = 2**20
-_LARGEST_PADDING = 2**10
 # A shorter strip of rows spends too much on its halo and on fetching the filter.
 _FEWEST_STRIP_ROWS = 4
 # Strips this long cost so little extra that two rounds of programs, which end more evenly, pay.
 _LONG_STRIP_ROWS = 24
-_VECTOR_ELEMENTS = 8
 # (partial sums, elements) that a program adds at once, for a small and for a large weight.
 _SUM_TILES = (64, 32), (4, 512)
 
@@ -42,86 +42,18 @@ class Launches:
     partial_elements: int = 0
 
 
-def _oriented(problem: ConvProblem) -> tuple[Layout, Layout]:
-    """The kernels' `src` and `dst`."""
-    backward = problem.direction == "backward_data"
-    return (problem.y, problem.x) if backward else (problem.x, problem.y)
-
-
 def _three(values: tuple[int, ...], filler: int) -> tuple[int, ...]:
     return (filler,) * (3 - len(values)) + values
 
 
-def _group_channels(problem: ConvProblem) -> tuple[int, int]:
-    src, dst = _oriented(problem)
-    return src.shape[1] // problem.groups, dst.shape[1] // problem.groups
-
-
-def _can_slide(tile: Tile, problem: ConvProblem) -> bool:
-    return (
-        problem.rank < 3
-        and max(problem.weight.shape[2:]) <= _LONGEST_FILTER[tile.family]
-        and {*problem.stride, *problem.dilation} == {1}
-        and max(map(max, problem.padding)) <= _LARGEST_PADDING
-        and all(
-            layout.has_contiguous_channels and layout.strides[-1] <= _LARGEST_PIXEL_STRIDE
-            for layout in (problem.x, problem.y)
-        )
-        and problem.weight.size <= _MOST_PARTIAL_ELEMENTS
-        and (problem.direction == "backward_weight" or problem.weight.is_dense_channels_last)
-    )
-
-
-def _is_vectorisable(layouts: Sequence[Layout], counts: Sequence[int], width: int) -> bool:
-    """Whether channels are contiguous, and `width` divides the other strides and the counts."""
-    strides = [stride for layout in layouts for stride in (layout.strides[0], *layout.strides[2:])]
-    contiguous = all(layout.has_contiguous_channels for layout in layouts)
-    return contiguous and math.gcd(*counts, *strides) % width == 0
-
-
-def fits(tile: Tile, problem: ConvProblem) -> bool:
-    """Whether the tile's kernel can compute the problem, given wide enough indices."""
-    channels = _group_channels(problem)
-    images = [problem.x, problem.y]
-    if tile.family == "depthwise":
-        return channels == (1, 1) and _can_slide(tile, problem)
-    if tile.family == "slide":
-        # With scalar loads, its many tiles would each hold a pointer per element, and spill.
-        per_tile = [groups_per_tile(tile, problem) * count for count in channels]
-        counts = [*per_tile, problem.x.shape[1], problem.y.shape[1]]
-        return (
-            max(channels) <= tile.outs
-            and _is_vectorisable(images, counts, _VECTOR_ELEMENTS)
-            and _can_slide(tile, problem)
-        )
-    if tile.width == 1:
-        return True
-    if tile.family == "direct":
-        return channels == (1, 1) and _is_vectorisable(images, [problem.groups], tile.width)
-    weights = [] if problem.direction == "backward_weight" else [problem.weight]
-    return _is_vectorisable(images + weights, channels, tile.width)
-
-
-def groups_per_tile(tile: Tile, problem: ConvProblem) -> int:
-    group_in, group_out = _group_channels(problem)
-    if tile.family == "direct":
-        return problem.groups
-    if tile.family == "gemm" and not tile.packs:
-        return 1
-    most = min(problem.groups, tile.ins // group_in, tile.outs // group_out)
-    if tile.family == "slide":
-        most -= most % (_VECTOR_ELEMENTS // math.gcd(_VECTOR_ELEMENTS, group_in, group_out))
-    return max(1, most)
-
-
 def _splits(problem: ConvProblem, wanted: int, pieces: int) -> int:
     """How many programs share `pieces` of the pixels. The last round is kept nearly full."""
-    most = max(1, min(wanted, _MOST_PARTIAL_ELEMENTS // problem.weight.size))
+    most = max(1, min(wanted, MOST_PARTIAL_ELEMENTS // problem.weight.size))
     return cdiv(pieces, cdiv(pieces, most))
 
 
 def _sliding(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int, dict[str, Any]]:
-    src, dst = _oriented(problem)
+    src, dst = oriented(problem)
     flip = problem.direction == "backward_data"
     rows, columns = _three(problem.weight.shape[2:], 1)[1:]
     pad_h, pad_w = _three(tuple(before for before, _ in problem.padding), 0)[1:]
@@ -133,7 +65,7 @@ def _sliding(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
         "GROUPS": problem.groups,
         "BLOCK_M": tile.pixels,
         "BLOCK_C": tile.outs,
-        "VEC": _VECTOR_ELEMENTS,
+        "VEC": VECTOR_ELEMENTS,
     }
     for name, layout in (("src", src), ("dst", dst)):
         # A batch of 1D signals is one image, with a row for each.
@@ -141,16 +73,18 @@ def _sliding(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
         image_stride, row_stride, pixel_stride = _three((layout.strides[0], *layout.strides[2:]), 0)
         arguments |= {f"{name}_h": height, f"{name}_w": width, f"{name.upper()}_SW": pixel_stride}
         arguments |= {f"{name}_sn": image_stride, f"{name}_sh": row_stride}
+        arguments[f"{name}_sw"] = pixel_stride
         arguments["VEC"] = math.gcd(arguments["VEC"], image_stride, row_stride, pixel_stride)
     pack = groups_per_tile(tile, problem)
     kernels: tuple[Any, Any]
     if tile.family == "slide":
         kernels = conv_slide, conv_slide_weight
-        group_in, group_out = _group_channels(problem)
+        group_in, group_out = group_channels(problem)
         arguments |= {"columns": images * width, "IN": group_in, "OUT": group_out, "PACK": pack}
     else:
         kernels = conv_depthwise, conv_depthwise_weight
-        arguments |= {"images": images, "SPAN": tile.width}
+        arguments |= {"images": images, "groups": problem.groups, "SPAN": tile.width}
+        arguments["VEC"] = math.gcd(arguments["VEC"], problem.groups)
 
     packs = cdiv(problem.groups, pack)
     blocks = cdiv(images * cdiv(width, tile.width), tile.pixels)
@@ -161,15 +95,54 @@ def _sliding(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
     arguments["chunk_rows"] = cdiv(height, chunks)
     strips = blocks * cdiv(height, arguments["chunk_rows"])
     if problem.direction != "backward_weight":
-        return kernels[0], packs * strips, arguments | {"FLIP": flip}
+        return kernels[0], packs * strips, arguments | {"FLIP": flip, "flip": int(flip)}
     splits = _splits(problem, programs // packs, strips)
     return kernels[1], packs * splits, arguments | {"splits": splits}
 
 
+def _patches(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int, dict[str, Any]]:
+    flip = problem.direction == "backward_data"
+    group_in, group_out = group_channels(problem)
+    pack = groups_per_tile(tile, problem)
+    arguments: dict[str, Any] = {
+        "groups": problem.groups,
+        "IN": group_in,
+        "OUT": group_out,
+        "PACK": pack,
+        "FLIP": flip,
+        "DOT": tile.family == "strided",
+        "BLOCK_M": tile.pixels,
+        "BLOCK_C": tile.outs,
+        "VEC": min(tile.outs, VECTOR_ELEMENTS),
+    }
+    for name, layout in zip(("src", "dst"), oriented(problem), strict=True):
+        # A batch of 1D signals is one image, with a row for each.
+        images, height, width = _three((layout.shape[0], *layout.shape[2:]), 1)
+        strides = _three((layout.strides[0], *layout.strides[2:]), 0)
+        arguments |= dict(zip((f"{name}_sn", f"{name}_sh", f"{name}_sx"), strides, strict=True))
+        arguments |= {f"{name}_h": height, f"{name}_w": width, f"{name}_sc": layout.strides[1]}
+        arguments["VEC"] = math.gcd(arguments["VEC"], layout.shape[1], *strides)
+    pads = _three(tuple(before for before, _ in problem.padding), 0)[1:]
+    filter_ = _three(problem.weight.shape[2:], 1)[1:]
+    for axis, taps, pad, stride in zip(
+        "hw", filter_, pads, _three(problem.stride, 1)[1:], strict=True
+    ):
+        origin, up, down = (pad - taps + 1, stride, 1) if flip else (-pad, 1, stride)
+        arguments |= {f"UP_{axis.upper()}": up, f"DOWN_{axis.upper()}": down}
+        arguments |= {f"first_{axis}": -(-origin // up), f"PHASE_{axis.upper()}": -origin % up}
+    tall = tile.width if height >= tile.width else 1
+    patches = images * cdiv(height, tall * arguments["UP_H"]) * cdiv(width, arguments["UP_W"])
+    packs = cdiv(problem.groups, pack)
+    splits = _splits(problem, programs // packs, cdiv(patches, tile.pixels))
+    arguments |= {"R": filter_[0], "S": filter_[1], "TALL": tall, "images": images}
+    kernel = conv_patch_weight if problem.direction == "backward_weight" else conv_patch
+    return kernel, packs * splits, arguments | {"splits": splits}
+
+
 def _general(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int, dict[str, Any]]:
-    src, dst = _oriented(problem)
+    src, dst = oriented(problem)
     backward = problem.direction == "backward_data"
-    group_in, group_out = _group_channels(problem)
+    group_in, group_out = group_channels(problem)
     pack = groups_per_tile(tile, problem)
     strides, ones = _three(problem.stride, 1), (1, 1, 1)
     sign = -1 if backward else 1
@@ -248,7 +221,8 @@ def prepare(
     tile: Tile, problem: ConvProblem, backend: Backend, wide: bool, has_bias: bool
 ) -> Launches:
     """The launches for a problem that `fits` and has no empty tensor."""
-    describe = _sliding if tile.family in _LONGEST_FILTER else _general
+    by_family = {"slide": _sliding, "depthwise": _sliding, "patch": _patches, "strided": _patches}
+    describe = by_family.get(tile.family, _general)
     kernel, programs, arguments = describe(tile, problem, backend.cores * tile.programs_per_core)
     arguments |= {"has_bias": int(has_bias), "WIDE": wide, "STAGES": tile.num_stages}
     arguments["DOT_FP32"] = backend.widens_for_dot(problem.dtype)

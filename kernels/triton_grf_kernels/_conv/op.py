@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -11,9 +11,12 @@ from torch import Tensor
 
 from .._backend import Backend
 from .._checks import check_shape
-from .._layouts import cached_by_layout
+from .._choices import VENDOR, record
+from .._layouts import allocator_like, cached_by_layout
 from .._library import autocast, define_op
-from .instances import Runner, choose_conv_instance, runner_for
+from . import vendor
+from .copies import copier, empty_channels_last
+from .instances import choose_conv_instance, rounds_operands, runner_for
 from .problem import (
     OP,
     ConvProblem,
@@ -26,43 +29,31 @@ from .problem import (
     parse_geometry,
 )
 
-_GEOMETRY = "int[] stride, SymInt[] padding, int[] dilation, int groups"
+_OPTIONS = "int[] stride, SymInt[] padding, int[] dilation, int groups, bool triton_only=False"
 
 
 class _Plan(NamedTuple):
-    shape: Sequence[int]
-    strides: Sequence[int]
-    runner: Runner
-    # Which operands are first copied into channels-last order.
-    copy_a: bool
-    copy_b: bool
+    algorithm: str
+    # Takes the op's two operands and a contiguous bias or None.
+    compute: Callable[[Tensor, Tensor, Tensor | None], Tensor]
 
 
-def _empty_channels_last(like: Tensor, shape: Sequence[int]) -> Tensor:
-    order = (0, *range(2, len(shape)), 1)
-    return torch.empty_permuted(shape, order, dtype=like.dtype, device=like.device)
-
-
-def _channels_last(tensor: Tensor) -> Tensor:
-    return _empty_channels_last(tensor, tensor.shape).copy_(tensor)
-
-
-def _checked_result(direction: Direction, a: Tensor, b: Tensor, c: Any, *geometry: Any) -> Tensor:
-    """An op's result, unwritten. `c` is the bias in forward, else the result's shape."""
+def _checked_result(direction: Direction, a: Tensor, b: Tensor, c: Any, *options: Any) -> Tensor:
+    """An op's result, unwritten and ordered as `a` is. `c` is the bias or the result's shape."""
+    geometry, shape = options[:4], c
     if direction == "forward":
         shape = output_shape(a.shape, b.shape, *geometry)
         check_tensors(b.shape[0], x=a, weight=b, bias=c)
-        return _empty_channels_last(a, shape)
-    if direction == "backward_data":
+    elif direction == "backward_data":
         check_tensors(0, gradient=a, weight=b)
         check_shape(OP, "gradient", a, output_shape(c, b.shape, *geometry))
     else:
         check_tensors(0, x=a, gradient=b)
         check_shape(OP, "gradient", b, output_shape(a.shape, c, *geometry))
-    return _empty_channels_last(a, c)
+    return empty_channels_last(a, shape) if a.stride(1) == 1 else a.new_empty(shape)
 
 
-def _in_order(direction: Direction, a: Tensor, b: Tensor, result: Tensor) -> tuple[Tensor, ...]:
+def _in_order(direction: Direction, a: Any, b: Any, result: Any) -> tuple[Any, Any, Any]:
     """An op's two operands and its result as x, weight, y."""
     if direction == "forward":
         return a, b, result
@@ -70,21 +61,60 @@ def _in_order(direction: Direction, a: Tensor, b: Tensor, result: Tensor) -> tup
 
 
 @cached_by_layout
-def _plan(_: Backend, a: Tensor, b: Tensor, c: Any, direction: Direction, *geometry: Any) -> _Plan:
-    result = _checked_result(direction, a, b, c, *geometry)
-    copy_a = not Layout.of(a).has_contiguous_channels
-    if direction == "backward_weight":
-        copy_b = not Layout.of(b).has_contiguous_channels
-    else:
-        copy_b = not Layout.of(b).is_dense_channels_last
-    a = _empty_channels_last(a, a.shape) if copy_a else a
-    b = _empty_channels_last(b, b.shape) if copy_b else b
+def _plan(
+    backend: Backend,
+    a: Tensor,
+    b: Tensor,
+    c: Any,
+    direction: Direction,
+    triton_only: bool,
+    *geometry: Any,
+) -> _Plan:
     stride, padding, dilation, groups = geometry
     pairs = list(zip(padding[::2], padding[1::2], strict=True))
-    x, weight, y = _in_order(direction, a, b, result)
-    problem = ConvProblem.from_tensors(direction, x, weight, y, stride, pairs, dilation, groups)
-    runner = runner_for(choose_conv_instance(problem), problem, isinstance(c, Tensor))
-    return _Plan(result.shape, result.stride(), runner, copy_a, copy_b)
+    result = _checked_result(direction, a, b, c, *geometry)
+    new_result = allocator_like(result)
+
+    def problem_of(*tensors: Tensor) -> ConvProblem:
+        x, weight, y = _in_order(direction, *tensors)
+        return ConvProblem.from_tensors(direction, x, weight, y, stride, pairs, dilation, groups)
+
+    given = problem_of(a, b, result)
+    tensors = [a, b, result]
+    # All but the kernel for depthwise planes want channels-last order, and a dense weight.
+    if not choose_conv_instance(given, triton_only=True).name.startswith("patch"):
+        weight_at = _in_order(direction, *range(3))[1]
+        for at, tensor in enumerate(tensors):
+            layout = Layout.of(tensor)
+            ready = (
+                layout.is_dense_channels_last if at == weight_at else layout.has_contiguous_channels
+            )
+            if not ready and not at == weight_at == 2:
+                tensors[at] = empty_channels_last(tensor, tensor.shape)
+    problem = problem_of(*tensors)
+    instance = choose_conv_instance(problem, triton_only=triton_only)
+
+    if instance.name == VENDOR:
+        layout = Layout.of(result)
+
+        def by_library(a: Tensor, b: Tensor, bias: Tensor | None) -> Tensor:
+            unwritten = a if direction == "forward" else new_result()
+            found = vendor.compute(given, *_in_order(direction, a, b, unwritten), bias)
+            return found if Layout.of(found) == layout else new_result().copy_(found)
+
+        return _Plan(VENDOR, by_library)
+
+    runner = runner_for(instance, problem, isinstance(c, Tensor))
+    new_written = allocator_like(tensors[2])
+    copy_a, copy_b = copier(backend, a, tensors[0]), copier(backend, b, tensors[1])
+    copy_back = copier(backend, tensors[2], result)
+
+    def by_kernel(a: Tensor, b: Tensor, bias: Tensor | None) -> Tensor:
+        written = new_written()
+        runner(*_in_order(direction, copy_a(a), copy_b(b), written), bias)
+        return copy_back(written)
+
+    return _Plan(instance.name, by_kernel)
 
 
 def _run(
@@ -96,32 +126,29 @@ def _run(
     padding: Sequence[int],
     dilation: Sequence[int],
     groups: int,
+    triton_only: bool = False,
 ) -> Tensor:
-    bias = c if isinstance(c, Tensor) else None
     third = tuple(c) if isinstance(c, list) else c
-    plan = _plan(a, b, third, direction, tuple(stride), tuple(padding), tuple(dilation), groups)
-    shape, strides, runner, copy_a, copy_b = plan
-    result = a.new_empty_strided(shape, strides)
-    x, weight, y = _in_order(
-        direction, _channels_last(a) if copy_a else a, _channels_last(b) if copy_b else b, result
-    )
-    runner(x, weight, y, None if bias is None else bias.contiguous())
-    return result
+    triton_only = triton_only or rounds_operands(a.dtype, a.device)
+    geometry = tuple(stride), tuple(padding), tuple(dilation), groups
+    plan = _plan(a, b, third, direction, triton_only, *geometry)
+    record(OP if direction == "forward" else f"{OP}_{direction}", plan.algorithm)
+    return plan.compute(a, b, c.contiguous() if isinstance(c, Tensor) else None)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.save_for_backward(*inputs[:2])
-    ctx.geometry = inputs[3:]
+    ctx.options = inputs[3:]
 
 
 def _forward_gradients(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
     x, weight = ctx.saved_tensors
     for_x, for_weight, for_bias = ctx.needs_input_grad[:3]
     return (
-        _backward_data(gradient, weight, x.shape, *ctx.geometry) if for_x else None,
-        _backward_weight(x, gradient, weight.shape, *ctx.geometry) if for_weight else None,
+        _backward_data(gradient, weight, x.shape, *ctx.options) if for_x else None,
+        _backward_weight(x, gradient, weight.shape, *ctx.options) if for_weight else None,
         gradient.sum((0, *range(2, gradient.ndim))) if for_bias else None,
-        *(None,) * 4,
+        *[None] * (len(ctx.needs_input_grad) - 3),
     )
 
 
@@ -129,9 +156,9 @@ def _backward_data_gradients(ctx: Any, x: Tensor) -> tuple[Tensor | None, ...]:
     y, weight = ctx.saved_tensors
     for_y, for_weight = ctx.needs_input_grad[:2]
     return (
-        _forward(x, weight, None, *ctx.geometry) if for_y else None,
-        _backward_weight(x, y, weight.shape, *ctx.geometry) if for_weight else None,
-        *(None,) * 5,
+        _forward(x, weight, None, *ctx.options) if for_y else None,
+        _backward_weight(x, y, weight.shape, *ctx.options) if for_weight else None,
+        *[None] * (len(ctx.needs_input_grad) - 2),
     )
 
 
@@ -139,15 +166,15 @@ def _backward_weight_gradients(ctx: Any, weight: Tensor) -> tuple[Tensor | None,
     x, y = ctx.saved_tensors
     for_x, for_y = ctx.needs_input_grad[:2]
     return (
-        _backward_data(y, weight, x.shape, *ctx.geometry) if for_x else None,
-        _forward(x, weight, None, *ctx.geometry) if for_y else None,
-        *(None,) * 5,
+        _backward_data(y, weight, x.shape, *ctx.options) if for_x else None,
+        _forward(x, weight, None, *ctx.options) if for_y else None,
+        *[None] * (len(ctx.needs_input_grad) - 2),
     )
 
 
 def _define(direction: Direction, name: str, operands: str, gradients: Any) -> Any:
     return define_op(
-        f"{name}({operands}, {_GEOMETRY}) -> Tensor",
+        f"{name}({operands}, {_OPTIONS}) -> Tensor",
         functools.partial(_run, direction),
         functools.partial(_checked_result, direction),
         backward=gradients,
@@ -178,18 +205,19 @@ def grouped_conv(
     padding: Padding = 0,
     dilation: PerAxis = 1,
     groups: int = 1,
+    *,
+    triton_only: bool = False,
 ) -> Tensor:
     """`torch.nn.functional.conv1d`, `conv2d` or `conv3d`, by the rank of `weight`.
 
     An axis's padding may also be a pair (before, after). Sums are taken in fp32. If the channels
-    of `x` have stride 1, it is read in place and the result is channels-last; otherwise it is
-    copied and the result is contiguous.
+    of `x` have stride 1, the result is channels-last; otherwise it is contiguous. The vendor's
+    library serves where it is not known to be slower, unless `triton_only` is set.
     """
     geometry = parse_geometry(weight.shape, stride, padding, dilation, groups)
     if torch._C._is_any_autocast_enabled():
         x, weight, bias = autocast(x), autocast(weight), autocast(bias)
     unbatched = x.ndim == weight.ndim - 1
     x = x.unsqueeze(0) if unbatched else x
-    y = _forward(x, weight, bias, *geometry)
-    y = y if x.stride(1) == 1 else y.contiguous()
+    y = _forward(x, weight, bias, *geometry, triton_only)
     return y.squeeze(0) if unbatched else y

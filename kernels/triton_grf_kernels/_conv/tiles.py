@@ -9,12 +9,12 @@ from typing import Literal
 import torch
 
 from .._backend import Backend
-from .problem import DIRECTIONS, DTYPES, Direction
+from .problem import DIRECTIONS, DTYPES, ConvProblem, Direction
 
 
 @dataclass(frozen=True)
 class Tile:
-    family: Literal["depthwise", "slide", "gemm", "direct"]
+    family: Literal["depthwise", "slide", "patch", "strided", "gemm", "direct"]
     # A program's pixels, and its channels of the tensor that it reads and of the other one.
     pixels: int
     ins: int
@@ -22,10 +22,12 @@ class Tile:
     num_warps: int
     num_stages: int = 1
     # gemm, direct: the elements in one access, which must divide channel counts and strides.
-    # depthwise: the neighbouring columns that one lane serves.
+    # depthwise, patch: the neighbouring columns or rows that one lane serves.
     width: int = 1
     # How many programs per core to aim for, where the work can be cut freely.
     programs_per_core: int = 4
+    # The smallest filter that the heuristic takes this tile for.
+    fewest_taps: int = 1
     # gemm: whether narrow groups may share the tile.
     packs: bool = False
     large_grf: bool = False
@@ -34,7 +36,8 @@ class Tile:
     @property
     def name(self) -> str:
         channels = f"{self.ins}x{self.outs}" if self.family == "gemm" else f"{self.outs}"
-        suffix = {"slide": "", "depthwise": f"_s{self.width}"}.get(self.family, f"_v{self.width}")
+        letter = {"depthwise": "s", "patch": "s", "gemm": "v", "direct": "v"}.get(self.family)
+        suffix = f"_{letter}{self.width}" if letter else ""
         return f"{self.family}_{self.pixels}x{channels}{suffix}"
 
 
@@ -45,12 +48,18 @@ _Table = list[tuple[tuple[torch.dtype, ...], tuple[Direction, ...], Tile]]
 # Timed on an H100. None needs more than the 99 KiB of shared memory of sm_86 and sm_89.
 _CUDA: _Table = [
     (_ALL, _DATA, Tile("depthwise", 8, 32, 32, 4, 3, width=7, programs_per_core=2)),
-    (_ALL, _WEIGHT, Tile("depthwise", 8, 32, 32, 4, width=4, programs_per_core=2)),
+    (_ALL, _WEIGHT, Tile("depthwise", 8, 32, 32, 4, width=4, programs_per_core=2, fewest_taps=10)),
     (_HALF, _DATA, Tile("slide", 32, 16, 16, 1, 3, programs_per_core=16)),
     (_HALF, _DATA, Tile("slide", 64, 32, 32, 2, 3)),
     (_HALF, _DATA, Tile("slide", 32, 64, 64, 4, 3)),
     (_HALF, _WEIGHT, Tile("slide", 32, 32, 32, 2, 3)),
     (_HALF, _WEIGHT, Tile("slide", 32, 64, 64, 8, 4, programs_per_core=1)),
+    (_ALL, _DATA, Tile("patch", 32, 1, 1, 1, width=7, programs_per_core=128)),
+    (_ALL, _WEIGHT, Tile("patch", 32, 1, 1, 1, width=7, programs_per_core=32)),
+    (_ALL, _DATA, Tile("patch", 8, 32, 32, 4, width=7, programs_per_core=16)),
+    (_ALL, _WEIGHT, Tile("patch", 8, 32, 32, 4, width=7)),
+    (_HALF, _ANY, Tile("strided", 32, 16, 16, 1, 2, programs_per_core=8)),
+    (_HALF, _ANY, Tile("strided", 32, 32, 32, 2, 2)),
     (_HALF, _DATA, Tile("gemm", 128, 32, 128, 4, 3, width=8)),
     (_HALF, _WEIGHT, Tile("gemm", 32, 128, 128, 4, 3, width=8, programs_per_core=2)),
     (_HALF, _ANY, Tile("gemm", 128, 64, 64, 4, 3, width=8, programs_per_core=2)),
@@ -77,7 +86,8 @@ _xe_tile = functools.partial(Tile, simd_width=16, programs_per_core=8)
 _XE_HPC: _Table = [
     (_ALL, _ANY, _xe_tile("depthwise", 4, 16, 16, 4, width=2, programs_per_core=16)),
     (_HALF, _ANY, _xe_tile("slide", 32, 16, 16, 4, 2, large_grf=True)),
-    (_HALF, _ANY, _xe_tile("gemm", 64, 32, 64, 16, 2, width=8, packs=True, large_grf=True)),
+    (_ALL, _ANY, _xe_tile("patch", 32, 1, 1, 2, width=2, programs_per_core=16, large_grf=True)),
+    (_HALF, _ANY, _xe_tile("gemm", 64, 32, 64, 32, 2, width=8, packs=True, large_grf=True)),
     (_ALL, _ANY, _xe_tile("gemm", 32, 16, 32, 8, packs=True, large_grf=True)),
     (_ALL, _ANY, _xe_tile("direct", 32, 0, 32, 4, width=8, large_grf=True)),
     (_ALL, _ANY, _xe_tile("direct", 8, 0, 32, 4, programs_per_core=16)),
@@ -97,3 +107,12 @@ def tiles_for(backend: Backend, direction: Direction, dtype: torch.dtype) -> lis
     """The last tile serves every problem."""
     table = _TABLES[backend.arch if backend.name == "xpu" else backend.name]
     return [tile for dtypes, ways, tile in table if dtype in dtypes and direction in ways]
+
+
+def matches_vendor(backend: Backend, tile: Tile, problem: ConvProblem) -> bool:
+    """Whether the tile was measured to be as fast as the vendor's library on such layers."""
+    if backend.arch != "sm_90" or problem.dtype not in _HALF or tile.family in ("gemm", "direct"):
+        return False
+    # cuDNN is at its best where a group's width is a power of two, except in backward-data.
+    at_its_best = problem.weight.shape[1].bit_count() == 1 and problem.direction != "backward_data"
+    return not (at_its_best and (tile.family == "strided" or tile.outs == 64))

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from .._backend import Backend
+from .._choices import VENDOR
+from . import vendor
 from .device.access import HAS_DESCRIPTORS
 from .problem import Problem, Strides, fits_descriptor
 from .tiles import Tile, Tuning, kind_of, tuning_for
@@ -15,7 +17,7 @@ _TINY_MULTIPLIES = 2**20
 _TINY_K = 256
 _SPLITS = (2, 4, 8, 16, 32, 64)
 _FEWEST_STEPS_PER_SPLIT = 2
-_SECOND_LAUNCH_US = 2.5
+_SECOND_LAUNCH_US = 5.5
 # The share of the shorter of two overlapping activities that still shows in the total.
 _UNHIDDEN = 0.15
 _SLOWDOWN = {"tma": 1.0, "descriptor": 1.0, "pointer": 1.1, "general": 4.0}
@@ -28,7 +30,7 @@ class MatmulAlgorithm:
 
     name: str
     workspace_bytes: int = 0
-    # None for PyTorch's reference.
+    # None for PyTorch's reference and for the vendor's library.
     _tile: Tile | None = field(default=None, repr=False)
     _splits: int = field(default=1, repr=False)
 
@@ -48,16 +50,24 @@ def _takes(problem: Problem, tile: Tile, among: tuple[Tile, ...]) -> bool:
     if not HAS_DESCRIPTORS:
         return False
     config = problem.config
+    if tile.lean and (config.beta or problem.epilogue.has_aux):
+        return False
     if tile.form == "descriptor":
         matrices = {"a", "b", "c", "d"} if config.beta else {"a", "b", "d"}
         blocks = matrices & problem.block_operands
         # The others take pointers, for which only a tile with a pointer form has the registers.
         return blocks == matrices or bool(blocks and replace(tile, form="pointer") in among)
-    # A wider result's way through shared memory leaves no room for the operands' stages.
-    if config.d.dtype.itemsize > 2 or not (fits_descriptor(config.a) and fits_descriptor(config.b)):
+    a, b = Strides.of(config.a), Strides.of(config.b)
+    # A wide result's way through shared memory leaves no room for the next tile's operands.
+    if tile.persistent and config.d.dtype.itemsize > 2:
+        return False
+    # The matrix unit takes 8-bit operands straight from shared memory only if K is contiguous.
+    if config.a.dtype.itemsize == 1 and (a.by_columns or not b.by_columns):
+        return False
+    if not (fits_descriptor(config.a) and fits_descriptor(config.b)):
         return False
     # A group can start anywhere, and a descriptor's innermost offset must be aligned.
-    return problem.ragged != "k" and not (problem.ragged == "m" and Strides.of(config.a).by_columns)
+    return problem.ragged != "k" and not (problem.ragged == "m" and a.by_columns)
 
 
 def _tile_count(problem: Problem, tile: Tile) -> float:
@@ -100,7 +110,8 @@ def _estimate_us(
         waves = cdiv(int(programs), backend.cores)
     b_matrices = min(problem.groups, problem.m) if problem.ragged == "m" else 1
     read_bytes = problem.batch * depth * (problem.m + b_matrices * problem.n) * element_bytes
-    total = _overlap(waves * tile_us * _SLOWDOWN[tile.form], read_bytes / tuning.memory_bytes)
+    tile_us = tile_us * (tile.slowdown or _SLOWDOWN[tile.form]) + tile.start_us
+    total = _overlap(max(waves, tile.lone_slowdown) * tile_us, read_bytes / tuning.memory_bytes)
     if splits > 1:
         total += _SECOND_LAUNCH_US + 2 * _workspace_bytes(problem, splits) / tuning.memory_bytes
     return total
@@ -135,4 +146,8 @@ def ranked_algorithms(problem: Problem, backend: Backend) -> tuple[MatmulAlgorit
         if _takes(problem, tile, tuning.tiles[kind])
         for splits in _split_counts(problem, tile, backend.cores)
     ]
-    return tuple(algorithm_for(problem, *choice) for choice in sorted(choices, key=rank))
+    ranked = [algorithm_for(problem, *choice) for choice in sorted(choices, key=rank)]
+    if backend.has_vendor_library and vendor.takes(problem, backend):
+        # Second, so that a short list for tuning has it too.
+        ranked.insert(0 if vendor.is_default(problem) else 1, MatmulAlgorithm(VENDOR))
+    return tuple(ranked)

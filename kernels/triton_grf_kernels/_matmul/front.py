@@ -91,18 +91,22 @@ def packed(vector: torch.Tensor | None) -> torch.Tensor | None:
 
 
 def run_problem(
-    problem: Problem, a: torch.Tensor, b: torch.Tensor, tune: bool, **others: Any
-) -> Outputs:
-    """Run through the cached plan. The tensors must be those that `problem` was made from."""
-    device = a.device
-    plan = handle_of(backend_of(device))._plan(problem)
-    if tune and not plan._timings and not _is_capturing(device):
+    problem: Problem, call: Any, **others: Any
+) -> tuple[torch.Tensor, torch.Tensor | None]:
+    """Run an op's `call` through the cached plan. `problem` must have been made from it."""
+    a, b = call.a, call.b
+    plan = handle_of(backend_of(a.device))._plan(problem)
+    if call.tune and not plan._timings and not _is_capturing(a.device):
         plan.tune(a, b, **others)
-    layout = problem.config.d
-    d, aux = new_outputs(a, layout.shape, layout.dtype, problem.epilogue)
-    operands = Operands(a, b, d, aux=aux if problem.epilogue.has_aux else None, **others)
-    plan._run(operands, plan._default, None)
+    d = plan._new_result()
+    aux = plan._new_result() if problem.epilogue.has_aux else None
+    algorithm = plan._triton if getattr(call, "triton_only", False) else plan._default
+    plan._run(Operands(a, b, d, aux=aux, **others), algorithm, None)
     return d, aux
+
+
+def as_outputs(d: torch.Tensor, aux: torch.Tensor | None) -> Outputs:
+    return d, d.new_empty(0) if aux is None else aux
 
 
 def _is_capturing(device: torch.device) -> bool:

@@ -82,13 +82,11 @@ def _problem(_: Backend, *arguments: Any) -> Problem:
     return Problem(config, epilogue)
 
 
-def _run(*arguments: Any) -> front.Outputs:
+def _run(*arguments: Any) -> tuple[Tensor, Tensor | None]:
     call = _Call(*arguments)
     return front.run_problem(
-        _problem(*call),
-        call.a,
-        call.b,
-        call.tune,
+        _problem(*arguments),
+        call,
         bias=front.packed(call.bias),
         group_sizes=call.group_sizes.contiguous(),
         a_scale=front.packed(call.a_scale),
@@ -151,7 +149,14 @@ def _backward(ctx: Any, grad_d: Tensor | None, grad_aux: Tensor | None) -> tuple
     return front.in_order(ctx, grads)
 
 
-_call = define_op(_SCHEMA, _run, _fake, backward=_backward, setup_context=_setup_context)
+_call = define_op(
+    _SCHEMA,
+    lambda *arguments: front.as_outputs(*_run(*arguments)),
+    _fake,
+    backward=_backward,
+    setup_context=_setup_context,
+    direct=_run,
+)
 
 
 def grouped_matmul(

@@ -31,6 +31,7 @@ from .problem import (
 from .tiles import Tile, kind_of, nvidia_capability, tuning_for
 
 _FLAG_OF = {
+    "alpha": flag.ALPHA,
     "bias": flag.BIAS,
     "aux": flag.AUX,
     "c": flag.ADD_C,
@@ -51,12 +52,15 @@ _ALIGNMENT_BYTES = {"tma": DESCRIPTOR_ALIGNMENT_BYTES, "descriptor": BLOCK_IO_BY
 _POINTERS = (*Operands._fields, "partials")
 _SLOTS = (*_POINTERS, "d_tiles", "aux_tiles")
 _FEWEST_GROUPS = 32
+_WIDEST_ACCESS_ELEMENTS = 16
 
 Describe = Callable[[torch.Tensor], Any]
 
 
 def _flags(problem: Problem) -> int:
     features = {*problem.operands, problem.epilogue.activation, problem.ragged}
+    if problem.config.alpha != 1:
+        features.add("alpha")
     if problem.config.beta == 0:
         features.discard("c")
     return sum(bit.value for name, bit in _FLAG_OF.items() if name in features)
@@ -98,7 +102,7 @@ def _grid(problem: Problem, tile: Tile, backend: Backend, splits: int) -> int:
     if problem.ragged == "m":
         down = min(problem.m, down + max(problem.groups - 1, 0))
     tiles = problem.batch * down * cdiv(problem.n, tile.n) * splits
-    return min(tiles, backend.cores) if tile.form == "tma" else tiles
+    return min(tiles, backend.cores) if tile.persistent else tiles
 
 
 def _precision(problem: Problem, backend: Backend) -> str | None:
@@ -138,13 +142,17 @@ def _scalars(problem: Problem, tile: Tile, backend: Backend, described: set[str]
     # The zero fill's tile is 64 wide.
     wide = tile.form == "general" or longest_step * max(tile.m, tile.n, tile.k, 64) >= 2**31
     ranks = {name: len(operand.shape) for name, operand in problem.operands.items()}
+    along_m = tile.form != "general" and any(strides[name].by_columns for name in "acd")
+    m_unit = _WIDEST_ACCESS_ELEMENTS if along_m and problem.m % _WIDEST_ACCESS_ELEMENTS == 0 else 1
     fp8_result = config.d.dtype in FP8
     # Intel's cast to fp8 rounds twice, and in triton-xpu 3.3 stops at 256.
     own_cast = fp8_result and backend.name == "xpu"
     return {
         "alpha": config.alpha,
         "beta": config.beta,
-        **{name: getattr(problem, name) for name in ("batch", "m", "n", "k", "groups")},
+        **{name: getattr(problem, name) for name in ("batch", "n", "k", "groups")},
+        "m_units": problem.m // m_unit,
+        "M_UNIT": m_unit,
         **{
             f"{name}_{axis}": stride
             for name, each in strides.items()
@@ -164,7 +172,7 @@ def _scalars(problem: Problem, tile: Tile, backend: Backend, described: set[str]
         },
         "A_BY_COLUMNS": "a" in described and strides["a"].by_columns,
         "B_BY_COLUMNS": "b" in described and strides["b"].by_columns,
-        "PERSISTENT": tile.form == "tma",
+        "PERSISTENT": tile.persistent,
         "INDEX": tl.int64 if wide else tl.int32,
         "PRECISION": _precision(problem, backend),
         "SUM": tl.int32 if config.a.dtype == torch.int8 else tl.float32,

@@ -27,7 +27,7 @@ _OP = "matmul"
 _SCHEMA = (
     "matmul(Tensor a, Tensor b, Tensor? bias, Tensor? c, Tensor? a_scale, Tensor? b_scale, "
     "str? activation, ScalarType dtype, bool keep_aux, float alpha, float beta, bool tf32, "
-    "bool tune) -> (Tensor, Tensor)"
+    "bool tune, bool triton_only=False) -> (Tensor, Tensor)"
 )
 
 
@@ -47,6 +47,7 @@ class _Call(NamedTuple):
     beta: float
     tf32: bool
     tune: bool
+    triton_only: bool = False
 
 
 _TENSORS = ("a", "b", "bias", "c", "a_scale", "b_scale")
@@ -87,13 +88,11 @@ def _problem(_: Backend, *arguments: Any) -> Problem:
     return Problem(config, epilogue)
 
 
-def _run(*arguments: Any) -> front.Outputs:
+def _run(*arguments: Any) -> tuple[Tensor, Tensor | None]:
     call = _Call(*arguments)
     return front.run_problem(
-        _problem(*call),
-        call.a,
-        call.b,
-        call.tune,
+        _problem(*arguments),
+        call,
         bias=front.packed(call.bias),
         c=call.c,
         a_scale=front.packed(call.a_scale),
@@ -123,7 +122,9 @@ def _backward(ctx: Any, grad_d: Tensor | None, grad_aux: Tensor | None) -> tuple
     grads: dict[str, Tensor] = {}
     if grad is None:
         return front.in_order(ctx, grads)
-    product = functools.partial(matmul, alpha=call.alpha, tf32=call.tf32, tune=call.tune)
+    product = functools.partial(
+        matmul, alpha=call.alpha, tf32=call.tf32, tune=call.tune, triton_only=call.triton_only
+    )
     if "a" in needed:
         narrow = front.as_operand(_OP, grad, a)
         grads["a"] = front.laid_out_as(a, product, narrow, b.mT).sum_to_size(a.shape)
@@ -138,7 +139,14 @@ def _backward(ctx: Any, grad_d: Tensor | None, grad_aux: Tensor | None) -> tuple
     return front.in_order(ctx, grads)
 
 
-_call = define_op(_SCHEMA, _run, _fake, backward=_backward, setup_context=_setup_context)
+_call = define_op(
+    _SCHEMA,
+    lambda *arguments: front.as_outputs(*_run(*arguments)),
+    _fake,
+    backward=_backward,
+    setup_context=_setup_context,
+    direct=_run,
+)
 
 
 def _broadcast(name: str, tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -169,12 +177,14 @@ def matmul(
     out_dtype: torch.dtype | None = None,
     tf32: bool = False,
     tune: bool = False,
+    triton_only: bool = False,
 ) -> Tensor:
     """`activation(alpha * a @ b + beta * c + bias)` for `a` [..., M, K] and `b` [..., K, N].
 
     Batches and `c` broadcast; `bias` is [N]. `activation` is "relu", "gelu" (its tanh form) or
     "silu". int8 and fp8 operands take fp32 scales: one value, or one per row of `a` and per column
-    of `b`. `tune` times the algorithms at the first call that finds no saved result.
+    of `b`. `tune` times the algorithms at the first call that finds no saved result. The vendor's
+    library serves where it is not known to be slower, unless `triton_only` is set.
     """
     if not (isinstance(a, Tensor) and isinstance(b, Tensor) and isinstance(c, Tensor | None)):
         raise TypeError(f"{_OP}: a and b must be tensors, and c a tensor or None")
@@ -203,6 +213,23 @@ def matmul(
     dtype = out_dtype or front.default_result_dtype(a.dtype, scaled)
     keep_aux = front.wants_aux(activation, a, b, bias, c)
     d, _ = _call(
-        a, b, bias, c, a_scale, b_scale, activation, dtype, keep_aux, alpha, beta, tf32, tune
-    )
+        a, b, bias, c, a_scale, b_scale, activation, dtype, keep_aux, alpha, beta, tf32, tune,
+        triton_only,
+    )  # fmt: skip
     return d if shape is None else d.view(shape)
+
+
+@torch.no_grad()
+def warm_up_matmul(a: Tensor, b: Tensor, **options: Any) -> None:
+    """Build now the kernels that `matmul(a[:m], b, **options)` will need, for any m."""
+    if a.dim() != 2:
+        raise ValueError(f"warm_up_matmul: a must be [most rows, K], not {tuple(a.shape)}")
+    c, a_scale = options.get("c"), options.get("a_scale")
+    by_row = {"c": c} if c is not None and c.dim() == 2 else {}
+    if a_scale is not None and a_scale.numel() > 1:
+        by_row["a_scale"] = a_scale
+    rows = 0
+    while rows < len(a):
+        # The choice of tile changes only every so often, and more rarely as m grows.
+        rows += 1 + rows // 32
+        matmul(a[:rows], b, **options | {name: each[:rows] for name, each in by_row.items()})

@@ -11,6 +11,8 @@ import torch
 import triton
 
 from .._backend import Backend
+from .._choices import VENDOR, record
+from .._layouts import allocator
 from . import tuning_file
 from .algorithms import MatmulAlgorithm, ranked_algorithms
 from .config import FP8, Epilogue, GemmConfig, GroupedGemmConfig
@@ -18,6 +20,7 @@ from .launches import Runner
 from .problem import Operands, Problem
 from .reference import run_reference
 from .tiles import fp8_dtypes
+from .vendor import declines, run_vendor
 
 DEFAULT_COUNT = 128
 DEFAULT_WORKSPACE_BYTES = 32 * 2**20
@@ -64,9 +67,11 @@ class MatmulPlan:
         self._tuning_key = _tuning_key(problem, backend)
         self._timings = tuning_file.load(self._tuning_key)
         self._default = self._best(self._ranked, DEFAULT_WORKSPACE_BYTES)
+        self._triton = self._best_triton(self._ranked, DEFAULT_WORKSPACE_BYTES)
         self._listed: tuple[tuple[int, int], tuple[MatmulAlgorithm, ...]] | None = None
         self._runners: dict[str, Callable[[Operands, Any], None]] = {}
         self._accepted: list[Any] = []
+        self._new_result = allocator(config.d.shape, config.d.dtype, backend.device)
         self._is_empty = 0 in config.d.shape
 
     @property
@@ -81,6 +86,11 @@ class MatmulPlan:
     def default_algorithm(self) -> MatmulAlgorithm:
         """The fastest that tuning found, in this process or an earlier one; else the estimate's."""
         return self._default
+
+    @property
+    def triton_algorithm(self) -> MatmulAlgorithm:
+        """As `default_algorithm`, with the vendor's library left out."""
+        return self._triton
 
     def algorithms(
         self, max_count: int = DEFAULT_COUNT, max_workspace_bytes: int = DEFAULT_WORKSPACE_BYTES
@@ -102,6 +112,12 @@ class MatmulPlan:
     def _best(self, among: tuple[MatmulAlgorithm, ...], workspace_bytes: int) -> MatmulAlgorithm:
         fitting = (one for one in among if one.workspace_bytes <= workspace_bytes)
         return min(fitting, key=lambda one: self._timings.get(one.name, float("inf")))
+
+    def _best_triton(
+        self, among: tuple[MatmulAlgorithm, ...], workspace_bytes: int
+    ) -> MatmulAlgorithm:
+        ours = tuple(one for one in among if one.name != VENDOR)
+        return self._best(ours or self._ranked[1:], workspace_bytes)
 
     def execute(
         self,
@@ -161,12 +177,15 @@ class MatmulPlan:
         candidates = self.algorithms(max_count, max_workspace_bytes)
         timings = {**self._timings, **tuning_file.load(self._tuning_key)}
         untimed = [one for one in candidates if one.name not in timings]
+        if declines(self._problem, operands):
+            untimed = [one for one in untimed if one.name != VENDOR]
         if untimed and len(self._ranked) > 1 and not self._is_empty:
             for one in untimed:
                 call = functools.partial(self._run, operands, one, None)
                 timings[one.name] = round(_time_us(self._backend.device, call), 2)
             tuning_file.save(self._tuning_key, timings)
         self._timings = timings
+        self._triton = self._best_triton(candidates, max_workspace_bytes)
         best = self._default = self._best(candidates, max_workspace_bytes)
         return best
 
@@ -211,6 +230,10 @@ class MatmulPlan:
         self, operands: Operands, algorithm: MatmulAlgorithm, workspace: torch.Tensor | None
     ) -> None:
         """Nothing about `operands` is checked."""
+        if algorithm.name == VENDOR and declines(self._problem, operands):
+            fits = workspace is None or workspace.nbytes >= self._triton.workspace_bytes
+            algorithm = self._triton if fits else self._best_triton(self._ranked, 0)
+        record(self._problem.op, algorithm.name)
         partials = self._partials(algorithm, workspace) if algorithm.workspace_bytes else None
         if operands.d_amax is not None:
             operands.d_amax.zero_()
@@ -219,7 +242,8 @@ class MatmulPlan:
         runner = self._runners.get(algorithm.name)
         if runner is None:
             if algorithm._tile is None:
-                runner = functools.partial(run_reference, self._problem)
+                run = run_vendor if algorithm.name == VENDOR else run_reference
+                runner = functools.partial(run, self._problem)
             else:
                 runner = Runner(self._problem, self._backend, algorithm._tile, algorithm._splits)
             self._runners[algorithm.name] = runner

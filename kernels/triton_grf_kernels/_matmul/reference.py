@@ -28,7 +28,9 @@ def _products(
     problem: Problem, operands: Operands
 ) -> tuple[torch.Tensor, torch.Tensor | None, int]:
     """The sums, the bias as it broadcasts over them, and how much of their first axis is in use."""
-    a, b = operands.a.to(problem.sum_dtype), operands.b.to(problem.sum_dtype)
+    # The CPU has no fast product of integers, and float64 holds these sums exactly.
+    exact = problem.sum_dtype == torch.int32 and operands.a.is_cpu
+    a, b = (each.to(torch.float64 if exact else problem.sum_dtype) for each in operands[:2])
     bias = operands.bias
     if operands.group_sizes is None:
         return a @ b, bias, len(operands.d)
@@ -71,6 +73,7 @@ def run_reference(problem: Problem, operands: Operands, partials: None = None) -
     number = int if d.dtype == torch.int32 else float
     with torch.no_grad(), torch.autocast(d.device.type, enabled=False):
         x, bias, used = _products(problem, operands)
+        x = x.long().int() if problem.sum_dtype == torch.int32 else x
         x = x * number(config.alpha) * _scale(operands.a_scale, -1, 1) * _b_scale(problem, operands)
         if operands.c is not None and config.beta != 0:
             x = x + number(config.beta) * _scale(operands.c_scale) * operands.c.to(x.dtype)

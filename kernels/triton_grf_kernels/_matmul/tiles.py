@@ -18,7 +18,7 @@ Kind = Literal["16bit", "int8", "fp8", "tf32", "fp32"]
 class Tile:
     """A kernel's shape and options.
 
-    The form "tma" is persistent and takes descriptors from the host, "descriptor" makes its own,
+    The form "tma" takes descriptors from the host, "descriptor" makes its own,
     and "general" is the pointer form with nothing about the arguments compiled in.
     """
 
@@ -29,6 +29,15 @@ class Tile:
     num_warps: int
     num_stages: int
     large_grf: bool = False
+    # One program a core, which takes tile after tile.
+    persistent: bool = False
+    # The sums fill half the registers, so there is no room for a tile of c or aux.
+    lean: bool = False
+    # Fitted to timings: the factor on the estimate of a tile's loop, and its time outside the loop.
+    slowdown: float | None = None
+    start_us: float = 0.0
+    # A tile that counts on a second program to hide its latency is this much slower alone.
+    lone_slowdown: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -46,19 +55,37 @@ _NVIDIA_GENERAL = Tile("general", 32, 32, 32, 4, 1)
 _NVIDIA_FP32 = (Tile("pointer", 64, 128, 16, 8, 3), Tile("pointer", 16, 64, 32, 4, 3))
 _NVIDIA_8BIT = (Tile("pointer", 128, 128, 64, 8, 4), Tile("pointer", 16, 64, 128, 4, 4))
 
+_NVIDIA_TF32 = (Tile("pointer", 128, 128, 32, 8, 3), Tile("pointer", 16, 64, 64, 4, 4))
+
 _HOPPER = Tuning(
     5.3e6, 9e4, 2.8e6, _NVIDIA_GENERAL,
     {
         "16bit": (
-            Tile("tma", 128, 256, 64, 8, 3),
-            Tile("tma", 128, 128, 64, 4, 5),
-            Tile("pointer", 128, 128, 64, 8, 3),
-            Tile("pointer", 64, 128, 64, 4, 4),
-            Tile("pointer", 16, 64, 128, 4, 6),
+            Tile("tma", 128, 256, 64, 8, 3, persistent=True, slowdown=0.68, start_us=1.6),
+            Tile("tma", 128, 128, 64, 4, 5, persistent=True, slowdown=0.7, start_us=0.9),
+            Tile("tma", 64, 128, 128, 4, 4, slowdown=0.76, start_us=0.5),
+            Tile("tma", 64, 64, 128, 4, 6, slowdown=0.82, start_us=0.3),
+            Tile("pointer", 128, 128, 64, 8, 3, slowdown=0.96, start_us=0.9),
+            Tile("pointer", 64, 128, 64, 4, 4, slowdown=0.96, start_us=0.5),
+            Tile("pointer", 16, 32, 256, 4, 5, slowdown=1.1, start_us=0.7),
         ),
-        "int8": _NVIDIA_8BIT,
-        "fp8": _NVIDIA_8BIT,
-        "tf32": (Tile("pointer", 128, 128, 32, 8, 3), Tile("pointer", 16, 64, 64, 4, 4)),
+        "int8": (
+            Tile("tma", 128, 128, 128, 4, 3, slowdown=0.74, start_us=0.7, lone_slowdown=1.55),
+            Tile("tma", 64, 128, 128, 4, 4, slowdown=0.76, start_us=0.6, lone_slowdown=1.3),
+            Tile("tma", 64, 64, 256, 4, 6, slowdown=0.86, start_us=1.6),
+            Tile("pointer", 128, 128, 128, 8, 3, slowdown=1.06, start_us=1.3),
+            Tile("pointer", 64, 32, 256, 4, 6, slowdown=1.12, start_us=0.8),
+            Tile("pointer", 16, 32, 512, 4, 5, slowdown=1.12, start_us=0.7),
+        ),
+        "fp8": (
+            Tile("tma", 64, 128, 256, 4, 4, slowdown=0.8, start_us=1.3),
+            Tile("tma", 64, 128, 128, 4, 4, slowdown=0.9, start_us=0.6),
+            Tile("tma", 64, 64, 256, 4, 6, slowdown=0.86, start_us=1.3),
+            Tile("pointer", 64, 128, 128, 4, 4, slowdown=1.18, start_us=0.8),
+            Tile("pointer", 64, 32, 256, 4, 6, slowdown=1.12, start_us=1.2),
+            Tile("pointer", 16, 32, 512, 4, 5, slowdown=1.58, start_us=0.8),
+        ),
+        "tf32": _NVIDIA_TF32,
         "fp32": _NVIDIA_FP32,
     },
 )  # fmt: skip
@@ -67,7 +94,10 @@ _HOPPER = Tuning(
 _NVIDIA = Tuning(
     2.5e6, 5e4, 1.5e6, _NVIDIA_GENERAL,
     {
-        **_HOPPER.tiles,
+        "int8": _NVIDIA_8BIT,
+        "fp8": _NVIDIA_8BIT,
+        "tf32": _NVIDIA_TF32,
+        "fp32": _NVIDIA_FP32,
         "16bit": (
             Tile("pointer", 128, 128, 64, 8, 3),
             Tile("pointer", 64, 128, 64, 4, 4),
@@ -89,23 +119,31 @@ _AMD = Tuning(
     },
 )  # fmt: skip
 
-# Both forms take the same shapes. Descriptors become 2D block loads, which need no addresses in
-# registers, so a shape that is spill-free with pointers has room to spare with them.
-_XE_SHAPES = ((256, 128, 32, 32, 3, True), (64, 64, 32, 16, 3, False), (8, 128, 32, 8, 3, True))
-_XE_16BIT = (
-    *(Tile("descriptor", *shape) for shape in _XE_SHAPES),
-    *(Tile("pointer", *shape) for shape in _XE_SHAPES),
-)
-_XE_OTHER = (Tile("pointer", 128, 128, 32, 32, 2, True),)
+
+def _both_forms(*shapes: tuple[int, int, int, int, int, bool]) -> tuple[Tile, ...]:
+    """2D block IO needs no addresses in registers, so what fits with pointers fits with it."""
+    forms: tuple[Form, ...] = ("descriptor", "pointer")
+    return tuple(Tile(form, *shape) for form in forms for shape in shapes)
+
+
+_XE_OTHER = _both_forms((128, 128, 32, 32, 2, True))
 _XE_HPC = Tuning(
     4e6, 6e4, 6e5, Tile("general", 16, 32, 32, 4, 1),
     {
-        "16bit": _XE_16BIT,
+        "16bit": (
+            # These three are tiles of Intel's own GEMM benchmark, for prefill and for decoding.
+            Tile("descriptor", 256, 256, 32, 32, 3, True, lean=True),
+            Tile("descriptor", 256, 128, 32, 32, 3, True),
+            Tile("descriptor", 8, 512, 64, 32, 2, True),
+            *_both_forms(
+                (128, 128, 32, 32, 3, True), (64, 64, 32, 16, 3, False), (8, 128, 32, 8, 3, True)
+            ),
+        ),
         "int8": _XE_OTHER,
         "fp8": _XE_OTHER,
         "tf32": _XE_OTHER,
         # Triton gives each warp of chained dots whole rows, so this tile is narrow.
-        "fp32": (Tile("pointer", 128, 64, 16, 16, 2, True),),
+        "fp32": _both_forms((128, 64, 16, 16, 2, True)),
     },
 )  # fmt: skip
 

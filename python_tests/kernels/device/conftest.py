@@ -1,8 +1,26 @@
+import dataclasses
+import functools
+
 import pytest
 import torch
 
 import triton_grf_kernels
 from triton_grf_kernels import _backend
+
+# These tests are of the kernels, so a GPU's library is hidden unless they ask for `with_vendor`.
+_real_backend = _backend._other_backend.__wrapped__
+_backend._other_backend = functools.cache(
+    lambda device: dataclasses.replace(_real_backend(device), has_vendor_library=False)
+)
+
+
+@pytest.fixture
+def with_vendor(device, monkeypatch):
+    """The device with its library, for which PyTorch's CPU operators serve under `run`."""
+    backend = dataclasses.replace(_backend.backend_of(device), has_vendor_library=True)
+    name = "_cpu_backend" if device == torch.device("cpu") else "_other_backend"
+    monkeypatch.setattr(_backend, name, lambda *device: backend)
+    return device
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +34,7 @@ def device():
 @pytest.fixture(scope="session")
 def gpu(device):
     """For what only hardware has: graphs, streams and gigabytes of work."""
-    if device.type == "cpu":
+    if device == torch.device("cpu"):
         pytest.skip("needs a real GPU")
     return device
 

@@ -1,5 +1,7 @@
 """`grouped_conv` as a PyTorch user meets it."""
 
+import itertools
+
 import numpy
 import pytest
 import torch
@@ -7,7 +9,7 @@ from torch.nn import functional
 
 from support.conv_cases import DTYPES, Case, integers
 from support.kernel_runs import captured, recorded_launches
-from triton_grf_kernels import grouped_conv
+from triton_grf_kernels import default_device, grouped_conv
 
 CONVS = {3: functional.conv1d, 4: functional.conv2d, 5: functional.conv3d}
 # One fp32 instance serves nearly all of this file, which keeps builds few.
@@ -66,21 +68,43 @@ def test_values_and_gradients_match_pytorch(case, device):
     _check_with_gradients(case, _inputs(case, device))
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+LAYERS = [
+    Case.plain(32, 4, 4, 4, (3, 3), (56, 56), padding=1),
+    Case.plain(32, 8, 32, 32, (3, 3), (7, 7), padding=1),
+    Case.plain(96, 4, 1, 1, (7, 7), (14, 14), padding=3),
+    Case.plain(32, 4, 8, 8, (3, 3), (28, 28), stride=2, padding=1),
+    Case.plain(1, 2, 256, 128, (3, 3), (14, 14), stride=2, padding=1),
+    Case.plain(96, 4, 1, 1, (3, 3), (28, 28), stride=2, padding=1),
+    Case.plain(4, 2, 64, 64, (3, 3), (28, 28), padding=1),
+    Case.plain(1, 2, 64, 3, (7, 7), (64, 64), stride=2, padding=3),
+]
+
+
 @pytest.mark.parametrize(
-    "case",
-    [
-        Case.plain(32, 4, 4, 4, (3, 3), (56, 56), padding=1),
-        Case.plain(32, 8, 32, 32, (3, 3), (7, 7), padding=1),
-        Case.plain(96, 4, 1, 1, (7, 7), (28, 28), padding=3),
-        Case.plain(96, 4, 1, 1, (3, 3), (28, 28), stride=2, padding=1),
-        Case.plain(4, 2, 64, 64, (3, 3), (28, 28), padding=1),
-        Case.plain(1, 2, 256, 128, (3, 3), (14, 14), stride=2, padding=1),
-        Case.plain(1, 2, 64, 3, (7, 7), (64, 64), stride=2, padding=3),
-    ],
+    ("case", "dtype"),
+    # Building is slow on the CPU device, so there the dtypes take turns.
+    list(itertools.product(LAYERS, DTYPES))
+    if default_device() != torch.device("cpu")
+    else list(zip(LAYERS, itertools.cycle((DTYPES[1], DTYPES[0], DTYPES[2])))),
 )
 def test_layers_of_real_networks(case, dtype, device):
     _check_with_gradients(case, _inputs(case, device, dtype))
+
+
+@pytest.mark.parametrize(
+    ("case", "kernels"),
+    [
+        (Case.plain(5, 3, 1, 1, (3, 3), (17, 18), stride=2, padding=1), {"conv_patch"}),
+        (Case.plain(5, 9, 1, 1, (4,), (70,), padding=((3, 0),)), {"conv_patch"}),
+        (Case.plain(7, 5, 3, 3, (1, 1), (25, 26)), {"conv_general", "conv_transpose_copy"}),
+    ],
+)
+def test_channels_first_is_read_in_place_or_copied_by_a_kernel(case, kernels, device):
+    inputs = [each.detach().contiguous().requires_grad_() for each in _inputs(case, device)]
+    with recorded_launches() as launches:
+        assert grouped_conv(*inputs, *case.geometry).is_contiguous()
+    assert {launch.kernel.__name__ for launch in launches} == kernels
+    _check_with_gradients(case, inputs)
 
 
 def test_channels_last_is_read_in_place_and_other_layouts_give_contiguous_results(device):
@@ -165,7 +189,7 @@ def test_opcheck(device):
 
 
 def test_one_compiled_graph_serves_every_size(device):
-    backend = "aot_eager" if device.type == "cpu" else "inductor"
+    backend = "aot_eager" if device == torch.device("cpu") else "inductor"
     compiled = torch.compile(grouped_conv, fullgraph=True, backend=backend)
     with torch._dynamo.config.patch(error_on_recompile=True):
         for batch, size in ((4, (9, 11)), (7, (13, 8))):

@@ -17,9 +17,10 @@ from support.conv_cases import (
     oracle,
 )
 from triton_grf_kernels import choose_conv_instance, conv_instances, default_device
+from triton_grf_kernels._conv.tiles import Tile
 
-ON_HARDWARE = default_device().type != "cpu"
-SLIDING = ("depthwise", "slide")
+ON_HARDWARE = default_device() != torch.device("cpu")
+SLIDING = ("depthwise", "slide", "patch", "strided")
 
 
 def _sampled(instance):
@@ -32,8 +33,16 @@ INSTANCES = [
     for dtype in DTYPES
     for direction in DIRECTIONS
     for instance in conv_instances(direction, 2, dtype)
-    if ON_HARDWARE or _sampled(instance)
+    if instance.name != "vendor" and (ON_HARDWARE or _sampled(instance))
 ]
+if not ON_HARDWARE:
+    # Intel ships no such tile, as it spills there, but its CPU device can check the kernel.
+    _STRIDED = Tile("strided", 32, 16, 16, 4)
+    INSTANCES += [
+        dataclasses.replace(one, name=f"{_STRIDED.name}_i32", _tile=_STRIDED)
+        for one in INSTANCES
+        if one.name.startswith("slide") and one.index_bits == 32
+    ]
 
 
 def _label(instance):
@@ -45,6 +54,8 @@ def _each(keep=lambda instance: True):
 
 
 def _of_rank(instance, rank):
+    if rank == instance.rank:
+        return instance
     listed = conv_instances(instance.direction, rank, instance.dtype)
     return next(other for other in listed if other.name == instance.name)
 
@@ -94,9 +105,10 @@ def test_sliding_over_many_strips_of_rows_and_columns(instance, device):
 @_each(lambda instance: instance.index_bits == 32)
 @pytest.mark.parametrize("poison", [torch.nan, torch.inf])
 def test_a_non_finite_value_stays_in_its_group(instance, poison, device):
-    rng = random.Random(1)
-    while (case := case_for(instance, rng)).groups == 1 or max(case.stride) > 1:
-        pass
+    cases = (case_for(instance, random.Random(seed)) for seed in range(1000))
+    # A larger stride could step over the poisoned pixels, except in the kernels made for it.
+    longest = 2 if instance.name.startswith(SLIDING) else 1
+    case = next(case for case in cases if case.groups > 1 and max(case.stride) <= longest)
     tensors, _ = _guarded_tensors(case, instance.dtype, device)
     backward = instance.direction == "backward_data"
     poisoned = tensors[2 if backward else 0]

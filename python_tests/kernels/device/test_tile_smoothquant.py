@@ -22,7 +22,7 @@ def test_smoke_shapes(device, capsys, precision, m, n, stride):
     shape = [f"-m={m}", f"-n={n}", f"-x_stride={stride}", f"-y_stride={stride}"]
     assert command.main([f"-prec={precision}", *shape, *ONCE]) == 0
     line = capsys.readouterr().out
-    assert f"smoothquant_{precision}_{backend(device)}_on_{device.type}" in line
+    assert f"smoothquant_{precision}_{backend(device)}_on_{str(device).partition(':')[0]}" in line
     assert line.endswith("valid:y\n")
 
 

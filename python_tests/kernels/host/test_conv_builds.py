@@ -14,6 +14,7 @@ from triton_grf_kernels._conv.device.general_weight import conv_general_weight
 def test_instances_end_spill_free_and_use_dpas(target, instance, case):
     built = build(target, instance, case)
     assert [kernel.spill_bytes for kernel in built] == [0] * len(built)
+    assert not any(kernel.block_io for kernel in built)
     if target != "dg2":
         assert built[0].has_dpas == multiplies_matrices(instance)
     if built[0].launch.large_grf:

@@ -42,7 +42,9 @@ def test_names_are_unique_and_every_problem_has_a_32_bit_choice(target):
     ("case", "name"),
     [
         (Case.plain(96, 2, 1, 1, (7, 7), (9, 9)), "depthwise_8x32_s7"),
-        (Case.plain(96, 2, 1, 1, (3, 3), (9, 9), stride=2), "direct_32x32_v8"),
+        (Case.plain(96, 2, 1, 1, (3, 3), (9, 9), stride=2), "patch_8x32_s7"),
+        (Case.plain(96, 2, 1, 1, (3, 3), (9, 9), stride=3), "direct_32x32_v8"),
+        (Case.plain(9, 2, 24, 24, (3, 3), (9, 9), stride=2), "strided_32x32"),
         (Case.plain(32, 2, 4, 4, (3, 3), (9, 9)), "slide_32x16"),
         (Case.plain(4, 2, 64, 64, (3, 3), (9, 9)), "slide_32x64"),
         (Case.plain(32, 2, 8, 8, (3, 3), (9, 9), dilation=2), "gemm_64x32x32_v8"),
@@ -88,7 +90,7 @@ def test_an_instance_supports_its_own_kind_of_problem_only():
         others += conv_instances("backward_data", 2, torch.float16, "cpu")
         others += conv_instances("forward", 3, torch.float16, "cpu")
         others += conv_instances("forward", 2, torch.float32, "cpu")
-        others += conv_instances("forward", 2, torch.float16, "cpu")[:6]
+        others += conv_instances("forward", 2, torch.float16, "cpu")[:4]
         for instance in others:
             assert not instance.supports(problem)
             with pytest.raises(ValueError, match="does not support"):

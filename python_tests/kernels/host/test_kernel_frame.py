@@ -60,8 +60,8 @@ def pretend(monkeypatch):
             monkeypatch.setattr(runtime, "current_device", lambda: 1)
             monkeypatch.setattr(runtime, "get_device_properties", lambda device: properties)
 
-    yield install
-    _backend._other_backend.cache_clear()
+    monkeypatch.setattr(_backend, "_other_backend", _backend._other_backend.__wrapped__)
+    return install
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,16 @@
 from unittest import mock
 
 import pytest
+import torch
 
 import triton_grf
 from support.cpu_device import executing
 from support.kernel_compile import INTEL_TARGETS, backend_for, compile_launches
 from support.matmul_cases import assert_matches, exact, tile_builds, whole
-from triton_grf_kernels import matmul
+from triton_grf_kernels import Epilogue, GemmConfig, MatrixLayout, matmul
 from triton_grf_kernels._matmul.device.access import HAS_DESCRIPTORS
 from triton_grf_kernels._matmul.device.product import general_matmul_kernel
+from triton_grf_kernels._matmul.problem import Problem
 
 CASES = [
     pytest.param(target, tile, call, id=f"{target}-{name}")
@@ -24,12 +26,59 @@ CASES = [
 def test_each_tile_is_spill_free(target, tile, call):
     (built,) = compile_launches(target, call)
     assert built.spill_bytes == 0
+    assert bool(built.block_io) == (tile.form == "descriptor")
     # Triton does not use dg2's DPAS.
     assert built.has_dpas == (target != "dg2")
     if tile.m * tile.n >= 128 * 64:
         decision = triton_grf.decision(built.kernel)
         assert decision["policy"] == "always"
         assert [build["grf"] for build in decision["builds"]] == [256]
+
+
+@pytest.mark.parametrize(
+    ("shape", "strides", "allowed"),
+    [
+        ((64, 32), (32, 1), True),
+        ((64, 1000), (1000, 1), True),
+        ((64, 32), (2**23, 1), True),
+        ((32, 64), (1, 32), True),
+        ((2, 33, 40), (1344, 40, 1), True),
+        pytest.param((64, 16), (16, 1), False, id="a pitch of 32 B"),
+        pytest.param((64, 30), (32, 1), False, id="a width of 60 B"),
+        pytest.param((16, 64), (1, 16), False, id="columns of 32 B"),
+        pytest.param((64, 33), (40, 1), False, id="a width of half a word"),
+        pytest.param((64, 32), (36, 1), False, id="a pitch of 72 B"),
+        pytest.param((64, 32), (2**23 + 8, 1), False, id="a pitch past 16 MiB"),
+        pytest.param((2**24 + 1, 32), (32, 1), False, id="too many rows"),
+        pytest.param((2, 33, 40), (1320, 40, 1), False, id="a misaligned second matrix"),
+    ],
+)
+def test_block_io_is_offered_only_within_the_hardwares_limits(shape, strides, allowed):
+    a, b = (
+        MatrixLayout(torch.bfloat16, shape, strides),
+        MatrixLayout(torch.bfloat16, (shape[-1], 64)),
+    )
+    config = GemmConfig(a, b, MatrixLayout(torch.bfloat16, (*shape[:-1], 64)))
+    assert ("a" in Problem(config, Epilogue.DEFAULT).block_operands) == allowed
+
+
+@pytest.mark.skipif(not HAS_DESCRIPTORS, reason="this Triton has no tensor descriptors")
+@pytest.mark.parametrize(
+    ("m", "n", "k", "described", "block_io"),
+    [
+        (1000, 1000, 1000, "ABD", {"load", "store"}),
+        pytest.param(8, 256, 16384, "ABD", {"load", "store"}, id="split"),
+        (4096, 4096, 16, "BD", {"load", "store"}),
+        (4096, 16, 4096, "A", {"load"}),
+        (2048, 16, 16, "", set()),
+    ],
+)
+def test_each_matrix_takes_block_io_where_it_can(m, n, k, described, block_io):
+    a, b = torch.empty(m, k, dtype=torch.bfloat16), torch.empty(k, n, dtype=torch.bfloat16)
+    built = compile_launches("bmg", lambda: matmul(a, b))[0]
+    assert "".join(name for name in "ABD" if built.launch.fixed[f"{name}_ACCESS"]) == described
+    assert built.block_io == block_io
+    assert built.spill_bytes == 0
 
 
 def test_bf16_keeps_its_range_without_dpas():

@@ -8,5 +8,6 @@ BUILDS = dict([*quantiser_builds("xpu"), *gdn_builds()])
 
 @pytest.mark.parametrize("target", INTEL_TARGETS)
 @pytest.mark.parametrize("name", BUILDS)
-def test_ends_spill_free(name, target):
-    assert {built.spill_bytes for built in compile_launches(target, BUILDS[name])} == {0}
+def test_ends_spill_free_and_makes_no_unchecked_block_access(name, target):
+    for built in compile_launches(target, BUILDS[name]):
+        assert (built.spill_bytes, built.block_io) == (0, set())

@@ -8,19 +8,15 @@ its channels' whole filter in registers and serves SPAN neighbouring columns, wh
 import triton
 import triton.language as tl
 
-from .shared import as_index, kernel, load_bias, multiple, rows_feeding
-
-
-@triton.jit
-def _load_run(pointers, live, row, rows, row_stride, x, width, STEP: tl.constexpr, N: tl.constexpr):
-    """N neighbouring pixels of `row`, from column `x` on. Those outside the image are zero."""
-    pointers += row * row_stride
-    live &= (row >= 0) & (row < rows)
-    run = ()
-    for j in tl.static_range(N):
-        inside = live & (x + j >= 0) & (x + j < width)
-        run += (tl.load(pointers + j * STEP, mask=inside, other=0.0),)
-    return run
+from .shared import (
+    as_index,
+    kernel,
+    load_bias,
+    load_run,
+    multiple,
+    rows_feeding,
+    store_depthwise_sums,
+)
 
 
 @triton.jit
@@ -33,35 +29,37 @@ def _widen(run, N: tl.constexpr):
 
 @kernel(pointers=4)
 def conv_depthwise(
-    src, weight, bias, dst, has_bias,
-    images, src_h, src_w, dst_h, dst_w, pad_h, pad_w, chunk_rows,
-    src_sn, src_sh, dst_sn, dst_sh, SRC_SW: tl.constexpr, DST_SW: tl.constexpr, VEC: tl.constexpr,
-    R: tl.constexpr, S: tl.constexpr, GROUPS: tl.constexpr, FLIP: tl.constexpr,
+    src, weight, bias, dst, has_bias, flip,
+    images, groups, src_h, src_w, dst_h, dst_w, pad_h, pad_w, chunk_rows,
+    src_sn, src_sh, src_sw, dst_sn, dst_sh, dst_sw, VEC: tl.constexpr,
+    R: tl.constexpr, S: tl.constexpr,
     SPAN: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, WIDE: tl.constexpr,
     STAGES: tl.constexpr,
 ):  # fmt: skip
-    """Forward or, with FLIP, backward-data."""
+    """Forward or, with `flip`, backward-data."""
     src_sn, src_sh = multiple(src_sn, VEC), multiple(src_sh, VEC)
     dst_sn, dst_sh = multiple(dst_sn, VEC), multiple(dst_sh, VEC)
-    PACKS: tl.constexpr = (GROUPS + BLOCK_C - 1) // BLOCK_C
+    src_sw, dst_sw = multiple(src_sw, VEC), multiple(dst_sw, VEC)
+    groups = multiple(groups, VEC)
+    packs = tl.cdiv(groups, BLOCK_C)
     RUN: tl.constexpr = SPAN + S - 1
-    program = as_index(tl.program_id(0), WIDE) // PACKS
+    program = as_index(tl.program_id(0), WIDE) // packs
     spans = tl.cdiv(dst_w, SPAN)
     blocks = tl.cdiv(images * spans, BLOCK_M)
     first_row = program // blocks * chunk_rows
     span = (program % blocks * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
     image = span // spans
     x = span % spans * SPAN
-    channel = (tl.program_id(0) % PACKS * BLOCK_C + tl.arange(0, BLOCK_C))[None, :]
-    live = (image < images) & (channel < GROUPS)
-    sources = src + (image * src_sn + (x - pad_w) * SRC_SW + channel)
-    targets = dst + (image * dst_sn + x * DST_SW + channel)
+    channel = (tl.program_id(0) % packs * BLOCK_C + tl.arange(0, BLOCK_C))[None, :]
+    live = (image < images) & (channel < groups)
+    sources = src + (image * src_sn + (x - pad_w) * src_sw + channel)
+    targets = dst + (image * dst_sn + x * dst_sw + channel)
 
     taps = ()
     for tap in tl.static_range(R * S):
-        at = weight + (channel * (R * S) + (R * S - 1 - tap if FLIP else tap))
-        taps += (tl.load(at, mask=channel < GROUPS, other=0.0).to(tl.float32),)
-    shift = load_bias(bias, channel, channel < GROUPS, has_bias)
+        at = weight + (channel * (R * S) + tap + flip * (R * S - 1 - 2 * tap))
+        taps += (tl.load(at, mask=channel < groups, other=0.0).to(tl.float32),)
+    shift = load_bias(bias, channel, channel < groups, has_bias)
     shift = tl.broadcast_to(shift, (BLOCK_M, BLOCK_C))
 
     # pending[r * SPAN + j] is column j of the output row that has had filter rows 0 to r.
@@ -69,7 +67,7 @@ def conv_depthwise(
     start, stop = rows_feeding(first_row, tl.minimum(first_row + chunk_rows, dst_h), pad_h, R)
     for row in tl.range(start, stop, num_stages=STAGES):
         run = _widen(
-            _load_run(sources, live, row, src_h, src_sh, x - pad_w, src_w, SRC_SW, RUN), RUN
+            load_run(sources, live, row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN), RUN
         )
         sums = (shift,) * SPAN + pending
         done_row = row + pad_h - (R - 1)
@@ -83,7 +81,7 @@ def conv_depthwise(
                     kept += (total,)
                 else:
                     tl.store(
-                        targets + done_row * dst_sh + j * DST_SW,
+                        targets + done_row * dst_sh + j * dst_sw,
                         total.to(dst.dtype.element_ty),
                         mask=live & (done_row >= first_row) & (x + j < dst_w),
                     )
@@ -94,44 +92,46 @@ def conv_depthwise(
 @kernel(pointers=3)
 def conv_depthwise_weight(
     src, dst, partial, splits,
-    images, src_h, src_w, dst_h, dst_w, pad_h, pad_w, chunk_rows,
-    src_sn, src_sh, dst_sn, dst_sh, SRC_SW: tl.constexpr, DST_SW: tl.constexpr, VEC: tl.constexpr,
-    R: tl.constexpr, S: tl.constexpr, GROUPS: tl.constexpr,
+    images, groups, src_h, src_w, dst_h, dst_w, pad_h, pad_w, chunk_rows,
+    src_sn, src_sh, src_sw, dst_sn, dst_sh, dst_sw, VEC: tl.constexpr,
+    R: tl.constexpr, S: tl.constexpr,
     SPAN: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, WIDE: tl.constexpr,
 ):  # fmt: skip
     """Backward-weight from input `src` and output gradient `dst`, as `splits` partial sums."""
     src_sn, src_sh = multiple(src_sn, VEC), multiple(src_sh, VEC)
     dst_sn, dst_sh = multiple(dst_sn, VEC), multiple(dst_sh, VEC)
-    PACKS: tl.constexpr = (GROUPS + BLOCK_C - 1) // BLOCK_C
+    src_sw, dst_sw = multiple(src_sw, VEC), multiple(dst_sw, VEC)
+    groups = multiple(groups, VEC)
+    packs = tl.cdiv(groups, BLOCK_C)
     RUN: tl.constexpr = SPAN + S - 1
-    split = as_index(tl.program_id(0), WIDE) // PACKS
+    split = as_index(tl.program_id(0), WIDE) // packs
     spans = tl.cdiv(dst_w, SPAN)
     blocks = tl.cdiv(images * spans, BLOCK_M)
-    channels = tl.program_id(0) % PACKS * BLOCK_C + tl.arange(0, BLOCK_C)
+    channels = tl.program_id(0) % packs * BLOCK_C + tl.arange(0, BLOCK_C)
 
     sums = (tl.zeros((BLOCK_M, BLOCK_C), tl.float32),) * (R * S)
     for strip in range(split, blocks * tl.cdiv(src_h, chunk_rows), splits):
         span = (strip % blocks * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
         image = span // spans
         x = span % spans * SPAN
-        live = (image < images) & (channels < GROUPS)[None, :]
-        sources = src + (image * src_sn + (x - pad_w) * SRC_SW + channels[None, :])
-        gradients = dst + (image * dst_sn + x * DST_SW + channels[None, :])
+        live = (image < images) & (channels < groups)[None, :]
+        sources = src + (image * src_sn + (x - pad_w) * src_sw + channels[None, :])
+        gradients = dst + (image * dst_sn + x * dst_sw + channels[None, :])
         first_row = strip // blocks * chunk_rows
         # The gradient rows that meet filter rows 1 to R - 1 at the current input row.
         earlier = ()
         for r in tl.static_range(1, R):
             above = first_row + pad_h - r
             earlier += _widen(
-                _load_run(gradients, live, above, dst_h, dst_sh, x, dst_w, DST_SW, SPAN), SPAN
+                load_run(gradients, live, above, dst_h, dst_sh, x, dst_w, dst_sw, SPAN), SPAN
             )
-        ahead = _load_run(sources, live, first_row, src_h, src_sh, x - pad_w, src_w, SRC_SW, RUN)
-        below = _load_run(gradients, live, first_row + pad_h, dst_h, dst_sh, x, dst_w, DST_SW, SPAN)
+        ahead = load_run(sources, live, first_row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN)
+        below = load_run(gradients, live, first_row + pad_h, dst_h, dst_sh, x, dst_w, dst_sw, SPAN)
         for row in range(first_row + 1, tl.minimum(first_row + chunk_rows, src_h) + 1):
             run = _widen(ahead, RUN)
             window = _widen(below, SPAN) + earlier
-            ahead = _load_run(sources, live, row, src_h, src_sh, x - pad_w, src_w, SRC_SW, RUN)
-            below = _load_run(gradients, live, row + pad_h, dst_h, dst_sh, x, dst_w, DST_SW, SPAN)
+            ahead = load_run(sources, live, row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN)
+            below = load_run(gradients, live, row + pad_h, dst_h, dst_sh, x, dst_w, dst_sw, SPAN)
             updated = ()
             for tap in tl.static_range(R * S):
                 total = sums[tap]
@@ -144,6 +144,5 @@ def conv_depthwise_weight(
                 kept += (window[j],)
             earlier = kept
 
-    partial += (split * GROUPS + channels) * (R * S)
-    for tap in tl.static_range(R * S):
-        tl.store(partial + tap, tl.sum(sums[tap], 0), mask=channels < GROUPS)
+    partial += split * groups * (R * S)
+    store_depthwise_sums(partial, sums, channels, channels < groups, R * S)

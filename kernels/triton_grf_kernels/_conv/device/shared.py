@@ -8,12 +8,14 @@ from typing import Any
 import triton
 import triton.language as tl
 
+_UNIT_STRIDES = ("src_sc", "dst_sc", "src_sx", "dst_sx")
+
 
 def kernel(*, pointers: int) -> Callable[[Callable[..., None]], Any]:
     """`triton.jit` with no specialisation on integers, so that a new image size costs no compile.
 
     The first `pointers` parameters are the tensors. `multiple` restores what alignment is known.
-    A channel stride of 1 is still compiled in, as it decides how lanes are laid over a tile.
+    A stride of 1 along the lanes is still compiled in, as it decides how they lie over a tile.
     """
 
     def decorate(function: Callable[..., None]) -> Any:
@@ -21,7 +23,7 @@ def kernel(*, pointers: int) -> Callable[[Callable[..., None]], Any]:
         integers = [other.name for other in others if other.annotation is not tl.constexpr]
         return triton.jit(
             function,
-            do_not_specialize=[name for name in integers if name not in ("src_sc", "dst_sc")],
+            do_not_specialize=[name for name in integers if name not in _UNIT_STRIDES],
             do_not_specialize_on_alignment=integers,
         )
 
@@ -80,3 +82,42 @@ def rows_feeding(first_row, end_row, pad_h, R: tl.constexpr):
     """
     top = first_row - pad_h
     return tl.maximum(top, tl.minimum(top + (R - 1), 0)), end_row - pad_h + (R - 1)
+
+
+@triton.jit
+def load_run(pointers, live, row, rows, row_stride, x, width, step, N: tl.constexpr):
+    """N neighbouring pixels of `row`, from column `x` on. Those outside the image are zero."""
+    pointers += row * row_stride
+    live &= (row >= 0) & (row < rows)
+    run = ()
+    for j in tl.static_range(N):
+        inside = live & (x + j >= 0) & (x + j < width)
+        run += (tl.load(pointers + j * step, mask=inside, other=0.0),)
+    return run
+
+
+@triton.jit
+def weight_offsets(
+    ins, outs, tap, TAPS: tl.constexpr, IN: tl.constexpr, OUT: tl.constexpr, FLIP: tl.constexpr
+):
+    """Where the weight that joins channel `ins` to channel `outs`, of one group, is kept."""
+    if FLIP:
+        offsets = (ins * TAPS + (TAPS - 1 - tap)) * OUT + outs % OUT
+    else:
+        offsets = (outs * TAPS + tap) * IN + ins % IN
+    return offsets
+
+
+@triton.jit
+def store_depthwise_sums(partial, sums, channels, live, TAPS: tl.constexpr):
+    """Add up each tap's tile over its pixels, into `partial[channels, TAPS]`.
+
+    It is one store, because Triton's compile time grows with the number of accesses.
+    """
+    taps = tl.arange(0, 64 if TAPS > 32 else 32 if TAPS > 16 else 16)[:, None]
+    totals = tl.zeros((taps.shape[0], channels.shape[0]), tl.float32)
+    for tap in tl.static_range(TAPS):
+        totals = tl.where(taps == tap, tl.sum(sums[tap], 0, keep_dims=True), totals)
+    tl.store(
+        partial + (channels[None, :] * TAPS + taps), totals, mask=live[None, :] & (taps < TAPS)
+    )

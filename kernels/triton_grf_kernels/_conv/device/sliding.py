@@ -9,24 +9,11 @@ PACK neighbouring groups share one block-diagonal weight tile, so that a pixel's
 wide load even when a group has only a few. Weights are dense and channels-last.
 """
 
-import triton
 import triton.language as tl
 
-from .shared import as_index, has_nan, kernel, load_bias, multiple, rows_feeding
+from .shared import as_index, has_nan, kernel, load_bias, multiple, rows_feeding, weight_offsets
 
 _REPAIR_COLUMNS = tl.constexpr(8)
-
-
-@triton.jit
-def _weight_offsets(
-    ins, outs, tap, TAPS: tl.constexpr, IN: tl.constexpr, OUT: tl.constexpr, FLIP: tl.constexpr
-):
-    """Where the weight that joins channel `ins` to channel `outs`, of one group, is kept."""
-    if FLIP:
-        offsets = (ins * TAPS + (TAPS - 1 - tap)) * OUT + outs % OUT
-    else:
-        offsets = (outs * TAPS + tap) * IN + ins % IN
-    return offsets
 
 
 @kernel(pointers=4)
@@ -57,7 +44,7 @@ def conv_slide(
     joined = ((ins // IN)[:, None] == (outs // OUT)[None, :]) & in_live[:, None] & out_live[None, :]
     taps = ()
     for tap in tl.static_range(R * S):
-        offsets = _weight_offsets(ins[:, None], outs[None, :], tap, R * S, IN, OUT, FLIP)
+        offsets = weight_offsets(ins[:, None], outs[None, :], tap, R * S, IN, OUT, FLIP)
         taps += (tl.load(weight + offsets, mask=joined, other=0.0),)
 
     column = first_column + tl.arange(0, BLOCK_M)
@@ -114,7 +101,7 @@ def conv_slide(
                     y = out_row - pad_h + term // (S * IN)
                     x = part % dst_w - pad_w + term // IN % S
                     channel = outs // OUT * IN + term % IN
-                    at = _weight_offsets(channel, outs, term // IN, R * S, IN, OUT, FLIP)
+                    at = weight_offsets(channel, outs, term // IN, R * S, IN, OUT, FLIP)
                     factor = tl.load(weight + at, mask=out_live, other=0.0)
                     value = tl.load(
                         src + (part // dst_w * src_sn + y * src_sh + x * SRC_SW + channel[None, :]),
@@ -180,5 +167,5 @@ def conv_slide_weight(
     joined = ((outs // OUT)[:, None] == (ins // IN)[None, :]) & out_live[:, None] & in_live[None, :]
     partial += split * (GROUPS * OUT * R * S * IN)
     for tap in tl.static_range(R * S):
-        offsets = _weight_offsets(ins[None, :], outs[:, None], tap, R * S, IN, OUT, False)
+        offsets = weight_offsets(ins[None, :], outs[:, None], tap, R * S, IN, OUT, False)
         tl.store(partial + offsets, sums[tap % S * R + tap // S], mask=joined)

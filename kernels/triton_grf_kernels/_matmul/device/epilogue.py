@@ -26,6 +26,7 @@ RAGGED_BATCH = tl.constexpr(1 << 13)
 # The two launches of split-K.
 WRITE_PARTIALS = tl.constexpr(1 << 14)
 SUM_PARTIALS = tl.constexpr(1 << 15)
+ALPHA = tl.constexpr(1 << 16)
 
 
 @triton.jit

@@ -11,6 +11,7 @@ from .dot import add_product
 from .epilogue import (
     A_SCALE,
     ADD_C,
+    ALPHA,
     AUX,
     B_SCALE,
     BIAS,
@@ -68,14 +69,16 @@ def _zero_fill(d, first_item, first_row, batch, m, n, d_batch, d_row, d_col, IND
         store_tile(zeros, base, row, tile % across * _FILL_COLS, m, n, d_row, d_col, INDEX)
 
 
-@triton.jit
+# A build serves every M, so a growing batch of tokens meets no compiler.
+@triton.jit(do_not_specialize=["m_units", "splits", "steps_per_split"])
 def matmul_kernel(
     a, b, d, bias, group_sizes, aux, c, a_scale, b_scale, c_scale, d_scale, d_amax,
     partials, d_tiles, aux_tiles,
-    alpha, beta, flags, batch, m, n, k, groups, splits, steps_per_split,
+    alpha, beta, flags, batch, m_units, n, k, groups, splits, steps_per_split,
     a_batch, a_row, a_col, b_batch, b_row, b_col, c_batch, c_row, c_col, d_batch, d_row, d_col,
     bias_batch, a_scale_step, b_scale_step, b_scale_batch,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr, GROUPS: tl.constexpr,
+    M_UNIT: tl.constexpr,
     A_ACCESS: tl.constexpr, B_ACCESS: tl.constexpr, C_ACCESS: tl.constexpr, D_ACCESS: tl.constexpr,
     A_BY_COLUMNS: tl.constexpr, B_BY_COLUMNS: tl.constexpr,
     PERSISTENT: tl.constexpr, INDEX: tl.constexpr, PRECISION: tl.constexpr, SUM: tl.constexpr,
@@ -84,8 +87,9 @@ def matmul_kernel(
     """`flags` may be a constant, and then a pointer that it leaves unused may be None.
 
     `aux` is laid out as `d` is; `d_tiles` and `aux_tiles`, unless None, are their descriptors.
-    `partials` is [batch, splits, m, n], packed.
+    `partials` is [batch, splits, m, n], packed. M_UNIT divides m, for wide accesses along it.
     """
+    m = m_units * M_UNIT
     tiles_m = tl.cdiv(m, BLOCK_M)
     tiles_n = tl.cdiv(n, BLOCK_N)
     items = batch
@@ -184,7 +188,8 @@ def matmul_kernel(
             )  # fmt: skip
         else:
             x = sums if d.dtype.element_ty == tl.int32 else sums.to(tl.float32)
-            x *= tl.cast(alpha, x.dtype)
+            if flags & ALPHA:
+                x *= tl.cast(alpha, x.dtype)
             if flags & A_SCALE:
                 x *= load_vector(a_scale, row, m, a_scale_step, BLOCK_M).to(x.dtype)[:, None]
             if flags & B_SCALE:

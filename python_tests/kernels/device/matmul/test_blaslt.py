@@ -35,7 +35,7 @@ def operands_of(config, device):
     return [whole(*x.shape, dtype=x.dtype, device=device) for x in (config.a, config.b, config.d)]
 
 
-SKINNY = config_of(3, 21, 4100)
+SKINNY = config_of(3, 21, 16400)
 TINY = config_of(5, 6, 7)
 
 
@@ -53,7 +53,11 @@ def clock(monkeypatch):
 
 
 def test_a_device_has_one_handle(device):
-    assert BlasLt.get() is BlasLt.get(device.type) is BlasLt.get(torch.empty(0, device=device))
+    assert (
+        BlasLt.get()
+        is BlasLt.get(str(device).partition(":")[0])
+        is BlasLt.get(torch.empty(0, device=device))
+    )
     assert BlasLt.get().device == device
     assert BlasLt.get("meta").plan(TINY) is not BlasLt.get().plan(TINY)
     with pytest.raises(TypeError, match=r"BlasLt\.get"):

@@ -99,13 +99,29 @@ def test_many_groups(device):
 
 @pytest.mark.parametrize("ragged", ["m", "k"])
 def test_a_specialised_kernel(device, ragged):
-    check_plan(device, ragged, [70, 0, 3, 65], (144, 80, 144))
+    check_plan(device, ragged, [70, 0, 3, 65], (160, 96, 160))
 
 
 @MODES
 def test_every_algorithm(gpu, ragged):
     sizes = [2, 0, 1] if ragged == "batch" else [300, 0, 1, 129, -4, 128, 257]
     check_plan(gpu, ragged, sizes, (904, 2312, 904), every_algorithm=True)
+
+
+@MODES
+@pytest.mark.parametrize("per_tensor", [False, True])
+def test_scales(either, ragged, per_tensor):
+    sizes = [1, 0, 2] if ragged == "batch" else [7, 0, 10]
+    a, b, _ = grouped_operands(ragged, 3, 20, 11, 19, dtype=torch.int8, device=either)
+    shapes = ((1,), ()) if per_tensor else ((20,), (3, 11) if ragged == "m" else (11,))
+    a_scale, b_scale = (2.0 ** torch.randint(-3, 4, shape, device=either) for shape in shapes)
+    result = grouped_matmul(
+        a, b, on(either, sizes), ragged=ragged, a_scale=a_scale, b_scale=b_scale
+    )
+    columns = torch.atleast_1d(exact(b_scale)).unsqueeze(-2)
+    scaled = exact(a) * exact(a_scale)[:, None], exact(b) * columns
+    assert result.dtype == torch.bfloat16
+    assert_matches(result, grouped_answer(*scaled, sizes, ragged))
 
 
 def test_c_and_aux_in_a_grouped_plan(either):
@@ -165,6 +181,7 @@ def test_graph_replay_follows_the_sizes(gpu, ragged):
         ({"group_sizes": torch.ones(2)}, TypeError, "group_sizes must be torch.int32"),
         ({"group_sizes": torch.ones(2, 1).int()}, ValueError, r"shape \(G,\)"),
         ({"group_sizes": torch.ones(5000).int()}, ValueError, "0 to 4096 groups"),
+        ({"a_scale": torch.ones(4)}, TypeError, "scales need int8 or fp8"),
         ({"bias": torch.ones(3, 6)}, ValueError, r"bias must have shape \(2, 6\)"),
         ({"bias": torch.ones(2, 6), "ragged": "batch"}, ValueError, "share one bias"),
     ],

@@ -5,7 +5,8 @@ import torch
 
 from support.kernel_runs import captured, recorded_launches
 from support.matmul_cases import ACTIVATIONS, assert_matches, exact, whole
-from triton_grf_kernels import grouped_matmul, matmul
+from triton_grf_kernels import grouped_matmul, matmul, warm_up_matmul
+from triton_grf_kernels._matmul.device.product import general_matmul_kernel, matmul_kernel
 
 
 def leaves(device, *shapes):
@@ -82,6 +83,28 @@ def test_row_scales_follow_leading_dimensions_and_vectors_may_be_strided(either)
     assert_matches(matmul(a, b, a_scale=scale, bias=bias), answer)
 
 
+def test_a_weights_gradient_comes_in_the_weights_own_layout(either):
+    x, weight, experts = leaves(either, (5, 7), (6, 7), (2, 6, 7))
+    sizes = torch.tensor([2, 3], device=either)
+    total = matmul(x, weight.T).sum() + grouped_matmul(x, experts.mT, sizes).sum()
+    gradients = torch.autograd.grad(total, (weight, experts))
+    assert [each.is_contiguous() for each in gradients] == [True, True]
+    rows = torch.stack([exact(x).sum(0), exact(x)[:2].sum(0), exact(x)[2:].sum(0)])[:, None]
+    assert_close(gradients, (rows[0].expand(6, 7), rows[1:].expand(2, 6, 7)))
+
+
+def test_after_a_warm_up_no_number_of_rows_needs_a_build(device, monkeypatch):
+    rows, side = (4200, 1024) if device != torch.device("cpu") else (70, 160)
+    x, weight = whole(rows, side, device=device), whole(side, side, device=device)
+    warm_up_matmul(x, weight.T)
+    for kernel in matmul_kernel, general_matmul_kernel:
+        # The releases differ in which of the two the JIT calls.
+        for name in {"compile", "_do_compile"} & set(dir(kernel)):
+            monkeypatch.setattr(kernel, name, lambda *_, **__: pytest.fail("a kernel was built"))
+    for m in range(1, rows, 1 + rows // 23):
+        assert_matches(matmul(x[:m], weight.T), exact(x[:m]) @ exact(weight).T)
+
+
 def test_meta_tensors_give_shapes():
     a, b = torch.empty(4, 5, device="meta"), torch.empty(2, 5, 6, device="meta")
     assert matmul(a, b).shape == (2, 4, 6)
@@ -104,7 +127,7 @@ def test_torch_compile_with_dynamic_shapes(device):
         return grouped_matmul(hidden.flatten(0, 1), experts, sizes)
 
     # Inductor's own kernels for the gradient would be built by a C++ compiler on the CPU.
-    backend = "aot_eager" if device.type == "cpu" else "inductor"
+    backend = "aot_eager" if device == torch.device("cpu") else "inductor"
     compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend=backend)
     sizes = torch.tensor([2, 0, 5], dtype=torch.int32, device=device)
     for rows, stance in ((4, "default"), (9, "fail_on_recompile")):

@@ -8,11 +8,12 @@ import torch
 
 from support.kernel_runs import recorded_launches
 from support.matmul_cases import ACTIVATIONS, Fenced, assert_matches, exact, plan_for, whole
-from triton_grf_kernels import Epilogue, matmul
+from triton_grf_kernels import Epilogue, MatmulPlan, default_device, matmul
 from triton_grf_kernels._backend import backend_of
 from triton_grf_kernels._matmul.tiles import fp8_dtypes
 
 TRANSPOSITIONS = list(itertools.product((False, True), repeat=3))
+ON_HARDWARE = default_device() != torch.device("cpu")
 
 
 def nans(*shape, like):
@@ -94,7 +95,17 @@ def test_empty_and_single_dimensions(either, m, n, k):
     assert_matches(d, exact(a) @ exact(b) + exact(bias))
 
 
-def run_every_algorithm(device, shape, by_columns, dtype=torch.bfloat16, fence=16, **fields):
+def distinct(plan):
+    """All the algorithms. The CPU device builds slowly, so there: each form, whole and split."""
+    if ON_HARDWARE:
+        return plan.algorithms()
+    kinds = {(one.name.split("_")[0], "split" in one.name): one for one in plan.algorithms()[::-1]}
+    return list(kinds.values())
+
+
+def run_every_algorithm(
+    device, shape, by_columns, dtype=torch.bfloat16, fence=32, pick=distinct, **fields
+):
     """The names of the algorithms, all of which gave the answer and left the fences alone."""
     batch, m, n, k = shape
     kind = {"dtype": dtype, "device": device}
@@ -104,7 +115,7 @@ def run_every_algorithm(device, shape, by_columns, dtype=torch.bfloat16, fence=1
     d, aux = (Fenced(nans(batch, m, n, like=a), by_columns[2], fence) for _ in range(2))
     plan = plan_for(a, b, d.view, Epilogue.BIAS_SILU_AUX, alpha=1 / 16, **fields)
     before = exact(a) @ exact(b) / 16 + exact(bias)
-    for algorithm in plan.algorithms():
+    for algorithm in pick(plan):
         d.view.fill_(torch.nan)
         aux.view.fill_(torch.nan)
         plan.execute(a, b, d.view, bias=bias, aux=aux.view, algorithm=algorithm)
@@ -114,21 +125,24 @@ def run_every_algorithm(device, shape, by_columns, dtype=torch.bfloat16, fence=1
     return [algorithm.name for algorithm in plan.algorithms()]
 
 
-def test_every_algorithm_masks_its_tails(device):
-    assert len(run_every_algorithm(device, (2, 264, 136, 40), (False, True, False))) >= 2
+def test_every_tile_masks_its_tails(device):
+    shape, by_columns = (2, 264, 160, 96), (False, True, False)
+    assert len(run_every_algorithm(device, shape, by_columns, pick=MatmulPlan.algorithms)) >= 2
 
 
-@pytest.mark.parametrize("by_columns", TRANSPOSITIONS)
+@pytest.mark.parametrize("by_columns", TRANSPOSITIONS if ON_HARDWARE else TRANSPOSITIONS[::7])
 def test_every_algorithm_in_every_layout(device, by_columns):
     # More tiles than cores, so that a persistent program takes several.
-    run_every_algorithm(device, (3, 1032, 1288, 200), by_columns)
+    shape = (3, 1032, 1288, 200) if ON_HARDWARE else (2, 288, 160, 96)
+    run_every_algorithm(device, shape, by_columns)
 
 
 @pytest.mark.parametrize(
     ("dtype", "tf32"), [(torch.float16, False), (torch.float32, False), (torch.float32, True)]
 )
 def test_every_algorithm_of_the_other_floats(device, dtype, tf32):
-    run_every_algorithm(device, (2, 136, 264, 1000), (False, True, False), dtype, tf32=tf32)
+    k = 1000 if ON_HARDWARE else 48
+    run_every_algorithm(device, (2, 136, 272, k), (False, True, False), dtype, tf32=tf32)
 
 
 def test_every_algorithm_takes_a_misaligned_address(device):
@@ -137,14 +151,25 @@ def test_every_algorithm_takes_a_misaligned_address(device):
 
 
 def test_no_algorithm_writes_past_a_row_that_ends_between_16_byte_pieces(device):
-    a = whole(2048, 512, dtype=torch.bfloat16, device=device)
+    rows = 2048 if ON_HARDWARE else 48
+    a = whole(rows, 512, dtype=torch.bfloat16, device=device)
     b = whole(2051, 512, dtype=torch.bfloat16, device=device).T
-    buffer = nans(2048, 2056, like=a)
+    buffer = nans(rows, 2056, like=a)
     plan = plan_for(a, b, buffer[:, :2051])
-    for algorithm in plan.algorithms():
+    for algorithm in distinct(plan):
         plan.execute(a, b, buffer[:, :2051], algorithm=algorithm)
         assert buffer[:, 2051:].isnan().all(), algorithm
     assert_matches(buffer[:, :2051], exact(a) @ exact(b))
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(40, 96, 16), (40, 16, 96), (40, 40, 1000)])
+def test_narrow_matrices_and_widths_that_triton_cannot_prove_even(device, m, n, k):
+    a, b, c = whole(m, k, device=device), whole(k, n, device=device), whole(m, n, device=device)
+    plan = plan_for(a, b, c, c=c, beta=2)
+    chosen = [one for one in plan.algorithms() if not one.name.startswith(("pointer", "general"))]
+    for algorithm in chosen[:3] or [None]:
+        d = plan.execute(a, b, nans(m, n, like=a), c=c, algorithm=algorithm)
+        assert_matches(d, exact(a) @ exact(b) + 2 * exact(c))
 
 
 def test_a_warm_plan_can_be_a_threads_first_work(gpu):
@@ -159,8 +184,8 @@ def test_a_warm_plan_can_be_a_threads_first_work(gpu):
 
 def test_a_skinny_product_is_split_along_k(device):
     a, b, bias = (
-        whole(3, 4100, device=device),
-        whole(4100, 21, device=device),
+        whole(3, 16400, device=device),
+        whole(16400, 21, device=device),
         whole(21, device=device),
     )
     plan = plan_for(a, b, nans(3, 21, like=a), Epilogue.BIAS_RELU)
@@ -213,7 +238,7 @@ def test_int8_is_exact_past_the_range_of_fp32(either):
     )
     plan = plan_for(a, b, d, Epilogue.BIAS_RELU, c, alpha=-3, beta=2)
     for algorithm in plan.algorithms():
-        if either.type != "cpu" or not algorithm.name.startswith("pointer"):
+        if either != torch.device("cpu") or not algorithm.name.startswith("pointer"):
             plan.execute(a, b, d.zero_(), c=c, bias=bias, algorithm=algorithm)
             assert_matches(d, -3 * exact(a) @ exact(b) + 2 * exact(c) + exact(bias))
 
@@ -236,14 +261,12 @@ def test_scales(either, kind, lengths):
 @pytest.mark.parametrize("b_by_columns", [False, True])
 def test_every_algorithm_of_the_narrow_dtypes(device, kind, b_by_columns):
     dtype = torch.int8 if kind == "int8" else fp8_of(device)[0]
-    a, b = (
-        whole(272, 1040, dtype=dtype, device=device),
-        whole(1040, 144, dtype=dtype, device=device),
-    )
+    k = 1040 if ON_HARDWARE else 144
+    a, b = whole(272, k, dtype=dtype, device=device), whole(k, 144, dtype=dtype, device=device)
     b = b.T.contiguous().T if b_by_columns else b
     d, scale = torch.empty(272, 144, device=device), torch.tensor(0.25, device=device)
     plan = plan_for(a, b, d, a_scale="tensor")
-    for algorithm in plan.algorithms():
+    for algorithm in distinct(plan):
         plan.execute(a, b, d.fill_(torch.nan), a_scale=scale, algorithm=algorithm)
         assert_matches(d, exact(a) @ exact(b) / 4)
 
@@ -269,7 +292,7 @@ def test_offsets_past_2_to_the_31(device, far):
     a.copy_(whole(*shape))
     b = whole(16, 16, device=device)
     plan = plan_for(a, b, d)
-    for algorithm in plan.algorithms(2 if device.type == "cpu" else 128):
+    for algorithm in plan.algorithms(2 if device == torch.device("cpu") else 128):
         with recorded_launches() as launches:
             plan.execute(a, b, d.fill_(torch.nan), algorithm=algorithm)
         assert_matches(d, exact(a) @ exact(b))

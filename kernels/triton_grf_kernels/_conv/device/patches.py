@@ -1,0 +1,194 @@
+# mypy: disable-error-code="assignment, no-untyped-def"
+"""Kernels for strides of 1 or 2 and a small 2D filter, in which each lane computes a patch.
+
+A lane fetches the window of `src` that its patch of `dst` needs, once, and takes every tap from
+there. Along an axis, place i of a patch and tap f read place (i * DOWN + f - PHASE) / UP of the
+window, where that is a whole number. Forward has UP = 1; backward-data has DOWN = 1 and a flipped
+filter. A patch is TALL * UP_H rows by UP_W columns.
+
+Without DOT the layer is depthwise, in any layout. With it, PACK groups share a block-diagonal
+weight tile as they do in `sliding`.
+"""
+
+import triton
+import triton.language as tl
+
+from .shared import (
+    as_index,
+    has_nan,
+    kernel,
+    load_bias,
+    load_run,
+    multiple,
+    store_depthwise_sums,
+    weight_offsets,
+)
+
+
+@triton.jit
+def _channels(pack, groups, EACH: tl.constexpr, PACK: tl.constexpr, BLOCK_C, VEC: tl.constexpr):
+    """A pack's channels, with EACH in a group, and which of them exist."""
+    lanes = tl.arange(0, BLOCK_C)
+    channels = pack * (PACK * EACH) + lanes
+    return channels, (lanes < PACK * EACH) & (channels < multiple(groups * EACH, VEC))
+
+
+@triton.jit
+def _patches(block, images, down, across, BLOCK_M: tl.constexpr):
+    """Each lane's image, the row and column of its patch, and whether there is one."""
+    patch = (block * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
+    image = patch // across // down
+    return image, patch // across % down, patch % across, image < images
+
+
+@triton.jit
+def _window(tensor, image, top, left, live, ROWS: tl.constexpr, COLS: tl.constexpr):
+    """The pixels from (top, left) on, row by row. `tensor` is as `_strided` gives it."""
+    base, channels, height, width, image_stride, row_stride, pixel_stride = tensor
+    pointers = base + (image * image_stride + left * pixel_stride + channels)
+    window = ()
+    for u in tl.static_range(ROWS):
+        window += load_run(
+            pointers, live, top + u, height, row_stride, left, width, pixel_stride, COLS
+        )
+    return window
+
+
+@triton.jit
+def _strided(base, channels, height, width, sn, sc, sh, sx, VEC: tl.constexpr, WIDE: tl.constexpr):
+    offsets = (as_index(channels, WIDE) * sc)[None, :]
+    pixel_stride = multiple(tl.cast(sx, tl.int32), VEC)
+    return base, offsets, height, width, multiple(sn, VEC), multiple(sh, VEC), pixel_stride
+
+
+@triton.jit
+def _compute(
+    source, target, taps, shift, in_live, out_live, split, splits, images, first_h, first_w,
+    R: tl.constexpr, S: tl.constexpr, UP_H: tl.constexpr, UP_W: tl.constexpr,
+    DOWN_H: tl.constexpr, DOWN_W: tl.constexpr, PHASE_H: tl.constexpr, PHASE_W: tl.constexpr,
+    TALL: tl.constexpr, BLOCK_M: tl.constexpr, DOT: tl.constexpr,
+):  # fmt: skip
+    """Write this program's share of the patches. Returns the sum of their tiles."""
+    ROWS: tl.constexpr = ((TALL * UP_H - 1) * DOWN_H + R - 1 - PHASE_H) // UP_H + 1
+    COLS: tl.constexpr = ((UP_W - 1) * DOWN_W + S - 1 - PHASE_W) // UP_W + 1
+    dst, outs, dst_h, dst_w, dst_sn, dst_sh, dst_sx = target
+    down, across = tl.cdiv(dst_h, TALL * UP_H), tl.cdiv(dst_w, UP_W)
+    zero = tl.zeros((BLOCK_M, shift.shape[1]), tl.float32)
+    everything = zero
+    for block in range(
+        split, tl.cdiv(tl.cast(images, split.dtype) * down * across, BLOCK_M), splits
+    ):
+        image, y, x, live = _patches(block, images, down, across, BLOCK_M)
+        top, left = y * (TALL * DOWN_H) + first_h, x * DOWN_W + first_w
+        window = _window(source, image, top, left, live & in_live[None, :], ROWS, COLS)
+        for i in tl.static_range(TALL * UP_H):
+            for j in tl.static_range(UP_W):
+                total = zero
+                for r in tl.static_range((PHASE_H + i * (UP_H - 1)) % UP_H, R, UP_H):
+                    for s in tl.static_range((PHASE_W + j * (UP_W - 1)) % UP_W, S, UP_W):
+                        pixels = window[
+                            (i * DOWN_H + r - PHASE_H) // UP_H * COLS
+                            + (j * DOWN_W + s - PHASE_W) // UP_W
+                        ]
+                        if DOT:
+                            total = tl.dot(pixels, taps[r * S + s], total)
+                        else:
+                            total += pixels.to(tl.float32) * taps[r * S + s]
+                row, col = y * (TALL * UP_H) + i, x * UP_W + j
+                tl.store(
+                    dst + (image * dst_sn + row * dst_sh + col * dst_sx + outs),
+                    (total + shift).to(dst.dtype.element_ty),
+                    mask=live & (row < dst_h) & (col < dst_w) & out_live[None, :],
+                )
+                everything += total
+    return everything
+
+
+@kernel(pointers=4)
+def conv_patch(
+    src, weight, bias, dst, has_bias, splits, images, groups, first_h, first_w,
+    src_h, src_w, src_sn, src_sc, src_sh, src_sx, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx,
+    R: tl.constexpr, S: tl.constexpr, UP_H: tl.constexpr, UP_W: tl.constexpr,
+    DOWN_H: tl.constexpr, DOWN_W: tl.constexpr, PHASE_H: tl.constexpr, PHASE_W: tl.constexpr,
+    IN: tl.constexpr, OUT: tl.constexpr, PACK: tl.constexpr, FLIP: tl.constexpr, DOT: tl.constexpr,
+    TALL: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, VEC: tl.constexpr,
+    WIDE: tl.constexpr,
+):  # fmt: skip
+    """Forward or, with FLIP, backward-data. The first window starts at `first_h, first_w`."""
+    packs = tl.cdiv(groups, PACK)
+    pack, split = tl.program_id(0) % packs, as_index(tl.program_id(0) // packs, WIDE)
+    ins, in_live = _channels(pack, groups, IN, PACK, BLOCK_C, VEC)
+    outs, out_live = _channels(pack, groups, OUT, PACK, BLOCK_C, VEC)
+    source = _strided(src, ins, src_h, src_w, src_sn, src_sc, src_sh, src_sx, VEC, WIDE)
+    target = _strided(dst, outs, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx, VEC, WIDE)
+    shift = load_bias(bias, outs, out_live, has_bias)[None, :]
+    joined = ((ins // IN)[:, None] == (outs // OUT)[None, :]) & in_live[:, None] & out_live[None, :]
+    taps = ()
+    for tap in tl.static_range(R * S):
+        if DOT:
+            at = weight_offsets(ins[:, None], outs[None, :], tap, R * S, IN, OUT, FLIP)
+            taps += (tl.load(weight + at, mask=joined, other=0.0),)
+        else:
+            at = weight_offsets(ins[None, :], outs[None, :], tap, R * S, 1, 1, FLIP)
+            taps += (tl.load(weight + at, mask=out_live[None, :], other=0.0).to(tl.float32),)
+    everything = _compute(
+        source, target, taps, shift, in_live, out_live, split, splits, images, first_h, first_w,
+        R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M, DOT,
+    )  # fmt: skip
+    if DOT and PACK > 1:  # noqa: SIM102 (the first test is made at compile time)
+        # The tile's zeros turn one group's Inf or NaN into NaN in its neighbours: redo each alone.
+        if has_nan(everything):
+            tl.debug_barrier()
+            for group in range(pack * PACK, pack * PACK + PACK):
+                _compute(
+                    source, target, taps, shift, in_live & (ins // IN == group),
+                    out_live & (outs // OUT == group), split, splits, images, first_h, first_w,
+                    R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M, DOT,
+                )  # fmt: skip
+
+
+@kernel(pointers=3)
+def conv_patch_weight(
+    src, dst, partial, splits, images, groups, first_h, first_w,
+    src_h, src_w, src_sn, src_sc, src_sh, src_sx, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx,
+    R: tl.constexpr, S: tl.constexpr, DOWN_H: tl.constexpr, DOWN_W: tl.constexpr,
+    IN: tl.constexpr, OUT: tl.constexpr, PACK: tl.constexpr, DOT: tl.constexpr, TALL: tl.constexpr,
+    BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, VEC: tl.constexpr, WIDE: tl.constexpr,
+):  # fmt: skip
+    """Backward-weight from input `src` and output gradient `dst`, as `splits` partial sums."""
+    packs = tl.cdiv(groups, PACK)
+    pack, split = tl.program_id(0) % packs, as_index(tl.program_id(0) // packs, WIDE)
+    ins, in_live = _channels(pack, groups, IN, PACK, BLOCK_C, VEC)
+    outs, out_live = _channels(pack, groups, OUT, PACK, BLOCK_C, VEC)
+    source = _strided(src, ins, src_h, src_w, src_sn, src_sc, src_sh, src_sx, VEC, WIDE)
+    target = _strided(dst, outs, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx, VEC, WIDE)
+    down = tl.cdiv(dst_h, TALL)
+    sums = (tl.zeros((BLOCK_C if DOT else BLOCK_M, BLOCK_C), tl.float32),) * (R * S)
+    for block in range(split, tl.cdiv(as_index(images, WIDE) * down * dst_w, BLOCK_M), splits):
+        image, y, x, live = _patches(block, images, down, dst_w, BLOCK_M)
+        gradients = _window(target, image, y * TALL, x, live & out_live[None, :], TALL, 1)
+        window = _window(
+            source, image, y * (TALL * DOWN_H) + first_h, x * DOWN_W + first_w,
+            live & in_live[None, :], (TALL - 1) * DOWN_H + R, S,
+        )  # fmt: skip
+        updated = ()
+        for tap in tl.static_range(R * S):
+            total = sums[tap]
+            for i in tl.static_range(TALL):
+                pixels = window[i * DOWN_H * S + tap]
+                if DOT:
+                    total = tl.dot(tl.trans(gradients[i]), pixels, total)
+                else:
+                    total += gradients[i].to(tl.float32) * pixels.to(tl.float32)
+            updated += (total,)
+        sums = updated
+
+    partial += split * groups * (OUT * R * S * IN)
+    if DOT:
+        joined = (outs // OUT)[:, None] == (ins // IN)[None, :]
+        joined &= out_live[:, None] & in_live[None, :]
+        for tap in tl.static_range(R * S):
+            at = weight_offsets(ins[None, :], outs[:, None], tap, R * S, IN, OUT, False)
+            tl.store(partial + at, sums[tap], mask=joined)
+    else:
+        store_depthwise_sums(partial, sums, outs, out_live, R * S)

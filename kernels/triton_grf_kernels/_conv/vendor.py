@@ -1,0 +1,31 @@
+"""The three directions by the vendor's library, through PyTorch."""
+
+from __future__ import annotations
+
+import torch
+
+from .problem import ConvProblem
+
+
+def takes(problem: ConvProblem) -> bool:
+    """Other padding would cost a copy, and the libraries crawl on tensors past 2**31 elements."""
+    return problem.index_bits == 32 and all(before == after for before, after in problem.padding)
+
+
+def compute(
+    problem: ConvProblem,
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    y: torch.Tensor,
+    bias: torch.Tensor | None,
+) -> torch.Tensor:
+    """A new tensor with the direction's result. The one it stands for only gives its layout."""
+    padding = [before for before, _ in problem.padding]
+    geometry = problem.stride, padding, problem.dilation, False, [0] * problem.rank, problem.groups
+    with torch._C._DisableAutocast():
+        if problem.direction == "forward":
+            return torch.convolution(x, weight, bias, *geometry)
+        for_x = problem.direction == "backward_data"
+        wanted = [for_x, not for_x, False]
+        gradients = torch.ops.aten.convolution_backward(y, x, weight, None, *geometry, wanted)
+    return gradients[0 if for_x else 1]
