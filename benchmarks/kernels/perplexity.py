@@ -1,0 +1,45 @@
+"""A language model's perplexity before and after `smooth_and_quantize`. Needs `transformers`.
+
+The text is the language reference that ships with Python. Its first windows calibrate, and the
+next ones are scored.
+"""
+
+import argparse
+import copy
+from pydoc_data.topics import topics
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from triton_grf_kernels import backend, default_device
+from triton_grf_kernels.nn import smooth_and_quantize
+
+WINDOW_TOKENS, CALIBRATION_WINDOWS, SCORED_WINDOWS = 256, 4, 16
+
+
+@torch.no_grad()
+def perplexity(model: torch.nn.Module, windows: torch.Tensor) -> float:
+    return torch.stack([model(ids, labels=ids).loss for ids in windows]).mean().exp().item()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", default="distilbert/distilgpt2")
+    name = parser.parse_args().model
+    model = AutoModelForCausalLM.from_pretrained(name).to(default_device())
+    text = " ".join(" ".join(topics.values()).split())
+    tokens = WINDOW_TOKENS * (CALIBRATION_WINDOWS + SCORED_WINDOWS)
+    ids = AutoTokenizer.from_pretrained(name)(text, truncation=True, max_length=tokens).input_ids
+    windows = torch.tensor(ids, device=default_device()).view(-1, 1, WINDOW_TOKENS)
+    calibration, scored = windows.split([CALIBRATION_WINDOWS, SCORED_WINDOWS])
+    before = perplexity(model, scored)
+    print(f"{name} on the {backend()} backend, unquantised: {before:.2f}")
+    for alpha in (0.5, None):
+        after = perplexity(
+            smooth_and_quantize(copy.deepcopy(model), list(calibration), alpha), scored
+        )
+        print(f"W8A8, alpha={alpha}: {after:.2f} ({after / before - 1:+.1%})")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,134 @@
+"""The kernel set put into models."""
+
+import copy
+import runpy
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+
+from support.kernel_runs import captured
+from triton_grf_kernels import recorded_algorithms
+from triton_grf_kernels.nn import W8A8Linear, smooth_and_quantize, swap_grouped_convs
+
+MOE_EXAMPLE = str(Path(__file__).parents[3] / "examples" / "moe_w8a8.py")
+
+
+class Conv1D(nn.Module):
+    """A linear layer with a transposed weight, as in Transformers' GPT-2."""
+
+    def __init__(self, nf, nx):
+        super().__init__()
+        self.nf = nf
+        self.weight = nn.Parameter(torch.randn(nx, nf) / 6)
+        self.bias = nn.Parameter(torch.randn(nf))
+
+    def forward(self, x):
+        return x @ self.weight + self.bias
+
+
+def mlp(device):
+    return nn.Sequential(nn.Linear(32, 48), nn.Dropout(), nn.ReLU(), Conv1D(24, 48)).to(device)
+
+
+def error(found, wanted):
+    return ((found.float() - wanted).norm() / wanted.norm()).item()
+
+
+def test_smoothing_tames_an_outlier_channel(either):
+    model, x = mlp(either).eval(), torch.randn(3, 20, 32, device=either)
+    x[..., 5] *= 200
+    model[0].weight.data[:, 5] /= 200
+    smoothed, plain = (smooth_and_quantize(copy.deepcopy(model), [x], a) for a in (0.5, None))
+    assert [type(layer) is W8A8Linear for layer in smoothed] == [True, False, False, True]
+    assert error(smoothed(x), model(x)) < 0.01 < 0.05 < error(plain(x), model(x))
+
+
+def test_layers_survive_casts_state_dict_and_torch_compile(device):
+    x = torch.randn(2, 5, 32, device=device)
+    model = smooth_and_quantize(mlp(device), [(x,), {"input": 2 * x}])
+    assert model.training
+    wanted = model.eval()(x)
+    other = smooth_and_quantize(mlp(device), [x + 1]).eval()
+    other.load_state_dict(model.state_dict())
+    assert torch.equal(other(x), wanted)
+    backend = "aot_eager" if device == torch.device("cpu") else "inductor"
+    assert torch.equal(torch.compile(other, fullgraph=True, backend=backend)(x), wanted)
+    other.half().to("cpu", torch.bfloat16).to(device)
+    assert torch.equal(other[0].smooth_scale, model[0].smooth_scale)
+    found = other(x.bfloat16())
+    assert found.dtype == torch.bfloat16 and error(found, wanted) < 0.02
+
+
+def test_tied_unreached_and_repeated_layers(either):
+    shared = nn.Linear(8, 8)
+    model = nn.Sequential(nn.Embedding(8, 8), shared, shared, nn.Linear(8, 8, bias=False))
+    model[3].weight, model[0].spare = model[0].weight, nn.Linear(8, 8)
+    smooth_and_quantize(model.to(either), [torch.arange(8, device=either)])
+    assert type(model[1]) is W8A8Linear and model[1] is model[2]
+    assert type(model[3]) is type(model[0].spare) is nn.Linear
+    assert type(smooth_and_quantize(nn.Linear(8, 8), [torch.zeros(1, 8)])) is W8A8Linear
+
+
+def test_pytorchs_encoder_calls_the_new_layers(either):
+    layer = nn.TransformerEncoderLayer(32, 2, 48, batch_first=True)
+    model, x = nn.TransformerEncoder(layer, 1).to(either).eval(), torch.randn(2, 5, 32).to(either)
+    with torch.no_grad():
+        wanted = model(x)
+        smooth_and_quantize(model, [x])
+        with recorded_algorithms() as ran:
+            assert error(model(x), wanted) < 0.02
+    assert len(ran) == 2
+
+
+@pytest.mark.parametrize(
+    ("batches", "alpha", "kind", "words"),
+    [
+        ([], 0.5, ValueError, "no batch reached"),
+        (torch.ones(2, 32), 0.5, TypeError, "put it in a list"),
+        ([torch.ones(2, 32)], 1.5, ValueError, "alpha must be from 0 to 1"),
+        ([torch.full((2, 32), torch.inf)], 0.5, ValueError, "layer '0' got NaN or infinity"),
+        ([torch.ones(2, 31)], 0.5, RuntimeError, "cannot be multiplied"),
+    ],
+)
+def test_bad_calibration_leaves_the_model_as_it_was(batches, alpha, kind, words):
+    model = mlp("cpu")
+    with pytest.raises(kind, match=words):
+        smooth_and_quantize(model, batches, alpha)
+    assert type(model[0]) is nn.Linear and model[0].training and not model[0]._forward_pre_hooks
+
+
+def test_swapped_convolutions_keep_their_parameters_and_results(device):
+    model = nn.Sequential(
+        nn.Conv2d(10, 6, (3, 2), (2, 1), groups=2),
+        nn.Conv2d(6, 6, 1),
+        nn.Conv2d(6, 6, 3, padding=1, groups=2, padding_mode="reflect"),
+    )
+    original, x = copy.deepcopy(model), torch.randn(2, 10, 6, 7)
+    parameters = list(model.to(device).parameters())
+    assert swap_grouped_convs(model, triton_only=True) is model
+    assert list(map(id, model.parameters())) == list(map(id, parameters))
+    with recorded_algorithms() as ran:
+        copy.deepcopy(model)(x.to(device))
+        model(x.to(device)).sum().backward()
+    original(x).sum().backward()
+    assert [op for op, _ in ran] == ["grouped_conv"] * 2 + ["grouped_conv_backward_weight"]
+    found, wanted = ([p.grad.cpu() for p in each.parameters()] for each in (model, original))
+    torch.testing.assert_close(found, wanted, rtol=1e-2, atol=1e-2)
+
+
+def test_the_moe_example_is_right(device, capsys):
+    runpy.run_path(MOE_EXAMPLE, run_name="__main__")
+    assert "relative error against float32: 0.0" in capsys.readouterr().out
+
+
+def test_the_moe_example_never_waits_for_the_device(gpu):
+    example = runpy.run_path(MOE_EXAMPLE)
+    x, gates = torch.randn(24, 64, device=gpu), torch.rand(24, 2, device=gpu)
+    ids = torch.randint(4, (24, 2), device=gpu)
+    layer = example["quantise"](torch.randn(4, 64, 64, device=gpu), torch.ones(4, 64, device=gpu))
+    replay, result = captured(gpu, lambda: example["moe"](x, ids, gates, layer, layer))
+    ids.random_(4)
+    replay()
+    assert torch.equal(result, example["moe"](x, ids, gates, layer, layer))
