@@ -8,6 +8,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from triton.language.extra import libdevice
 
 from support.cpu_device import executing, fresh
 from triton_grf._cpu.check import findings
@@ -72,6 +73,19 @@ def test_a_helper_is_reported_on_its_own_line(found):
     assert [(each.kernel, each.line) for each in found] == [
         ("caller", copy.fn.__code__.co_firstlineno + 3)
     ]
+
+
+def test_the_math_librarys_tables_are_no_finding(found):
+    @triton.jit
+    def hyperbolic(data):
+        index = tl.arange(0, 128)
+        tl.store(data + index, libdevice.tanh(tl.load(data + index)))
+
+    data = torch.linspace(-2, 2, 128)
+    expected = data.tanh()
+    hyperbolic[(1,)](data)
+    assert found == []
+    torch.testing.assert_close(data, expected)
 
 
 @triton.jit(noinline=True)

@@ -120,6 +120,28 @@ def test_llvms_bfloat_type():
         assert torch.equal(data, sums * sums)
 
 
+LOOK_UP = """; {"num_warps": 1, "threads_per_warp": 4, "shared": 0, "signature": {"data": "*i16"}}
+target triple = "spir64-unknown-unknown"
+declare spir_func i64 @_Z12get_local_idj(i32)
+declare spir_func void @_Z7barrierj(i32)
+define spir_kernel void @look_up(ptr addrspace(1) %data) {
+  %item = call spir_func i64 @_Z12get_local_idj(i32 0)
+  %index = trunc i64 %item to i8
+  %entry = extractelement <4 x i16> <i16 5, i16 3, i16 8, i16 1>, i8 %index
+  call spir_func void @_Z7barrierj(i32 1)
+  %at = getelementptr i16, ptr addrspace(1) %data, i64 %item
+  store i16 %entry, ptr addrspace(1) %at, align 2
+  ret void
+}
+"""
+
+
+def test_each_work_item_keeps_its_entry_of_a_table_as_fp4_needs():
+    data = torch.zeros(4, dtype=torch.int16)
+    launcher_of("look_up", LOOK_UP, Mode.PLAIN)(data)
+    assert data.tolist() == [5, 3, 8, 1]
+
+
 def record():
     from triton.tools.tensor_descriptor import TensorDescriptor
 

@@ -25,6 +25,8 @@ class Limit:
     complaint: str
     value: Callable[[block_io.Access], Value]
     holds: Callable[[Value, block_io.Access], Value]
+    # Triton, and not the program, decides it for a tensor of pointers.
+    can_be_made_up: bool = False
 
 
 LIMITS = (
@@ -37,6 +39,7 @@ LIMITS = (
         "a width of {} B, where the hardware needs a multiple of 4 from 64 B to 2^24 B",
         lambda access: access.width_bytes,
         lambda width, _: (width >= 64) & (width <= _MOST) & (width & 3).equals(0),
+        can_be_made_up=True,
     ),
     Limit(
         "a width of {} B, which is more than its pitch",
@@ -177,7 +180,8 @@ def define_block(name: str, call: Call, lanes: int, guard_for: Callable[[Shape],
         value = limit.value(access)
         with body.when(~limit.holds(value, access)):
             detail = value.cast("zext", _WORD) * len(LIMITS) + index
-            note(site, Fault.BLOCK_IO, access.base.cast("ptrtoint", _WORD), detail)
+            weight = body.constant(_WORD, 1 if limit.can_be_made_up else 2)
+            note(site, Fault.BLOCK_IO, access.base.cast("ptrtoint", _WORD), detail, weight)
 
     def guard(pointer: Value, stored: Value | None) -> Value:
         kind = f"i{8 * access.block.element_bytes}"

@@ -36,12 +36,13 @@ class _Instrumenter:
         self.blocks: dict[tuple[str, ...], Body] = {}
         self._count = 0
 
-    def _site(self, action: str, pointer: str) -> str:
+    def _site(self, action: str, pointer: str, *, is_block: bool = False) -> str:
         file, number = self._lines.place(self._nearby)
         spare = self._spare.get((file, number), MOST_WARPS) if action == "load" else 0
         parameters = self._pointers.parameters_behind(pointer)
         other_file = "" if file == self._lines.kernel_file else file
-        site = Site(action, other_file, number, parameters, spare)
+        made_up = is_block and self._pointers.is_from_one_lane(pointer)
+        site = Site(action, other_file, number, parameters, spare, made_up)
         return f"i64 {self.sites.setdefault(site, len(self.sites))}"
 
     def _guard_for(self, shape: Shape) -> str:
@@ -56,6 +57,8 @@ class _Instrumenter:
         return f"{call}\n{line[:at]}{checked}{line[at + len(pointer) :]}"
 
     def _instruction(self, line: str, access: re.Match[str]) -> str:
+        if self._pointers.is_into_table(access["pointer"]):
+            return line
         opcode, alignment = access["opcode"], int(access["alignment"])
         stored = operands(access["first"]) if opcode == "store" else []
         kind = stored[0].kind if stored else access["operand"] or access["first"]
@@ -88,7 +91,8 @@ class _Instrumenter:
                 return line
         base = next(each for each in call.arguments if each.kind in (GLOBAL, "i64"))
         action = "store" if re.search("(?i)write|store", call.name) else "load"
-        arguments = ", ".join([*map(str, call.arguments), self._site(action, base.name)])
+        site = self._site(action, base.name, is_block=True)
+        arguments = ", ".join([*map(str, call.arguments), site])
         target = f"{found['target']} = " if found["target"] else ""
         return f"  {target}call spir_func {call.result} @{self.blocks[key].name}({arguments})"
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote_to_bytes
 
 from ..llvm.calls import operands, split
 
-_NAME = r'%(?:[\w.$-]+|"[^"]*")'
+_NAME = r'[%@](?:[\w.$-]+|"[^"]*")'
 _DEFINITION = re.compile(rf"^  ({_NAME}) = (?:tail )?(\w+) (.*)", re.MULTILINE)
 _INCOMING = re.compile(rf"\[ ({_NAME}), ")
 # An address passes through these, whole or in parts.
@@ -43,7 +43,7 @@ class Pointers:
         if opcode == "phi":
             return _INCOMING.findall(text)
         if opcode == "call" and "sub_group_shuffle" in text:
-            return re.findall(_NAME, text)[:1]
+            return re.findall(_NAME, text)[1:2]
         return re.findall(_NAME, text) if opcode in _CARRIERS else []
 
     def _is_foreign(self, name: str) -> bool:
@@ -60,6 +60,14 @@ class Pointers:
             reached |= new
             pending += new
         return reached
+
+    def is_into_table(self, name: str) -> bool:
+        """Whether it points into a variable of the module, as the math library's tables are."""
+        return any(each.startswith("@") for each in self._reached(name))
+
+    def is_from_one_lane(self, name: str) -> bool:
+        texts = (self._definitions.get(each, ("", ""))[1] for each in self._reached(name))
+        return any("sub_group_shuffle" in text for text in texts)
 
     def parameters_behind(self, name: str) -> tuple[int, ...] | None:
         """Positions of the kernel's parameters that it may be derived from. None if from others."""

@@ -108,6 +108,8 @@ class Site:
     parameters: tuple[int, ...] | None
     # A warp with any of these bits in its number loads a copy that nothing uses.
     spare_warps: int
+    # A 2D block access through a tensor of pointers, for which Triton makes up a surface.
+    has_made_up_surface: bool
 
 
 @dataclass(frozen=True)

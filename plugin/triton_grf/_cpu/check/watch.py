@@ -18,6 +18,8 @@ from .storages import Extent, every_extent, extent_of, holds_signed_address
 # Linux's MAP_NORESERVE: a page costs nothing until it is touched.
 _UNRESERVED = 0x4000
 _ALIGNMENT_WORDS = 16
+# An address of unknown origin is put down to a tensor that it misses by no more than this.
+_NEAR_BYTES = 4096
 _SIGNED_ADDRESS = (
     "`{}` holds addresses as int64. An XPU's are 2^63 or more, so putting `data_ptr()` in an int64 "
     "tensor raises there: make the table as torch.uint64"
@@ -120,7 +122,8 @@ class Watch:
     def _describe(self, index: int, fault: Fault, stamp: int, address: int, detail: int) -> Finding:
         site = self._plan.sites[index]
         extent = min(self._reach[index], key=lambda each: each.distance_bytes(address))
-        tensor = f"`{extent.name}`" if extent.name else "a tensor that is not an argument"
+        name, severity = extent.name, "error"
+        tensor = f"`{name}`" if name else "a tensor that is not an argument"
         signed = (address + 2**63) % 2**64 - 2**63
         element = (signed - extent.first_element) // extent.element_bytes
         text = f"{site.action} of element {element:,} of {tensor} "
@@ -129,17 +132,20 @@ class Watch:
             before = f"starts {extent.start - signed:,} B before"
             text += before if signed < extent.start else f"ends {excess:,} B past"
             text += f" its storage of {extent.size_bytes:,} B"
-            if self._reach[index] is self._everything:
-                text = f"address {address:#x} is in no tensor. By the nearest, the {text}"
+            is_far = extent.distance_bytes(address) > _NEAR_BYTES
+            if is_far and self._reach[index] is self._everything:
+                text, name = f"{site.action} at {address:#x}, which is in no tensor", None
         elif fault is Fault.MISALIGNED:
             text += f"is {address % detail} B off the {detail} B alignment that it was compiled for"
         elif fault is Fault.BLOCK_IO:
             value, limit = divmod(detail, len(LIMITS))
             text = f"2D block {site.action} of {tensor} has {LIMITS[limit].complaint.format(value)}"
+            if site.has_made_up_surface and LIMITS[limit].can_be_made_up:
+                text, severity = f"{text}. This Triton chose it for a tensor of pointers", "warning"
         else:
             text += self._race(fault, site, stamp, detail)
         kind, place = fault.name.lower().replace("_", "-"), (site.file or self._file, site.line)
-        return Finding(kind, self._kernel, *place, self._program_at(stamp), extent.name, text)
+        return Finding(kind, self._kernel, *place, self._program_at(stamp), name, text, severity)
 
     def findings(self) -> Iterator[Finding]:
         for index in range(len(self._plan.sites)):

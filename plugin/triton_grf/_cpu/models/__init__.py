@@ -42,7 +42,7 @@ def supply(
         location = "".join(re.findall(r", !dbg !\d+", line["notes"]))
         return f"  {target}call spir_func {call.result} @{bodies[key].name}({arguments}){location}"
 
-    llir = CALL.sub(redirect, llir)
+    llir = CALL.sub(redirect, built_ins.with_look_ups_as_calls(llir))
     # The runtime refuses a module that so much as declares what it lacks.
     llir = _DECLARATION.sub(lambda line: line[0] * (llir.count(line[1]) > 1), llir)
     additions = list(map(str, bodies.values()))

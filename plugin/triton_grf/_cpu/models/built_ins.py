@@ -1,12 +1,25 @@
-"""Small functions that Intel's GPU compiler has, and its CPU compiler does not."""
+"""Small things that Intel's GPU compiler has, and that its CPU compiler lacks or gets wrong."""
 
 from __future__ import annotations
+
+import re
 
 from ..llvm.calls import Call
 from ..llvm.emit import Body, Value
 from .model import Model
 
 _SPLIT_BARRIER = "intel_manageable_barrier_|__spirv_ControlBarrier(Arrive|Wait)INTEL"
+_LOOK_UP = re.compile(r"= extractelement (<(\d+) x (\w+)> .*, (i\d+) %[\w.]+)")
+
+
+def with_look_ups_as_calls(llir: str) -> str:
+    """Across a barrier, the CPU compiler gives every work-item the last one's `table[index]`."""
+    return _LOOK_UP.sub(r"= call spir_func \3 @look_up.\2.\3.\4(\1)", llir)
+
+
+def _look_up(body: Body, call: Call, lanes: int) -> None:
+    table, index = body.parameters
+    body.leave(body.compute(body.result, f"extractelement {table}, {index}"))
 
 
 def _correctly_rounded(body: Body, call: Call, lanes: int) -> None:
@@ -21,6 +34,7 @@ def _nothing(body: Body, call: Call, lanes: int) -> None:
 
 
 MODELS = (
+    Model(r"look_up\.", _look_up),
     Model("(sqrt|divide)_cr$", _correctly_rounded),
     # Triton's pipeliner keeps warps in step with these for the cache's sake. They order no data.
     Model(_SPLIT_BARRIER, _nothing),
