@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._core import log
-from .._triton.options import OPTION_NAMES
+from .._triton.options import NEEDS_BINARY_OPTION, OPTION_NAMES
 
 
 def _options_in(keywords: dict[str, Any], parameters: Iterable[str]) -> dict[str, Any]:
@@ -117,4 +117,6 @@ def compile_options(create: Any, autotuner: Any, config: Any, *args: Any, **kwar
     options = create(autotuner, config, *args, **kwargs)
     if autotuner.device_props.type == "xpu":
         options.update(_options_in(config.kwargs, autotuner.fn.arg_names))
+        if autotuner.inductor_meta.get("store_cubin"):
+            options[NEEDS_BINARY_OPTION] = True
     return options

@@ -52,7 +52,7 @@ def _warn_of_unseen_features(backend: Any) -> None:
         )
 
 
-def _driver_must_build(backend: Any) -> bool:
+def _driver_must_build(backend: Any, needs_binary: bool) -> bool:
     """Whether a native build would come from `setup`'s compiler, and be too new for the driver.
 
     A driver refuses a binary whose `.ze_info` has a key that it does not know. The caller hands
@@ -68,20 +68,21 @@ def _driver_must_build(backend: Any) -> bool:
         return False
     # Told so by this variable, the loader of 3.3 takes nothing but native binaries.
     takes_spirv = release.installed().has_zebin_stage or _NATIVE_VARIABLE not in os.environ
+    takes_spirv = takes_spirv and not needs_binary
     effect = "the driver builds the kernels itself" if takes_spirv else "it may refuse the kernels"
     log.warn_once(
         f"the ocloc from `triton-grf setup` is newer than the GPU's driver ({driver}), so "
-        f"{effect}; for native binaries, which AOTInductor needs, {locate.how_to_get(for_gpu=True)}"
+        f"{effect}; for native binaries that it takes, {locate.how_to_get(for_gpu=True)}"
     )
     return takes_spirv
 
 
-def suit_to_gpu(backend: Any, options: Any) -> None:
+def suit_to_gpu(backend: Any, options: Any, *, needs_binary: bool) -> None:
     """Check a compile for a real GPU, whose `options` have just been parsed and may be changed."""
     if settings.policy_table().is_stock and getattr(options, "large_grf", None) in (None, "stock"):
         return
     # A target that was written by hand says nothing of a GPU.
     if "driver_version" in backend.target.arch:
         _warn_of_unseen_features(backend)
-    if options.generate_native_code and _driver_must_build(backend):
+    if options.generate_native_code and _driver_must_build(backend, needs_binary):
         options.generate_native_code = False

@@ -10,6 +10,8 @@ from . import release
 from .targets import SPIRV_ONLY_KEY, is_offline
 
 OPTION_NAMES = ("large_grf", "grf_mode")
+# Given to `triton.compile` by a caller that reads the native binary, and cannot use SPIR-V.
+NEEDS_BINARY_OPTION = "large_grf_needs_binary"
 _COUNTS = ("128", "256", "512")
 
 
@@ -76,7 +78,7 @@ def understand(parse_options: Any, backend: Any, given: dict[str, Any]) -> Any:
     if is_offline(backend.target):
         options.generate_native_code = SPIRV_ONLY_KEY not in backend.target.arch
     else:
-        suit_to_gpu(backend, options)
+        suit_to_gpu(backend, options, needs_binary=NEEDS_BINARY_OPTION in given)
     return options
 
 

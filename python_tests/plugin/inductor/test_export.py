@@ -11,9 +11,11 @@ from torch._inductor.runtime import triton_heuristics
 import triton_grf
 from support.processes import log_records
 from support.releases import shape_under_test
-from support.samples import CLEAN, SPILLS_WHEN_SMALL, compile_row, row_spirv
+from support.samples import CLEAN, SPILLS_WHEN_SMALL, compile_row, hold_row, row_spirv
 from triton_grf._core.devices import require_device
+from triton_grf._inductor.options import compile_options
 from triton_grf._native import builder, zebin
+from triton_grf._offline.target import target_for
 
 staged = pytest.mark.skipif(
     not shape_under_test().staged, reason="before 3.6 a native kernel has no SPIR-V, nor a .zebin"
@@ -85,3 +87,19 @@ def test_a_mode_that_spirv_cannot_carry_is_a_warning_and_a_record(export, monkey
         assert export(kernel, "spv") == [kernel.asm["spv"]]
     (record,) = log_records(tmp_path / "log")
     assert record["grf"] is None and record["reason"].startswith("exported as SPIR-V")
+
+
+@pytest.mark.filterwarnings("ignore:triton-grf")
+@pytest.mark.parametrize("exports", [False, True])
+def test_an_export_gets_its_binary_beside_an_older_driver(exports, monkeypatch):
+    monkeypatch.setattr("triton_grf._native.locate.is_fetched", lambda ocloc: True)
+    target = target_for(require_device("bmg"))
+    del target.arch["triton_grf_offline"]
+    target.arch["driver_version"] = "1.14.37020+3"
+    autotuner = SimpleNamespace(
+        fn=hold_row,
+        inductor_meta={"store_cubin": exports},
+        device_props=SimpleNamespace(type="xpu"),
+    )
+    given = compile_options(lambda *_: {"generate_native_code": True}, autotuner, triton.Config({}))
+    assert triton.compiler.make_backend(target).parse_options(given).generate_native_code == exports

@@ -15,7 +15,7 @@ from triton_grf._patching.patches import Layer
 
 KERNEL = SimpleNamespace(arg_names=["x"], metadata=None)
 CONFIG = SimpleNamespace(kwargs={"BLOCK": 8})
-AUTOTUNER = SimpleNamespace(fn=KERNEL, device_props=SimpleNamespace(type="xpu"))
+AUTOTUNER = SimpleNamespace(fn=KERNEL, inductor_meta={}, device_props=SimpleNamespace(type="xpu"))
 ARGUMENTS = {
     "triton_hash_with_backend": (),
     "call_triton_kernel": (None, SimpleNamespace(kernel=KERNEL), (), {}, None),

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from ..._core.record import Build, Mode
-from ..._native.identity import compiler_variables
+from ..._native.identity import compiler_settings, compiler_variables
 from ..notes import SCHEMA, Note
 from .driver_errors import is_build_failure
 
@@ -47,7 +47,7 @@ class _Results:
 class Memory:
     def __init__(self, spirv: bytes, flags: str, device: dict[str, Any]) -> None:
         facts = [SCHEMA, flags, *(str(device.get(key)) for key in _DEVICE_KEYS)]
-        facts += sorted(compiler_variables().items())
+        facts += [compiler_settings()] if compiler_variables() else []
         key = hashlib.sha256(json.dumps(facts).encode() + spirv).hexdigest()
         self._note = Note(key, _FILE_NAME, _Results)
         self._stored: list[_Result] = []
