@@ -47,6 +47,15 @@ def by_descriptors(a, b, c, K, T: tl.constexpr):
 
 
 @triton.jit
+def masked_gather(x, n, N: tl.constexpr):
+    at = tl.arange(0, N)
+    inside = at < n
+    pointers = x + at * 7
+    values = tl.load(pointers, inside, other=0.0)  # loads
+    tl.store(x + at, values, inside)
+
+
+@triton.jit
 def divide(x, n, N: tl.constexpr):
     at = tl.arange(0, N)
     quotient = tl.load(x + at) // n  # divides

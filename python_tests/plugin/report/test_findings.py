@@ -99,11 +99,12 @@ def test_a_dot_of_multiply_adds_is_told_what_its_device_can_do(row_of, device, a
 @pytest.mark.parametrize(
     ("kernel", "types", "kind", "comment"),
     [
+        (slow_kernels.masked_gather, ("*fp32", "i32"), "scattered-access", "loads"),
         (slow_kernels.divide, ("*i64", "i32"), "emulated-division", "divides"),
         (slow_kernels.sum_each_step, ("*fp32", "i32"), "barrier-in-loop", "sums"),
         (slow_kernels.transpose, ("*fp32", "i32"), "layout-change", "transposes"),
     ],
-    ids=["division", "reduction", "transpose"],
+    ids=["masked", "division", "reduction", "transpose"],
 )
 def test_costly_lines_are_named(row_of, kernel, types, kind, comment):
     row = row_of(kernel, types, wishes=Wishes(), N=64 if kind == "layout-change" else 1024)
@@ -167,7 +168,7 @@ L136:
 
 
 def test_loops_widths_and_offsets_are_read_and_spills_are_not_the_users_accesses():
-    instructions = [i for i in read_instructions(LISTING) if i.kind != "other"]
+    instructions = [i for i in read_instructions(LISTING, 64) if i.kind != "other"]
     assert [(i.offset, i.kind, i.in_loop, i.lane_bytes) for i in instructions] == [
         (32, "load", True, 16),
         (48, "mad", True, 0),
@@ -227,4 +228,6 @@ def test_configs_are_grouped_with_only_the_settings_that_differ():
         ["BLOCK=32", "pvc"],
         ["lone", "warps=4"],
     ]
+    many = "\n".join(terminal.lines([config(block, block) for block in range(6, 0, -1)]))
+    assert "(BLOCK=4):" in many and "(BLOCK=5):" not in many and "2 more that spill" in many
     assert "|  | BLOCK=64 | bmg | 640 B | 128 | 640 B | spills |" in markdown.lines(rows, None)

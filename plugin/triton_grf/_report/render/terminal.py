@@ -16,6 +16,7 @@ from .groups import Group, groups_of
 _ALIGNMENT = ("left", "left", "left", "right", "right", "right", "left")
 _NARROWEST_COLUMN = 24
 _ERROR_LINES_SHOWN = 30
+_SPILLING_CONFIGS_SHOWN = 4
 
 
 def _columns() -> int:
@@ -38,14 +39,33 @@ def _widths(table: list[list[str]]) -> list[int | None]:
     return limits
 
 
-def _details(row: Row, previous: Row | None) -> Iterator[str]:
+def _details(row: Row, title: str, previous: Row | None) -> Iterator[str]:
     if row.error:
-        yield f"{title_of(row)} {'is skipped' if row.is_skipped else 'failed'}:"
+        yield f"{title} {'is skipped' if row.is_skipped else 'failed'}:"
         yield from (f"  {printable(line)}" for line in _shortened(row.error))
     elif row.explanation or (row.spill_bytes and row.reason) or row.is_held_small:
-        yield f"{title_of(row)}:"
-        yield f"  {printable(row.reason or '')}"
+        yield from (f"{title}:", f"  {printable(row.reason)}")
     yield from details_text.explanation_lines(row, previous, _columns())
+
+
+def _group_details(group: Group) -> Iterator[str]:
+    """Of many configs that spill, only those that are nearest to being clean."""
+    spilling = sorted(
+        (r for r in group.rows if r.spill_bytes and not r.error), key=lambda r: r.spill_bytes or 0
+    )
+    hidden = set(map(id, spilling[_SPILLING_CONFIGS_SHOWN:])) if group.has_configs else set()
+    previous = None
+    for row, config in zip(group.rows, group.configs(), strict=True):
+        title = (
+            printable(f"{row.name} on {row.device} ({config})")
+            if group.has_configs
+            else title_of(row)
+        )
+        if id(row) not in hidden and (details := list(_details(row, title, previous))):
+            yield from ("", *details)
+            previous = row
+    if hidden:
+        yield from ("", f"{group.name}: --html and --json have {len(hidden):,} more that spill.")
 
 
 def _shortened(error: str) -> list[str]:
@@ -72,9 +92,8 @@ def lines(rows: list[Row]) -> Iterator[str]:
             maxcolwidths=_widths(table),
             disable_numparse=True,
         )
-    for previous, row in zip([None, *rows], rows, strict=False):
-        if details := list(_details(row, previous)):
-            yield from ("", *details)
+    for group in groups:
+        yield from _group_details(group)
     yield from speed_text.finding_lines(groups)
     yield from details_text.sweep_lines(rows)
     if caveats := summary.caveats(rows):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +19,8 @@ Kind = Literal["dpas", "mad", "load", "store", "prefetch", "shared memory", "bar
 _LABEL = re.compile(r"L(\d{1,12}):")
 _OPCODE = re.compile(r"(\([^)]*\))?\s*([\w.]+)")
 _TARGET = re.compile(r"\bL(\d{1,12})\b")
+_LANES = re.compile(r"\((\d{1,2})\|M")
+_DATA_REGISTERS = re.compile(r"wr:\d+\+(\d{1,3}), rd:(\d{1,3})")
 _BRANCHES = ("jmpi", "goto", "while", "brc", "brd", "if", "else")
 # As in `load.ugm.d32x4.a64`: bits in an element, elements for a lane, `t` for a whole warp's.
 _MESSAGE = re.compile(r"\b(load|store)(_block2d)?\.(ugm|slm)\.d(\d+)(?:u32h?)?(?:x(\d+))?(t?)")
@@ -34,6 +36,8 @@ class Instruction:
     is_block: bool = False
     # What one lane moves; 0 for a block, and for what the warp moves as one.
     lane_bytes: int = 0
+    # What a load or a store moves for the whole warp.
+    warp_bytes: int = 0
 
 
 def disassemble(binary: bytes, name: str, device: str) -> str:
@@ -72,7 +76,14 @@ def _classified(opcode: str, comment: str) -> tuple[Kind, bool, int]:
     return kind, bool(block), 0 if block or whole_warp else int(bits) // 8 * int(count or 1)
 
 
-def read_instructions(listing: str) -> list[Instruction]:
+def _warp_bytes(text: str, lane_bytes: int, register_bytes: int) -> int:
+    if lane_bytes and (lanes := _LANES.search(text)):
+        return lane_bytes * int(lanes[1])
+    registers = _DATA_REGISTERS.search(text)
+    return register_bytes * sum(map(int, registers.groups())) if registers else 0
+
+
+def read_instructions(listing: str, register_bytes: int) -> list[Instruction]:
     """A label is the offset of its instruction. A loop is a cycle among the branches."""
     found = []
     successors: dict[int, list[int]] = {0: []}
@@ -89,14 +100,13 @@ def read_instructions(listing: str) -> list[Instruction]:
         if label or not (parts := _OPCODE.match(code)):
             continue
         guard, opcode = parts[1] or "", parts[2]
-        found.append((offset, block, *_classified(opcode, comment)))
+        kind, is_block, lane_bytes = _classified(opcode, comment)
+        moved = _warp_bytes(text, lane_bytes, register_bytes) if kind in ("load", "store") else 0
+        found.append((block, Instruction(offset, kind, False, is_block, lane_bytes, moved)))
         offset += COMPACTED_BYTES if "Compacted" in code else FULL_BYTES
         if opcode.partition(".")[0] in _BRANCHES or "EOT" in code:
             successors[block] += map(int, _TARGET.findall(code))
             has_branched = True
             falls_through = "EOT" not in code and (opcode != "jmpi" or "f" in guard)
     looping = blocks_in_loops(successors)
-    return [
-        Instruction(at, kind, block in looping, is_block, width)
-        for at, block, kind, is_block, width in found
-    ]
+    return [replace(one, in_loop=True) if block in looping else one for block, one in found]

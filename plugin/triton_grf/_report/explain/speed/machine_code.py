@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +12,7 @@ from ...build.decide import Compiled
 from ...model.details import BLOCK, CodeLine, MachineCode
 from ..debug_info import Location, locations
 from ..occupancy import occupancy
+from . import attribution
 from .disassembly import Instruction, disassemble, read_instructions
 from .source_ops import SourceLine
 
@@ -36,7 +37,7 @@ def _form(instruction: Instruction, asked: SourceLine) -> _Form | None:
         return kind, "uniform", None
     # An instruction does not say which of a line's accesses it is for.
     accesses = [access for access in asked.accesses if access.is_store == (kind == "store")]
-    is_narrow = instruction.lane_bytes <= 8
+    is_narrow = instruction.lane_bytes <= attribution.WIDEST_ELEMENT_BYTES
     is_scattered = is_narrow and any(access.scatter for access in accesses)
     return kind, SCATTERED if is_scattered else "vector", instruction.lane_bytes
 
@@ -52,27 +53,14 @@ def _forms(instructions: list[Instruction], asked: SourceLine) -> Iterator[tuple
             yield ("division", "emulated 64-bit", None), instruction.in_loop
 
 
-def _dot_near(place: Location, asked: dict[Location, SourceLine]) -> Location:
-    """IGC gives a DPAS no line of its own, so it has that of the instruction before it."""
-    line = asked.get(place, SourceLine())
-    fed = [dot for access in line.accesses for dot in access.dots]
-    dots = [at for at, other in asked.items() if other.dots and not other.has_scalar_dot]
-    nearest = min(
-        dots, key=lambda at: (at[0] != place[0], abs((at[1] or 0) - (place[1] or 0))), default=place
-    )
-    return fed[0] if fed and not line.dots else nearest
-
-
 def read_machine_code(compiled: Compiled, asked: dict[Location, SourceLine]) -> MachineCode:
     """`asked` is empty for bare SPIR-V: only what an instruction shows by itself is then found."""
-    row = compiled.row
-    instructions = read_instructions(disassemble(compiled.binary, row.name, row.device))
+    row, device = compiled.row, require_device(compiled.row.device)
+    instructions = read_instructions(
+        disassemble(compiled.binary, row.name, row.device), device.register_bytes
+    )
     places = locations(compiled.binary, [instruction.offset for instruction in instructions])
-    by_line = defaultdict(list)
-    for place, instruction in zip(places, instructions, strict=True):
-        by_line[_dot_near(place, asked) if instruction.kind == "dpas" else place].append(
-            instruction
-        )
+    by_line = attribution.by_line(instructions, places, asked, row.num_warps or 1)
     lines = [
         CodeLine(
             place[0], place[1], sources.place(*place).text, operation, form, width, count, in_loop
@@ -87,4 +75,4 @@ def read_machine_code(compiled: Compiled, asked: dict[Location, SourceLine]) -> 
         row.num_warps or 1,
         (compiled.lowered.shared_bytes if compiled.lowered else 0) or 0,
     )
-    return MachineCode(*occupancy(require_device(row.device), *shape), lines)
+    return MachineCode(*occupancy(device, *shape), lines)

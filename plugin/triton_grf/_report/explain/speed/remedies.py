@@ -45,7 +45,7 @@ def examined(job: Job, compiled: Compiled) -> Row:
     asked: dict[Location, SourceLine] = {}
     if job.kind != "spv" and compiled.lowered:
         ops = SourceOps(ir_files.text_of(job.path))
-        ops.note_scalar_dots(compiled.lowered.ttgir, bool(compiled.row.has_dpas))
+        ops.note_layouts(compiled.lowered.ttgir or "", bool(compiled.row.has_dpas))
         asked = dict(ops.lines)
     code = read_machine_code(compiled, asked)
     return replace(compiled.row, machine_code=code, findings=find(compiled.row, code, asked))

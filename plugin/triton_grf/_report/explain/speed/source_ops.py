@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -13,8 +12,8 @@ from ..debug_info import Location
 from .strides import Stride, Strides
 
 _LOADS = ("tt.load", "tt.descriptor_load", "tt.experimental_descriptor_load")
+_STORES = ("tt.store", "tt.descriptor_store", "tt.experimental_descriptor_store")
 _DOTS = ("tt.dot", "tt.dot_scaled")
-_PLAIN_DOT = re.compile(r"tt\.dot .* -> tensor<\w+, #blocked")
 _DIVISIONS = ("arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
 _COMBINERS = ("tt.reduce", "tt.scan")
 # Between a load and a dot, these leave the loaded tile a tile of that dot.
@@ -47,6 +46,7 @@ class SourceLine:
     # The element types of the dots' operands.
     dots: list[str] = field(default_factory=list)
     has_scalar_dot: bool = False
+    may_use_blocks: bool = False
     divides_wide: bool = False
     divides_tensor: bool = False
     combines: bool = False
@@ -108,9 +108,10 @@ class SourceOps:
         return tuple(roots)
 
     def _note(self, op: Op) -> None:
-        if op.name in _LOADS or op.name == "tt.store":
-            is_store = op.name == "tt.store"
-            pointer, data = op.operands[0], op.operands[1] if is_store else op.results[0]
+        if op.name in _LOADS or op.name in _STORES:
+            is_store = op.name in _STORES
+            stored = op.operands[1] if op.name == "tt.store" else op.operands[-1]
+            pointer, data = op.operands[0], stored if is_store else op.results[0]
             access = Access(
                 is_store,
                 math.prod(data.type.shape) * (data.type.element_bits or 8) // 8,
@@ -129,13 +130,13 @@ class SourceOps:
             line.divides_wide |= result.element == "i64"
             line.divides_tensor |= result.element == "i64" and bool(result.shape)
 
-    def note_scalar_dots(self, ttgir: str | None, has_dpas: bool) -> None:
-        """Where a binary has DPAS for only some of its dots, their layouts tell which."""
-        places = list(self.lines)
-        if has_dpas:
-            module = parse(ttgir) if ttgir and _PLAIN_DOT.search(ttgir) else None
-            dots = [op for op in module.walk() if op.name in _DOTS] if module else []
-            plain = [op for op in dots if op.results[0].type.layout.startswith("#blocked")]
-            places = [module.source_of(op) or (None, None) for op in plain if module]
-        for place in places:
-            self.lines[place].has_scalar_dot = bool(self.lines[place].dots)
+    def note_layouts(self, ttgir: str, has_dpas: bool) -> None:
+        """From the same kernel's TTGIR: which dots have no DPAS, and which accesses are blocks."""
+        module = parse(ttgir)
+        for op in module.walk():
+            if op.name in _DOTS:
+                is_plain = op.results[0].type.layout.startswith("#blocked") or not has_dpas
+                line = self.lines[module.source_of(op) or (None, None)]
+                line.has_scalar_dot |= is_plain and bool(line.dots)
+            elif "block_io" in op.code and not op.regions:
+                self.lines[module.source_of(op) or (None, None)].may_use_blocks = True

@@ -1,0 +1,73 @@
+"""Gives each instruction the source line that asked for it.
+
+IGC's line table has no entry for a DPAS, a block access or a predicated one, so each of those has
+the line of whatever instruction comes before it. The IR shows where it can belong.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from ..debug_info import Location
+from .disassembly import Instruction
+from .source_ops import Access, SourceLine
+
+# An element that stands alone is loaded by itself.
+WIDEST_ELEMENT_BYTES = 8
+
+
+def _distance(one: Location, other: Location) -> tuple[bool, int]:
+    return one[0] != other[0], abs((one[1] or 0) - (other[1] or 0))
+
+
+def _dot_near(place: Location, asked: dict[Location, SourceLine]) -> Location:
+    line = asked.get(place, SourceLine())
+    fed = [dot for access in line.accesses for dot in access.dots]
+    dots = [at for at, other in asked.items() if other.dots and not other.has_scalar_dot]
+    nearest = min(dots, key=lambda at: _distance(at, place), default=place)
+    return fed[0] if fed and not line.dots else nearest
+
+
+def _served(instruction: Instruction, line: SourceLine) -> list[Access]:
+    """Those of the line's accesses that the instruction could be a part of."""
+    if instruction.is_block and not line.may_use_blocks:
+        return []
+    is_wide = instruction.is_block or instruction.lane_bytes > WIDEST_ELEMENT_BYTES
+    return [
+        access
+        for access in line.accesses
+        if access.is_store == (instruction.kind == "store") and not (is_wide and access.scatter)
+    ]
+
+
+def by_line(
+    instructions: list[Instruction],
+    places: list[Location],
+    asked: dict[Location, SourceLine],
+    num_warps: int,
+) -> dict[Location, list[Instruction]]:
+    """A stray access goes to the line that has the most bytes still to move."""
+    lines: dict[Location, list[Instruction]] = defaultdict(list)
+    moved: Counter[tuple[Location, bool]] = Counter()
+    accessing = {at: line for at, line in asked.items() if line.accesses}
+    strays = []
+
+    def put(place: Location, instruction: Instruction) -> None:
+        lines[place].append(instruction)
+        moved[place, instruction.kind == "store"] += instruction.warp_bytes * num_warps
+
+    for place, instruction in zip(places, instructions, strict=True):
+        is_access = instruction.kind in ("load", "store", "prefetch")
+        if is_access and not _served(instruction, asked.get(place, SourceLine())):
+            strays.append((place, instruction))
+        else:
+            put(_dot_near(place, asked) if instruction.kind == "dpas" else place, instruction)
+    for place, stray in sorted(strays, key=lambda pair: not pair[1].is_block):
+        lacking = {
+            at: sum(access.size_bytes for access in served) - moved[at, stray.kind == "store"]
+            for at, line in accessing.items()
+            if (served := _served(stray, line))
+        }
+        ranked = sorted(lacking, key=lambda at: (-max(lacking[at], 0), _distance(at, place)))
+        put(ranked[0] if ranked else place, stray)
+    return lines
