@@ -222,7 +222,7 @@ def conv_instances(
     kernels = [
         ConvInstance(f"{tile.name}_i{bits}", direction, rank, dtype, bits, backend, tile)
         for tile in tiles_for(backend, direction, dtype)
-        if rank < 3 or tile.family in ("gemm", "direct")
+        if rank < (2 if tile.only_1d else 3) or tile.family in ("gemm", "direct")
         for bits in (32, 64)
     ]
     library = ConvInstance(VENDOR, direction, rank, dtype, 32, backend, None)

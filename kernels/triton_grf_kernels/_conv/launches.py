@@ -131,9 +131,13 @@ def _patches(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
         arguments |= {f"UP_{axis.upper()}": up, f"DOWN_{axis.upper()}": down}
         arguments |= {f"first_{axis}": -(-origin // up), f"PHASE_{axis.upper()}": -origin % up}
     tall = tile.width if height >= tile.width else 1
-    patches = images * cdiv(height, tall * arguments["UP_H"]) * cdiv(width, arguments["UP_W"])
+    rows, across = images * cdiv(height, tall * arguments["UP_H"]), cdiv(width, arguments["UP_W"])
+    arguments["LONG"] = problem.rank == 1 and across >= tile.pixels
+    blocks = (
+        rows * cdiv(across, tile.pixels) if arguments["LONG"] else cdiv(rows * across, tile.pixels)
+    )
     packs = cdiv(problem.groups, pack)
-    splits = _splits(problem, programs // packs, cdiv(patches, tile.pixels))
+    splits = _splits(problem, programs // packs, blocks)
     arguments |= {"R": filter_[0], "S": filter_[1], "TALL": tall, "images": images}
     kernel = conv_patch_weight if problem.direction == "backward_weight" else conv_patch
     return kernel, packs * splits, arguments | {"splits": splits}

@@ -28,6 +28,7 @@ class Tile:
     programs_per_core: int = 4
     # The smallest filter that the heuristic takes this tile for.
     fewest_taps: int = 1
+    only_1d: bool = False
     # gemm: whether narrow groups may share the tile.
     packs: bool = False
     large_grf: bool = False
@@ -49,15 +50,16 @@ _Table = list[tuple[tuple[torch.dtype, ...], tuple[Direction, ...], Tile]]
 _CUDA: _Table = [
     (_ALL, _DATA, Tile("depthwise", 8, 32, 32, 4, 3, width=7, programs_per_core=2)),
     (_ALL, _WEIGHT, Tile("depthwise", 8, 32, 32, 4, width=4, programs_per_core=2, fewest_taps=10)),
+    (_ALL, _ANY, Tile("patch", 256, 1, 1, 1, programs_per_core=64, only_1d=True)),
+    (_ALL, _DATA, Tile("patch", 32, 1, 1, 1, width=7, programs_per_core=128)),
+    (_ALL, _WEIGHT, Tile("patch", 32, 1, 1, 1, width=7, programs_per_core=32)),
+    (_ALL, _DATA, Tile("patch", 8, 32, 32, 4, width=7, programs_per_core=16)),
+    (_ALL, _WEIGHT, Tile("patch", 8, 32, 32, 4, width=7)),
     (_HALF, _DATA, Tile("slide", 32, 16, 16, 1, 3, programs_per_core=16)),
     (_HALF, _DATA, Tile("slide", 64, 32, 32, 2, 3)),
     (_HALF, _DATA, Tile("slide", 32, 64, 64, 4, 3)),
     (_HALF, _WEIGHT, Tile("slide", 32, 32, 32, 2, 3)),
     (_HALF, _WEIGHT, Tile("slide", 32, 64, 64, 8, 4, programs_per_core=1)),
-    (_ALL, _DATA, Tile("patch", 32, 1, 1, 1, width=7, programs_per_core=128)),
-    (_ALL, _WEIGHT, Tile("patch", 32, 1, 1, 1, width=7, programs_per_core=32)),
-    (_ALL, _DATA, Tile("patch", 8, 32, 32, 4, width=7, programs_per_core=16)),
-    (_ALL, _WEIGHT, Tile("patch", 8, 32, 32, 4, width=7)),
     (_HALF, _ANY, Tile("strided", 32, 16, 16, 1, 2, programs_per_core=8)),
     (_HALF, _ANY, Tile("strided", 32, 32, 32, 2, 2)),
     (_HALF, _DATA, Tile("gemm", 128, 32, 128, 4, 3, width=8)),

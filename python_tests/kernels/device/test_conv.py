@@ -95,7 +95,7 @@ def test_layers_of_real_networks(case, dtype, device):
     ("case", "kernels"),
     [
         (Case.plain(5, 3, 1, 1, (3, 3), (17, 18), stride=2, padding=1), {"conv_patch"}),
-        (Case.plain(5, 9, 1, 1, (4,), (70,), padding=((3, 0),)), {"conv_patch"}),
+        (Case.plain(5, 9, 1, 1, (4,), (300,), padding=((3, 0),)), {"conv_patch"}),
         (Case.plain(7, 5, 3, 3, (1, 1), (25, 26)), {"conv_general", "conv_transpose_copy"}),
     ],
 )

@@ -34,11 +34,27 @@ def _channels(pack, groups, EACH: tl.constexpr, PACK: tl.constexpr, BLOCK_C, VEC
 
 
 @triton.jit
-def _patches(block, images, down, across, BLOCK_M: tl.constexpr):
-    """Each lane's image, the row and column of its patch, and whether there is one."""
-    patch = (block * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
-    image = patch // across // down
-    return image, patch // across % down, patch % across, image < images
+def _blocks(images, down, across, BLOCK_M: tl.constexpr, LONG: tl.constexpr):
+    rows = images * down
+    return rows * tl.cdiv(across, BLOCK_M) if LONG else tl.cdiv(rows * across, BLOCK_M)
+
+
+@triton.jit
+def _patches(block, images, down, across, BLOCK_M: tl.constexpr, LONG: tl.constexpr):
+    """Each lane's image, the row and column of its patch, and whether there is one.
+
+    With LONG a block stays within a row, which spares each lane its divisions.
+    """
+    lanes = tl.arange(0, BLOCK_M)[:, None]
+    if LONG:
+        row = block // tl.cdiv(across, BLOCK_M)
+        x = block % tl.cdiv(across, BLOCK_M) * BLOCK_M + lanes
+        live = x < across
+    else:
+        row = (block * BLOCK_M + lanes) // across
+        x = (block * BLOCK_M + lanes) % across
+        live = row // down < images
+    return row // down, row % down, x, live
 
 
 @triton.jit
@@ -66,7 +82,7 @@ def _compute(
     source, target, taps, shift, in_live, out_live, split, splits, images, first_h, first_w,
     R: tl.constexpr, S: tl.constexpr, UP_H: tl.constexpr, UP_W: tl.constexpr,
     DOWN_H: tl.constexpr, DOWN_W: tl.constexpr, PHASE_H: tl.constexpr, PHASE_W: tl.constexpr,
-    TALL: tl.constexpr, BLOCK_M: tl.constexpr, DOT: tl.constexpr,
+    TALL: tl.constexpr, BLOCK_M: tl.constexpr, LONG: tl.constexpr, DOT: tl.constexpr,
 ):  # fmt: skip
     """Write this program's share of the patches. Returns the sum of their tiles."""
     ROWS: tl.constexpr = ((TALL * UP_H - 1) * DOWN_H + R - 1 - PHASE_H) // UP_H + 1
@@ -75,10 +91,9 @@ def _compute(
     down, across = tl.cdiv(dst_h, TALL * UP_H), tl.cdiv(dst_w, UP_W)
     zero = tl.zeros((BLOCK_M, shift.shape[1]), tl.float32)
     everything = zero
-    for block in range(
-        split, tl.cdiv(tl.cast(images, split.dtype) * down * across, BLOCK_M), splits
-    ):
-        image, y, x, live = _patches(block, images, down, across, BLOCK_M)
+    blocks = _blocks(tl.cast(images, split.dtype), down, across, BLOCK_M, LONG)
+    for block in range(split, blocks, splits):
+        image, y, x, live = _patches(block, images, down, across, BLOCK_M, LONG)
         top, left = y * (TALL * DOWN_H) + first_h, x * DOWN_W + first_w
         window = _window(source, image, top, left, live & in_live[None, :], ROWS, COLS)
         for i in tl.static_range(TALL * UP_H):
@@ -112,7 +127,7 @@ def conv_patch(
     DOWN_H: tl.constexpr, DOWN_W: tl.constexpr, PHASE_H: tl.constexpr, PHASE_W: tl.constexpr,
     IN: tl.constexpr, OUT: tl.constexpr, PACK: tl.constexpr, FLIP: tl.constexpr, DOT: tl.constexpr,
     TALL: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, VEC: tl.constexpr,
-    WIDE: tl.constexpr,
+    LONG: tl.constexpr, WIDE: tl.constexpr,
 ):  # fmt: skip
     """Forward or, with FLIP, backward-data. The first window starts at `first_h, first_w`."""
     packs = tl.cdiv(groups, PACK)
@@ -133,7 +148,7 @@ def conv_patch(
             taps += (tl.load(weight + at, mask=out_live[None, :], other=0.0).to(tl.float32),)
     everything = _compute(
         source, target, taps, shift, in_live, out_live, split, splits, images, first_h, first_w,
-        R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M, DOT,
+        R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M, LONG, DOT,
     )  # fmt: skip
     if DOT and PACK > 1:  # noqa: SIM102 (the first test is made at compile time)
         # The tile's zeros turn one group's Inf or NaN into NaN in its neighbours: redo each alone.
@@ -143,7 +158,7 @@ def conv_patch(
                 _compute(
                     source, target, taps, shift, in_live & (ins // IN == group),
                     out_live & (outs // OUT == group), split, splits, images, first_h, first_w,
-                    R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M, DOT,
+                    R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M, LONG, DOT,
                 )  # fmt: skip
 
 
@@ -153,7 +168,8 @@ def conv_patch_weight(
     src_h, src_w, src_sn, src_sc, src_sh, src_sx, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx,
     R: tl.constexpr, S: tl.constexpr, DOWN_H: tl.constexpr, DOWN_W: tl.constexpr,
     IN: tl.constexpr, OUT: tl.constexpr, PACK: tl.constexpr, DOT: tl.constexpr, TALL: tl.constexpr,
-    BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, VEC: tl.constexpr, WIDE: tl.constexpr,
+    BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, VEC: tl.constexpr, LONG: tl.constexpr,
+    WIDE: tl.constexpr,
 ):  # fmt: skip
     """Backward-weight from input `src` and output gradient `dst`, as `splits` partial sums."""
     packs = tl.cdiv(groups, PACK)
@@ -164,8 +180,8 @@ def conv_patch_weight(
     target = _strided(dst, outs, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx, VEC, WIDE)
     down = tl.cdiv(dst_h, TALL)
     sums = (tl.zeros((BLOCK_C if DOT else BLOCK_M, BLOCK_C), tl.float32),) * (R * S)
-    for block in range(split, tl.cdiv(as_index(images, WIDE) * down * dst_w, BLOCK_M), splits):
-        image, y, x, live = _patches(block, images, down, dst_w, BLOCK_M)
+    for block in range(split, _blocks(as_index(images, WIDE), down, dst_w, BLOCK_M, LONG), splits):
+        image, y, x, live = _patches(block, images, down, dst_w, BLOCK_M, LONG)
         gradients = _window(target, image, y * TALL, x, live & out_live[None, :], TALL, 1)
         window = _window(
             source, image, y * (TALL * DOWN_H) + first_h, x * DOWN_W + first_w,
