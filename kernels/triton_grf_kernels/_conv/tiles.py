@@ -98,7 +98,7 @@ _XE_HPC: _Table = [
 # Registers are half as wide here, and Triton multiplies without the matrix unit.
 _XE_HPG: _Table = [
     (_ALL, _ANY, _xe_tile("depthwise", 4, 16, 16, 4, width=2, large_grf=True)),
-    (_ALL, _ANY, _xe_tile("gemm", 16, 16, 16, 8, packs=True, large_grf=True)),
+    (_ALL, _ANY, _xe_tile("gemm", 16, 16, 16, 16, packs=True, large_grf=True)),
     (_ALL, _ANY, _xe_tile("direct", 8, 0, 32, 8, large_grf=True)),
 ]
 

@@ -235,6 +235,7 @@ class _Pass:
             backend,
             (_grid(problem, tile, backend, splits if writes_partials else 1),),
             large_grf=tile.large_grf,
+            simd_width=tile.simd_width,
             flags=flags if general else tl.constexpr(flags),
             splits=splits,
             steps_per_split=k_per_split(problem.k, tile, splits) // tile.k

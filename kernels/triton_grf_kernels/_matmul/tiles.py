@@ -29,6 +29,7 @@ class Tile:
     num_warps: int
     num_stages: int
     large_grf: bool = False
+    simd_width: int | None = None
     # One program a core, which takes tile after tile.
     persistent: bool = False
     # The sums fill half the registers, so there is no room for a tile of c or aux.
@@ -151,7 +152,7 @@ _XE_HPC = Tuning(
 _XE_FMA = (Tile("pointer", 32, 32, 16, 16, 2, True),)
 _XE_FMA_8BIT = (Tile("pointer", 16, 32, 32, 16, 2, True),)
 _XE_HPG = Tuning(
-    3e5, 6e4, 5e5, Tile("general", 8, 16, 32, 4, 1, True),
+    3e5, 6e4, 5e5, Tile("general", 8, 16, 32, 8, 1, True, simd_width=16),
     {"16bit": _XE_FMA, "int8": _XE_FMA_8BIT, "fp8": _XE_FMA_8BIT, "fp32": _XE_FMA},
 )  # fmt: skip
 

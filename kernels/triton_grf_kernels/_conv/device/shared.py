@@ -115,6 +115,8 @@ def store_depthwise_sums(partial, sums, channels, live, TAPS: tl.constexpr):
     It is one store, because Triton's compile time grows with the number of accesses.
     """
     taps = tl.arange(0, 64 if TAPS > 32 else 32 if TAPS > 16 else 16)[:, None]
+    # With a constant pitch Triton could make a 2D block store, whose limits nothing here checks.
+    channels = tl.where(live, channels, 0)
     totals = tl.zeros((taps.shape[0], channels.shape[0]), tl.float32)
     for tap in tl.static_range(TAPS):
         totals = tl.where(taps == tap, tl.sum(sums[tap], 0, keep_dims=True), totals)

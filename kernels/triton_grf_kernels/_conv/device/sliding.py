@@ -165,6 +165,8 @@ def conv_slide_weight(
             sums = updated
 
     joined = ((outs // OUT)[:, None] == (ins // IN)[None, :]) & out_live[:, None] & in_live[None, :]
+    # With a constant pitch Triton would make 2D block stores, whose limits nothing here checks.
+    outs *= tl.minimum(splits, 1)
     partial += split * (GROUPS * OUT * R * S * IN)
     for tap in tl.static_range(R * S):
         offsets = weight_offsets(ins[None, :], outs[:, None], tap, R * S, IN, OUT, False)
