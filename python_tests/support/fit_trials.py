@@ -13,7 +13,8 @@ import random
 import runpy
 import tempfile
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -36,12 +37,16 @@ def pretended_spills(goal, shortens=False):
     """Meanwhile every kernel spills until it has `goal` warps, and IGC is never run."""
 
     def steered(case, build, _):
-        def pretend(request):
+        def pretend(goal, request):
             if request.shortened or (request.num_warps == goal and not shortens):
                 return build(request)
             return Build(**asdict(request), grf=256, spill_bytes=1 + (request.num_warps != goal))
 
-        return conduct(case, pretend)
+        outcome = conduct(case, partial(pretend, goal))
+        # If Triton could not compile the goal, a build that was only pretended must not be kept.
+        if any(each.error for each in outcome.builds):
+            return conduct(replace(case, fixed_warps="failed"), partial(pretend, 0))
+        return outcome
 
     def clean(spirv, *_, mode, num_warps, **__):
         return Build(mode, num_warps, grf=256, spill_bytes=0), spirv

@@ -27,7 +27,7 @@ _STEPS = {
         "old = tl.load({p} + c); tl.store({q} + c, old + {k}); vec += old",
         "old = tl.load({p} + c); tl.store({q} + C - 1 - c, old + {k}); vec += old",
         "one = tl.load({p} + {k}); tl.store({q} + {k}, one + 1); tile += one",
-        "old = tl.load({p} + r % C); tl.store({q} + c, vec); tile += old[:, None]",
+        "few = tl.load({p} + r % C); tl.store({q} + c, vec); tile += few[:, None]",
     ),
     "state": (
         "tl.store({p} + c, vec); vec += tl.load({q} + c)",
