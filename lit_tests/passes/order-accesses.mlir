@@ -24,8 +24,10 @@ module {
 
 // -----
 
-// A loop that only reads gets none. In one that writes, the next round's load follows the store.
+// A loop that only reads gets one before it at most. In one that writes, the next round's load follows the store.
 // CHECK-LABEL: @loops
+// CHECK-NEXT:  tt.store
+// CHECK-NEXT:  gpu.barrier
 // CHECK-NEXT:  scf.for
 // CHECK-NEXT:  tt.load
 // CHECK-NEXT:  }
@@ -37,7 +39,8 @@ module {
 // CHECK-NEXT:  }
 // CHECK-NEXT:  tt.return
 module {
-  tt.func @loops(%p: !tt.ptr<f32>, %n: i32) {
+  tt.func @loops(%p: !tt.ptr<f32>, %n: i32, %v: f32) {
+    tt.store %p, %v : !tt.ptr<f32>
     scf.for %i = %n to %n step %n : i32 {
       %a = tt.load %p : !tt.ptr<f32>
     }

@@ -84,7 +84,7 @@ module attributes {"ttg.num-warps" = 4 : i32, "ttg.threads-per-warp" = 32 : i32}
 // A constant bound of 5000 leaves 10 of a lane's 16 vectors. One that is only known later, all.
 #l = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
 module attributes {"ttg.num-warps" = 4 : i32, "ttg.threads-per-warp" = 32 : i32} {
-  // CHECK: {{^ *}}// %y 8192xf32: 8192 B of 8192, held
+  // CHECK: {{^ *}}// %y 8192xf32: 8192 B of 8192, passing
   // CHECK-NEXT: {{^ *}}// %x 8192xf32: 5120 B of 5120, passing
   tt.func @bounds(%base: !tt.ptr<f32>, %n: i32) {
     %range = tt.make_range {end = 8192 : i32, start = 0 : i32} : tensor<8192xi32, #l>

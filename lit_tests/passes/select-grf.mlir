@@ -10,6 +10,9 @@
 // An attribute that the estimate was never checked on may stand for another lowering.
 // RUN: sed 's/tt.load %at/& {ttig.new_way}/' %s | triton-grf-opt --no-verify --select-grf | filecheck %s --check-prefixes=CHECK,UNSURE
 
+// In place, the compiler may store one part before it loads the next.
+// RUN: sed 's/tt.store %dest/tt.store %at/' %s | triton-grf-opt --no-verify --select-grf | filecheck %s --check-prefixes=CHECK,UNSURE
+
 // A second run replaces the first one's mark.
 // RUN: triton-grf-opt --no-verify --pass-pipeline='builtin.module(select-grf, select-grf{grf=1024})' %s | filecheck %s --check-prefixes=CHECK,CLEAN
 
@@ -24,7 +27,8 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, "ttg.thr
     %bases = tt.splat %base : !tt.ptr<f32> -> tensor<16384x!tt.ptr<f32>, #l>
     %at = tt.addptr %bases, %range : tensor<16384x!tt.ptr<f32>, #l>, tensor<16384xi32, #l>
     %x = tt.load %at : tensor<16384x!tt.ptr<f32>, #l>
-    tt.store %at, %x : tensor<16384x!tt.ptr<f32>, #l>
+    %dest = tt.addptr %at, %range : tensor<16384x!tt.ptr<f32>, #l>, tensor<16384xi32, #l>
+    tt.store %dest, %x : tensor<16384x!tt.ptr<f32>, #l>
     tt.return
   }
 }

@@ -64,18 +64,30 @@ def ways(x, w, y, n, BLOCK: tl.constexpr):
         tl.atomic_add(y + at, 1.0)
     elif WAY == "tickets":
         tl.store(y + at, tl.atomic_add(x + at, 1.0))
+    elif WAY == "first come":
+        if tl.load(x) == 0:
+            tl.store(x, 1.0)
+    elif WAY == "until":
+        best = 0.0
+        while best < n:
+            tl.atomic_add(x, 1.0)
+            best = tl.load(x)
+    elif WAY == "lengths":
+        for start in range(tl.load(w).to(tl.int32)):
+            tl.store(y + start + at, 1.0)
+            tl.debug_barrier()
     elif WAY == "volatile":
         tl.store(y + at, tl.load(x, volatile=True))
 
 
 _KINDS = {
     None: ["fill", "barrier between", "early return", "tally"],
-    "aliasing": ["copy", "ticket"],
+    "aliasing": ["copy", "ticket", "lengths"],
     "order": [
         *("in place", "barrier elsewhere", "barrier in a branch", "next round"),
         *("swapped", "integer", "call"),
     ],
-    "values": ["tickets", "volatile"],
+    "values": ["tickets", "volatile", "first come", "until"],
 }
 
 

@@ -63,11 +63,16 @@ class _Walk:
             elif op.name in ("scf.for", "scf.while"):
                 pending = self._loop(op, pending)
             elif op.name in LOADS or may_write(op):
-                pending = self._access(op, pending)
+                pending = self._access(op, self._buffers(op), pending)
         return pending
 
     def _loop(self, loop: Op, before: _Pending) -> _Pending:
         """The body follows both what comes before the loop and itself, and may not run at all."""
+        parts = list(loop.walk())
+        if not any(map(may_write, parts)):
+            # One barrier before it then serves every round.
+            read = set().union(*(self._buffers(part) for part in parts if part.name in LOADS))
+            return self._access(loop, read, before) if read else before
         carried = self._made_by.get(loop, frozenset())
         pending, after = before | carried, before
         for block in loop.blocks():
@@ -76,8 +81,8 @@ class _Walk:
         self._made_by[loop] = carried | pending
         return after
 
-    def _access(self, op: Op, pending: _Pending) -> _Pending:
-        buffers, writes = self._buffers(op), may_write(op)
+    def _access(self, op: Op, buffers: set[object], pending: _Pending) -> _Pending:
+        writes = may_write(op)
         if op in self._unordered or any(
             (writes or written) and (buffer in buffers or _ANY in {buffer, *buffers})
             for buffer, written in pending

@@ -4,7 +4,8 @@ Triton's language describes one program that works on whole tensors, one op afte
 warps only share that work out, and a kernel means the same however they do if:
 
 1. No value shows how it is shared out. Every op is known to give a result that follows from its
-   operands, and from memory as the whole work-group sees it.
+   operands, and from memory as the whole work-group sees it. Each warp loads for itself, so
+   no branch may hang on memory that another program of the same launch could be writing.
 2. Its memory accesses take effect in program order, whichever warps make them. Any two pointers
    may lead to the same memory, since a caller may pass one tensor for two arguments.
 
@@ -22,6 +23,7 @@ from typing import Literal
 from ..ir.effects import ATOMICS, LOADS, is_portable, may_write
 from ..ir.model import Module, Op, Value
 from .accesses import unordered_accesses
+from .branches import contested_branch
 
 _COMBINERS = ("tt.reduce", "tt.scan")
 
@@ -57,6 +59,10 @@ def warp_dependence(module: Module) -> WarpDependence | None:
     for op in module.walk():
         if why := _shows_the_warps(op, [u for value in op.results for u in users.get(value, ())]):
             return found("values", op, why)
+    for function in module.functions():
+        if branch := contested_branch(function):
+            why = "depends on memory that the kernel writes, so warps may go different ways"
+            return found("values", branch, why)
     for function in module.functions():
         # What a callee's arguments point to is not followed.
         for op in unordered_accesses(function, arguments_may_overlap=function is not kernel):

@@ -158,7 +158,7 @@ class Pressure:
                     ends[source] = max(ends[source], ends[tensor])
         pinned = [index for index, step in enumerate(self.steps) if step.pinned]
         passed_to: Counter[int] = Counter()
-        stops = [index for index in pinned if self.steps[index].op.name not in _DIVISIBLE]
+        stops = self._stops(pinned)
         for tensor, size in self._sizes.items():
             kind, end, settled = kinds.get(tensor), own_ends[tensor], 0
             if self._is_block_address(tensor):
@@ -180,12 +180,23 @@ class Pressure:
                 yield Charge(kind, tensor, size, max(start, settled), stop)
             if scratch := _scratch(tensor, size):
                 yield Charge(scratch[0], tensor, scratch[1], tensor.born, tensor.born + 1)
-        yield from self._awaiting_stores(passed_to)
+        yield from self._awaiting_stores(passed_to, stops)
 
-    def _awaiting_stores(self, passed_to: Counter[int]) -> Iterator[Charge]:
+    def _stops(self, pinned: list[int]) -> list[int]:
+        """The steps that the compiler finishes whole. It can tell apart a tile's own elements."""
+        ops = {index: self.steps[index].op for index in pinned}
+        loaded = {value for op in ops.values() if op.name == "tt.load" for value in op.operands[:1]}
+        return [
+            index
+            for index, op in ops.items()
+            if op.name not in _DIVISIBLE
+            and not (op.name == "tt.store" and loaded.intersection(op.operands[:1]))
+        ]
+
+    def _awaiting_stores(self, passed_to: Counter[int], stops: list[int]) -> Iterator[Charge]:
         """The stored tensor, or the passing ones that it is made of if they are smaller."""
-        for index, passed in passed_to.items():
-            step = self.steps[index]
+        for index in passed_to.keys() & stops:
+            step, passed = self.steps[index], passed_to[index]
             for tensor in step.reads if step.op.name in STORES else ():
                 if tensor not in self._addresses:
                     size = min(self._sizes[tensor], passed)

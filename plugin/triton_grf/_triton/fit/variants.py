@@ -18,6 +18,8 @@ from .warp_rule import dependence_of
 if TYPE_CHECKING:
     from triton_grf_passes import Pass
 
+# Up to 3.7.0 a barrier fences shared memory alone, and so would not order global accesses.
+_LOCAL_BARRIER, _FULL_BARRIER = "@_Z7barrierj(i32 1)", "@_Z7barrierj(i32 3)"
 _NO_PREFETCH = {"num_stages": 1, "reduce_variable_liveness": False}
 
 
@@ -123,6 +125,8 @@ class Variants:
                 ttgir = parse_module(self._backend, text)
             texts = {"ttgir": str(ttgir)}
             texts["llir"] = stages["llir"](ttgir, metadata)
+            if done.spread or num_warps != self._options.num_warps:
+                texts["llir"] = texts["llir"].replace(_LOCAL_BARRIER, _FULL_BARRIER)
             if metadata["shared"] > device.shared_memory_bytes:
                 return done, f"needs {metadata['shared']:,} B of shared memory"
             if metadata["threads_per_warp"] != simd or metadata["num_warps"] != num_warps:

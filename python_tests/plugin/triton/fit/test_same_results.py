@@ -1,5 +1,7 @@
 """`fit` never changes what a kernel computes."""
 
+import re
+
 import pytest
 import torch
 import triton
@@ -46,6 +48,8 @@ def test_a_real_spill_beside_a_small_state(atomic):
         del driver.get_current_target().arch["triton_grf_spirv_only"]
         kernel = fresh(counts)[(1,)](x, y, state, state, atomic, num_warps=1, large_grf="fit")
     assert (y == 100).all() and (state == 101).all()
+    # A barrier must fence global memory as well as shared.
+    assert atomic or set(re.findall(r"@_Z7barrierj\(i32 (\d)", kernel.asm["llir"])) == {"3"}
     kept = triton_grf.decision(kernel)
     assert (kept["num_warps"] == 1) == atomic == ("`tt.atomic_rmw` returns" in kept["reason"])
 
