@@ -27,6 +27,7 @@ _DIAGNOSTIC = re.compile(r"^(.{0,4096}?)(?::(\d+:\d+)\)?)?: error: (.*)", re.MUL
 _FAILING_PASS = re.compile(r"Pipeline failed while executing \[?`(\w+)`")
 _ASSERTION = re.compile(r"([^\s:]{1,4096}):(\d+): .*?(Assertion .* failed)")
 _FATAL = re.compile(r"^(?:LLVM ERROR|UNREACHABLE executed|Assertion failed).*", re.MULTILINE)
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _MOST_CAUSES = 8
 
 
@@ -97,7 +98,8 @@ def read(path: Path) -> str:
         # Triton is the judge of any other fault.
         if "limit of" in str(error):
             raise InputError(f"{path}:{error.line}: {error}: give a smaller kernel") from None
-    return text
+    # As MLIR itself writes them. Triton reads the file in the locale's encoding.
+    return _NOT_ASCII.sub(lambda run: "".join(f"\\{byte:02X}" for byte in run[0].encode()), text)
 
 
 def text_of(path: str) -> str:

@@ -78,7 +78,7 @@ class Request:
             raise InputError(f"jobs is {self.jobs}: give a whole number above zero")
         if self.wishes.explain not in ("none", "spills", "all"):
             raise InputError(f"explain is {self.wishes.explain!r}: use 'spills', 'all' or 'none'")
-        self.device_names  # noqa: B018
+        _ = self.device_names
         if self.policy is None:
             settings.validate()
         else:

@@ -121,14 +121,22 @@ def test_the_demo_shows_clean_rebuilt_and_still_spilling_kernels():
 def test_ir_files_saved_by_windows_and_spirv(tmp_path):
     kernel = compile_row(**SPILLS_WHEN_SMALL)
     files = {
-        "k.ttir": ("\ufeff" + kernel.asm["ttir"].replace("\n", "\r\n")).encode(),
+        "k.ttir": ("\ufeff// größe\n" + kernel.asm["ttir"].replace("\n", "\r\n")).encode(),
         "k.ttgir": kernel.asm["ttgir"].encode(),
         "k.spv": row_spirv(**SPILLS_WHEN_SMALL),
     }
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
         warps = ["--num-warps", 1] if name == "k.ttir" else []
-        rows, _ = report("--device", "bmg", *warps, tmp_path / name)
+        rows, _ = report(
+            "--device",
+            "bmg",
+            *warps,
+            tmp_path / name,
+            LC_ALL="C",
+            PYTHONUTF8=0,
+            PYTHONCOERCECLOCALE=0,
+        )
         assert [(row["name"], row["num_warps"]) for row in rows] == [("hold_row", 1)]
         assert outcomes(rows) == [("bmg", 256, 0)]
 

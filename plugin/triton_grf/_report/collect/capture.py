@@ -32,7 +32,6 @@ from ..model.row import Labels
 from .labels import labels_of
 
 _NEEDS_BINARY = ("asm", "kernel", "metadata", "n_max_threads", "n_regs", "n_spills")
-_INDUCTOR = "torch._inductor"
 _thread = threading.local()
 # The one of this process, once it is installed.
 _captures: list[_Capture] = []
@@ -137,7 +136,7 @@ class _Capture:
             notes = notes_for(kernel)
             self._submit(_labelled(job, inductor=InductorNotes(**notes) if notes else None))
 
-    def watch(
+    def compile(
         self,
         original: Callable[..., Any],
         caller: str,
@@ -146,58 +145,40 @@ class _Capture:
         options: Any = None,
         **rest: Any,
     ) -> Any:
-        """Make the job, and then compile as the program asked."""
-        from triton.runtime import driver
-
-        self.flush()
-        target = target or driver.active.get_current_target()
-        compile_fully = functools.partial(original, src, target, options, **rest)
-        job = self._job(src, target, dict(options or {}), compile_fully)
-        kernel = None
-        try:
-            return (kernel := compile_fully())
-        finally:
-            if job and kernel is not None and caller.startswith(_INDUCTOR):
-                self._awaiting_notes.append((kernel, job))
-            elif job:
-                self._submit(job)
-
-    def compile(
-        self,
-        original: Callable[..., Any],
-        caller: str,
-        src: Any,
-        target: Any = None,
-        options: Any = None,
-        **_: Any,
-    ) -> Any:
         from triton.runtime import driver
 
         self.flush()
         # A program written for CUDA may name its target; the report is for this device.
-        target, given = driver.active.get_current_target(), dict(options or {})
-        compile_fully = functools.partial(original, src, target, given)
+        if target is None or not self.executes:
+            target = driver.active.get_current_target()
+        given = dict(options or {})
+        compile_fully = functools.partial(original, src, target, given, **rest)
         job = self._job(src, target, given, compile_fully)
-        described = job or Job(getattr(src, "name", str(src)), self._device, "ttir", "")
-        kernel = _PendingKernel(src, described, compile_fully)
-        if caller.startswith(_INDUCTOR):
-            # Inductor reads these to write a launcher that will never launch, and then adds
-            # its notes to the kernel.
-            metadata = SimpleNamespace(num_warps=given.get("num_warps"), shared=0, name=kernel.name)
-            vars(kernel).update(metadata=metadata, n_regs=None, n_spills=0, asm={})
-            self._awaiting_notes += [(kernel, job)] if job else []
-        elif job:
-            self._submit(job)
-        return kernel
+        kernel, is_inductors = None, caller.startswith("torch._inductor")
+        try:
+            if self.executes:
+                return (kernel := compile_fully())
+            described = job or Job(getattr(src, "name", str(src)), self._device, "ttir", "")
+            kernel = _PendingKernel(src, described, compile_fully)
+            if is_inductors:
+                # Inductor reads these to write a launcher that will never launch.
+                shape = SimpleNamespace(
+                    num_warps=given.get("num_warps"), shared=0, name=kernel.name
+                )
+                vars(kernel).update(metadata=shape, n_regs=None, n_spills=0, asm={})
+            return kernel
+        finally:
+            # Inductor adds its notes to the kernel once it has it.
+            if job and is_inductors and kernel is not None:
+                self._awaiting_notes.append((kernel, job))
+            elif job:
+                self._submit(job)
 
 
 def _compile_later(compile_fully: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     # Between the caller and this function is the wrapper that `around` makes.
     caller = sys._getframe(2).f_globals.get("__name__", "")
-    [capture] = _captures
-    return (capture.watch if capture.executes else capture.compile)(
-        compile_fully, caller, *args, **kwargs
-    )
+    return _captures[0].compile(compile_fully, caller, *args, **kwargs)
 
 
 def _add_first_stage(add_stages: Any, backend: Any, stages: dict[str, Any], *rest: Any) -> None:
