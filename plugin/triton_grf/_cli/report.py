@@ -6,10 +6,12 @@ import argparse
 import difflib
 import signal
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from .._core import settings
+from .._core.errors import InputError
 from .._report import gate, pipeline, store
 from .._report.model.job import Wishes
 from .._report.outputs import Outputs
@@ -89,19 +91,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add_options(parser)
 
 
+def _option_like(word: str, options: Iterable[str]) -> str | None:
+    """The option that `word` is, begins, extends or nearly spells."""
+    is_long = len(word) > len("--x")
+    alike = [
+        name for name in options if is_long and (name.startswith(word) or word.startswith(name))
+    ]
+    return next(
+        iter(alike or difflib.get_close_matches(word, options, cutoff=_TYPO_LIKENESS)), None
+    )
+
+
 def _split_words(args: argparse.Namespace) -> tuple[Path | None, str | None, list[str]]:
     """The input, the module and the program's arguments, which begin at the first word after
     either that is no option of the report's."""
-    parser = argparse.ArgumentParser("triton-grf report", add_help=False, allow_abbrev=False)
+    parser = argparse.ArgumentParser("triton-grf report", allow_abbrev=False)
     options = _add_options(parser)
     first, *rest = [*(args.module or ()), *args.input] or [None]
+    word_counts = {"-h": 1, "--help": 1} | {n: 1 + (a.nargs != 0) for n, a in options.items()}
     count = 0
-    while count < len(rest) and (option := options.get(rest[count].partition("=")[0])):
-        count += 1 if option.nargs == 0 or "=" in rest[count] else 2
+    while count < len(rest) and (taken := word_counts.get(rest[count].partition("=")[0])):
+        count += 1 if "=" in rest[count] else taken
     parser.parse_args(rest[:count], args)
     for word in rest[count:]:
-        if difflib.get_close_matches(word.partition("=")[0], options, cutoff=_TYPO_LIKENESS):
-            _warn(f"{word} goes to the program; the report's own options come before its arguments")
+        # Handed to the program, a gate's option would let the gate pass unchecked.
+        if meant := _option_like(word.partition("=")[0], options):
+            raise InputError(
+                f"{word} would go to the program: put the report's {meant} before the program's "
+                "arguments, or put those after --"
+            )
     arguments = [*rest[count:], *args.program_arguments]
     if args.module is not None:
         return None, first, arguments

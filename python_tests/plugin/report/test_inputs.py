@@ -175,13 +175,14 @@ def test_a_cache_that_cannot_be_written_costs_no_row():
     [
         (["--device", "bmg,b999", "whole.spv"], "unknown device 'b999'"),
         (["--device", "", "whole.spv"], "unknown device ''"),
+        (["whole.spv", "more"], "more is no option"),
         (["missing.py"], "missing.py does not exist"),
         (["cut.spv"], "truncated"),
         (["bad.ttir"], "bad.ttir:2:"),
         (["empty.ttir"], "no kernel"),
         (["wide.ttir"], "save the IR as UTF-8"),
         (["deep.ttir"], "nest deeper than the limit of 100"),
-        (["whole.spv", "--jsn", "x"], "--jsn is no option"),
+        (["whole.spv", "--jsn", "x"], "--jsn would go to the program"),
         (["bad.py"], "not a Python script"),
         (["nothing"], "holds no Triton kernel"),
         (["-m", "no_such_module"], "no module named"),
@@ -212,7 +213,7 @@ def test_bad_input_is_one_line_and_status_2(tmp_path, arguments, words):
     (tmp_path / "nothing").mkdir()
     result = triton_grf("report", *arguments, cwd=tmp_path)
     assert (result.returncode, result.stdout) == (2, "")
-    (line,) = [line for line in result.stderr.splitlines() if "goes to the program" not in line]
+    (line,) = result.stderr.splitlines()
     assert words in line
     assert (tmp_path / "whole.spv").read_bytes() == module
 
@@ -293,7 +294,7 @@ def test_the_function_returns_typed_rows_and_leaves_this_process_as_it_was(tmp_p
 @pytest.mark.parametrize(
     ("words", "program", "json_file"),
     [
-        ("k.py --json r -x --json y", "-x --json y", "r"),
+        ("k.py --json r -x --size 8", "-x --size 8", "r"),
         ("--json=r k.py 8 -m slow", "8 -m slow", "r"),
         ("-m pytest --sweep --json=r -q -m slow", "-q -m slow", "r"),
         ("-m pytest --json r -- --json y", "--json y", "r"),
@@ -304,6 +305,16 @@ def test_the_programs_arguments_begin_at_the_first_foreign_word(words, program, 
         main(["report", *words.split()])
     [args] = execute.call_args.args
     assert (cli._split_words(args)[2], args.json) == (program.split(), Path(json_file))
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["--fail-on", "--fail_on_spill", "-x --fail-on-spill", "8 --baseline=b", "--baselines b"],
+)
+def test_a_gates_option_never_goes_to_the_program_unnoticed(words, capsys):
+    with mock.patch("signal.signal"):
+        assert main(["report", "k.py", "--device", "bmg", *words.split()]) == 2
+    assert "would go to the program" in capsys.readouterr().err
 
 
 def test_configs_that_the_autotuner_skips_do_not_fail_the_report(tmp_path):
