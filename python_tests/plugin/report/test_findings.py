@@ -10,7 +10,9 @@ from support import slow_kernels
 from support.explained import job_of, plain_row, rows_from_a_worker
 from support.spilling import line_of
 from triton_grf._report import gate, ir_files
+from triton_grf._report.build.decide import decide
 from triton_grf._report.explain.speed.disassembly import read_instructions
+from triton_grf._report.explain.speed.remedies import examined
 from triton_grf._report.explain.speed.source_ops import SourceOps
 from triton_grf._report.model.job import Wishes
 from triton_grf._report.pool import evaluate
@@ -109,6 +111,13 @@ def test_a_dot_of_multiply_adds_is_told_what_its_device_can_do(row_of, device, a
 def test_costly_lines_are_named(row_of, kernel, types, kind, comment):
     row = row_of(kernel, types, wishes=Wishes(), N=64 if kind == "layout-change" else 1024)
     assert found(row) == [(kind, line_of(kernel, comment))]
+
+
+def test_inductors_elementwise_kernels_show_their_code_and_get_no_advice(tmp_path):
+    job = job_of(slow_kernels.masked_gather, ("*fp32", "i32"), tmp_path, N=1024)
+    compiled = decide(job)
+    fused = examined(job, replace(compiled, row=replace(compiled.row, name="triton_poi_fused_0")))
+    assert fused.findings == [] and forms(fused, "load") == {("scattered", False)}
 
 
 def test_occupancy_that_shared_memory_limits_is_a_finding(row_of):

@@ -18,6 +18,9 @@ from .source_ops import Access, SourceLine
 # An access that is smaller than this, beside the kernel's largest, is not what makes it slow.
 _LEAST_SHARE = 0.25
 _LOW_OCCUPANCY_PERCENT = 25
+# Their indexing follows from the tensors' layouts and Inductor times their tilings: no line of
+# theirs is the user's to change.
+_INDUCTORS_ELEMENTWISE = "triton_poi_"
 # Triton's DPAS layouts are for 16 lanes, and Xe-HPG's engine has 8.
 _DPAS_LANES = 16
 
@@ -116,6 +119,8 @@ def _division(line: _Line) -> Iterator[Finding]:
 
 def find(row: Row, code: MachineCode, asked: dict[Location, SourceLine]) -> list[Finding]:
     """The gravest first. What only follows from a graver one is left out."""
+    if row.name.startswith(_INDUCTORS_ELEMENTWISE):
+        return []
     device = require_device(row.device)
     by_place = defaultdict(list)
     for code_line in code.lines:
