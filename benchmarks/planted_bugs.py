@@ -7,6 +7,7 @@ python benchmarks/planted_bugs.py --peer    # where triton-viz and upstream Trit
 from __future__ import annotations
 
 import argparse
+import importlib
 import json
 import multiprocessing
 import subprocess
@@ -17,7 +18,7 @@ from pathlib import Path
 
 from planted import CASES, Case
 
-_PEER_TIMEOUT_SECONDS = 60
+_PEER_TIMEOUT_SECONDS = 10
 
 
 def _findings(bug: int) -> set[tuple[str, str, int]]:
@@ -45,6 +46,7 @@ def _exit_with_peers_verdict(case: Case, bug: int) -> None:
 
 def _peers_verdict(case: Case, bug: int) -> str:
     """In a process of its own, because it may crash or never end."""
+    importlib.import_module("triton_viz.clients")
     fork = multiprocessing.get_context("fork")
     child = fork.Process(target=_exit_with_peers_verdict, args=(case, bug))
     child.start()

@@ -88,6 +88,19 @@ def test_the_math_librarys_tables_are_no_finding(found):
     torch.testing.assert_close(data, expected)
 
 
+def test_a_surface_that_triton_made_up_is_no_error(found):
+    @triton.jit
+    def gram(x, out):
+        index = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
+        transposed = tl.arange(0, 32)[:, None] + tl.arange(0, 32)[None, :] * 32
+        tl.store(out + index, tl.dot(tl.load(x + index), tl.load(x + transposed)))
+
+    x, out = torch.randint(-2, 3, (32, 32)).half(), torch.empty(32, 32)
+    gram[(1,)](x, out)
+    assert [each for each in found if each.severity == "error"] == []
+    assert torch.equal(out, x.float() @ x.float().T)
+
+
 @triton.jit(noinline=True)
 def put(target):
     tl.store(target, tl.sum(tl.load(target + tl.arange(0, 128))))

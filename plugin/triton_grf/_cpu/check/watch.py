@@ -15,8 +15,8 @@ from .guards import LIMITS
 from .state import WORD_BYTES, Fault, Header, Note, Plan, Region, Run, Site, Slot
 from .storages import Extent, every_extent, extent_of, holds_signed_address
 
-# Linux's MAP_NORESERVE: a page costs nothing until it is touched.
-_UNRESERVED = 0x4000
+# Linux's MAP_PRIVATE and MAP_NORESERVE: a page costs nothing until it is touched.
+_UNRESERVED = 0x4002
 _ALIGNMENT_WORDS = 16
 # An address of unknown origin is put down to a tensor that it misses by no more than this.
 _NEAR_BYTES = 4096
@@ -62,7 +62,7 @@ class Watch:
             each.start: self._reserve((each.size_bytes // plan.cell_bytes + 4) * plan.cell_words)
             for each in _storages([extent for reach in written.values() for extent in reach])
         }
-        self._memory = mmap.mmap(-1, self._size_words * WORD_BYTES, mmap.MAP_PRIVATE | _UNRESERVED)
+        self._memory = mmap.mmap(-1, self._size_words * WORD_BYTES, _UNRESERVED)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
         self._words = memoryview(self._memory).cast("Q")
         self._put(Header.RUNS, self._address_of(self._runs), self._address_of(scratch), *grid)
