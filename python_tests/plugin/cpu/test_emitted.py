@@ -79,7 +79,7 @@ def test_predicated_io_is_checked(release, monkeypatch):
 
 
 @pytest.mark.parametrize("mode", [Mode.PLAIN, Mode.CHECK])
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", [*RELEASES, "3.8.0-lts"])
 def test_host_descriptors_block_io_and_dpas(release, mode):
     a, b = (torch.randint(-2, 3, (rows, 32)).bfloat16() for rows in (12, 32))
     c = torch.zeros(16, 32)
@@ -148,15 +148,22 @@ def record():
     os.environ["TRITON_DISABLE_LINE_INFO"] = "1"
     row = torch.zeros(128).bfloat16()
     tiles = (row, row, TensorDescriptor.from_tensor(torch.zeros(12, 32), [16, 32]))
-    for function, arguments in ((centred, (row, row, 100)), (product, tiles)):
-        with executing():
+    cases = [(centred, (row, row, 100), ""), (product, tiles, "")]
+    # For a long-term-support driver, 3.8 writes block IO as IGC's own intrinsics.
+    cases += [(product, tiles, "-lts")] * (triton.__version__ != "3.7.0")
+    for function, arguments, suffix in cases:
+        with executing() as driver:
+            if suffix:
+                driver.get_current_target().arch["driver_version"] = "1.3.0"
             kernel = triton.jit(function).warmup(*arguments, grid=(1,), num_warps=2)
         keys = ("num_warps", "threads_per_warp", "shared")
         facts = {key: getattr(kernel.metadata, key) for key in keys}
         header = json.dumps({**facts, "signature": kernel.src.signature})
         # Linking Intel's math library leaves its name behind, even when none of it is used.
         llir = re.sub(r'^(!llvm\.ident|!\d+ = !\{!"Intel).*\n', "", kernel.asm["llir"], flags=re.M)
-        (FOLDER / f"{kernel.name}-{triton.__version__}.ll").write_text(f"; {header}\n{llir}")
+        (FOLDER / f"{kernel.name}-{triton.__version__}{suffix}.ll").write_text(
+            f"; {header}\n{llir}"
+        )
 
 
 if __name__ == "__main__":
