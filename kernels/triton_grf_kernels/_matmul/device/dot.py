@@ -11,6 +11,7 @@ BF16_PARTS = tl.constexpr("bf16_parts")
 # Without DPAS, triton-xpu 3.3 would widen bf16 through fp16 and lose its range.
 WIDENED = tl.constexpr("widened")
 _BF16_BITS = tl.constexpr(-(1 << 16))
+_HALF_BF16_STEP = tl.constexpr(1 << 15)
 _LARGEST_FP32 = tl.constexpr(3.4028234663852886e38)
 
 
@@ -20,9 +21,12 @@ def _parts(x):
     # Cut off, because rounding could overflow. That could make a NaN infinite, so those are kept.
     cut = (x.to(tl.int32, bitcast=True) & _BF16_BITS).to(tl.float32, bitcast=True)
     rest = x - cut
-    middle = rest.to(tl.bfloat16)
-    low = (rest - middle.to(tl.float32)).to(tl.bfloat16)
-    return tl.where(x == x, cut, x).to(tl.bfloat16), middle, low
+    # Rounded as an integer, since a compiler may drop a cast to bf16 and back.
+    middle = ((rest.to(tl.int32, bitcast=True) + _HALF_BF16_STEP) & _BF16_BITS).to(
+        tl.float32, bitcast=True
+    )
+    high = tl.where(x == x, cut, x)
+    return high.to(tl.bfloat16), middle.to(tl.bfloat16), (rest - middle).to(tl.bfloat16)
 
 
 @triton.jit
