@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from support.kernel_cases import gdn_builds, quantiser_builds
@@ -22,3 +25,15 @@ def test_sm_90_compiles_and_prefetches_where_asked(name):
     for built in compile_launches("sm_90", BUILDS["sm_90"][name]):
         asked = built.launch.fixed.get("rows_ahead") is not None
         assert ("prefetch.global.L2" in built.kernel.asm["ptx"]) == asked
+
+
+def test_a_report_for_another_vendor_takes_a_script_that_calls_smoothquant(tmp_path):
+    script = tmp_path / "quantise.py"
+    script.write_text(
+        "import torch, triton_grf_kernels as kernels\n"
+        "assert kernels.backend() == 'cuda'\n"
+        "kernels.smoothquant(torch.ones(4, 1024), torch.ones(1024))\n"
+    )
+    command = "import sys; from triton_grf._cli.main import main; sys.exit(main())"
+    arguments = [sys.executable, "-c", command, "report", "--device", "sm_90", script]
+    assert "quantise_rows" in subprocess.check_output(arguments, text=True)
