@@ -103,7 +103,7 @@ def trial(seed, folder, *, really_spills=False, check=False):
         "with a dot": "tl.dot" in drawn.body,
         "WRONG": is_sound and not is_right,
         "RACES": has_more_warps and any(each.kind == "warp-race" for each in found),
-        "wrong under both": not is_sound and not is_right,
+        "wrong under both": has_more_warps and not is_sound and not is_right,
     }
     return {label for label, holds in facts.items() if holds}
 

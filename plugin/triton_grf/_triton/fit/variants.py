@@ -13,6 +13,7 @@ from ..._core.devices import Device
 from ..._core.record import Build
 from ..modules import parse_module
 from ..options import spirv_only
+from .translation import may_crash
 from .warp_rule import dependence_of
 
 if TYPE_CHECKING:
@@ -89,6 +90,8 @@ class Variants:
         if found is not None and found.kind == "values":
             place = f" (line {found.line})" if found.line else ""
             return f"its meaning may depend on its warp count: {found.reason}{place}"
+        if may_crash(self._ttir):
+            return "this Triton may crash on a branch that yields a tensor at another warp count"
         return None
 
     def _lower(self, **changes: Any) -> tuple[Any, dict[str, Any], dict[str, Any]]:

@@ -10,6 +10,7 @@ import triton.language as tl
 import triton_grf
 from support.cpu_device import executing, fresh
 from support.fit_trials import pretended_spills, trial
+from triton_grf._triton.fit import variants
 from triton_grf._triton.fit.variants import Variants
 from triton_grf_passes import OrderAccesses
 
@@ -82,5 +83,8 @@ def test_loads_are_moved_early_only_where_they_were_before(did_prefetch, monkeyp
     assert (kernel.metadata.num_warps, "prefetch %" in kernel.asm["ttgir"]) == (8, did_prefetch)
 
 
-def test_a_warp_count_that_crashed_triton_3_3_costs_the_kernel_nothing(tmp_path):
-    assert trial(49, tmp_path) & {"executed", "WRONG"} == {"executed"}
+@pytest.mark.parametrize(("seed", "foreseen"), [(713, True), (49, False)])
+def test_a_warp_count_that_crashed_triton_3_3_costs_nothing(seed, foreseen, monkeypatch, tmp_path):
+    if not foreseen:
+        monkeypatch.setattr(variants, "may_crash", lambda ttir: False)
+    assert trial(seed, tmp_path) & {"executed", "WRONG"} == {"executed"}
