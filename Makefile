@@ -73,7 +73,7 @@ test-plugin: env cold-caches
 		$(addprefix --ignore ,$(SIMULATED) python_tests/upstream)
 
 test-kernels: env cold-caches
-	$(TEST_ENV) $(BIN)/triton-grf run $(PYTEST) $(SIMULATED)
+	$(TEST_ENV) $(BIN)/triton-grf run --check $(PYTEST) $(SIMULATED)
 
 test-upstream: env .venv-upstream/ready cold-caches
 	$(TEST_ENV) $(UPSTREAM_BIN)/python $(PYTEST) python_tests/upstream

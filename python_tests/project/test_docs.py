@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import triton
 
 from support.processes import PROJECT, output, run, triton_grf
 
@@ -42,6 +43,8 @@ def test_commands(page, tmp_path):
         (tmp_path / folder).symlink_to(PROJECT / folder)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for command in commands(page):
+        if "sm_90" in command and "nvidia" not in triton.backends.backends:
+            pytest.skip("this build of Triton has no backend for other vendors")
         output(run(["sh", "-c", command], cwd=tmp_path, PATH=path))
 
 
