@@ -12,7 +12,6 @@ from .._triton.modules import parse_module
 from .._triton.targets import SPIRV_ONLY_KEY
 from . import models
 from .check.instrument import instrument
-from .check.replicas import spare_warps
 from .llvm.emit import append
 from .models import bfloat
 from .program import Code, Mode
@@ -54,7 +53,7 @@ def lower(llir: str, metadata: dict[str, Any], mode: Mode, ttgir: str | None = N
     lanes, optimize, plan = metadata["threads_per_warp"], mode is Mode.OPTIMIZE, None
     work_items = metadata["num_warps"] * lanes
     if mode is Mode.CHECK:
-        llir, plan = instrument(llir, lanes, work_items, spare_warps(ttgir) if ttgir else None)
+        llir, plan = instrument(llir, lanes, work_items, ttgir)
     chosen = models.GPU_ONLY if optimize else models.ALL
     llir, additions = models.supply(llir, chosen, lanes, work_items)
     if _GPU_ONLY_CALL.search(llir):

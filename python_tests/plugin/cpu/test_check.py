@@ -128,3 +128,23 @@ def test_addresses_in_a_signed_tensor_get_a_warning(dtype, warnings, found):
         ("signed-address", "warning")
     ] * warnings
     assert target.item() == 1
+
+
+class Weight(torch.nn.Parameter):
+    pass
+
+
+def test_an_address_may_be_in_a_subclass_or_a_bare_storage(found):
+    @triton.jit
+    def fill(table):
+        tl.store(tl.load(table + tl.program_id(0)).to(tl.pointer_type(tl.float32)), 1.0)
+
+    weight, storage = Weight(torch.zeros(1)), torch.zeros(1).untyped_storage()
+    fill[(2,)](torch.tensor([weight.data_ptr(), storage.data_ptr()], dtype=torch.uint64))
+    assert (found, weight.item(), torch.empty(0).set_(storage).item()) == ([], 1, 1)
+
+
+def test_the_elements_of_a_vector_load_keep_their_places(found):
+    source, target = torch.arange(1024.0), torch.zeros(1024)
+    copy[(1,)](source, target, 0, 1024)
+    assert (found, target.tolist()) == ([], (source + 1).tolist())

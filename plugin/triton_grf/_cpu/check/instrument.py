@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 
 from ..._core.errors import BuildError
 from ..llvm.calls import CALL, TYPE, Call, Operand, function_name, operands
@@ -12,8 +11,11 @@ from ..models import block_io, predicated
 from ..models.model import NotCovered
 from . import guards, races, serial
 from .guards import Shape
+from .ordering import blind_atomics
 from .origins import Lines, Pointers
+from .replicas import spare_warps
 from .state import MOST_SITES, MOST_WARPS, Plan, Site
+from .vectors import join_loads
 
 _FUNCTION = re.compile(r"^define .*?^}$", re.MULTILINE | re.DOTALL)
 _ACCESS = re.compile(
@@ -26,11 +28,15 @@ _BARRIER = re.compile(r"@_Z7barrierj\(|@_Z22__spirv_ControlBarrieriii\(i32 2,")
 # The widest access that a lane makes. Triton vectorises only what it knows to be aligned.
 _VECTOR_BYTES = 16
 _NEARBY_LINES = 16
+# A call costs as much as the guard's work. In a long kernel, copies would slow the build more.
+_MOST_INLINED_GUARDS = 16
 
 
 class _Instrumenter:
-    def __init__(self, llir: str, lanes: int, spare: Mapping[tuple[str, int], int]) -> None:
-        self._lines, self._lanes, self._spare = Lines(llir), lanes, spare
+    def __init__(self, llir: str, lanes: int, ttgir: str | None) -> None:
+        self._lines, self._lanes = Lines(llir), lanes
+        self._spare = spare_warps(ttgir) if ttgir else {}
+        self._blind = blind_atomics(ttgir) if ttgir and "tt.atomic_" in ttgir else set()
         self.sites: dict[Site, int] = {}
         self.guards: dict[Shape, str] = {}
         self.blocks: dict[tuple[str, ...], Body] = {}
@@ -65,7 +71,10 @@ class _Instrumenter:
         order = access["order"] + access["modifiers"]
         shape = Shape(opcode, kind, alignment)
         if opcode in ("cmpxchg", "atomicrmw") or re.search("atomic|volatile", access["modifiers"]):
-            acquires = bool(re.search("acq|seq_cst|volatile", order))
+            is_blind = self._lines.place(self._nearby) in self._blind
+            acquires = "volatile" in order or (
+                bool(re.search("acq|seq_cst", order)) and not is_blind
+            )
             releases = bool(re.search("rel|seq_cst", order))
             shape = Shape("atomic", kind, alignment, False, acquires, opcode != "load", releases)
             stored = []
@@ -110,6 +119,12 @@ class _Instrumenter:
                     return self._block(line, found, model.constants)
         return line
 
+    def guard_bodies(self, plan: Plan) -> list[Body]:
+        bodies = [guards.define_guard(name, shape, plan) for shape, name in self.guards.items()]
+        for body in bodies:
+            body.is_inlined = self._count <= _MOST_INLINED_GUARDS and not self.blocks
+        return bodies
+
     def function(self, found: re.Match[str]) -> str:
         self._pointers = Pointers(found[0])
         lines, rewritten = found[0].split("\n"), []
@@ -121,23 +136,21 @@ class _Instrumenter:
         return "\n".join(rewritten)
 
 
-def instrument(
-    llir: str, lanes: int, work_items: int, spare: Mapping[tuple[str, int], int] | None
-) -> tuple[str, Plan]:
-    """The kernel gets one more parameter, the state. With no `spare`, warps are not told apart."""
-    instrumenter = _Instrumenter(llir, lanes, spare or {})
-    llir = _FUNCTION.sub(instrumenter.function, llir)
+def instrument(llir: str, lanes: int, work_items: int, ttgir: str | None) -> tuple[str, Plan]:
+    """The kernel gets one more parameter, the state. With no `ttgir`, warps are not told apart."""
+    instrumenter = _Instrumenter(llir, lanes, ttgir)
+    llir = _FUNCTION.sub(instrumenter.function, join_loads(llir))
     if len(instrumenter.sites) > MOST_SITES:
         raise BuildError(f"it has over {MOST_SITES:,} lines that access memory, too many to check")
     writes = [shape for shape in instrumenter.guards if shape.action != "load"]
     sizes = [min(shape.alignment_bytes, size_bytes(shape.kind)) for shape in writes]
     plan = Plan(tuple(instrumenter.sites), min([_VECTOR_BYTES, *sizes]))
-    llir, outer = serial.in_turn(llir, work_items if spare is None else lanes)
+    llir, outer = serial.in_turn(llir, lanes if ttgir else work_items)
     additions = [
         *outer,
         *races.functions(work_items),
         guards.define_relocate(),
-        *(guards.define_guard(name, shape, plan) for shape, name in instrumenter.guards.items()),
+        *instrumenter.guard_bodies(plan),
         *instrumenter.blocks.values(),
     ]
     return append(llir, additions), plan

@@ -153,18 +153,26 @@ class Visit:
     def _race_with(self, earlier: Value) -> Value:
         return self._body.call(_WORD, _RACE, earlier, self._stamp)
 
-    def _must_follow(self, kind: Cell, *, unless_unchanged: bool = False) -> None:
+    def _follow(self, earlier: Value) -> None:
+        fault = self._race_with(earlier)
+        with self._body.when(fault.differs(0)):
+            note(self._site, fault, self._address, earlier)
+
+    def _is_this_program(self, stamp: Value) -> Value:
+        return stamp >= header(self._body)[Header.FIRST]
+
+    def _must_follow(self, kind: Cell) -> None:
         earlier = self._cell[kind]
-        matters = earlier.differs(0)
-        if unless_unchanged:
-            matters &= (earlier & state.UNCHANGED).equals(0)
-        with self._body.when(matters):
-            fault = self._race_with(earlier)
-            with self._body.when(fault.differs(0)):
-                note(self._site, fault, self._address, earlier)
+        with self._body.when(earlier.differs(0)):
+            self._follow(earlier & ~state.REPEATED if kind is Cell.STORE else earlier)
 
     def load(self, has_atomics: bool) -> None:
-        self._must_follow(Cell.STORE, unless_unchanged=True)
+        stored = self._cell[Cell.STORE]
+        with self._body.when(stored.differs(0)):
+            # A warp may read what it has itself written, though another wrote the same after it.
+            repeated = (stored & state.REPEATED).differs(0) & ~self._is_this_program(stored)
+            with self._body.when((stored & state.UNCHANGED).equals(0) | repeated):
+                self._follow(stored)
         if has_atomics:
             self._must_follow(Cell.ATOMIC)
         # Of two unordered loads the earlier stays: whatever follows it well, follows this one.
@@ -177,23 +185,36 @@ class Visit:
                 self._cell[Cell.LOAD] = earlier | several
 
     def store(self, changes: Value, has_atomics: bool) -> None:
-        with self._body.when(changes):
+        earlier = self._cell[Cell.STORE]
+        with self._body.when(changes & (earlier | self._cell[Cell.LOAD]).differs(0)):
             self._must_follow(Cell.STORE)
             self._must_follow(Cell.LOAD)
         if has_atomics:
             self._must_follow(Cell.ATOMIC)
         self._cell[Cell.STORE] = changes.choose(self._stamp, self._stamp | state.UNCHANGED)
+        with self._body.when(~changes & earlier.differs(0)):
+            repeats = (earlier & (state.UNCHANGED | state.REPEATED)).differs(state.UNCHANGED)
+            if has_atomics:
+                # A later load may be ordered after the other program's store, and not this one.
+                repeats &= self._is_this_program(earlier)
+            with self._body.when(repeats):
+                self._cell[Cell.STORE] = self._stamp | (state.UNCHANGED | state.REPEATED)
 
     def synchronize(self, *, acquires: bool, writes: bool, releases: bool) -> None:
         shared, released = header(self._body), self._cell[Cell.RELEASE]
-        if acquires:
-            is_news = (released < shared[Header.FIRST]) & (released > shared[Header.ACQUIRED])
-            with self._body.when(is_news):
-                shared[Header.ACQUIRED] = released
         if writes:
+            # What an atomic acquires orders the accesses after it, and not itself.
             self._must_follow(Cell.STORE)
+        if acquires:
+            seen = self._is_this_program(released).choose(shared[Header.REPLACED], released)
+            with self._body.when(seen > shared[Header.ACQUIRED]):
+                shared[Header.ACQUIRED] = seen
+        if writes:
             self._must_follow(Cell.LOAD)
             self._cell[Cell.ATOMIC] = self._stamp
         if releases:
+            is_later = released > shared[Header.REPLACED]
+            with self._body.when(is_later & ~self._is_this_program(released)):
+                shared[Header.REPLACED] = released
             self._cell[Cell.RELEASE] = self._stamp
             self._body.call("void", _RELEASE)

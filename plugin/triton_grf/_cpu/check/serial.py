@@ -20,6 +20,7 @@ _PHASE = 1 << PHASE_SHIFT
 
 def _define_query(built_in: str, first_word: Header) -> Body:
     body = Body(f"triton_grf{built_in}", "i64", ["i32"])
+    body.is_inlined = True
     body.leave(header(body).after(body.parameters[0])[first_word])
     return body
 
@@ -27,7 +28,8 @@ def _define_query(built_in: str, first_word: Header) -> Body:
 def _begin_program(shared: Record, index: Value) -> None:
     first = (shared[Header.LATEST] & -_PHASE) + _PHASE
     shared[Header.FIRST] = shared[Header.LATEST] = run_of(index)[Run.FIRST] = first
-    shared[Header.ACQUIRED], shared[Header.RUN_COUNT] = index.body.constant("i64", 0), index + 1
+    shared[Header.ACQUIRED] = shared[Header.REPLACED] = index.body.constant("i64", 0)
+    shared[Header.RUN_COUNT] = index + 1
     for axis in range(3):
         size = shared[Header.GRID_X + axis]
         shared[Header.PROGRAM_X + axis], index = index % size, index // size

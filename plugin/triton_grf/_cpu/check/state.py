@@ -27,6 +27,8 @@ class Header(enum.IntEnum):
     LATEST = enum.auto()
     FIRST = enum.auto()
     ACQUIRED = enum.auto()
+    # The latest release of another program that one of its own has replaced.
+    REPLACED = enum.auto()
 
 
 class Run(enum.IntEnum):
@@ -93,6 +95,8 @@ PHASE_SHIFT, RELEASES_SHIFT, WARP_SHIFT, SITE_SHIFT = 28, 24, 16, 2
 MOST_RELEASES, MOST_WARPS, MOST_SITES = 0xF, 0xFF, 0x3FFF
 # The store left the value as it was. Another warp made the same kind of access in this phase.
 UNCHANGED, SEVERAL = 1, 2
+# In a store's stamp the second says that it wrote again what an earlier store had changed.
+REPEATED = SEVERAL
 
 
 @dataclass(frozen=True)

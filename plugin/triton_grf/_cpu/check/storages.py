@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import sys
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,8 +42,18 @@ def extent_of(value: Any, name: str | None) -> Extent | None:
 def every_extent() -> list[Extent]:
     """Of all live tensors: an address that a kernel reads from memory may be in any."""
     torch = sys.modules.get("torch")
-    kinds = {torch.Tensor, torch.nn.Parameter} if torch else set()
-    extents = (extent_of(each, None) for each in gc.get_objects() if type(each) in kinds)
+    if torch is None:
+        return []
+    extents: list[Extent | None] = []
+    # A subclass may do anything when it is asked, and a fake tensor warns that it has no address.
+    with torch._C.DisableTorchFunctionSubclass(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for each in gc.get_objects():
+            if issubclass(type(each), torch.Tensor):
+                extents.append(extent_of(each, None))
+            elif type(each) is torch.UntypedStorage:
+                with contextlib.suppress(RuntimeError):
+                    extents.append(Extent(each.data_ptr(), each.nbytes(), 1, each.data_ptr(), None))
     return [extent for extent in extents if extent and extent.start]
 
 

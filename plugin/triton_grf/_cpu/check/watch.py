@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import ctypes
 import math
 import mmap
@@ -17,6 +18,8 @@ from .storages import Extent, every_extent, extent_of, holds_signed_address
 
 # Linux's MAP_PRIVATE and MAP_NORESERVE: a page costs nothing until it is touched.
 _UNRESERVED = 0x4002
+# Huge pages save most of the page faults. Above this size, scattered stores could waste too many.
+_MOST_HUGE_PAGE_BYTES = 64 << 20
 _ALIGNMENT_WORDS = 16
 # An address of unknown origin is put down to a tensor that it misses by no more than this.
 _NEAR_BYTES = 4096
@@ -63,6 +66,9 @@ class Watch:
             for each in _storages([extent for reach in written.values() for extent in reach])
         }
         self._memory = mmap.mmap(-1, self._size_words * WORD_BYTES, _UNRESERVED)
+        if len(self._memory) <= _MOST_HUGE_PAGE_BYTES:
+            with contextlib.suppress(OSError):
+                self._memory.madvise(mmap.MADV_HUGEPAGE)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
         self._words = memoryview(self._memory).cast("Q")
         self._put(Header.RUNS, self._address_of(self._runs), self._address_of(scratch), *grid)

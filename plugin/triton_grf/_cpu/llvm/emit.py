@@ -92,13 +92,16 @@ class Body:
 
     def __init__(self, name: str, result: str, parameters: Sequence[str]) -> None:
         self.name, self.result = name, result
+        # Whether its callers get a copy of it, even in an unoptimised build.
+        self.is_inlined = False
         self.parameters = [Value(self, kind, f"%p{index}") for index, kind in enumerate(parameters)]
         self._variables: list[str] = []
         self._lines: list[str] = []
 
     def __str__(self) -> str:
         signature = f"{self.result} @{self.name}({', '.join(map(str, self.parameters))})"
-        head = f"define internal spir_func {signature} convergent noinline {{"
+        inlining = "alwaysinline" if self.is_inlined else "noinline"
+        head = f"define internal spir_func {signature} convergent {inlining} {{"
         return "\n".join([head, "entry:", *self._variables, *self._lines, "}"])
 
     def do(self, instruction: str) -> None:

@@ -1,0 +1,71 @@
+"""`run --check`: an order that programs get by chance is none, and one that they wait for holds."""
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+from support.cpu_device import executing
+from triton_grf._cpu.check import findings
+
+
+@pytest.fixture(autouse=True)
+def found(monkeypatch):
+    seen = []
+    monkeypatch.setattr(findings, "listeners", [seen.append])
+    with executing(check=True):
+        yield seen
+
+
+def races(found):
+    return {each.argument for each in found if each.kind == "program-race"}
+
+
+@triton.jit
+def sum_of_parts(parts, done, out, WAIT: tl.constexpr):
+    program = tl.program_id(0)
+    tl.store(parts + program, program + 1.0)
+    if WAIT == "fence":
+        is_last = tl.atomic_add(done, 1, sem="release") == 3
+    else:
+        tl.atomic_add(done, 1)
+        is_last = program == 3
+    if is_last:
+        if WAIT == "fence":
+            tl.atomic_add(done, 0)
+        elif WAIT == "poll":
+            while tl.atomic_cas(done, 4, 4) < 4:
+                pass
+        tl.store(out, tl.sum(tl.load(parts + tl.arange(0, 4))))
+
+
+@pytest.mark.parametrize(("wait", "racing"), [("no", {"parts"}), ("poll", set()), ("fence", set())])
+def test_a_count_orders_programs_only_if_it_is_looked_at(wait, racing, found):
+    out = torch.zeros(1)
+    sum_of_parts[(4,)](torch.zeros(4), torch.zeros(1, dtype=torch.int32), out, wait)
+    assert (races(found), out.item()) == (racing, 10)
+
+
+def test_an_atomic_does_not_order_itself_after_a_store(found):
+    @triton.jit
+    def take_tickets(counter, out):
+        if tl.program_id(0) == 0:
+            tl.store(counter, 0)
+        tl.debug_barrier()
+        tl.store(out + tl.atomic_add(counter, 1), 1.0)
+
+    take_tickets[(2,)](torch.ones(1, dtype=torch.int32), torch.zeros(2))
+    assert races(found) == {"counter"}
+
+
+@pytest.mark.parametrize(("writers", "racing"), [(2, {"shared"}), (3, set())])
+def test_a_value_written_twice_is_read_safely_only_by_a_writer(writers, racing, found):
+    @triton.jit
+    def read_back(shared, out, writers):
+        if tl.program_id(0) < writers:
+            tl.store(shared, 5.0)
+        tl.debug_barrier()
+        tl.store(out + tl.program_id(0), tl.load(shared))
+
+    read_back[(3,)](torch.zeros(1), torch.zeros(3), writers)
+    assert races(found) == racing
