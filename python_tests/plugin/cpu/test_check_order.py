@@ -69,3 +69,20 @@ def test_a_value_written_twice_is_read_safely_only_by_a_writer(writers, racing, 
 
     read_back[(3,)](torch.zeros(1), torch.zeros(3), writers)
     assert races(found) == racing
+
+
+@pytest.mark.parametrize(
+    ("at", "kinds"), [(1, set()), (0, {"program-race"}), (3, {"out-of-bounds"})]
+)
+def test_a_16_bit_atomic_touches_only_its_half_of_the_word(at, kinds, found):
+    @triton.jit(do_not_specialize=["at"])
+    def add_beside(out, at):
+        if tl.program_id(0) == 0:
+            tl.store(out, 1.0)
+        else:
+            tl.atomic_add(out + at, 2.0)
+
+    out = torch.zeros(3, dtype=torch.float16)
+    add_beside[(2,)](out, at)
+    assert {each.kind for each in found} == kinds
+    assert out.tolist() == [1 + 2 * (at == 0), 2 * (at == 1), 0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from ..._core.errors import BuildError
 from ..llvm.calls import CALL, TYPE, Call, Operand, function_name, operands
@@ -62,6 +63,20 @@ class _Instrumenter:
         call = f"  {checked} = call spir_func {GLOBAL} @{self._guard_for(shape)}({arguments})"
         return f"{call}\n{line[:at]}{checked}{line[at + len(pointer) :]}"
 
+    def _half_atomic(self, line: str, access: re.Match[str], exact: str, shape: Shape) -> str:
+        """Triton makes a 16-bit atomic of ones on the whole word. Only its own half counts."""
+        self._count += 1
+        name, site = f"%half{self._count}", self._site(shape.action, access["pointer"])
+        guard = self._guard_for(replace(shape, kind="i16", alignment_bytes=2))
+        return (
+            f"  {name} = inttoptr i64 {exact} to {GLOBAL}\n"
+            f"  {name}.checked = call spir_func {GLOBAL} @{guard}({GLOBAL} {name}, {site})\n"
+            f"  {name}.address = ptrtoint {GLOBAL} {name}.checked to i64\n"
+            f"  {name}.rounded = and i64 {name}.address, -4\n"
+            f"  {name}.word = inttoptr i64 {name}.rounded to {GLOBAL}\n"
+            f"{line[: access.start('pointer')]}{name}.word{line[access.end('pointer') :]}"
+        )
+
     def _instruction(self, line: str, access: re.Match[str]) -> str:
         if self._pointers.is_into_table(access["pointer"]):
             return line
@@ -78,6 +93,9 @@ class _Instrumenter:
             releases = bool(re.search("rel|seq_cst", order))
             shape = Shape("atomic", kind, alignment, False, acquires, opcode != "load", releases)
             stored = []
+            exact = self._pointers.before_rounding(access["pointer"])
+            if exact and opcode != "atomicrmw":
+                return self._half_atomic(line, access, exact, shape)
         return self._guarded(line, access.start("pointer"), access["pointer"], shape, *stored)
 
     def _predicated(self, line: str, call: Call) -> str:

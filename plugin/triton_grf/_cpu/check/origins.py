@@ -69,6 +69,14 @@ class Pointers:
         texts = (self._definitions.get(each, ("", ""))[1] for each in self._reached(name))
         return any("sub_group_shuffle" in text for text in texts)
 
+    def before_rounding(self, name: str) -> str | None:
+        """The integer address that it is rounded down from, if it is made so to fit a word."""
+        opcode, text = self._definitions.get(name, ("", ""))
+        source = re.search(_NAME, text) if opcode == "inttoptr" else None
+        opcode, text = self._definitions.get(source[0] if source else "", ("", ""))
+        exact = re.match(rf"i64 ({_NAME}), -4\b", text)
+        return exact[1] if exact and opcode == "and" else None
+
     def parameters_behind(self, name: str) -> tuple[int, ...] | None:
         """Positions of the kernel's parameters that it may be derived from. None if from others."""
         reached = self._reached(name)
