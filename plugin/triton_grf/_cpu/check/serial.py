@@ -41,11 +41,15 @@ def _define_kernel(name: str, kinds: list[str], lanes: int) -> Body:
     shared, item = Record(state), body.work_item().cast("zext", "i64")
     Value(body, SHARED, CLOCKS).store(state.cast("ptrtoint", "i64"))
     programs = shared[Header.GRID_X] * shared[Header.GRID_Y] * shared[Header.GRID_Z]
-    with body.repeat(lambda: shared[Header.RUN_COUNT] < programs):
+    done = body.variable("i64")
+    done.store(body.constant("i64", 0))
+    with body.repeat(lambda: done.load("i64") < programs):
         body.barrier()
-        with body.when(item.equals(0)):
-            _begin_program(shared, shared[Header.RUN_COUNT])
-        body.barrier()
+        index = done.load("i64")
+        done.store(index + 1)
+        # Work-items run one after another, so the first to come begins it for all.
+        with body.when(shared[Header.RUN_COUNT].equals(index)):
+            _begin_program(shared, index)
         clock(body).store(shared[Header.FIRST] | item // lanes << WARP_SHIFT)
         body.call("void", _PROGRAM, *arguments)
     body.leave()
