@@ -59,7 +59,8 @@ def lower(llir: str, metadata: dict[str, Any], mode: Mode, ttgir: str | None = N
     if _GPU_ONLY_CALL.search(llir):
         return None
     spirv = _to_spirv(bfloat.remove(append(llir, additions)))
-    return Code(spirv, work_items, metadata["shared"], optimize, plan)
+    launched = 1 if plan and plan.has_one_work_item else work_items
+    return Code(spirv, launched, metadata["shared"], optimize, plan)
 
 
 def _warps_for(ttir: str, gpu_warps: int) -> int:

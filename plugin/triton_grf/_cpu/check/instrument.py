@@ -156,14 +156,15 @@ class _Instrumenter:
 
 def instrument(llir: str, lanes: int, work_items: int, ttgir: str | None) -> tuple[str, Plan]:
     """The kernel gets one more parameter, the state. With no `ttgir`, warps are not told apart."""
+    played = work_items if serial.needs_no_group(llir) else None
     instrumenter = _Instrumenter(llir, lanes, ttgir)
     llir = _FUNCTION.sub(instrumenter.function, join_loads(llir))
     if len(instrumenter.sites) > MOST_SITES:
         raise BuildError(f"it has over {MOST_SITES:,} lines that access memory, too many to check")
     writes = [shape for shape in instrumenter.guards if shape.action != "load"]
     sizes = [min(shape.alignment_bytes, size_bytes(shape.kind)) for shape in writes]
-    plan = Plan(tuple(instrumenter.sites), min([_VECTOR_BYTES, *sizes]))
-    llir, outer = serial.in_turn(llir, lanes if ttgir else work_items)
+    plan = Plan(tuple(instrumenter.sites), min([_VECTOR_BYTES, *sizes]), bool(played))
+    llir, outer = serial.in_turn(llir, lanes if ttgir else work_items, played)
     additions = [
         *outer,
         *races.functions(work_items),

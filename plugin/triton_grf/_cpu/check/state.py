@@ -23,6 +23,8 @@ class Header(enum.IntEnum):
     PROGRAM_Y = enum.auto()
     PROGRAM_Z = enum.auto()
     RUN_COUNT = enum.auto()
+    # The running work-item, where one plays them all.
+    WORK_ITEM = enum.auto()
     # Stamps: the latest given out, the running program's first, and the latest that it acquired.
     LATEST = enum.auto()
     FIRST = enum.auto()
@@ -123,6 +125,8 @@ class Plan:
     sites: tuple[Site, ...]
     # No store or atomic covers less than one cell.
     cell_bytes: int
+    # One work-item plays all of a program's.
+    has_one_work_item: bool
 
     @property
     def cell_words(self) -> int:
