@@ -42,7 +42,9 @@ def wheel_of(checkout):
     output(run([sys.executable, "-m", "build", "--wheel"], cwd=checkout, **OUTSIDE))
     (wheel,) = checkout.glob("dist/*-py3-none-any.whl")
     packaged = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
-    tracked = output(run(["git", "ls-files", *(f"{root}/triton_grf*" for root in SOURCES[:3])], cwd=checkout)).splitlines()
+    tracked = output(
+        run(["git", "ls-files", *(f"{root}/triton_grf*" for root in SOURCES[:3])], cwd=checkout)
+    ).splitlines()
     assert packaged == {name.partition("/")[2] for name in tracked}
     return wheel
 

@@ -11,6 +11,10 @@ from triton_grf._core.devices import require_device
 from triton_grf._cpu.driver import CpuDriver
 from triton_grf._cpu.program import Mode
 
+# From 3.8 a kernel asks the active driver to unload it, and ours outlive theirs.
+if "__del__" in vars(triton.compiler.CompiledKernel):
+    del triton.compiler.CompiledKernel.__del__
+
 
 @contextlib.contextmanager
 def executing(device="bmg", *, optimize=False, check=False):

@@ -222,3 +222,21 @@ def test_a_lone_warp_needs_no_barriers(compiled_from, tmp_path, cold_cache):
     compiled[(1, 1, 1)](data)
     backwards = torch.arange(32).flip(0)
     assert torch.equal(data, torch.cat([backwards, backwards.roll(-1) + 100]))
+
+
+@triton.jit
+def negate_and_wait(x, out, N: tl.constexpr):
+    offsets = tl.arange(0, N)
+    # Up to 3.7 a minus sign is a subtraction, and LLVM makes a negation only of this product.
+    negated = tl.load(x + offsets) * -1.0
+    tl.debug_barrier()
+    tl.store(out + offsets, negated)
+
+
+@pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16, torch.float, torch.double], ids=str)
+@pytest.mark.parametrize("count", [128, 1024])
+def test_each_lane_keeps_its_own_negated_value_across_a_barrier(cpu_device, dtype, count):
+    x = (torch.arange(count) % 251 - 99).to(dtype)
+    out = torch.empty_like(x)
+    fresh(negate_and_wait)[(1,)](x, out, count)
+    assert torch.equal(out, -x)
