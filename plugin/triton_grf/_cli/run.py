@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from .._cpu import session
 from .._cpu.check.findings import to_json
 
 _DEFAULT_DEVICE = "bmg"
+_STANDARD_OUTPUT = Path("-")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,6 +57,12 @@ def _python_arguments(args: argparse.Namespace) -> list[str]:
 
 
 def _check(arguments: list[str], variables: dict[str, str], json_path: Path | None) -> int:
+    if json_path == _STANDARD_OUTPUT:
+        raise InputError("standard output is the program's: give --json a file")
+    if json_path and json_path.resolve() in (
+        Path(os.path.realpath(word)) for word in arguments[1:]
+    ):
+        raise InputError(f"{json_path} is the program's and would be overwritten: name another")
     if json_path:
         # A path that cannot be written fails now, and not after the program's work.
         json_path.open("ab").close()

@@ -126,6 +126,7 @@ class Executable:
         pairs = zip(self.program.parameters, bound, strict=True)
         arguments = [self._encoded(parameter, *given) for parameter, given in pairs]
         if plan:
+            findings.note_launch()
             named = [(name, value) for name, _, value in bound]
             watch = Watch(plan, self._kernel.name, self._source_file(), named, grid)
             arguments[-1], grid = watch.address, (1, 1, 1)

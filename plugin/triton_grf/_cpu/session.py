@@ -20,6 +20,10 @@ from .check import findings
 from .runtime import require_library
 
 _PYTEST_PLUGIN = f"{__package__}.check.pytest_plugin"
+_NOTHING_CHECKED = (
+    "triton-grf: no kernel was launched, so nothing was checked: does the program skip them, or "
+    "set TRITON_INTERPRET?"
+)
 
 
 def _package_folder(name: str) -> Path | None:
@@ -95,6 +99,10 @@ def run_checked(
     """The program's exit status, and what was found in any of its processes."""
     plugins = ",".join(filter(None, [os.environ.get("PYTEST_PLUGINS"), _PYTEST_PLUGIN]))
     with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
+        findings.prepare(Path(folder))
         checking = {CHECK_VARIABLE: folder, "PYTEST_PLUGINS": plugins}
-        status = _wait_for(arguments, {**variables, **checking, "TRITON_DISABLE_LINE_INFO": "0"})
+        switched_off = dict.fromkeys(("TRITON_DISABLE_LINE_INFO", "TRITON_INTERPRET"), "0")
+        status = _wait_for(arguments, {**variables, **checking, **switched_off})
+        if status == 0 and not findings.saw_launch(Path(folder)):
+            print(_NOTHING_CHECKED, file=sys.stderr)
         return status, findings.collect(Path(folder))

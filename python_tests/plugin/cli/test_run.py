@@ -106,20 +106,24 @@ def test_check_fails_each_test_with_a_finding_and_says_it_once(tmp_path):
     # A name that LLVM escapes, and that is no plain ASCII.
     (tmp_path / "test_größe.py").write_text(
         f"""{KERNEL}{FAULTY}
-import multiprocessing
+import multiprocessing, pytest
 
 def test_first(): filled(101)
 def test_fine(): filled(100)
-def test_again(): filled(102)
+def test_again(): filled(102); assert False
+@pytest.mark.xfail
+def test_excused(): filled(102); assert False
 def test_in_a_child():
     with multiprocessing.get_context("fork").Pool(1) as pool:
         pool.apply(filled, [103])
 """,
         encoding="utf-8",
     )
-    done = triton_grf_run("--check", "--json", "found.json", "-m", "pytest", "-qs", cwd=tmp_path)
+    words = ("--check", "--json", "found.json", "-m", "pytest", "-q")
+    done = triton_grf_run(*words, cwd=tmp_path, TRITON_INTERPRET="1")
     assert done.returncode == 1
-    assert re.findall(r"FAILED \S+::(\w+)", done.stdout) == ["test_first", "test_again"]
+    assert re.findall(r"FAILED \S+::test_(\w+)", done.stdout) == ["first", "again", "excused"]
+    assert re.search(r"Found by triton-grf -+\n.*out-of-bounds", done.stdout)
     text = "store of element 100 of `data` ends 4 B past its storage of 400 B"
     place = {"file": str(tmp_path / "test_größe.py"), "line": 19, "program": [0, 0, 0]}
     finding = {"kind": "out-of-bounds", "kernel": "fill", **place, "argument": "data", "text": text}
@@ -151,6 +155,15 @@ publish(Finding("kind", "kernel", "file", 1, None, None, "text", "{}"))
 def test_checks_exit_status(program, status, tmp_path):
     (tmp_path / "script.py").write_text(program)
     assert triton_grf_run("--check", tmp_path / "script.py").returncode == status
+
+
+@pytest.mark.parametrize("hiding", ["", "sys.stderr = io.StringIO()", "os.dup2(1, 2)"])
+def test_a_finding_is_said_once_whatever_the_program_does_with_stderr(hiding, tmp_path):
+    program = f"import io, os, sys\n{hiding}{FINDS.format('warning') * 2}"
+    (tmp_path / "script.py").write_text(program)
+    done = triton_grf_run("--check", tmp_path / "script.py")
+    assert (done.stdout + done.stderr).count("file:1: warning") == 1
+    assert "file:1: warning" in done.stderr and "nothing was checked" in done.stderr
 
 
 def test_on_windows_it_waits_for_the_program(tmp_path, monkeypatch, capfd):
@@ -226,6 +239,7 @@ def test_an_xpu_build_of_torch_is_asked_for_its_device(available, tmp_path, monk
         (["--device", "h100", __file__], "", "unknown device 'h100'"),
         (["--json", "found.json", __file__], "", "findings of --check"),
         (["--check", "--json", f"{__file__}/found.json", __file__], "", "found.json"),
+        (["--check", "--json", "-", __file__], "", "give --json a file"),
         ([__file__], "sometimes", "TRITON_INTEL_LARGE_GRF"),
     ],
 )
@@ -233,6 +247,12 @@ def test_bad_usage_exits_2(words, policy, message, monkeypatch, capsys):
     monkeypatch.setenv("TRITON_INTEL_LARGE_GRF", policy)
     assert main(["run", *words]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_the_findings_never_overwrite_the_program(tmp_path, capsys):
+    (script := tmp_path / "script.py").write_text("pass")
+    assert main(["run", "--check", "--json", str(script), str(script)]) == 2
+    assert "would be overwritten" in capsys.readouterr().err and script.read_text() == "pass"
 
 
 @pytest.mark.usefixtures("started")

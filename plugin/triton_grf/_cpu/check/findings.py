@@ -15,6 +15,8 @@ import msgspec
 from .. import CHECK_VARIABLE
 
 FORMAT_VERSION = 1
+# In the folder: which file the command's standard error is, and that a kernel was launched.
+_STDERR, _LAUNCHED = "stderr", "launched"
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -45,8 +47,32 @@ class Finding(msgspec.Struct, frozen=True):
 listeners: list[Callable[[Finding], object]] = []
 
 
+def _stderr_identity() -> str:
+    try:
+        status = os.fstat(sys.stderr.fileno())
+    except (AttributeError, OSError, ValueError):
+        return ""
+    return f"{status.st_dev}:{status.st_ino}"
+
+
+def prepare(folder: Path) -> None:
+    (folder / _STDERR).write_text(_stderr_identity())
+
+
+def note_launch() -> None:
+    if folder := os.environ.get(CHECK_VARIABLE):
+        Path(folder, _LAUNCHED).touch()
+
+
+def saw_launch(folder: Path) -> bool:
+    return (folder / _LAUNCHED).exists()
+
+
 def publish(finding: Finding) -> None:
-    """Print it and keep it, unless one of the program's processes has done so before."""
+    """Keep it, unless one of the program's processes has done so before.
+
+    It is printed now if the user would see it. Pytest, for one, captures standard error.
+    """
     for listener in listeners:
         listener(finding)
     if not (folder := os.environ.get(CHECK_VARIABLE)):
@@ -59,12 +85,21 @@ def publish(finding: Finding) -> None:
         draft.write(msgspec.json.encode(finding))
         with contextlib.suppress(FileExistsError):
             os.link(draft.name, path)
-            print(finding, file=sys.stderr, flush=True)
+            if "" != _stderr_identity() == Path(folder, _STDERR).read_text():
+                print(finding, file=sys.stderr, flush=True)
+                path.with_suffix(".said").touch()
 
 
 def collect(folder: Path) -> list[Finding]:
-    kept = (msgspec.json.decode(path.read_bytes(), type=Finding) for path in folder.glob("*.json"))
-    return sorted(kept, key=lambda each: (each.file, each.line, str(each)))
+    """All that were kept. Those that have not been said yet are printed."""
+    kept = {
+        msgspec.json.decode(path.read_bytes(), type=Finding): path for path in folder.glob("*.json")
+    }
+    found = sorted(kept, key=lambda each: (each.file, each.line, str(each)))
+    for finding in found:
+        if not kept[finding].with_suffix(".said").exists():
+            print(finding, file=sys.stderr)
+    return found
 
 
 def to_json(findings: list[Finding]) -> bytes:

@@ -26,5 +26,10 @@ def pytest_runtest_makereport() -> Generator[None, Any, None]:
     report = (yield).get_result()
     errors = {each.identity: each for each in _unreported if each.severity == "error"}
     _unreported.clear()
-    if errors and report.passed:
-        report.outcome, report.longrepr = "failed", "\n".join(map(str, errors.values()))
+    text = "\n".join(map(str, errors.values()))
+    if errors and report.failed:
+        report.sections.append(("Found by triton-grf", text))
+    elif errors:
+        # A memory error is not the failure that `xfail` expects, nor undone by a later skip.
+        vars(report).pop("wasxfail", None)
+        report.outcome, report.longrepr = "failed", text
