@@ -64,6 +64,19 @@ def test_a_small_tensor_may_be_updated_in_place(size, num_warps, found):
     assert (found, data.tolist()) == ([], [1] * 2 * size)
 
 
+@pytest.mark.parametrize(("width", "kinds"), [(32, set()), (128, {"warp-race"})])
+def test_a_warps_copy_matters_only_if_it_reaches_results_of_that_warp(width, kinds, found):
+    @triton.jit
+    def rescale(row, out, WIDTH: tl.constexpr):
+        values = tl.load(row + tl.arange(0, 32))
+        top = tl.max(values)
+        tl.store(row + tl.arange(0, 32), values / top)
+        tl.store(out + tl.arange(0, WIDTH), tl.arange(0, WIDTH) * top)
+
+    rescale[(1,)](torch.arange(1.0, 33), torch.zeros(width), width)
+    assert {each.kind for each in found} == kinds
+
+
 def test_a_helper_is_reported_on_its_own_line(found):
     @triton.jit
     def caller(data):

@@ -13,7 +13,8 @@ from triton_grf_passes import IRError, Module, Op, Value, parse
 
 from .state import MOST_WARPS
 
-_SPREADING = frozenset("tt.splat tt.broadcast tt.call scf.if scf.condition cf.cond_br".split())
+_SPREADING = ("tt.splat", "tt.broadcast")
+_DECIDING = ("tt.call", "scf.if", "scf.condition", "cf.cond_br")
 _ACCUMULATOR = 2
 _LOOP_BOUNDS = 3
 
@@ -23,14 +24,14 @@ def _numbers(layout: str, field: str) -> list[int]:
     return [int(number) for number in found[1].split(",")] if found else []
 
 
-def _copying_warps(module: Module, layout: str, shape: tuple[int, ...]) -> int:
-    """The bits of a warp's number that do not change which elements it holds; all, if unknown."""
+def _copying_warps(module: Module, layout: str, shape: tuple[int, ...]) -> int | None:
+    """The bits of a warp's number that do not change which elements it holds, if that is known."""
     layout = module.aliases.get(layout, layout)
     if sliced := re.fullmatch(r"#\w+\.slice<\{dim = (\d+), parent = (.*)\}>", layout):
         dim = int(sliced[1])
         return _copying_warps(module, sliced[2], (*shape[:dim], 1, *shape[dim:]))
     if not re.match(r"#\w+\.blocked<", layout):
-        return MOST_WARPS
+        return None
     sizes, lanes, warps = (
         _numbers(layout, field) for field in ("sizePerThread", "threadsPerWarp", "warpsPerCTA")
     )
@@ -48,9 +49,16 @@ def _carried(owner: Op, from_end: int) -> list[Value]:
     return [group[from_end] for group in groups if len(group) >= -from_end]
 
 
-def _spreading_values(module: Module) -> set[Value]:
-    """Values that decide control flow, or reach elements that other warps own."""
-    spreading: list[Value] = []
+def _copies(module: Module, value: Value) -> int | None:
+    return _copying_warps(module, value.type.layout, value.type.shape)
+
+
+def _needed_warps(module: Module) -> dict[Value, int]:
+    """For each value, the bits of a warp's number for which its copy matters.
+
+    That is all if it decides control flow, and else those that own a part of what it spreads to.
+    """
+    needed: dict[Value, int] = defaultdict(int)
     made_from: dict[Value, list[Value]] = defaultdict(list)
     for owner in module.walk():
         for op in (inner for block in owner.blocks() for inner in block.ops):
@@ -58,19 +66,24 @@ def _spreading_values(module: Module) -> set[Value]:
                 is_bound = op.name == "scf.for" and index < _LOOP_BOUNDS
                 is_factor = op.name == "tt.dot" and index != _ACCUMULATOR
                 results = op.results
-                if op.name in _SPREADING or is_bound or is_factor:
-                    spreading.append(operand)
+                if op.name in _DECIDING or is_bound or is_factor:
+                    needed[operand] = MOST_WARPS
+                elif op.name in _SPREADING:
+                    copying = _copies(module, results[0]) or 0
+                    needed[operand] |= MOST_WARPS & ~copying
                 elif op.name in ("scf.yield", "scf.for", "scf.while"):
                     loop = owner if op.name == "scf.yield" else op
                     results = _carried(loop, index - len(op.operands))
                 for result in results:
                     made_from[result].append(operand)
-    found = set(spreading)
-    while spreading:
-        new = set(made_from[spreading.pop()]) - found
-        found |= new
-        spreading += new
-    return found
+    pending = list(needed)
+    while pending:
+        value = pending.pop()
+        grown = [source for source in made_from[value] if needed[value] & ~needed[source]]
+        for source in grown:
+            needed[source] |= needed[value]
+        pending += grown
+    return needed
 
 
 def spare_warps(ttgir: str) -> dict[tuple[str, int], int]:
@@ -79,10 +92,10 @@ def spare_warps(ttgir: str) -> dict[tuple[str, int], int]:
         module = parse(ttgir)
     except IRError:
         return {}
-    spreading, spare = _spreading_values(module), defaultdict[tuple[str, int], int](int)
+    needed, spare = _needed_warps(module), defaultdict[tuple[str, int], int](int)
     for op in module.walk():
         if re.fullmatch(r"tt\.\w*load", op.name) and (place := module.source_of(op)):
             value = op.results[0]
-            copying = _copying_warps(module, value.type.layout, value.type.shape)
-            spare[place] |= 0 if value in spreading else copying
+            copying = _copies(module, value)
+            spare[place] |= (MOST_WARPS if copying is None else copying) & ~needed[value]
     return dict(spare)
