@@ -12,9 +12,10 @@ def first(x):
     tl.store(x, 1.0)
 
 @triton.autotune([triton.Config({"N": n}, num_warps=1) for n in (1, 2)], key=[])
+@triton.heuristics({"WIDE": lambda given: given["N"] > 1, "ZERO": lambda given: given["BY"] == 0})
 @triton.jit
-def second(x, N: tl.constexpr):
-    tl.store(x, 2.0)
+def second(x, BY: tl.constexpr, N: tl.constexpr, WIDE: tl.constexpr, ZERO: tl.constexpr):
+    tl.store(x, tl.load(x) + BY)
 
 @triton.jit
 def unwanted(x):
@@ -24,7 +25,9 @@ def test_all():
     x = torch.zeros(1, device="xpu")
     first[(1,)](x, num_warps=8 if x.device.type == "xpu" else 2)
     assert x.item() == 1
-    second[(1,)](x)
+    second[(1,)](x, 0)
+    second[(1,)](x, 2)
+    assert x.item() == 3
     unwanted[(1,)](x)
     assert x.cpu().device.type != "xpu"
 
@@ -43,10 +46,10 @@ def test_a_suite_passes_and_is_reported_whole_and_a_failing_one_fails_the_gate(t
     rows = json.loads((tmp_path / "r.json").read_text())["kernels"]
     assert [(row["name"], row["num_warps"], row["grf"], row.get("tuned")) for row in rows] == [
         ("first", 8, 128, None),
-        ("second", 1, 128, ["N"]),
-        ("second", 1, 128, ["N"]),
+        # Whichever config won the first launch, the second has both.
+        *[("second", 1, 128, ["N", "WIDE"])] * 4,
     ]
-    assert "test_suite.py:23 took its CPU branch" in done.stderr
+    assert "test_suite.py:26 took its CPU branch" in done.stderr
 
     done = triton_grf("report", *options, "--baseline", "r.json", "-m", "pytest", cwd=tmp_path)
     assert done.returncode == 1 and "1 failed, 1 passed" in done.stderr

@@ -29,6 +29,7 @@ from .. import ir_files
 from ..model.details import InductorNotes
 from ..model.job import Job, config_text
 from ..model.row import Labels
+from . import configs
 from .labels import labels_of
 
 _NEEDS_BINARY = ("asm", "kernel", "metadata", "n_max_threads", "n_regs", "n_spills")
@@ -91,6 +92,9 @@ class _Capture:
         self._numbers = itertools.count()
         self._seen: set[bytes] = set()
         self._awaiting_notes: list[tuple[Any, Job]] = []
+
+    def count(self) -> int:
+        return len(self._seen)
 
     def _job(
         self, source: Any, target: Any, given: dict[str, Any], compile_fully: Callable[[], Any]
@@ -200,9 +204,11 @@ def _run_untimed(run: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
     autotuner.cache_results = False
     if not _captures[0].executes:
         vars(autotuner).update(do_bench=driver.active.get_benchmarker())
-    if len(autotuner.configs) > 1:
-        _thread.tuned = sorted({name for config in autotuner.configs for name in config.kwargs})
     try:
+        if len(autotuner.configs) > 1:
+            _thread.tuned = configs.tuned_constants(autotuner, args, kwargs)
+            if autotuner.cache:
+                configs.compile_all(autotuner, args, kwargs, _captures[0].count)
         return run(autotuner, *args, **kwargs)
     finally:
         _thread.tuned = None

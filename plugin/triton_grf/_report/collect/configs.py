@@ -1,0 +1,40 @@
+"""Has an autotuned kernel's report depend on its configs, and not on which of them wins here."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+
+def tuned_constants(autotuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
+    """Those that the configs set, and those that a heuristic derives from them."""
+    names = {name for config in autotuner.configs for name in config.kwargs}
+    given = {**dict(zip(autotuner.arg_names, args, strict=False)), **kwargs}
+    for name, rule in getattr(autotuner.fn, "values", {}).items():
+        # A rule may need another's result, or fail on a config that would be pruned.
+        with contextlib.suppress(Exception):
+            if len({rule({**given, **config.all_kwargs()}) for config in autotuner.configs}) > 1:
+                names.add(name)
+    return sorted(names)
+
+
+def compile_all(
+    autotuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any], count: Callable[[], int]
+) -> None:
+    """Once a key has a winner, Triton compiles only that one for further specialisations.
+
+    `count` gives the number of different compiles so far. Nothing is launched.
+    """
+    autotuner.nargs = dict(zip(autotuner.arg_names, args, strict=False))
+    # A hook sets a descriptor's block shape. Others, which write to tensors, must not run.
+    has_descriptor = any(hasattr(value, "block_shape") for value in (*args, *kwargs.values()))
+    for config in autotuner.prune_configs(kwargs):
+        before, settings = count(), {**kwargs, **config.all_kwargs()}
+        # A failure has become a row of the report.
+        with contextlib.suppress(Exception):
+            if has_descriptor and config.pre_hook:
+                config.pre_hook({**autotuner.nargs, **settings})
+            autotuner.fn.run(*args, **{**settings, "warmup": True})
+        if count() == before:
+            return
