@@ -64,15 +64,16 @@ def _found(row: Row, kind: str) -> int:
 def _standing(row: Row) -> tuple[int, ...]:
     """The lower, the better."""
     registers = row.spill_bytes or 0, _mode_rank(row)
-    return bool(row.error), not row.has_dpas, *registers, _found(row, "no-block-io")
+    lacks = _found(row, "no-dpas"), _found(row, "no-block-io")
+    return bool(row.error), not row.has_dpas, *registers, *lacks
 
 
 def _lost_block_io(old: Row, new: Row) -> bool:
     """Never if either is from a log or from version 0.1, which do not say."""
-    if not (old.machine_code and new.machine_code and old.machine_code.has_block_io):
+    if not (old.machine_code and new.machine_code and old.machine_code.block_accesses):
         return False
     lost_some = _found(new, "no-block-io") > _found(old, "no-block-io")
-    return lost_some or not new.machine_code.has_block_io
+    return lost_some or bool(old.machine_code.block_accesses - new.machine_code.block_accesses)
 
 
 def _decline(old: Row, new: Row) -> str | None:
@@ -85,6 +86,8 @@ def _decline(old: Row, new: Row) -> str | None:
         faults.append(f"needs {new.grf} GRF, was {old.grf}")
     if old.has_dpas and new.has_dpas is False:
         faults.append("no longer uses DPAS")
+    elif old.has_dpas and old.machine_code and _found(new, "no-dpas") > _found(old, "no-dpas"):
+        faults.append("has a dot that no longer uses DPAS")
     if _lost_block_io(old, new):
         faults.append("has lost 2D block IO")
     return "; ".join(faults) or None
@@ -183,6 +186,9 @@ def _differences(baseline: list[Row], rows: list[Row]) -> Iterable[str]:
         if before and now and before != now:
             new, old = ("; ".join(sorted(values)) for values in (now, before))
             yield f"{subject} differs: {new} now, {old} before"
+    for subject, side in (("the baseline", baseline), ("this report", rows)):
+        if any(row.has_dpas and not row.error and not row.machine_code for row in side):
+            yield f"{subject} does not say which kernels have 2D block IO, so that is not compared"
 
 
 def compare(baseline: list[Row], rows: list[Row], *, is_whole: bool = True) -> Comparison:

@@ -51,6 +51,31 @@ def test_what_is_worse(old, new, complaint):
     assert complaints([old], [new]) == ([complaint] if complaint else [])
 
 
+def coded(*blocks, scalar_dots=0):
+    line = {"file": "k.py", "line": 1, "text": ""}
+    code = {**line, "form": "2D block", "lane_bytes": None, "instructions": 1, "in_loop": False}
+    lines = [{**code, "operation": operation} for operation in blocks]
+    return row(
+        has_dpas=True,
+        machine_code={"occupancy_percent": 100, "occupancy_limit": None, "lines": lines},
+        findings=[{**line, "kind": "no-dpas", "advice": ""}] * scalar_dots,
+    )
+
+
+def test_losing_a_part_of_the_block_io_or_of_the_dpas_is_worse():
+    whole = coded("load", "store", "prefetch")
+    assert complaints([whole], [coded("load", "store")]) == []
+    for kept in ("load", "store"):
+        assert complaints([whole], [coded(kept, "prefetch")]) == ["has lost 2D block IO"]
+    assert complaints([coded()], [coded(scalar_dots=1)]) == ["has a dot that no longer uses DPAS"]
+
+
+def test_block_io_that_cannot_be_compared_is_pointed_out():
+    [note] = compare([coded("load")], [row(has_dpas=True)]).notes
+    assert note.startswith("this report does not say which kernels have 2D block IO")
+    assert compare([row()], [row()]).notes == []
+
+
 @pytest.mark.parametrize("change", [{"warps": 1}, {"block": 4096}])
 def test_a_kernel_with_other_warps_or_blocks_is_compared_with_its_namesake(change):
     was = "(before: WIDTH=1, BLOCK=64, num_warps=4)"

@@ -102,8 +102,9 @@ class MachineCode(Struct, frozen=True):
     lines: list[CodeLine]
 
     @property
-    def has_block_io(self) -> bool:
-        return any(line.form == BLOCK and line.operation != "prefetch" for line in self.lines)
+    def block_accesses(self) -> set[str]:
+        """Of "load" and "store", those that it makes as 2D blocks anywhere."""
+        return {line.operation for line in self.lines if line.form == BLOCK} - {"prefetch"}
 
 
 class Finding(Struct, frozen=True):
