@@ -22,7 +22,14 @@ def size_text(spill_bytes: int | None) -> str:
 
 def config_of(row: Row) -> str:
     config = row.config or (row.warps_asked and f"num_warps={row.warps_asked}")
-    return ", ".join(filter(None, (row.constants, config or None)))
+    # A kernel may take `num_warps` as a constant too.
+    settings = dict.fromkeys((*items_of(row.constants), *items_of(config or None)))
+    return ", ".join(filter(None, settings))
+
+
+def short_config(text: str) -> str:
+    """For a table's cell. Only Triton's two options are cut, not the kernel's own constants."""
+    return re.sub(r"\bnum_(?=(?:warps|stages)=)", "", text)
 
 
 def items_of(text: str | None) -> list[str]:

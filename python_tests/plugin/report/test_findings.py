@@ -11,9 +11,11 @@ from support.explained import job_of, plain_row, rows_from_a_worker
 from support.spilling import line_of
 from triton_grf._report import gate, ir_files
 from triton_grf._report.build.decide import decide
-from triton_grf._report.explain.speed.disassembly import read_instructions
+from triton_grf._report.explain.debug_info import _nearest_caller
+from triton_grf._report.explain.speed.attribution import by_line
+from triton_grf._report.explain.speed.disassembly import Instruction, read_instructions
 from triton_grf._report.explain.speed.remedies import examined
-from triton_grf._report.explain.speed.source_ops import SourceOps
+from triton_grf._report.explain.speed.source_ops import Access, SourceLine, SourceOps
 from triton_grf._report.model.job import Wishes
 from triton_grf._report.pool import evaluate
 from triton_grf._report.render import markdown, terminal
@@ -221,6 +223,26 @@ backend.make_ttgir = lambda self, mod, metadata, *rest: make_ttgir(mod, metadata
     [row] = rows_from_a_worker([job], CHECKED)
     assert row.error.split("\n")[:3] == CAUSES
     assert "it compiles, and is clean, at num_stages=1" in "\n".join(terminal.lines([row]))
+
+
+def test_an_instruction_just_outside_a_library_calls_range_counts_at_that_call():
+    calls = [(range(0, 64), "k.py", 5), (range(160, 320), "k.py", 9)]
+    library = ("/site/triton/language/standard.py", 286)
+    lines = [_nearest_caller(library, offset, calls)[1] for offset in (0, 80, 144, 400)]
+    assert lines == [5, 5, 9, 9] and _nearest_caller(("k.py", 7), 80, calls) == ("k.py", 7)
+
+
+def test_two_block_loads_in_a_row_each_get_their_line():
+    tile = Access(False, 4096, None, (), False, ())
+    asked = {("k.py", line): SourceLine([tile], may_use_blocks=True) for line in (4, 5)}
+    loads = [Instruction(offset, "load", True, True, 0, 1024) for offset in (0, 16)]
+    lines = by_line(loads, [("k.py", 4)] * 2, asked, num_warps=8)
+    assert lines == {("k.py", 4): loads[:1], ("k.py", 5): loads[1:]}
+
+
+def test_a_kernels_own_constants_keep_their_names():
+    row = plain_row("k", constants="num_heads=8, num_warps=4", config="num_warps=4, num_stages=2")
+    assert " num_heads=8, warps=4, stages=2 " in next(terminal.lines([row]))
 
 
 def test_configs_are_grouped_with_only_the_settings_that_differ():

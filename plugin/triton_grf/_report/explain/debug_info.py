@@ -82,6 +82,16 @@ def _outside_library(
     return next(found, location) if _is_library(location[0]) else location
 
 
+def _nearest_caller(
+    location: Location, offset: int, callers: list[tuple[range, str, int]]
+) -> Location:
+    """IGC's scheduler moves a few instructions out of the stretch that is recorded for a call."""
+    if not (_is_library(location[0]) and callers):
+        return location
+    call = min(callers, key=lambda call: max(call[0].start - offset, offset - call[0].stop + 1, 0))
+    return call[1:]
+
+
 def at_call_sites(transfers: list[Transfer], debug_file: bytes) -> list[Transfer]:
     """A transfer whose caller is not known keeps the library's line."""
     if not any(_is_library(transfer.file) for transfer in transfers):
@@ -106,6 +116,6 @@ def locations(binary: bytes, offsets: list[int]) -> list[Location]:
     addresses = sorted(starts)
     callers = _callers(dwarf) if any(_is_library(file) for file, _ in starts.values()) else []
     return [
-        _outside_library(starts[addresses[bisect.bisect(addresses, offset) - 1]], offset, callers)
+        _nearest_caller(starts[addresses[bisect.bisect(addresses, offset) - 1]], offset, callers)
         for offset in offsets
     ]

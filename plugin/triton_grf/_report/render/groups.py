@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..model.row import Row
-from ..words import config_of, items_of, printable
+from ..words import config_of, items_of, printable, short_config
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Group:
                 ][:2]
                 for own, given in zip(settings, arguments, strict=True)
             ]
-        return [printable(", ".join(own).replace("num_", "")) for own in settings]
+        return [printable(short_config(", ".join(own))) for own in settings]
 
     def outcome(self) -> str:
         """Such as "21 of 27 clean", for each device if there are several."""

@@ -6,7 +6,7 @@ from ..._core.devices import SMALL_GRF
 from ..._core.record import Build
 from ..._offline.vendors import find_other
 from ..model.row import Row
-from ..words import config_of, plural, printable, size_text
+from ..words import config_of, plural, printable, short_config, size_text
 
 HEADERS = ("Kernel", "Config", "Device", "At 128 GRF", "Kept GRF", "Spill left", "Note")
 LEGEND = "Spills are bytes per hardware thread, read from the binaries; 'predicted' is an estimate."
@@ -72,7 +72,7 @@ def cells_of(row: Row) -> list[str]:
     built = row.spill_bytes is not None
     cells = (
         row.name,
-        config_of(row).replace("num_", ""),
+        short_config(config_of(row)),
         row.device,
         _small_build_text(row),
         registers_text(row.device, row.grf),

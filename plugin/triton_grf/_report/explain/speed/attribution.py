@@ -40,6 +40,25 @@ def _served(instruction: Instruction, line: SourceLine) -> list[Access]:
     ]
 
 
+def _share_blocks(
+    lines: dict[Location, list[Instruction]], asked: dict[Location, SourceLine]
+) -> None:
+    """Block accesses that follow one another all get one line, which leaves others with none."""
+    for at, line in asked.items():
+        for kind in {"store" if access.is_store else "load" for access in line.accesses}:
+            if not line.may_use_blocks or any(each.kind == kind for each in lines[at]):
+                continue
+            blocks = {
+                other: [each for each in code if each.is_block and each.kind == kind]
+                for other, code in lines.items()
+            }
+            if rich := [other for other in blocks if len(blocks[other]) > 1]:
+                giver = min(rich, key=lambda other: _distance(other, at))
+                pick = max if (at[1] or 0) > (giver[1] or 0) else min
+                lines[at].append(pick(blocks[giver], key=lambda each: each.offset))
+                lines[giver].remove(lines[at][-1])
+
+
 def by_line(
     instructions: list[Instruction],
     places: list[Location],
@@ -70,4 +89,5 @@ def by_line(
         }
         ranked = sorted(lacking, key=lambda at: (-max(lacking[at], 0), _distance(at, place)))
         put(ranked[0] if ranked else place, stray)
+    _share_blocks(lines, asked)
     return lines
