@@ -43,6 +43,8 @@ def cross_entropy(x_ptr, label_ids, loss_f32, n, smoothing: float, BLOCK: tl.con
         total = total * tl.exp(top - higher) + tl.sum(tl.exp(x - higher))
         top = higher
     tl.store(loss_f32 + row, top + tl.log(total) - tl.load(x_ptr + label))
+    # The label's logit is about to be overwritten, perhaps by another warp.
+    tl.debug_barrier()
     for start in range(0, n, BLOCK):
         col = start + tl.arange(0, BLOCK)
         x = tl.load(x_ptr + col, col < n, 0.0).to(tl.float32)
