@@ -104,7 +104,7 @@ class MachineCode(Struct, frozen=True):
     @property
     def block_accesses(self) -> set[str]:
         """Of "load" and "store", those that it makes as 2D blocks anywhere."""
-        return {line.operation for line in self.lines if line.form == BLOCK} - {"prefetch"}
+        return {"load", "store"} & {line.operation for line in self.lines if line.form == BLOCK}
 
 
 class Finding(Struct, frozen=True):
