@@ -2,21 +2,25 @@
 
 Meant for a machine with an Intel GPU. Without one it runs small problems on the CPU device,
 which shows each policy's decisions but whose times say nothing about a GPU.
+`triton-grf compare` measures in the same way, for a program of your own.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tabulate import tabulate
+
+from triton_grf import InputError, ToolError
+from triton_grf._compare import runs
+from triton_grf._report.collect.program import Program
 
 SCHEMA = 1
 POLICIES = ("stock", "never", "always", "spill", "fit")
@@ -26,27 +30,37 @@ _EXAMPLES = sorted(map(str, (_HERE.parent / "examples").glob("*.py")))
 _CPU_NOTE = "There is no XPU here: these are the CPU device's times and say nothing about a GPU."
 
 
-def measure(policy: str, workloads: list[str], device: str | None) -> dict[str, Any]:
-    """One policy's results, from a process of its own since a policy is fixed at start-up."""
-    environment = {
-        **os.environ,
-        "TRITON_INTEL_LARGE_GRF": policy,
-        # That launcher goes round Triton's, which is where launches are timed.
-        "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER": "0",
-    }
-    command = [str(Path(sys.executable).with_name("triton-grf")), "run"]
-    command += ["--device", device] if device else []
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def measure(plan: runs.Plan, policy: str, workloads: list[str]) -> dict[str, Any]:
+    """One policy's results. Of launches with one name and the same shapes, the last counts."""
     with tempfile.TemporaryDirectory() as folder:
-        results = Path(folder, "results.json")
-        command += [str(_HERE / "policies_measure.py"), str(results), *workloads]
-        status = subprocess.run(command, env=environment, stdout=sys.stderr).returncode
-        if not results.exists():
-            sys.exit(status or 1)
-        measured = json.loads(results.read_text())
+        ended = Path(folder, "errors.json")
+        program = Program([str(_HERE / "policies_measure.py"), str(ended), *workloads])
+        _say(f"Running under {policy}")
+        run = runs.run_once(replace(plan, program=program), policy, Path(folder, "run"))
+        errors = json.loads(ended.read_text()) if ended.exists() else {}
     for workload in workloads:
-        measured["errors"].setdefault(workload, f"its process ended with status {status}")
-    measured["errors"] = {name: error for name, error in measured["errors"].items() if error}
-    return measured
+        errors.setdefault(workload, f"its process ended with status {run.status}")
+    if any(errors.values()):
+        _say(run.output)
+    return {
+        "device": run.machine and run.machine.gpu,
+        "on_xpu": not plan.simulation,
+        "torch": run.machine and run.machine.torch,
+        "triton": run.machine and run.machine.triton,
+        "timings": {
+            f"{case.section}: {case.name} {' '.join(case.shapes)}": {
+                "us": case.time_us,
+                "decision": case.decision,
+            }
+            for case in run.cases.values()
+            if case.time_us
+        },
+        "errors": {name: error for name, error in errors.items() if error},
+    }
 
 
 def _cell(timing: dict[str, Any] | None) -> str:
@@ -108,8 +122,15 @@ def main() -> int:
     for path in filter(None, (args.output, args.json)):
         if not path.parent.is_dir():
             parser.error(f"the folder of {path} does not exist")
-    policies = args.policy or POLICIES
-    results = {policy: measure(policy, args.workloads, args.device) for policy in policies}
+    try:
+        policies = runs.policies_named(args.policy or POLICIES)
+        plan = runs.plan_for_this_machine(Program([]), policies, 1, args.device, _say)
+    except InputError as error:
+        parser.error(str(error))
+    except ToolError as error:
+        sys.exit(str(error))
+    plan = replace(plan, timed=True, cold=False)
+    results = {policy: measure(plan, policy, args.workloads) for policy in policies}
     text = table(results)
     print(text, end="")
     args.output.write_text(text)

@@ -1,23 +1,18 @@
-"""Runs workloads under one policy and times each Triton launch. `policies.py` starts it."""
+"""Runs the workloads, in a process that `policies.py` starts and watches."""
 
 from __future__ import annotations
 
-import functools
 import json
 import runpy
 import sys
 import traceback
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 from unittest import mock
 
 import torch
-import triton
-import triton.testing
 
-import triton_grf
 import triton_grf_kernels as kernels
+from triton_grf._compare.probe.hooks import recorder
 
 DEVICE = kernels.default_device()
 ON_XPU = DEVICE.type == "xpu"
@@ -68,62 +63,6 @@ _KERNEL_SET = {
 }
 
 
-def _tensors(arguments: Sequence[Any]) -> list[torch.Tensor]:
-    found = []
-    for argument in arguments:
-        if isinstance(argument, tuple):
-            found += _tensors(argument)
-        # A tensor descriptor, and the result of `triton.reinterpret`, hold theirs as `base`.
-        elif isinstance(tensor := getattr(argument, "base", argument), torch.Tensor):
-            found.append(tensor)
-    return found
-
-
-def _time_us(launch: Callable[[], object], tensors: list[torch.Tensor]) -> float:
-    """The tensors are left as they were, so the program's results stay right."""
-    storages = [tensor.untyped_storage() for tensor in tensors]
-    saved = [storage.clone() for storage in storages]
-    milliseconds = triton.testing.do_bench(launch, return_mode="median")
-    for storage, copy in zip(storages, saved, strict=True):
-        storage.copy_(copy)
-    return 1000 * float(milliseconds)
-
-
-class LaunchTimer:
-    """Times each compiled kernel once for each set of shapes that it is launched on.
-
-    A row is a kernel's name and shapes, and its last launch counts: after autotuning, the winner.
-    """
-
-    def __init__(self) -> None:
-        self.workload = ""
-        self.timings: dict[str, dict[str, Any]] = {}
-        self._us: dict[tuple[str, str], float] = {}
-
-    def _launch(self, kernel: Any, launcher: Any, *arguments: Any, **keywords: Any) -> Any:
-        launch = functools.partial(launcher, *arguments, **keywords)
-        tensors = _tensors(arguments)
-        shapes = dict.fromkeys("x".join(map(str, tensor.shape)) for tensor in tensors)
-        row = f"{self.workload}: {kernel.name} {' '.join(shapes)}"
-        if (row, kernel.hash) not in self._us:
-            self._us[row, kernel.hash] = _time_us(launch, tensors)
-        decision = triton_grf.decision(kernel)
-        self.timings[row] = {"us": self._us[row, kernel.hash], "decision": decision}
-        return launch()
-
-    def install(self) -> None:
-        load = triton.compiler.CompiledKernel._init_handles
-
-        def load_and_wrap(kernel: Any) -> None:
-            loaded = kernel.module is not None
-            load(kernel)
-            if not loaded:
-                slot = "_run" if "_run" in vars(kernel) else "run"
-                setattr(kernel, slot, functools.partial(self._launch, kernel, vars(kernel)[slot]))
-
-        triton.compiler.CompiledKernel._init_handles = load_and_wrap
-
-
 def _run(workload: str) -> str | None:
     """What went wrong, if anything."""
     torch.manual_seed(0)
@@ -143,23 +82,12 @@ def _run(workload: str) -> str | None:
 
 
 def main(output: str, *workloads: str) -> None:
-    timer = LaunchTimer()
-    timer.install()
     errors: dict[str, str | None] = {}
-    results = {
-        "device": triton.runtime.driver.active.get_current_target().arch["name"],
-        "on_xpu": ON_XPU,
-        "torch": torch.__version__,
-        "triton": triton.__version__,
-        "timings": timer.timings,
-        "errors": errors,
-    }
     for workload in workloads:
-        # Saved as it goes, in case the next workload takes the process down.
-        Path(output).write_text(json.dumps(results))
-        timer.workload = Path(workload).name
+        recorder().section = Path(workload).name
         errors[workload] = _run(workload)
-    Path(output).write_text(json.dumps(results))
+        # Saved as it goes, in case the next workload takes the process down.
+        Path(output).write_text(json.dumps(errors))
 
 
 if __name__ == "__main__":

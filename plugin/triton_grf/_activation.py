@@ -2,7 +2,7 @@
 
 import os
 
-from ._core.handover import CAPTURE_VARIABLE, EXECUTE_VARIABLE
+from ._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, EXECUTE_VARIABLE
 from ._core.paths import anchor_paths
 from ._patching.imports import when_imported
 
@@ -26,9 +26,10 @@ def _attach_to_torch(module: object) -> None:
 def activate() -> None:
     anchor_paths()
     on_torch, on_triton = [_attach_to_torch], [_attach]
-    if os.environ.get(EXECUTE_VARIABLE) or os.environ.get(CAPTURE_VARIABLE):
+    if any(map(os.environ.get, (EXECUTE_VARIABLE, CAPTURE_VARIABLE, COMPARE_VARIABLE))):
         from . import _simulation
 
+        _simulation.enter_program()
         on_torch.append(_simulation.enter_torch)
         on_triton.append(_simulation.enter_triton)
     for name, callbacks in (("torch", on_torch), ("triton", on_triton)):

@@ -1,11 +1,25 @@
-"""Installs the tools in a program that `triton-grf run` or `report` has started with no GPU.
+"""Installs the tools in a program that `triton-grf run`, `report` or `compare` has started.
 
 This is the one door from the code of a GPU owner's process to the rest.
 """
 
 import os
 
-from ._core.handover import CAPTURE_VARIABLE, EXECUTE_VARIABLE
+from ._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, EXECUTE_VARIABLE
+
+
+def enter_program() -> None:
+    if os.environ.get(COMPARE_VARIABLE):
+        from ._compare.probe.seeds import seed
+
+        seed()
+
+
+def _watch(package: str) -> None:
+    if os.environ.get(COMPARE_VARIABLE):
+        from ._compare.probe.hooks import install
+
+        install(package)
 
 
 def enter_triton(module: object) -> None:
@@ -17,6 +31,7 @@ def enter_triton(module: object) -> None:
         from ._report.collect import capture
 
         capture.install(*request.split(":", 1))
+    _watch("triton")
 
 
 def enter_torch(module: object) -> None:
@@ -26,3 +41,4 @@ def enter_torch(module: object) -> None:
         from ._offline.vendors import require_any
 
         install(require_any(device_name), executes=bool(executed))
+    _watch("torch")

@@ -17,6 +17,7 @@ from .._version import __version__
 _COMMANDS = {
     "report": "compile every kernel of a program, with no GPU, and show its registers and spills",
     "run": "run a program with the plugin: on the XPU, or else on Intel's CPU device",
+    "compare": "run a program under each policy, and say which is fastest for each kernel",
     "setup": "fetch Intel's compiler into your cache",
     "doctor": "say what was found, and what to do about what was not",
 }
@@ -42,8 +43,8 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     command = words[0] if words else None
-    # argparse would take what follows `--` for the report's own INPUT.
-    end = words.index("--") if command == "report" and "--" in words else len(words)
+    # argparse would take what follows `--` for the command's own INPUT.
+    end = words.index("--") if command in ("report", "compare") and "--" in words else len(words)
     args = _parser(command).parse_args(words[:end])
     args.program_arguments = words[end + 1 :]
     if isinstance(sys.stdout, io.TextIOWrapper):

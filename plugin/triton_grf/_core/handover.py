@@ -4,5 +4,7 @@
 EXECUTE_VARIABLE = "_TRITON_GRF_EXECUTE"
 # Set likewise by `triton-grf report`, to `DEVICE:FOLDER`. With no device, the kernels execute.
 CAPTURE_VARIABLE = "_TRITON_GRF_CAPTURE"
-# In that folder, a line for each place where the program could not take its GPU branch.
+# Set by `triton-grf compare` to `timed:FOLDER` or `untimed:FOLDER`, with or without a GPU.
+COMPARE_VARIABLE = "_TRITON_GRF_COMPARE"
+# In the report's folder, a line for each place where the program could not take its GPU branch.
 MISSED_BRANCHES_FILE = "missed-branches"

@@ -15,7 +15,7 @@ from .._patching.patches import Layer
 
 _ROOT = __name__.partition(".")[0]
 _OWNERS_ROOMS = ("_triton", "_inductor")
-_TOOLS_ROOMS = ("_offline", "_cpu", "_report")
+_TOOLS_ROOMS = ("_offline", "_cpu", "_report", "_compare")
 
 
 def _layers_in(rooms: tuple[str, ...]) -> Iterator[Layer]:
@@ -39,7 +39,7 @@ def _tools_layers() -> Iterator[Layer]:
 
 
 def tables(*, of_tools: bool) -> list[dict[str, Any]]:
-    """The layers of a GPU owner's process, or those that `run` and `report` add with no GPU."""
+    """The layers of a GPU owner's process, or those that `run`, `report` and `compare` add."""
     layers = _tools_layers() if of_tools else _layers_in(_OWNERS_ROOMS)
     return [
         {

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from .._core.errors import InputError
 from . import files, store
@@ -23,6 +25,19 @@ def _spare_name(path: Path) -> Path:
     return next(spare for spare in map(path.with_name, names) if not spare.exists())
 
 
+def write_output(
+    path: Path | None, chunks: Iterable[str], *, interrupted: bool, warn: store.Warn
+) -> None:
+    """What an interrupted command has found so far replaces no earlier file."""
+    if path == _STANDARD_OUTPUT:
+        sys.stdout.writelines(chunks)
+    elif path is not None:
+        if interrupted and path.is_file() and path.stat().st_size:
+            earlier, path = path, _spare_name(path)
+            warn(f"{earlier} is left as it was, and the rows so far are in {path}")
+        files.write_whole(path, chunks)
+
+
 @dataclass(frozen=True)
 class Outputs:
     json: Path | None = None
@@ -32,6 +47,10 @@ class Outputs:
     @property
     def _paths(self) -> list[Path]:
         return [path for path in (self.json, self.markdown, self.html) if path is not None]
+
+    @property
+    def screen(self) -> TextIO:
+        return sys.stderr if _STANDARD_OUTPUT in self._paths else sys.stdout
 
     def prepare(self, **inputs: Path | None) -> None:
         """Find what would go wrong with them before the long work, not after it."""
@@ -53,21 +72,12 @@ class Outputs:
     def write(
         self, report: Report, comparison: Comparison | None, fail_on_spill: bool, warn: store.Warn
     ) -> None:
-        def put(path: Path | None, chunks: Iterable[str]) -> None:
-            if path == _STANDARD_OUTPUT:
-                sys.stdout.writelines(chunks)
-            elif path is not None:
-                if report.interrupted and path.is_file() and path.stat().st_size:
-                    earlier, path = path, _spare_name(path)
-                    warn(f"{earlier} is left as it was, and the rows so far are in {path}")
-                files.write_whole(path, chunks)
-
+        put = functools.partial(write_output, interrupted=report.interrupted, warn=warn)
         rows, gap = report.rows, None if report.is_whole else _INCOMPLETE
         try:
             put(self.json, store.report_chunks(rows, incomplete=not report.is_whole))
             put(self.markdown, (f"{line}\n" for line in markdown.lines(rows, comparison, gap)))
             put(self.html, html.chunks(rows, comparison, gap))
         finally:
-            screen = sys.stderr if _STANDARD_OUTPUT in self._paths else sys.stdout
             verdicts = terminal.verdict_lines(rows, comparison, fail_on_spill)
-            print(*terminal.lines(rows), *verdicts, sep="\n", file=screen, flush=True)
+            print(*terminal.lines(rows), *verdicts, sep="\n", file=self.screen, flush=True)

@@ -304,7 +304,8 @@ def test_the_programs_arguments_begin_at_the_first_foreign_word(words, program, 
     with mock.patch.object(cli, "execute", return_value=0) as execute, mock.patch("signal.signal"):
         main(["report", *words.split()])
     [args] = execute.call_args.args
-    assert (cli._split_words(args)[2], args.json) == (program.split(), Path(json_file))
+    arguments = cli.split_words(args, cli._add_options)[2]
+    assert (arguments, args.json) == (program.split(), Path(json_file))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -24,6 +25,13 @@ _POLL_SECONDS = 0.02
 _OUTPUT_LINES_SHOWN = 12
 _OUTPUT_BYTES_READ = 64 * 1024
 _MAX_SCRIPT_BYTES = 16 * 1024 * 1024
+_OTHER_INPUTS = "other inputs end in .ttir, .ttgir, .spv, .json or .jsonl"
+
+
+def last_lines(output: Path) -> list[str]:
+    with output.open("rb") as printed:
+        printed.seek(max(0, printed.seek(0, os.SEEK_END) - _OUTPUT_BYTES_READ))
+        return printed.read().decode(errors="replace").splitlines()[-_OUTPUT_LINES_SHOWN:]
 
 
 @dataclass
@@ -51,16 +59,19 @@ class Program:
         return cls(["-m", name, *arguments])
 
     @classmethod
-    def of_script(cls, path: Path, arguments: list[str]) -> Program:
+    def of_script(cls, path: Path, arguments: list[str], advice: str = _OTHER_INPUTS) -> Program:
         source = files.read(path, _MAX_SCRIPT_BYTES, "a script")
         try:
             compile(source, str(path), "exec", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            raise InputError(
-                f"{path} is not a Python script ({error}); other inputs end in .ttir, .ttgir, "
-                ".spv, .json or .jsonl"
-            ) from None
+            raise InputError(f"{path} is not a Python script ({error}); {advice}") from None
         return cls([str(path), *arguments])
+
+    def start(self, environment: Mapping[str, str], output: Path) -> subprocess.Popen[bytes]:
+        """All that it prints goes to `output`. The caller is to `end_child` it."""
+        command = [sys.executable, "-m", f"{__package__}.runner", *self.arguments]
+        with output.open("wb") as file:
+            return start_child(command, env=environment, stdout=file, stderr=file)
 
     def jobs(self, devices: list[str], work: Path, given: Mapping[str, str]) -> Iterator[Job]:
         """Once for each device, as a program may choose its kernels by what it runs on.
@@ -101,9 +112,7 @@ class Program:
         }
 
     def _run(self, device: str, folder: Path, environment: Mapping[str, str]) -> Iterator[Job]:
-        command = [sys.executable, "-m", f"{__package__}.runner", *self.arguments]
-        with (folder / "output").open("wb") as output:
-            process = start_child(command, env=environment, stdout=output, stderr=output)
+        process = self.start(environment, folder / "output")
         try:
             while True:
                 ended = process.poll() is not None
@@ -119,10 +128,7 @@ class Program:
         if (missed := folder / MISSED_BRANCHES_FILE).is_file():
             self.missed_branches |= dict.fromkeys(missed.read_text("utf-8").splitlines())
         if process.returncode:
-            with (folder / "output").open("rb") as printed:
-                printed.seek(max(0, printed.seek(0, os.SEEK_END) - _OUTPUT_BYTES_READ))
-                lines = printed.read().decode(errors="replace").splitlines()
-            tail = "".join(f"\n    {line}" for line in lines[-_OUTPUT_LINES_SHOWN:])
+            tail = "".join(f"\n    {line}" for line in last_lines(folder / "output"))
             hint = "" if self.executes else " (no kernel runs, so outputs are unset; see --execute)"
             self.failures.append(
                 f"the program ended with status {process.returncode} for {device}, so kernels "

@@ -1,4 +1,4 @@
-"""`python -m` entry that starts the user's program, in the process where kernels are captured.
+"""`python -m` entry that starts the user's program, for `report` and for `compare`.
 
 Unless the kernels execute, the program's checks of their results must not stop it.
 """
@@ -48,7 +48,7 @@ class _EvaluateAsserts(ast.NodeTransformer):
 
 
 def _executes() -> bool:
-    return os.environ[CAPTURE_VARIABLE].startswith(":")
+    return os.environ.get(CAPTURE_VARIABLE, ":").startswith(":")
 
 
 def _run_source(path: str, **names: Any) -> None:

@@ -16,7 +16,7 @@ _MOST_ITEMS = 50
 _MORE_ITEMS = "- and {:,} more"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|~&#@$!])", r"\\\1", printable(text))
 
 
@@ -32,10 +32,10 @@ def _table_lines(group: Group) -> Iterator[str]:
         pair for pair in zip(group.rows, group.configs(), strict=True) if summary.note_of(pair[0])
     ]
     if notable and group.has_configs:
-        yield f"| {_escaped(group.name)} | | | | | | **{_escaped(group.outcome())}** |"
+        yield f"| {escaped(group.name)} | | | | | | **{escaped(group.outcome())}** |"
     for row, config in sorted(notable, key=lambda pair: _urgency(pair[0])):
         cells = "" if group.has_configs else group.name, config, *summary.cells_of(row)[2:]
-        yield f"| {' | '.join(map(_escaped, cells))} |"
+        yield f"| {' | '.join(map(escaped, cells))} |"
 
 
 def _urgency(row: Row) -> tuple[bool, int]:
@@ -48,7 +48,7 @@ def lines(rows: list[Row], comparison: Comparison | None, gap: str | None = None
         yield from (f"**{comparison.verdict()}**", "")
         for title, items in comparison.sections():
             yield from (f"{title}:", "")
-            yield from _capped([f"- {_escaped(item)}" for item in items], _MORE_ITEMS)
+            yield from _capped([f"- {escaped(item)}" for item in items], _MORE_ITEMS)
             yield ""
     elif gap is not None:
         yield from (f"**{gap}**", "")
@@ -59,11 +59,11 @@ def lines(rows: list[Row], comparison: Comparison | None, gap: str | None = None
         yield from _capped(table, "\n{:,} more are in the full report.")
         yield from ("", summary.legend(rows))
     findings = [
-        f"- {_escaped(f'{group.name}: {claim}. {advice}')}"
+        f"- {escaped(f'{group.name}: {claim}. {advice}')}"
         for group in groups
         for claim, advice in speed_text.finding_texts(group)
     ]
     if findings:
         yield from ("", "Findings:", "", *_capped(findings, _MORE_ITEMS))
     if stock := speed_text.beside_stock(rows):
-        yield from ("", _escaped(stock))
+        yield from ("", escaped(stock))

@@ -1,0 +1,68 @@
+"""From the kernels' times to the value of the variable."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+
+from .._core.policy import Policy, parse_table
+from .choice import Contest, Timings
+from .globs import table_for
+from .model import Advice, Kernel, PolicyResult
+
+
+def median_us(kernel: Kernel, policy: str) -> float | None:
+    result = kernel.policies.get(policy)
+    return statistics.median(result.totals_us) if result and result.totals_us else None
+
+
+def total_us(kernels: Iterable[Kernel], policy: str, reference: str) -> float | None:
+    times = [median_us(k, policy) for k in kernels if median_us(k, reference) is not None]
+    return sum(filter(None, times)) if times and None not in times else None
+
+
+def _contest(kernel: Kernel, policies: Iterable[str]) -> Contest:
+    def builds(policy: str) -> tuple[object, ...]:
+        results = (row.policies.get(policy) for row in kernel.cases)
+        return tuple(result and frozenset(result.builds) for result in results)
+
+    timings = {
+        policy: Timings(kernel.policies[policy].totals_us, builds(policy))
+        for policy in policies
+        if policy in kernel.policies
+    }
+    return Contest(timings, kernel.launches)
+
+
+def advise(
+    kernels: Sequence[Kernel], policies: Sequence[PolicyResult], reference: str, seen: Iterable[str]
+) -> Advice | None:
+    """Also marks each kernel with its noise and its winners. `seen` are all the names compiled."""
+    sound = [policy.name for policy in policies if policy.is_sound and policy.runs > 1]
+    timed = [kernel for kernel in kernels if median_us(kernel, reference) is not None]
+    if reference not in sound or len(sound) < 2 or not timed:
+        return None
+    # The plugin's own default stands wherever nothing is shown to be faster.
+    default = str(Policy()) if str(Policy()) in sound else reference
+    tables = {policy: parse_table(policy) for policy in sound}
+    winners: dict[str, str] = {}
+    for kernel in timed:
+        contest = _contest(kernel, sound)
+        kernel.noise_share, winners[kernel.name] = contest.noise_share, contest.winner(default)
+        for policy, result in kernel.policies.items():
+            result.beats_reference = contest.beats(policy, reference)
+    names = dict.fromkeys([*(kernel.name for kernel in kernels), *seen])
+    choices = {name: tables[winners.get(name, default)].for_kernel(name) for name in names}
+    table = table_for(choices, tables[default].default)
+    for kernel in timed:
+        is_written = table.for_kernel(kernel.name) == choices[kernel.name]
+        winners[kernel.name] = kernel.advised = winners[kernel.name] if is_written else default
+    return Advice(str(table), *_outcome(timed, winners, reference))
+
+
+def _outcome(
+    kernels: Sequence[Kernel], winners: Mapping[str, str], reference: str
+) -> tuple[float, bool]:
+    results = [k.policies.get(winners[k.name]) for k in kernels]
+    times = (median_us(k, winners[k.name]) or median_us(k, reference) or 0.0 for k in kernels)
+    return sum(times), any(result and result.beats_reference for result in results)

@@ -1,0 +1,1 @@
+"""What runs inside the compared program: it sees each compile and each launch."""

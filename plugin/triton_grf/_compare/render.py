@@ -1,0 +1,187 @@
+"""A comparison for the terminal, for an issue, and for a program."""
+
+from __future__ import annotations
+
+import shlex
+import statistics
+from collections.abc import Iterator
+
+import msgspec
+from tabulate import tabulate
+
+from .._core.settings import POLICY_VARIABLE
+from .._report.render.markdown import escaped
+from .._report.words import plural, printable
+from .model import Comparison, Kernel, PolicyResult
+from .records import Build
+
+# A comment on GitHub holds 65,536 characters.
+_MOST_MARKDOWN_CHARACTERS = 60_000
+_OUTPUTS = {
+    "unchecked": "not checked",
+    "same": "identical",
+    "close": "within rounding",
+    "varies": "vary between runs",
+    "differs": "DIFFER",
+}
+Table = list[list[str]]
+
+
+def _duration(us: float) -> str:
+    if us < 1000:
+        return f"{us:.1f} us"
+    return f"{us / 1e3:.2f} ms" if us < 1e6 else f"{us / 1e6:.2f} s"
+
+
+def _build(build: Build) -> str:
+    spill = "?" if build.spill_bytes is None else f"{build.spill_bytes:,} B"
+    return f"{build.grf or '?'} / {spill} / {build.num_warps}"
+
+
+def _policy_row(comparison: Comparison, policy: PolicyResult, base_us: float | None) -> list[str]:
+    time = ["-", "-"]
+    if policy.total_us and base_us:
+        time = [_duration(policy.total_us), f"{base_us / policy.total_us:.2f}x"]
+    seconds = "-" if policy.compile_seconds is None else f"{policy.compile_seconds:.1f} s"
+    outputs = f"FAILED, status {policy.exit_status}" if policy.exit_status else None
+    cells = [seconds, str(policy.runs), outputs or _OUTPUTS[policy.outputs]]
+    return [policy.name, *(time if comparison.timed else ()), *cells]
+
+
+def _reference_us(comparison: Comparison) -> float | None:
+    return next(p.total_us for p in comparison.policies if p.name == comparison.reference)
+
+
+def _policy_table(comparison: Comparison) -> Table:
+    times = ["Kernel time", "Speed-up"] if comparison.timed else []
+    rows = (_policy_row(comparison, p, _reference_us(comparison)) for p in comparison.policies)
+    return [["Policy", *times, "Compile time", "Runs", "Outputs"], *rows]
+
+
+def _time_cells(kernel: Kernel, policy: str, reference: str) -> list[str]:
+    totals_us = kernel.policies[policy].totals_us
+    if not totals_us:
+        return ["-", "-", "-"]
+    median_us = statistics.median(totals_us) or float("nan")
+    noise = (max(totals_us) - min(totals_us)) / median_us
+    speed_up = statistics.median(kernel.policies[reference].totals_us) / median_us
+    return [
+        _duration(median_us / kernel.launches),
+        f"{noise:.1%}" if len(totals_us) > 1 else "-",
+        f"{speed_up:.2f}x",
+    ]
+
+
+def _kernel_rows(comparison: Comparison, kernel: Kernel) -> Iterator[list[str]]:
+    cases = f" in {len(kernel.cases)} cases" * (len(kernel.cases) > 1)
+    title = [kernel.name, f"{kernel.launches:,}{cases}"]
+    for policy, result in kernel.policies.items():
+        builds = [
+            b for row in kernel.cases if policy in row.policies for b in row.policies[policy].builds
+        ]
+        others = len(set(builds)) - 1
+        marks = {
+            "advised": kernel.advised == policy,
+            f"beats {comparison.reference}": result.beats_reference,
+            "outputs DIFFER": result.outputs == "differs",
+        }
+        yield [
+            *title,
+            policy,
+            *(_time_cells(kernel, policy, comparison.reference) if comparison.timed else ()),
+            _build(builds[0]) + f" (+{others})" * (others > 0),
+            f"{result.compile_seconds:.2f} s",
+            ", ".join(mark for mark, holds in marks.items() if holds),
+        ]
+        title = ["", ""]
+
+
+def _kernel_header(comparison: Comparison) -> list[str]:
+    times = ["Per launch", "Noise", "Speed-up"] if comparison.timed else []
+    return ["Kernel", "Launches", "Policy", *times, "Build", "Compile", "Note"]
+
+
+def _legend(comparison: Comparison) -> str:
+    noise = " Noise: the slowest run less the fastest." * comparison.timed
+    return (
+        "Build: registers / spill per hardware thread / warps, of the heaviest case (+ other "
+        f"builds).{noise}"
+    )
+
+
+def _verdict(comparison: Comparison) -> str:
+    advice, reference = comparison.advice, comparison.reference
+    if not comparison.timed:
+        return "There is no XPU here, so no kernel was timed and no policy is advised."
+    if advice is None:
+        return "No policy is advised: that takes two policies, each with two good, timed runs."
+    if not advice.beats_reference:
+        return f"No policy was faster than {reference} beyond the noise. This value is as fast:"
+    speed_up = (_reference_us(comparison) or 0.0) / (advice.total_us or float("nan"))
+    return (
+        f"Fastest beyond the noise, at {_duration(advice.total_us)} in Triton kernels, "
+        f"{speed_up:.2f}x {reference} (computed from the times above):"
+    )
+
+
+def _assignment(comparison: Comparison) -> list[str]:
+    advice = comparison.advice
+    return [printable(f"{POLICY_VARIABLE}={shlex.quote(advice.value)}")] if advice else []
+
+
+def _machine(comparison: Comparison) -> list[str]:
+    return [f"{name}: {value}" for name, value in comparison.machine.items()]
+
+
+def terminal(comparison: Comparison) -> str:
+    def table(rows: Table) -> str:
+        cells = [[printable(cell) for cell in row] for row in rows]
+        return tabulate(cells, "firstrow", disable_numparse=True)
+
+    rows = [row for kernel in comparison.kernels for row in _kernel_rows(comparison, kernel)]
+    paragraphs = [
+        printable("; ".join(_machine(comparison))),
+        table([_kernel_header(comparison), *rows]),
+        _legend(comparison),
+        table(_policy_table(comparison)),
+        "\n".join(map(printable, comparison.notes)),
+        "\n".join([_verdict(comparison), *_assignment(comparison)]),
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def markdown(comparison: Comparison) -> str:
+    def lines(rows: Table) -> str:
+        return "".join(f"| {' | '.join(map(escaped, row))} |\n" for row in rows)
+
+    def table(header: list[str], body: str) -> str:
+        return f"{lines([header])}{'|---' * len(header)}|\n{body}".rstrip()
+
+    header, *policies = _policy_table(comparison)
+    opening = [
+        f"### Register policies for {escaped(comparison.program)}",
+        "\n".join(f"- {escaped(fact)}" for fact in _machine(comparison)),
+        table(header, lines(policies)),
+    ]
+    closing = [
+        "\n".join(f"- {escaped(note)}" for note in comparison.notes),
+        escaped(_verdict(comparison)),
+        *(f"    {line}" for line in _assignment(comparison)),
+    ]
+    room, body = _MOST_MARKDOWN_CHARACTERS - sum(map(len, opening + closing)), []
+    for kernel in comparison.kernels:
+        rows = lines(list(_kernel_rows(comparison, kernel)))
+        if (room := room - len(rows)) < 0:
+            break
+        body.append(rows)
+    left_out = len(comparison.kernels) - len(body)
+    kernels = [
+        table(_kernel_header(comparison), "".join(body)),
+        f"{plural(left_out, 'lighter kernel')} did not fit: see `--json`." * (left_out > 0),
+        _legend(comparison),
+    ]
+    return "\n\n".join(filter(None, [*opening, *kernels, *closing])) + "\n"
+
+
+def json(comparison: Comparison) -> str:
+    return msgspec.json.format(msgspec.json.encode(comparison), indent=1).decode() + "\n"

@@ -1,0 +1,150 @@
+"""The whole command, on the CPU device, and its probe on the real driver."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from support import level_zero
+from support.processes import TESTS, command, environment, eventually, marked_processes, triton_grf
+from triton_grf._cli.main import main
+from triton_grf._compare import records
+from triton_grf._core.handover import COMPARE_VARIABLE
+
+PROGRAM = """
+import os, random, sys
+import numpy, torch, triton, triton.language as tl
+from support.samples import hold_row
+
+@triton.autotune([triton.Config({"BLOCK": block}) for block in (64, 128)], key=[])
+@triton.jit
+def scale(x, y, factor, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, factor * tl.load(x + at))
+
+assert sys.argv[1:] == ["--runs", "7"]
+x = torch.randn(128, device="xpu") + random.random() + numpy.random.rand()
+for _ in range(3):
+    hold_row[(1,)](x, 32, 32)
+hold_row[(1,)](x[64:], 32, 32)
+factor = 3.0 if os.environ["TRITON_INTEL_LARGE_GRF"] == "always" else 2.0
+scale[lambda meta: (128 // meta["BLOCK"],)](x, torch.empty_like(x), factor)
+"""
+
+
+def test_builds_launches_and_a_wrong_output(tmp_path):
+    (tmp_path / "model.py").write_text(PROGRAM)
+    options = ["--policy", "256", "--json", "-", "--markdown", "new/issue.md"]
+    done = triton_grf("compare", "-m", "model", *options, "--", "--runs", "7", cwd=tmp_path)
+    assert done.returncode == 1, done.stderr
+    found = json.loads(done.stdout)
+    assert (found["schema"], found["timed"], found["advice"]) == (1, False, None)
+    verdicts = [(each["name"], each["runs"], each["outputs"]) for each in found["policies"]]
+    assert verdicts == [("stock", 2, "same"), ("always", 1, "differs")]
+    assert all(each["compile_seconds"] > 0 for each in found["policies"])
+    row, scale = found["kernels"]
+    assert [case["launches"] for case in row["cases"]] == [3, 1]
+    assert (row["policies"]["always"]["outputs"], scale["launches"]) == ("same", 1)
+    results = scale["cases"][0]["policies"].values()
+    assert [(each["builds"][0]["grf"], each["times_us"]) for each in results] == [
+        (128, []),
+        (256, []),
+    ]
+    assert all(each["builds"][0]["config"].startswith("BLOCK=64") for each in results)
+    for text in (done.stderr, (tmp_path / "new/issue.md").read_text()):
+        assert "first in scale" in text and "no kernel was timed" in text
+        assert "256 / 0 B / 4" in text and "Per launch" not in text
+
+
+def test_inductors_static_launcher_is_timed_without_its_trials(tmp_path):
+    variables = {COMPARE_VARIABLE: f"timed:{tmp_path / 'run'}", "TRITON_INTEL_LARGE_GRF": "always"}
+    script = TESTS / "plugin/compare/static_script.py"
+    done = triton_grf("run", script, TORCHINDUCTOR_CACHE_DIR=tmp_path / "inductor", **variables)
+    assert done.returncode == 0, done.stderr
+    run = records.read(tmp_path / "run")
+    (case,) = run.cases.values()
+    assert case.name.startswith("triton_poi") and "XBLOCK" in case.build.config
+    assert (run.launches.total(), case.build.grf, case.remark) == (2, 256, None)
+    assert case.time_us > 0
+
+
+def test_builds_on_the_real_driver_are_those_that_triton_launches(tmp_path, cold_cache):
+    script = TESTS / "plugin/triton/load/cases/quantise_script.py"
+    for policy, grf in (("stock", 256), ("never", 128)):
+        env = {"TRITON_INTEL_LARGE_GRF": policy, COMPARE_VARIABLE: f"timed:{tmp_path / policy}"}
+        done = level_zero.run("bmg", script, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        run = records.read(tmp_path / policy)
+        (case,) = run.cases.values()
+        spill_bytes = json.loads(done.stdout)["launched_spill_bytes"]
+        assert case.build == records.Build(grf, 4, spill_bytes)
+        assert (case.decision is None) == (policy == "stock")
+        assert {each.name for each in run.compiles} == {"quantise"}
+    assert spill_bytes > 0
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("raise KeyError('on purpose')", "KeyError: 'on purpose'"), ("", "launched no Triton kernel")],
+)
+def test_a_program_with_no_kernel_is_run_once(source, message, tmp_path):
+    (tmp_path / "p.py").write_text(source)
+    (tmp_path / "kept.json").write_text("earlier")
+    done = triton_grf("compare", "--json", "kept.json", "--", "p.py", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert message in done.stderr and "run 2 of" not in done.stderr
+    assert (tmp_path / "kept.json").read_text() == "earlier"
+
+
+def test_ctrl_c_keeps_the_runs_that_ended_and_leaves_nothing_behind(tmp_path):
+    (tmp_path / "p.py").write_text("""
+import os, pathlib, time
+from triton_grf._compare import records
+if os.environ["TRITON_INTEL_LARGE_GRF"] != "stock":
+    pathlib.Path("waiting").touch()
+    time.sleep(600)
+folder = pathlib.Path(os.environ["_TRITON_GRF_COMPARE"].partition(":")[2])
+records.write(folder, records.Case("k1", "key", "", records.Build(128, 4, 0)))
+""")
+    (tmp_path / "out.json").write_text("earlier")
+    (scratch := tmp_path / "scratch").mkdir()
+    with subprocess.Popen(
+        command("compare", "p.py", "--json", "out.json"),
+        cwd=tmp_path,
+        env=environment(MARK=tmp_path, TMPDIR=scratch),
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        eventually((tmp_path / "waiting").exists)
+        process.send_signal(signal.SIGINT)
+        assert "k1" in process.stdout.read()
+    assert (process.returncode, marked_processes(tmp_path)) == (130, [])
+    assert (tmp_path / "out.json").read_text() == "earlier" and not list(scratch.iterdir())
+    assert json.loads((tmp_path / "out.partial.json").read_text())["interrupted"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "nothing to compare"),
+        ("missing.py", "cannot read missing.py"),
+        ("-m missing", "no module named"),
+        ("--policy sometimes p.py", "unknown policy 'sometimes'"),
+        ("--policy never,always p.py", "can be repeated"),
+        ("--policy stock p.py", "another policy"),
+        ("--runs 1 p.py", "--runs 2 or more"),
+        ("p.py --device xpu", "goes after --"),
+        ("p.py --steps 3 --json out.json", "would go to the program"),
+        ("--json p.py p.py", "would be overwritten"),
+        ("--markdown . p.py", "is a folder"),
+        ("--json p.py/out.json p.py", "cannot create the folder"),
+    ],
+)
+def test_bad_usage_exits_2_before_any_run(words, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    (tmp_path / "p.py").touch()
+    assert main(["compare", *words.split()]) == 2
+    printed = capsys.readouterr().err
+    assert message in printed and "run 1 of" not in printed
