@@ -4,7 +4,7 @@ It imports neither torch nor Triton: the plugin attaches itself when the program
 """
 
 from ._activation import activate as _activate
-from ._api import decision, with_grf_modes
+from ._api import decision, prune_spilling, with_grf_modes
 from ._core.errors import BuildError, InputError, PolicyError, ToolError
 from ._version import __version__
 
@@ -33,6 +33,7 @@ __all__ = [
     "__version__",
     "compile_for",
     "decision",
+    "prune_spilling",
     "report",
     "with_grf_modes",
 ]

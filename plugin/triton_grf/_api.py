@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Mapping
     from typing import Any
 
 
@@ -29,3 +31,18 @@ def with_grf_modes(configs: Iterable[Any], modes: Iterable[Any] = ("never", "alw
     from ._triton.configs import expand
 
     return expand(list(configs), list(modes))
+
+
+def prune_spilling(
+    configs: list[Any], named_args: Mapping[str, Any], /, **kwargs: Any
+) -> list[Any]:
+    """An `early_config_prune` that drops configs which spill heavily where another does not.
+
+    It drops none on CUDA and ROCm, and none while `torch.compile` traces.
+    """
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.compiler.is_compiling():
+        return configs
+    from ._triton.autotune.hooks import without_heavy_spillers
+
+    return without_heavy_spillers(list(configs), kwargs)

@@ -89,7 +89,6 @@ def _no_hardware(device):
         "UseExternalAllocatorForSshAndDsh": "0",
         "ProductFamilyOverride": device,
         "HardwareInfoOverride": _SHAPES[device],
-        "NEO_CACHE_PERSISTENT": "0",
         # The loader does not look for drivers on the library path of the dynamic linker.
         "ZE_ENABLE_ALT_DRIVERS": "libze_intel_gpu.so.1",
         # SYCL's newer adapter cannot make a queue on a device that executes nothing.
@@ -101,7 +100,7 @@ def _no_hardware(device):
 def run(device, script, *arguments, env=None, **options):
     """`subprocess.run` of the script; `env` is laid over this process's environment."""
     python, library = _prepare()
-    variables = {**os.environ, **(env or {}), **_no_hardware(device)}
+    variables = {**os.environ, "NEO_CACHE_PERSISTENT": "0", **(env or {}), **_no_hardware(device)}
     paths = [str(_SUPPORT.parent), variables.get("PYTHONPATH")]
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     entry = "from support.level_zero_driver import main; main()"

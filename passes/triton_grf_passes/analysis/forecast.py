@@ -25,12 +25,13 @@ class Forecast:
     """An estimate, never a measurement.
 
     `unchecked` names the ops, layouts and attributes that it was never checked on. With any, the
-    verdict is not "spills".
+    verdict is not "spills". `least_bytes_per_thread` is the least that the peak can be.
     """
 
     verdict: Verdict
     peak_bytes_per_thread: int
     unchecked: tuple[str, ...] = ()
+    least_bytes_per_thread: int = 0
 
 
 def forecast(
@@ -45,4 +46,4 @@ def forecast(
         verdict = "unsure" if unchecked else "spills"
     elif likely < SURELY_CLEAN_BELOW * budget + threshold_bytes / 4:
         verdict = "unsure" if pressure.calls_library() else "clean"
-    return Forecast(verdict, likely, unchecked)
+    return Forecast(verdict, likely, unchecked, int(least))

@@ -8,6 +8,8 @@ from typing import Any, Literal, TypeVar
 SCHEMA = 1
 # The reason of a kernel that an autotuner skips.
 OUT_OF_RESOURCES = "out of resources"
+# In the log alone: the config that a record is about, which autotuning has left out.
+DROPPED_KEY = "dropped_config"
 
 # A register count to ask for, no request at all, or the compiler's own heuristic.
 Mode = int | Literal["default", "auto"]

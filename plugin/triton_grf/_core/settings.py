@@ -18,12 +18,20 @@ PREDICT_VARIABLE = "TRITON_INTEL_GRF_PREDICT"
 OCLOC_VARIABLE = paths.OCLOC_VARIABLE
 TIMEOUT_VARIABLE = "TRITON_INTEL_GRF_TIMEOUT"
 FP64_VARIABLE = "TRITON_INTEL_GRF_FP64_EMULATION"
-VALIDATED_VARIABLES = (POLICY_VARIABLE, PREDICT_VARIABLE, FP64_VARIABLE, TIMEOUT_VARIABLE)
+AUTOTUNE_VARIABLE = "TRITON_INTEL_GRF_AUTOTUNE"
+VALIDATED_VARIABLES = (
+    POLICY_VARIABLE,
+    PREDICT_VARIABLE,
+    FP64_VARIABLE,
+    TIMEOUT_VARIABLE,
+    AUTOTUNE_VARIABLE,
+)
 # Set by `triton-grf run` and `report` to a device's name: CPU tensors then stand for that GPU's.
 OFFLINE_VARIABLE = "_TRITON_GRF_OFFLINE"
 
 # Far above any build that ends: stock Triton has no limit, and a slow kernel must keep working.
 _DEFAULT_TIMEOUT_SECONDS = 1800.0
+_AUTOTUNING = ("all", "prune", "first", "off")
 
 
 def text_of(variable: str) -> str:
@@ -64,6 +72,16 @@ def emulates_fp64() -> bool:
     return _switch(FP64_VARIABLE, default=False)
 
 
+def autotuning() -> str:
+    """What to do with an autotuner's configs: "all", "prune", "first" or "off"."""
+    word = text_of(AUTOTUNE_VARIABLE).strip("'\" ").lower()
+    if not word:
+        return "off" if policy_table().is_stock else "all"
+    if word not in _AUTOTUNING:
+        raise InputError(f"{AUTOTUNE_VARIABLE}: {word!r} is not one of {', '.join(_AUTOTUNING)}")
+    return word
+
+
 def timeout_seconds() -> float:
     text = text_of(TIMEOUT_VARIABLE)
     try:
@@ -81,6 +99,7 @@ def validate() -> None:
     policy_table()
     predicts()
     emulates_fp64()
+    autotuning()
     timeout_seconds()
 
 

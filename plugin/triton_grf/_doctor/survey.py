@@ -9,10 +9,11 @@ import warnings
 from dataclasses import asdict
 
 from .._core import settings
+from .._native import level_zero
 from .._triton import release
 from .._triton.architecture import device_of
 from .._triton.gpu_checks import unseen_features
-from . import launcher, level_zero
+from . import launcher
 
 
 def _triton() -> dict[str, object]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from .._patching.patches import Layer, Patch, around
-from . import export, keys, options, static_launcher, workers
+from . import autotuning, export, keys, options, static_launcher, workers
 from .adapting import adapt
 
 _TRACING = "torch._higher_order_ops.triton_kernel_wrap"
@@ -55,6 +55,18 @@ LAYER = Layer(
             f"{_AUTOTUNER}._create_compile_options",
             around(options.compile_options),
             "passes a config's options to Triton",
+            optional=True,
+        ),
+        Patch(
+            f"{_AUTOTUNER}._precompile_worker",
+            around(autotuning.compile_configs),
+            "compiles a kernel's configs side by side, and prunes those of a user's kernel",
+            optional=True,
+        ),
+        Patch(
+            f"{_AUTOTUNER}._precompile_config",
+            around(autotuning.answer_from_trials),
+            "hands over what was so compiled",
             optional=True,
         ),
         Patch(

@@ -18,7 +18,8 @@ def _identity() -> str:
     from .._native.identity import cache_identity
 
     policy = "" if settings.policy_table().is_stock else cache_identity()
-    return policy + os.environ.get(settings.OFFLINE_VARIABLE, "")
+    drops = setting if (setting := settings.autotuning()) in ("prune", "first") else ""
+    return policy + drops + os.environ.get(settings.OFFLINE_VARIABLE, "")
 
 
 def key_graph(gather: Any, details: Any, *args: Any, **kwargs: Any) -> None:

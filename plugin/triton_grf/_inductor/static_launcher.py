@@ -17,6 +17,13 @@ def keep_decision(construct: Any, static: Any, kernel: Any, *args: Any, **kwargs
     setattr(static, _DECISION, copy.deepcopy(getattr(kernel.metadata, DECISION_KEY, None)))
 
 
+def decision_of(kernel: Any) -> dict[str, Any] | None:
+    """Of Triton's compiled kernel, or of the static one that stands for it."""
+    if hasattr(kernel, _DECISION):
+        return getattr(kernel, _DECISION)
+    return getattr(kernel.metadata, DECISION_KEY, None)
+
+
 def load_and_count(load: Any, static: Any, *args: Any, **kwargs: Any) -> None:
     load(static, *args, **kwargs)
     if kept := getattr(static, _DECISION, None):

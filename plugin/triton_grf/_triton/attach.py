@@ -7,6 +7,7 @@ from typing import Any
 from .._core import log, settings
 from .._patching.patches import Layer, Patch, apply, around
 from . import cache_check, compiled_kernel, options, release
+from .autotune import hooks
 from .fit import translation, warp_queries
 from .targets import SPIRV_ONLY_KEY, is_offline
 
@@ -95,6 +96,7 @@ _FOR_INTEL = (
     ),
     *warp_queries.PATCHES,
     translation.PATCH,
+    *hooks.PATCHES,
 )
 LAYER = Layer("Triton, when it is imported", _FOR_OTHER_VENDORS + _FOR_INTEL)
 

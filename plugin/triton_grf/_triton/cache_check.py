@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from . import screen
 from .metadata import DECISION_KEY, PLAN_KEY, builds_in
 
 _FORMAT = 1
@@ -47,7 +48,8 @@ def put_with_checksums(put_group: Any, cache: Any, name: str, group: dict[str, s
 
 def get_if_whole(get_group: Any, cache: Any, name: str) -> Any:
     try:
-        group = get_group(cache, name)
+        if not (group := get_group(cache, name)):
+            screen.recall(cache.key)
         if group and (metadata := _our_metadata(group, name)):
             path = cache.get_file(_CHECKSUMS_FILE)
             whole = path and json.loads(Path(path).read_bytes()) == _checksums(group, metadata)

@@ -22,6 +22,11 @@ class Outlook:
     forecast: Forecast | None = None
     no_estimate: str | None = None
     is_clean_when_large: bool = False
+    # Per hardware thread; 0 with no estimate.
+    least_peak_bytes: int = 0
+
+    def least_spill_bytes(self, device: Device, grf: int) -> int:
+        return max(0, self.least_peak_bytes - machine_of(device).budget_bytes(grf))
 
 
 def machine_of(device: Device) -> Machine:
@@ -47,7 +52,7 @@ def outlook(ttgir: Any, device: Device, threshold_bytes: int, *, also_large: boo
             words = ", ".join(f"`{word}`" for word in small.unchecked[:_WORDS_SHOWN])
             return Outlook(small.verdict, f"the estimate was never checked on IR with {words}")
         if not also_large:
-            return Outlook(small.verdict)
+            return Outlook(small.verdict, least_peak_bytes=small.least_bytes_per_thread)
         large = forecast(module, machine, grf=LARGE_GRF, threshold_bytes=threshold_bytes)
         return Outlook(small.verdict, is_clean_when_large=large.verdict == "clean")
     except Exception as error:  # inside other people's compiles, which a fault must not break

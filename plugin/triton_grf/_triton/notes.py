@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -12,6 +13,12 @@ from .._core.record import decode
 
 SCHEMA = 1
 _Record = TypeVar("_Record")
+_BYPASSING_VARIABLES = ("TRITON_ALWAYS_COMPILE", "TRITON_KERNEL_OVERRIDE")
+
+
+def is_bypassed() -> bool:
+    """Whether what Triton builds now may not be what its cache key describes."""
+    return any(os.environ.get(name, "0") not in ("", "0") for name in _BYPASSING_VARIABLES)
 
 
 class Note(Generic[_Record]):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,11 +9,9 @@ from .._core import log
 from .._core.decide import Refuse
 from .._core.record import Decision
 from . import release
-from .notes import Note
+from .notes import Note, is_bypassed
 
 _FILE_NAME = "refusal.grf"
-# Under these, what Triton builds is not what its cache key describes.
-_BYPASSING_VARIABLES = ("TRITON_ALWAYS_COMPILE", "TRITON_KERNEL_OVERRIDE")
 
 
 @dataclass(frozen=True)
@@ -24,8 +21,7 @@ class _Refusal:
 
 
 def _note(metadata: dict[str, Any]) -> Note[_Refusal] | None:
-    bypassed = any(os.environ.get(name, "0") not in ("", "0") for name in _BYPASSING_VARIABLES)
-    if bypassed or metadata.get("ir_override") or "hash" not in metadata:
+    if is_bypassed() or metadata.get("ir_override") or "hash" not in metadata:
         return None
     return Note(metadata["hash"], _FILE_NAME, _Refusal)
 

@@ -12,8 +12,10 @@ from typing import Any
 from .._core import log, settings
 from .._core.conduct import Outcome, conduct
 from .._core.decide import Case, Keep, Refuse, Request, next_step
+from .._core.devices import SMALL_GRF, Device
 from .._core.errors import ToolError
 from .._core.flags import with_mode
+from .._core.once import once
 from .._core.policy import Policy
 from .._core.record import Build
 from .._native import builder
@@ -21,7 +23,7 @@ from .._native.cores import has_spare_core
 from .._native.locate import require_ocloc
 from .._native.ocloc import probe
 from .._native.workers import POOL
-from . import refusals, release
+from . import refusals, release, screen
 from .architecture import device_of
 from .compiled_kernel import note_fresh
 from .fit import warp_queries
@@ -115,9 +117,21 @@ class Compilation:
             self._outlook = outlook(
                 module, self._device, policy.threshold_bytes, also_large=also_large
             )
+        if policy and self._device and screen.is_screening():
+            self._screen(module, metadata, policy, self._device)
         if policy and policy.kind == "fit":
             self._variants.remember_lowered(module)
         return self._backend.make_llir(module, metadata, *rest)
+
+    def _screen(self, module: Any, metadata: Metadata, policy: Policy, device: Device) -> None:
+        # `fit` would change the warps, of which the estimate knows nothing.
+        if policy.kind == "fit" or metadata.get("ir_override"):
+            return
+        seen = self._outlook
+        if not policy.follows_spills:
+            seen = outlook(module, device, 0, also_large=False)
+        grf = SMALL_GRF if policy.kind == "never" else device.large_modes[-1]
+        screen.judge(metadata.get("hash"), seen.least_spill_bytes(device, grf))
 
     def _make_spv(self, llir: str, metadata: Metadata, options: Any, *rest: Any) -> Any:
         entry = _ENTRY_POINT.search(llir)
@@ -173,14 +187,16 @@ class Compilation:
                 if isinstance(variant, str):
                     return Build(**asdict(request), error=variant)
                 source = variant
-            record, binary = builder.build(
-                source,
-                case.device,
-                flags,
-                mode=request.mode,
-                num_warps=request.num_warps,
-                arch=self._arch,
+            how: dict[str, Any] = {
+                "mode": request.mode,
+                "num_warps": request.num_warps,
+                "arch": self._arch,
+            }
+            (record, binary), is_repeat = once(
+                (source, flags, *how.values()),
+                lambda: builder.build(source, case.device, flags, **how),
             )
+            record = replace(record, seconds=0.0) if is_repeat else record
             record = replace(record, shortened=request.shortened, spread=request.spread)
             results[record] = source, binary
             return record

@@ -10,18 +10,19 @@ from typing import Any
 
 from ..._core import log
 from ..._core.conduct import Outcome, conduct
-from ..._core.decide import Case, Fail, Keep, Request
-from ..._core.devices import LARGE_GRF, SMALL_GRF, Device, find_device
+from ..._core.decide import Fail, Keep, Request
+from ..._core.devices import SMALL_GRF
 from ..._core.flags import with_mode
-from ..._core.policy import parse_policy
-from ..._core.record import Build, Mode, decode
+from ..._core.record import Build, Mode
 from ..._core.stderr import captured_stderr
 from ..._native.builder import described, fp64_remedy
 from .. import release
-from ..architecture import device_of
-from ..metadata import DECISION_KEY, PLAN_KEY, Plan
+from ..metadata import DECISION_KEY
 from . import driver_errors
+from .ahead import Built
 from .driver_memory import Memory
+from .native_load import load_native
+from .plans import flags_that_stop_retry, planned
 from .sycl_module import facts_of_module
 
 Handles = tuple[Any, ...]
@@ -34,32 +35,17 @@ def describing(handles: Handles, grf: int | None, spill_bytes: int | None, simd:
     return (*handles[:2], grf or handles[2], n_spills, *handles[4:])
 
 
-def _unlisted_device(target: Any) -> Device:
-    from triton.compiler import make_backend
-
-    device, _ = device_of(make_backend(target))
-    assert device is not None, "there is a plan only for a GPU that could be described"
-    return device
-
-
 class DriverBuilds:
     """`arguments` are those that Triton passed to `load_binary`, which is `stock`."""
 
-    def __init__(self, metadata: Any, stock: LoadBinary, arguments: tuple[Any, ...]) -> None:
+    def __init__(
+        self, metadata: Any, stock: LoadBinary, arguments: tuple[Any, ...], ahead: Built
+    ) -> None:
         self._stock = stock
         self._name, self._spirv, self._shared, self._flags, *self._rest = arguments
         self._gpu = metadata.target.arch
-        self._plan = plan = decode(getattr(metadata, PLAN_KEY), Plan)
-        self._case = Case(
-            parse_policy(plan.policy),
-            find_device(plan.device) or _unlisted_device(metadata.target),
-            metadata.num_warps,
-            metadata.threads_per_warp,
-            explicit=plan.explicit,
-            forecast=None if plan.variant else plan.forecast,
-            known_to_spill=plan.variant is not None and plan.variant.mode != "default",
-            fixed_warps=plan.fixed_warps,
-        )
+        self._plan, self._case = planned(metadata)
+        self._ahead = ahead
         self._made: dict[Mode, Build] = {}
         self._handles: dict[Mode, Handles] = {}
         self._errors: list[Exception] = []
@@ -69,12 +55,13 @@ class DriverBuilds:
     def conduct(self) -> tuple[Handles, dict[str, Any]]:
         """What `load_binary` returns for the kept build, and the metadata that describes it."""
         start = time.perf_counter()
+        self._adopt_builds_made_ahead()
         outcome = self._mend_fp64(self._decide())
         decision = outcome.decision(
             self._name,
             path="load",
             builds=[*self._plan.trials, *self._made.values()],
-            build_seconds=round(time.perf_counter() - start, 6),
+            build_seconds=round(time.perf_counter() - start + self._ahead.seconds, 6),
             cached=any(build.mode not in self._made for build in outcome.builds),
             compiler=f"driver {self._gpu.get('driver_version', 'unknown')}",
             no_estimate=self._plan.no_estimate,
@@ -135,15 +122,19 @@ class DriverBuilds:
             self._made[request.mode] = self._build(request.mode)
         return self._made[request.mode]
 
-    def _flags_that_stop_retry(self, mode: Mode) -> str:
-        """Triton rebuilds unless it sees a mode, so the default one is asked for by its equal."""
-        if mode == "default":
-            mode = "auto" if self._case.device.compiler_picks_grf else SMALL_GRF
-        flags = with_mode(self._flags, mode)
-        if isinstance(mode, int) and mode > LARGE_GRF:
-            # 3.7.2 and 3.8 do not see that one. Beside a count, the compiler ignores `auto`.
-            flags += " " + with_mode("", "auto")
-        return flags
+    def _adopt_builds_made_ahead(self) -> None:
+        """They count as made here, provided that the driver takes the winner's binary."""
+        made = {mode: self._marked(build) for mode, (build, _) in self._ahead.builds.items()}
+        if self._ahead.flags != self._flags:
+            return
+        if (mode := self._ahead.kept) is not None:
+            flags = flags_that_stop_retry(self._flags, mode, self._case.device)
+            arguments = (self._name, self._ahead.builds[mode][1], self._shared, flags, *self._rest)
+            try:
+                self._handles[mode] = load_native(self._stock, arguments)
+            except Exception:  # the SPIR-V is still there to be built
+                return
+        self._made = made
 
     def _reading_log(self) -> contextlib.AbstractContextManager[list[str]]:
         """Before 3.8 Triton prints the compiler's log and raises only a status.
@@ -154,7 +145,7 @@ class DriverBuilds:
 
     def _build(self, mode: Mode) -> Build:
         case, start = self._case, time.perf_counter()
-        flags = self._flags_that_stop_retry(mode)
+        flags = flags_that_stop_retry(self._flags, mode, case.device)
         try:
             with self._reading_log() as printed:
                 handles = self._stock(self._name, self._spirv, self._shared, flags, *self._rest)

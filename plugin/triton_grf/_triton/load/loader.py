@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import threading
 from collections import namedtuple
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from ..._core import log
 from ..._patching.patches import Layer, Patch, apply
 from ..metadata import DECISION_KEY, PLAN_KEY
+from . import ahead
 from .driver_builds import DriverBuilds, Handles, LoadBinary, describing
+from .native_load import load_native
 
-_NATIVE_VARIABLE = "TRITON_XPU_GEN_NATIVE_CODE"
 # Name, binary, shared memory and flags. The format, the device and more follow, by release.
 _LEADING_ARGUMENTS = (str, bytes, int, str)
 
@@ -80,10 +80,14 @@ def load(kernel: Any, init_handles: Callable[[Any], None]) -> None:
         if launcher is not None:
             kernel._run = None
         if hasattr(kernel.metadata, PLAN_KEY):
-            handles, kept = DriverBuilds(kernel.metadata, stock, arguments).conduct()
+            handles, kept = DriverBuilds(
+                kernel.metadata, stock, arguments, ahead.take(kernel)
+            ).conduct()
             changes.update(kept)
         else:
-            handles = _load_native(getattr(kernel.metadata, DECISION_KEY), stock, arguments)
+            made = getattr(kernel.metadata, DECISION_KEY)
+            handles = load_native(stock, arguments)
+            handles = describing(handles, made["grf"], made["spill_bytes"], made["simd"])
         if launcher is not None:
             kernel.function, kernel._run = handles[1], launcher
         return handles
@@ -105,29 +109,6 @@ def load(kernel: Any, init_handles: Callable[[Any], None]) -> None:
         finally:
             _loading.answer = outer
             _update_metadata(kernel, changes)
-
-
-def _load_native(
-    decision: dict[str, Any], stock: LoadBinary, arguments: tuple[Any, ...]
-) -> Handles:
-    takes_format = len(arguments) > 5
-    with contextlib.nullcontext() if takes_format else _native_through_variable():
-        handles = stock(*arguments)
-    return describing(handles, decision["grf"], decision["spill_bytes"], decision["simd"])
-
-
-@contextlib.contextmanager
-def _native_through_variable() -> Iterator[None]:
-    """The loader of 3.3 ignores the option that made a binary native, and reads a variable."""
-    # `putenv` reaches C and leaves `os.environ`, which other threads' compiles read, as it is.
-    os.putenv(_NATIVE_VARIABLE, "1")
-    try:
-        yield
-    finally:
-        if _NATIVE_VARIABLE in os.environ:
-            os.putenv(_NATIVE_VARIABLE, os.environ[_NATIVE_VARIABLE])
-        else:
-            os.unsetenv(_NATIVE_VARIABLE)
 
 
 def _update_metadata(kernel: Any, changes: dict[str, Any]) -> None:

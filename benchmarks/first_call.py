@@ -1,0 +1,133 @@
+"""A first call of autotuned kernels, to the last binary loaded: stock Triton beside each setting.
+
+Needs no GPU: the real Level Zero driver builds and loads, and nothing is launched or timed.
+Each figure comes from a new process with empty caches, and the warm one from a second process.
+"""
+
+import argparse
+import heapq
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import triton
+from tabulate import tabulate
+
+from first_call_programs import PROGRAMS
+
+_HERE = Path(__file__).resolve().parent
+_SIDES = ("stock", "off", "all", "prune", "first")
+_PATHS = ("native", "load")
+_REPLAYED_CORES = (4, 8, 16, 32)
+_WARM_RUNS = 3
+
+
+def _arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", nargs="*", default=["own"], help=f"of {', '.join(PROGRAMS)}")
+    parser.add_argument("--device", default="bmg")
+    parser.add_argument("--paths", nargs="+", choices=_PATHS, default=_PATHS)
+    parser.add_argument("--sides", nargs="+", choices=_SIDES, default=("stock", "all", "prune"))
+    parser.add_argument("--folder", type=Path, help="keep the caches and the decision logs here")
+    return parser.parse_args()
+
+
+def _folder_with_ocloc(folder):
+    """Stock Triton runs the `ocloc` on the PATH."""
+    doctor = [Path(sys.executable).with_name("triton-grf"), "doctor", "--json"]
+    command = json.loads(subprocess.run(doctor, capture_output=True).stdout)["ocloc"]
+    script = folder / "bin/ocloc"
+    script.parent.mkdir(exist_ok=True)
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    script.chmod(0o755)
+    return script.parent
+
+
+def _run(device, program, path, side, folder):
+    sys.path.append(str(_HERE.parent / "python_tests"))
+    from support import level_zero
+
+    (folder / "driver").mkdir(parents=True, exist_ok=True)
+    env = {
+        "TRITON_CACHE_DIR": str(folder / "triton"),
+        # As on an owner's machine, the driver keeps what it builds.
+        "NEO_CACHE_PERSISTENT": "1",
+        "NEO_CACHE_DIR": str(folder / "driver"),
+        "TRITON_INTEL_LARGE_GRF": "",
+        "TRITON_INTEL_GRF_AUTOTUNE": "" if side == "stock" else side,
+        **({"TRITON_XPU_GEN_NATIVE_CODE": "1"} if path == "native" else {}),
+    }
+    if side == "stock":
+        env["PATH"] = f"{_folder_with_ocloc(folder)}{os.pathsep}{os.environ['PATH']}"
+    else:
+        env["TRITON_INTEL_GRF_LOG"] = str(folder / "decisions.jsonl")
+    result = folder / "result.json"
+    level_zero.run(device, _HERE / "first_call_programs.py", program, result, env=env, check=True)
+    return json.loads(result.read_text())
+
+
+def _replayed_seconds(cold, cores):
+    """Each batch of measured compiles, dealt to `cores`, and all else as it was.
+
+    What ran in the process itself is counted as if the GIL let only one thread do it.
+    """
+    seconds = cold["seconds"] - sum(batch["seconds"] for batch in cold["batches"])
+    for batch in cold["batches"]:
+        ends = [0.0] * cores
+        for compile_seconds in batch["compiles"]:
+            heapq.heapreplace(ends, ends[0] + compile_seconds)
+        seconds += max(*ends, batch["process_seconds"])
+    return seconds
+
+
+def _wrong_drops(every, pruned):
+    """How many configs `prune` dropped, and how many of those were clean when they were built."""
+    dropped = every["spills"].keys() - pruned["spills"].keys()
+    return f"{len(dropped)} ({sum(every['spills'][config] == 0 for config in dropped)})"
+
+
+def _rows(arguments, program, path, root):
+    colds = {}
+    for side in arguments.sides:
+        folder = root / f"{program}-{path}-{side}"
+        colds[side] = cold = _run(arguments.device, program, path, side, folder)
+        warm = [_run(arguments.device, program, path, side, folder) for _ in range(_WARM_RUNS)]
+        stock_seconds = colds.get("stock", cold)["seconds"]
+        row = {
+            "program": program,
+            "path": path,
+            "side": side,
+            "timed": len(cold["spills"]),
+            "cold s": f"{cold['seconds']:.1f}",
+            "faster": f"{stock_seconds / cold['seconds']:.2f}x",
+            "warm s": f"{min(run['seconds'] for run in warm):.3f}",
+        }
+        if side == "prune" and "all" in colds:
+            row["dropped (clean)"] = _wrong_drops(colds["all"], cold)
+        if side == "all" and path == "native":
+            ratios = (stock_seconds / _replayed_seconds(cold, n) for n in _REPLAYED_CORES)
+            row[f"computed, {_REPLAYED_CORES} cores"] = " ".join(f"{r:.1f}x" for r in ratios)
+        print(row, file=sys.stderr)
+        yield row
+
+
+def main():
+    arguments = _arguments()
+    with tempfile.TemporaryDirectory() as scratch:
+        root = (arguments.folder or Path(scratch)).resolve()
+        rows = [
+            row
+            for program in arguments.programs
+            for path in arguments.paths
+            for row in _rows(arguments, program, path, root)
+        ]
+    print(f"Triton {triton.__version__}, {arguments.device}, {len(os.sched_getaffinity(0))} cores")
+    print(tabulate(rows, "keys", "github", disable_numparse=True))
+
+
+if __name__ == "__main__":
+    main()
