@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .._core import settings
 from .._core.decide import Forecast
 from .._core.devices import LARGE_GRF, SMALL_GRF, Device
+from .._core.once import once
 
 if TYPE_CHECKING:
     from triton_grf_passes import Machine
@@ -43,10 +44,15 @@ def outlook(ttgir: Any, device: Device, threshold_bytes: int, *, also_large: boo
         return Outlook(no_estimate="the GPU is not in the device table")
     if device.compiler_picks_grf:
         return Outlook(no_estimate=f"on {device.name} the compiler picks the register count")
+    question = str(ttgir), machine_of(device), threshold_bytes, also_large
+    return once(question, lambda: _estimate(*question))[0]
+
+
+def _estimate(ttgir: str, machine: Machine, threshold_bytes: int, also_large: bool) -> Outlook:
     from triton_grf_passes import forecast, parse
 
     try:
-        module, machine = parse(str(ttgir)), machine_of(device)
+        module = parse(ttgir)
         small = forecast(module, machine, grf=SMALL_GRF, threshold_bytes=threshold_bytes)
         if small.unchecked:
             words = ", ".join(f"`{word}`" for word in small.unchecked[:_WORDS_SHOWN])

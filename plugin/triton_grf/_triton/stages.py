@@ -23,7 +23,7 @@ from .._native.cores import has_spare_core
 from .._native.locate import require_ocloc
 from .._native.ocloc import probe
 from .._native.workers import POOL
-from . import refusals, release, screen
+from . import refusals, release, screen, twins
 from .architecture import device_of
 from .compiled_kernel import note_fresh
 from .fit import warp_queries
@@ -121,7 +121,7 @@ class Compilation:
             self._screen(module, metadata, policy, self._device)
         if policy and policy.kind == "fit":
             self._variants.remember_lowered(module)
-        return self._backend.make_llir(module, metadata, *rest)
+        return twins.run_stage(self._backend.make_llir, module, metadata, *rest)
 
     def _screen(self, module: Any, metadata: Metadata, policy: Policy, device: Device) -> None:
         # `fit` would change the warps, of which the estimate knows nothing.
@@ -138,7 +138,7 @@ class Compilation:
         policy = self._policy(entry[1] if entry else "")
         if policy is None or self._device is None:
             return self._backend.make_spv(llir, metadata, options, *rest)
-        spirv = self._backend.make_spv(llir, metadata, spirv_only(options), *rest)
+        spirv = twins.run_stage(self._backend.make_spv, llir, metadata, spirv_only(options), *rest)
         metadata["generate_native_code"] = self._native
         self._case = Case(
             policy,
