@@ -13,7 +13,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # The developer's own settings must not reach the tests. `triton-grf run` sets a policy on purpose.
-for _name in ("LOG", "PREDICT", "TIMEOUT"):
+for _name in ("LOG", "PREDICT", "TIMEOUT", "AUTOTUNE"):
     os.environ.pop(f"TRITON_INTEL_GRF_{_name}", None)
 if "_TRITON_GRF_EXECUTE" not in os.environ:
     os.environ.pop("TRITON_INTEL_LARGE_GRF", None)

@@ -91,6 +91,10 @@ print(decide_row(**CLEAN, large_grf=True)["grf"], type(triton.__loader__).__name
         ),
         ({"TRITON_INTEL_GRF_PREDICT": "nope"}, ["TRITON_INTEL_GRF_PREDICT", "'nope'"]),
         ({"TRITON_INTEL_GRF_TIMEOUT": "-1"}, ["TRITON_INTEL_GRF_TIMEOUT", "seconds"]),
+        (
+            {"TRITON_INTEL_LARGE_GRF": "", "TRITON_INTEL_GRF_AUTOTUNE": "pruned"},
+            ["TRITON_INTEL_GRF_AUTOTUNE", "'pruned'", "all, prune, first"],
+        ),
     ],
 )
 def test_a_typo_fails_the_import_of_triton(variables, words):

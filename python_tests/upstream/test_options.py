@@ -70,3 +70,14 @@ def test_configs_are_not_expanded_before_a_driver_has_started(monkeypatch):
     configs = [triton.Config({"BLOCK": 64})]
     assert triton_grf.with_grf_modes(iter(configs)) == configs
     assert triton.runtime.driver._active is None
+
+
+@pytest.mark.parametrize("setting", ["all", "prune", "first"])
+def test_every_config_is_timed_whatever_the_setting(backend, setting, monkeypatch):
+    monkeypatch.setenv("TRITON_INTEL_GRF_AUTOTUNE", setting)
+    configs = [triton.Config({"grf_mode": value}) for value in (1, 2)]
+    by = {"early_config_prune": triton_grf.prune_spilling}
+    tuner = triton.autotune(configs, key=[], prune_configs_by=by)(triton.jit(fill.fn))
+    tuner[(1,)](null_driver.Pointer())
+    assert tuner.configs_timings == {config: [1.0] * 3 for config in configs}
+    assert tuner.fn.compile is triton.compile

@@ -7,7 +7,7 @@ import os
 import threading
 from typing import Any
 
-from .._core import settings
+from .._core import log, settings
 from .._core.errors import BuildError
 from .._core.handover import CAPTURE_VARIABLE
 from .static_launcher import decision_of
@@ -28,26 +28,37 @@ def _spill_bytes(result: Any) -> int | None:
     return int(decision["spill_bytes"])
 
 
-def compile_configs(compile_serially: Any, autotuner: Any) -> Any:
-    setting = settings.autotuning()
-    is_ours = autotuner.device_props.type == "xpu" or settings.OFFLINE_VARIABLE in os.environ
-    is_ours = is_ours and setting != "off" and CAPTURE_VARIABLE not in os.environ
-    if not is_ours or autotuner.compile_results or len(autotuner.configs or ()) < 2:
-        return compile_serially(autotuner)
+def _has_configs_for_xpu(autotuner: Any) -> bool:
+    if CAPTURE_VARIABLE in os.environ or autotuner.compile_results:
+        return False
+    is_xpu = autotuner.device_props.type == "xpu" or settings.OFFLINE_VARIABLE in os.environ
+    return is_xpu and len(autotuner.configs or ()) > 1
+
+
+def _kept_trials(autotuner: Any, setting: str) -> list[Any]:
     from torch._inductor import config
 
-    from .._triton.autotune.trials import Trial, log_drops, settle
+    from .._triton.autotune.trials import Trial, is_skipped, log_drops, settle
 
-    configs = autotuner.configs
-    trials = [
-        Trial(each, functools.partial(autotuner._precompile_config, each)) for each in configs
-    ]
+    compile_config = autotuner._precompile_config
+    trials = [Trial(each, functools.partial(compile_config, each)) for each in autotuner.configs]
     # Inductor drops the spillers among its own configs, and may search on from the rest.
     setting = setting if autotuner.custom_kernel else "all"
     settle(trials, setting, _spill_bytes, alone=config.compile_threads == 1)
     log_drops(trials, autotuner.fn.__name__, _device_name(trials))
-    _thread.trials = kept = [trial for trial in trials if not trial.dropped]
-    autotuner.configs = [trial.config for trial in kept]
+    for trial in trials:
+        trial.error = trial.error if is_skipped(trial.error) else None
+    return [trial for trial in trials if not trial.dropped]
+
+
+def compile_configs(compile_serially: Any, autotuner: Any) -> Any:
+    setting = settings.autotuning()
+    try:
+        if setting != "off" and _has_configs_for_xpu(autotuner):
+            _thread.trials = _kept_trials(autotuner, setting)
+            autotuner.configs = [trial.config for trial in _thread.trials]
+    except Exception as error:  # Inductor can still do all of it by itself
+        log.warn_once(f"autotuning is left to Inductor ({error!r}); upgrade triton-grf")
     try:
         return compile_serially(autotuner)
     finally:
@@ -60,7 +71,9 @@ def _device_name(trials: list[Any]) -> str:
 
 
 def answer_from_trials(compile_config: Any, autotuner: Any, config: Any) -> Any:
-    for trial in getattr(_thread, "trials", ()):
-        if trial.config is config and trial.result is not None:
+    for trial in (each for each in getattr(_thread, "trials", ()) if each.config is config):
+        if trial.error is not None:
+            raise trial.error
+        if trial.result is not None:
             return trial.result
     return compile_config(autotuner, config)

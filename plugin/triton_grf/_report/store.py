@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from .._core.errors import InputError
-from .._core.record import SCHEMA, decode
+from .._core.record import DROPPED_KEY, SCHEMA, decode
 from .._core.settings import LOG_VARIABLE
 from . import files
 from .model.row import Row
@@ -45,7 +45,7 @@ def _loads(data: str | bytearray) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def _of_known_schema(item: object) -> object:
+def _of_known_schema(item: Any) -> Any:
     if (schema := decode(item, _Versioned).schema) > SCHEMA:
         raise _NewerSchemaError(
             f"it has schema {schema}, and this release knows {SCHEMA}; upgrade triton-grf"
@@ -73,7 +73,9 @@ def _log_rows(path: Path, lines: list[str], warn: Warn) -> list[Row]:
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
-                rows.append(Row.from_json(_of_known_schema(_loads(line.lstrip("\ufeff")))))
+                record = _of_known_schema(_loads(line.lstrip("\ufeff")))
+                # A config that autotuning dropped has a record of its own if it was built.
+                rows += [] if DROPPED_KEY in record else [Row.from_json(record)]
         except json.JSONDecodeError:
             faults.append(f"line {number}: it is torn, or is not JSON in UTF-8")
         except ValueError as error:

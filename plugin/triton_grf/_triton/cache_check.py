@@ -49,7 +49,7 @@ def put_with_checksums(put_group: Any, cache: Any, name: str, group: dict[str, s
 def get_if_whole(get_group: Any, cache: Any, name: str) -> Any:
     try:
         if not (group := get_group(cache, name)):
-            screen.recall(cache.key)
+            screen.recall(cache)
         if group and (metadata := _our_metadata(group, name)):
             path = cache.get_file(_CHECKSUMS_FILE)
             whole = path and json.loads(Path(path).read_bytes()) == _checksums(group, metadata)

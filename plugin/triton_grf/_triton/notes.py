@@ -27,13 +27,14 @@ class Note(Generic[_Record]):
     A cache manager is the user's own and may raise anything.
     """
 
-    def __init__(self, key: str, file_name: str, kind: type[_Record]) -> None:
-        self._key, self._file_name, self._kind = key, file_name, kind
+    def __init__(self, entry: Any, file_name: str, kind: type[_Record]) -> None:
+        """`entry` is a key of Triton's cache, or the cache manager of one."""
+        self._entry, self._file_name, self._kind = entry, file_name, kind
 
     def _cache(self) -> Any:
         from triton.runtime.cache import get_cache_manager
 
-        return get_cache_manager(self._key)
+        return get_cache_manager(self._entry) if isinstance(self._entry, str) else self._entry
 
     def read(self) -> _Record | None:
         with contextlib.suppress(Exception):

@@ -6,6 +6,7 @@ import contextlib
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from .notes import Note, is_bypassed
 
@@ -49,9 +50,9 @@ def judge(cache_key: str | None, spill_bytes: int) -> None:
         raise Heavy(spill_bytes)
 
 
-def recall(cache_key: str) -> None:
+def recall(cache: Any) -> None:
     """On a miss in Triton's cache: a kernel that was stopped before is not lowered again."""
     if is_screening() and not is_bypassed():
-        estimate = Note(cache_key, _FILE_NAME, _Estimate).read()
+        estimate = Note(cache, _FILE_NAME, _Estimate).read()
         if estimate and estimate.spill_bytes > HEAVY_BYTES:
             raise Heavy(estimate.spill_bytes)

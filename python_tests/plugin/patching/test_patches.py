@@ -27,6 +27,9 @@ OWNERS = {
     "triton.runtime.cache:FileCacheManager.get_group",
     "triton.runtime:driver.active.utils.load_binary",
     "triton._C.libtriton:llvm.to_module",
+    "triton.runtime.autotuner:Autotuner.prune_configs",
+    "triton.runtime.autotuner:Autotuner._bench",
+    "triton.runtime.autotuner:Autotuner.check_disk_cache",
     *(
         f"triton.language.extra{place}{query}"
         for place in (":intel.", ".intel:", ".intel.utils:", ":cuda.", ".cuda:", ".cuda.utils:")
@@ -40,6 +43,8 @@ OWNERS = {
     "torch._inductor.codegen.wrapper:user_defined_kernel_grid_fn_code",
     f"{HEURISTICS}._create_compile_meta",
     f"{HEURISTICS}._create_compile_options",
+    f"{HEURISTICS}._precompile_worker",
+    f"{HEURISTICS}._precompile_config",
     f"{HEURISTICS}.save_gpu_kernel",
     f"{STATIC}.__init__",
     f"{STATIC}.load_kernel",

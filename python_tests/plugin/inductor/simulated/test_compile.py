@@ -182,6 +182,7 @@ def test_options_of_a_users_kernel(case, decisions, caplog):
     function, policies = OPTIONS[case]
     assert_accumulates(compile_afresh(function), caplog)
     logged = [decision for decision in decisions() if decision["name"].startswith("accumulate")]
+    logged.sort(key=lambda decision: decision["policy"])
     assert [decision["policy"] for decision in logged] == policies
     assert [decision["grf"] for decision in logged] == [
         256 if policy == "always" else 128 for policy in policies

@@ -43,6 +43,10 @@ def test_every_case_on_bmg(tmp_path):
     run_cases("bmg", tmp_path, CONTRACT, CASES / "driver_cases.py", "-k", "not ptl and not dg2")
 
 
+def test_autotuning_on_bmg(tmp_path):
+    run_cases("bmg", tmp_path, CASES / "autotune_cases.py")
+
+
 def test_both_paths_on_pvc(tmp_path):
     run_cases("pvc", tmp_path, CONTRACT, "-k", "once or rebuilt or no_better or (fit and load)")
 

@@ -9,6 +9,7 @@ from support.samples import SPILLS_WHEN_SMALL, row_source
 from triton_grf._core.devices import require_device
 from triton_grf._native import builder
 from triton_grf._offline.target import target_for
+from triton_grf._triton.load.ahead import Built
 from triton_grf._triton.load.driver_builds import DriverBuilds
 from triton_grf._triton.metadata import PLAN_KEY
 from triton_grf._triton.targets import SPIRV_ONLY_KEY
@@ -35,7 +36,9 @@ def test_they_build_what_the_plain_mode_builds(gpu, policy, mode, cold_cache):
         sent.append(flags)
         return None, None, 0, 0
 
-    DriverBuilds(metadata, load_binary, ("hold_row", spirv, 0, "-cl-mad-enable", 0)).conduct()
+    DriverBuilds(
+        metadata, load_binary, ("hold_row", spirv, 0, "-cl-mad-enable", 0), Built()
+    ).conduct()
     (flags,) = sent
     assert "-cl-mad-enable" in flags and any(stopper in flags for stopper in STOPPERS)
     got, _ = builder.build(spirv, device, flags)

@@ -1,0 +1,214 @@
+"""`TRITON_INTEL_GRF_AUTOTUNE` on the native path."""
+
+import gc
+import inspect
+import json
+import threading
+
+import pytest
+import triton
+
+import triton_grf
+from support.tuning import (
+    ASSERTS,
+    BROKEN,
+    HEAVIER,
+    HEAVY,
+    MEDIUM,
+    REBUILT,
+    SMALL,
+    SPILLER,
+    VARIABLE,
+    Tuned,
+    builds,
+    drops,
+    logged_records,  # noqa: F401
+    row,
+    three_free_cores,  # noqa: F401
+)
+from triton_grf._core.devices import require_device
+from triton_grf._native import builder
+from triton_grf._offline.driver import OfflineDriver
+from triton_grf._report import store
+from triton_grf._triton import release
+from triton_grf._triton.autotune import launches
+
+SLOT = "_active" if hasattr(triton.runtime.driver, "_active") else "active"
+
+
+@pytest.fixture(autouse=True)
+def xpu(monkeypatch, cold_cache):
+    monkeypatch.setattr(triton.runtime.driver, SLOT, OfflineDriver(require_device("bmg")))
+    yield
+    # A kernel asks the active driver to unload it.
+    gc.collect()
+
+
+@pytest.fixture
+def building_threads(monkeypatch):
+    threads, build = [], builder.build
+
+    def noting(*args, **kwargs):
+        threads.append(threading.current_thread().name)
+        return build(*args, **kwargs)
+
+    monkeypatch.setattr(builder, "build", noting)
+    return threads
+
+
+def binaries(cache):
+    files = [*cache.rglob("checked_row.spv"), *cache.rglob("checked_row.zebin")]
+    return {path.relative_to(cache): path.read_bytes() for path in files}
+
+
+def test_all_gives_what_one_at_a_time_gives(monkeypatch, tmp_path, records):
+    configs = [SMALL, ASSERTS, row(64, num_stages=1), REBUILT, row(64, warps=2)]
+
+    def tune(setting):
+        monkeypatch.setenv(VARIABLE, setting)
+        monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / setting))
+        records.clear()
+        tuned = Tuned(configs)()
+        logged = sorted((r["reason"], r["cached"]) for r in records)
+        return tuned.tuner.configs_timings, tuned.kernel.hash, binaries(tmp_path / setting), logged
+
+    ahead = tune("all")
+    assert ahead == tune("off")
+    assert len(ahead[3]) == 4
+
+
+def test_all_is_the_default_and_has_ended_before_the_first_timing(building_threads):
+    tuned, at_timing = Tuned([SMALL, MEDIUM, row(128)]), []
+    tuned.tuner.pre_hook = lambda *_, **__: at_timing.append(len(building_threads))
+    tuned()
+    assert set(at_timing) == {3}
+    assert "triton-grf compile" in building_threads
+
+
+def test_stock_is_left_alone(monkeypatch, building_threads):
+    monkeypatch.setenv("TRITON_INTEL_LARGE_GRF", "stock")
+    Tuned([SMALL, MEDIUM])()
+    assert building_threads == ["MainThread"] * 2
+
+
+def test_configs_with_the_same_ir_share_their_lowering_and_their_build(
+    monkeypatch, building_threads
+):
+    backend, lowered = release.intel_backend(), []
+    make_llir = backend.make_llir
+
+    def counting(*args):
+        lowered.append(args)
+        return make_llir(*args)
+
+    monkeypatch.setattr(backend, "make_llir", staticmethod(counting))
+    tuned = Tuned(row(64, num_stages=stages) for stages in (1, 2, 3))()
+    assert (len(lowered), len(building_threads), len(tuned.timed)) == (1, 1, 3)
+    assert tuned.kernel.metadata.num_stages == 3
+
+
+def test_configs_that_differ_in_their_mode_share_no_binary(records):
+    Tuned(triton_grf.with_grf_modes([SMALL]))()
+    assert sorted(record["grf"] for record in records) == [128, 256]
+
+
+@pytest.mark.parametrize("setting", ["all", "prune"])
+def test_an_error_is_raised_where_triton_raises_it(setting, monkeypatch):
+    monkeypatch.setenv(VARIABLE, setting)
+    tuned = Tuned([SMALL, BROKEN, MEDIUM])
+    with pytest.raises(triton.CompilationError):
+        tuned()
+    assert len(tuned.timed) == 1
+
+
+def test_a_failure_that_only_a_thread_meets_costs_nothing(monkeypatch):
+    monkeypatch.setattr(launches, "_compile_on", lambda *arguments: 1 / 0)
+    assert Tuned([SMALL, MEDIUM])().kept == [SMALL, MEDIUM]
+
+
+def test_heuristics_and_the_programs_own_pruning_come_first(records):
+    configs = [triton.Config({"HEAD": head}, num_warps=1) for head in (3, 64, 128)]
+    wrap = triton.heuristics({"TAIL": lambda arguments: arguments["HEAD"] // 2})
+    own = {"early_config_prune": lambda configs, named, **_: configs[1:]}
+    assert Tuned(configs, wrap, prune_configs_by=own)().kept == configs[1:]
+    assert [record["cached"] for record in records] == [False, False]
+
+
+def test_prune_drops_before_building_where_it_is_sure(monkeypatch, records, tmp_path):
+    monkeypatch.setenv(VARIABLE, " Prune ")
+    monkeypatch.setenv("TRITON_INTEL_GRF_LOG", str(tmp_path / "log"))
+    assert Tuned([HEAVIER, REBUILT, SPILLER, SMALL])().kept == [REBUILT, SMALL]
+    reasons = drops(records)
+    assert reasons[str(HEAVIER)].startswith("estimated to spill")
+    assert reasons[str(SPILLER)].endswith("where another spills 0 B") and len(reasons) == 2
+    logged = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
+    assert drops(logged) == reasons
+    assert len(store.read_rows(tmp_path / "log", pytest.fail)) == len(builds(records)) < 4
+
+
+def test_prune_drops_by_measurement_with_no_estimate(monkeypatch, records):
+    monkeypatch.setenv(VARIABLE, "prune")
+    monkeypatch.setenv("TRITON_INTEL_GRF_PREDICT", "0")
+    assert Tuned([SPILLER, SMALL])().kept == [SMALL]
+    assert drops(records)[str(SPILLER)].startswith("spills ")
+
+
+def test_a_warm_prune_lowers_nothing(monkeypatch, records):
+    monkeypatch.setenv(VARIABLE, "prune")
+    Tuned([HEAVIER, SMALL, MEDIUM])()
+    monkeypatch.setattr(triton.compiler.ASTSource, "make_ir", lambda *_: pytest.fail("lowered"))
+    assert Tuned([HEAVIER, SMALL, MEDIUM])().kept == [SMALL, MEDIUM]
+
+
+def test_prune_keeps_the_least_of_those_that_all_spill(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "prune")
+    tuned = Tuned([row(16384), ASSERTS, HEAVY])()
+    assert tuned.kept == [HEAVY] and triton_grf.decision(tuned.kernel)["spill_bytes"] > 1024
+
+
+def test_prune_leaves_a_config_that_fit_makes_clean(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "prune")
+    assert Tuned([HEAVY, SMALL])(large_grf="fit").kept == [HEAVY, SMALL]
+
+
+def test_the_pruning_function(records):
+    by = {"early_config_prune": triton_grf.prune_spilling}
+    assert Tuned([HEAVIER, SMALL, MEDIUM], prune_configs_by=by)().kept == [SMALL, MEDIUM]
+    assert list(drops(records)) == [str(HEAVIER)] and len(records) == 3
+    assert triton_grf.prune_spilling([HEAVIER, SMALL], {}) == [HEAVIER, SMALL]
+
+
+def test_first_takes_the_lightest_that_builds_and_times_nothing(monkeypatch, records):
+    monkeypatch.setenv(VARIABLE, "first")
+    tuned = Tuned([HEAVIER, BROKEN, MEDIUM, ASSERTS, SMALL])()
+    assert (tuned.tuner.best_config, tuned.timed, len(builds(records))) == (SMALL, [], 1)
+    assert drops(records)[str(BROKEN)].startswith("does not build: ")
+
+
+def test_first_takes_a_spiller_if_nothing_else_builds(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "first")
+    assert Tuned([BROKEN, HEAVIER, HEAVY])().tuner.best_config == HEAVY
+
+
+def test_first_with_no_config_that_builds_raises_tritons_error(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "first")
+    with pytest.raises(triton.CompilationError):
+        Tuned([BROKEN, row(5)])()
+
+
+@pytest.mark.skipif(
+    "cache_results" not in inspect.signature(triton.autotune).parameters,
+    reason="this release stores no timings",
+)
+def test_stored_timings_are_kept_apart_by_setting(monkeypatch, records):
+    def tune(setting):
+        monkeypatch.setenv(VARIABLE, setting)
+        records.clear()
+        tuned = Tuned([SMALL, MEDIUM], cache_results=True)
+        return str(tuned().tuner.best_config), len(tuned.timed)
+
+    assert tune("first") == (str(SMALL), 0)
+    assert tune("all") == (str(MEDIUM), 2)
+    assert tune("off") == tune("all") == (str(MEDIUM), 0)
+    assert len(records) == 1
+    assert tune("first") == (str(SMALL), 0)

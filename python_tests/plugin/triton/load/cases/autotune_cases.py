@@ -1,0 +1,86 @@
+"""An autotuner's configs, built ahead by the real driver."""
+
+import pytest
+
+import triton_grf
+from support.load_path import LARGE_FLAG, SMALL_FLAG, fresh_driver, memory_files  # noqa: F401
+from support.tuning import (
+    HEAVIER,
+    MEDIUM,
+    REBUILT,
+    SMALL,
+    SPILLER,
+    VARIABLE,
+    Tuned,
+    drops,
+    logged_records,  # noqa: F401
+    three_free_cores,  # noqa: F401
+)
+from triton_grf._native import level_zero
+from triton_grf._native.result import Run
+from triton_grf._triton.load import driver_builds, sycl_module
+
+OVERFLOW = "total scratch space exceeds HW supported limit: 321024 bytes (max permitted PTSS 262144"
+
+
+def test_the_binaries_and_decisions_are_those_of_the_loader(driver, monkeypatch, records):
+    def tune(setting):
+        monkeypatch.setenv(VARIABLE, setting)
+        for path in memory_files():
+            path.unlink()
+        records.clear(), driver.loads.clear()
+        tuned = Tuned([SMALL, SPILLER, REBUILT])()
+        kernels = tuned.tuner.fn.device_caches[0][0].values()
+        loaded = [(k.n_regs, k.n_spills, sycl_module._native_binary(k.module)) for k in kernels]
+        logged = [(r["reason"], r["cached"], len(r["builds"])) for r in records]
+        return (loaded, logged), list(driver.loads)
+
+    (ahead, loads), (serial, serial_loads) = tune("all"), tune("off")
+    assert ahead == serial and all(binary for *_, binary in ahead[0])
+    assert loads == [SMALL_FLAG, LARGE_FLAG, LARGE_FLAG] and len(serial_loads) == 5
+
+
+def test_the_next_process_builds_only_the_winners(driver, records):
+    Tuned([SMALL, REBUILT])()
+    tuned = Tuned([SMALL, REBUILT])()
+    kept = triton_grf.decision(tuned.kernel)
+    assert kept["cached"] and [build["mode"] for build in kept["builds"]] == [256]
+
+
+@pytest.mark.parametrize(
+    "outcome", [Run("", failure="no memory"), Run("", b"not a binary")], ids=["fails", "garbage"]
+)
+def test_what_goes_wrong_ahead_is_left_to_the_loader(outcome, driver, monkeypatch):
+    monkeypatch.setattr(level_zero.Compiler, "build", lambda *_: outcome)
+    assert Tuned([SMALL, REBUILT])().kernel.n_regs == 256
+    assert driver.loads == [SMALL_FLAG, SMALL_FLAG, LARGE_FLAG]
+
+
+def test_a_binary_that_the_loader_refuses_is_built_again(driver, monkeypatch):
+    monkeypatch.setattr(driver_builds, "load_native", lambda *_: 1 / 0)
+    assert Tuned([SMALL, MEDIUM])().kept == [SMALL, MEDIUM]
+
+
+def test_an_overflow_is_skipped_and_not_built_twice(driver, monkeypatch):
+    build = level_zero.Compiler.build
+
+    def overflowing(compiler, spirv, flags):
+        return Run(OVERFLOW, failure="") if LARGE_FLAG in flags else build(compiler, spirv, flags)
+
+    monkeypatch.setattr(level_zero.Compiler, "build", overflowing)
+    never, always = triton_grf.with_grf_modes([SMALL])
+    assert Tuned([never, always])().kept == [never]
+    assert driver.loads == [SMALL_FLAG]
+
+
+def test_prune(driver, monkeypatch, records):
+    monkeypatch.setenv(VARIABLE, "prune")
+    monkeypatch.delenv("TRITON_INTEL_GRF_PREDICT")
+    assert Tuned([HEAVIER, SMALL, SPILLER, MEDIUM])().kept == [SMALL, MEDIUM]
+    assert drops(records)[str(HEAVIER)].startswith("estimated") and len(driver.loads) < 4
+
+
+def test_first(driver, monkeypatch):
+    monkeypatch.setenv(VARIABLE, "first")
+    assert Tuned([HEAVIER, MEDIUM, SMALL])().tuner.best_config == SMALL
+    assert (len(driver.loads), len(driver.launched)) == (1, 1)
