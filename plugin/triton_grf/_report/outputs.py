@@ -68,6 +68,9 @@ class Outputs:
         for path in named:
             if not path.exists():
                 files.ensure_folder(path.parent)
+            elif path.is_file():
+                # A file is replaced through its folder.
+                files.ensure_folder(path.resolve().parent)
 
     def write(
         self, report: Report, comparison: Comparison | None, fail_on_spill: bool, warn: store.Warn

@@ -1,16 +1,25 @@
 """The whole command, on the CPU device, and its probe on the real driver."""
 
 import json
+import os
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
+import triton
 
 from support import level_zero
 from support.processes import TESTS, command, environment, eventually, marked_processes, triton_grf
+from support.samples import SPILLS_WHEN_SMALL, compile_row
+from triton_grf import InputError, decision
 from triton_grf._cli.main import main
 from triton_grf._compare import records
+from triton_grf._compare.probe import binaries
+from triton_grf._core.devices import require_device
 from triton_grf._core.handover import COMPARE_VARIABLE
+from triton_grf._offline.driver import OfflineDriver
+from triton_grf._report.outputs import Outputs
 
 PROGRAM = """
 import os, random, sys
@@ -82,6 +91,26 @@ def test_builds_on_the_real_driver_are_those_that_triton_launches(tmp_path, cold
         assert (case.decision is None) == (policy == "stock")
         assert {each.name for each in run.compiles} == {"quantise"}
     assert spill_bytes > 0
+
+
+def test_a_build_of_stock_tritons_is_read_from_its_binary_or_else_from_the_loader(monkeypatch):
+    kernel = compile_row(**SPILLS_WHEN_SMALL, large_grf="never")
+    spill_bytes = decision(kernel)["spill_bytes"]
+    kernel.metadata = kernel.metadata._replace(large_grf_decision=None)
+    kernel.n_regs = kernel.n_spills = 0
+    assert spill_bytes and binaries.of_compiled(kernel).build == records.Build(128, 1, spill_bytes)
+    kernel.kernel = b"SPIR-V"
+    for device, grf in (("bmg", 128), ("ptl", None)):
+        driver = SimpleNamespace(active=OfflineDriver(require_device(device)))
+        monkeypatch.setattr(triton.runtime, "driver", driver)
+        assert binaries.of_compiled(kernel).build == records.Build(grf, 1, 0)
+
+
+def test_a_file_in_a_folder_that_cannot_be_written_is_refused_at_once(tmp_path, monkeypatch):
+    (tmp_path / "earlier.json").touch()
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    with pytest.raises(InputError, match="cannot write in"):
+        Outputs(tmp_path / "earlier.json").prepare()
 
 
 @pytest.mark.parametrize(
