@@ -89,6 +89,8 @@ def plan_for_this_machine(
 
 def _environment(plan: Plan, policy: str, folder: Path) -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if name not in _UNWANTED}
+    if parse_table(policy).is_stock:
+        environment.pop(settings.AUTOTUNE_VARIABLE, None)
     for variable in _CACHES if plan.cold else ():
         cache = folder.parent / f"{variable.lower()}-{plan.policies.index(policy)}"
         cache.mkdir(exist_ok=True)

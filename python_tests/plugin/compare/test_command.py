@@ -33,11 +33,13 @@ def scale(x, y, factor, BLOCK: tl.constexpr):
     tl.store(y + at, factor * tl.load(x + at))
 
 assert sys.argv[1:] == ["--runs", "7"]
+is_stock = os.environ["TRITON_INTEL_LARGE_GRF"] == "stock"
+assert ("TRITON_INTEL_GRF_AUTOTUNE" in os.environ) != is_stock
 x = torch.randn(128, device="xpu") + random.random() + numpy.random.rand()
 for _ in range(3):
     hold_row[(1,)](x, 32, 32)
 hold_row[(1,)](x[64:], 32, 32)
-factor = 3.0 if os.environ["TRITON_INTEL_LARGE_GRF"] == "always" else 2.0
+factor = 2.0 if is_stock else 3.0
 scale[lambda meta: (128 // meta["BLOCK"],)](x, torch.empty_like(x), factor)
 """
 
@@ -45,13 +47,15 @@ scale[lambda meta: (128 // meta["BLOCK"],)](x, torch.empty_like(x), factor)
 def test_builds_launches_and_a_wrong_output(tmp_path):
     (tmp_path / "model.py").write_text(PROGRAM)
     options = ["--policy", "256", "--json", "-", "--markdown", "new/issue.md"]
-    done = triton_grf("compare", "-m", "model", *options, "--", "--runs", "7", cwd=tmp_path)
+    words = ["compare", "-m", "model", *options, "--", "--runs", "7"]
+    done = triton_grf(*words, cwd=tmp_path, TRITON_INTEL_GRF_AUTOTUNE="all")
     assert done.returncode == 1, done.stderr
     found = json.loads(done.stdout)
     assert (found["schema"], found["timed"], found["advice"]) == (1, False, None)
     verdicts = [(each["name"], each["runs"], each["outputs"]) for each in found["policies"]]
     assert verdicts == [("stock", 2, "same"), ("always", 1, "differs")]
     assert all(each["compile_seconds"] > 0 for each in found["policies"])
+    assert len(found["notes"]) == 1
     row, scale = found["kernels"]
     assert [case["launches"] for case in row["cases"]] == [3, 1]
     assert (row["policies"]["always"]["outputs"], scale["launches"]) == ("same", 1)

@@ -121,14 +121,18 @@ def _timed_compile(compile: Any, src: Any, *args: Any, **kwargs: Any) -> Any:
         _note_compile(getattr(kernel or src, "name", ""), began_seconds)
 
 
+def _timed_build(build: Any, kernel: Any, *args: Any) -> None:
+    began_seconds = time.time()
+    try:
+        build(kernel, *args)
+    finally:
+        _note_compile(kernel.name, began_seconds)
+
+
 def _load_and_watch(load: Any, kernel: Any) -> None:
     if kernel.module is not None:
         return
-    began_seconds = time.time()
-    try:
-        load(kernel)
-    finally:
-        _note_compile(kernel.name, began_seconds)
+    _timed_build(load, kernel)
     state = vars(kernel)
     slot = "_run" if "_run" in state else "run"
     if not isinstance(state[slot], _Watched):
@@ -156,6 +160,11 @@ LAYER = Layer(
             "triton.compiler:CompiledKernel._init_handles",
             around(_load_and_watch),
             "times the driver's builds, and wraps the launcher",
+        ),
+        Patch(
+            "triton_grf._triton.load.ahead:prepare",
+            around(_timed_build),
+            "times the driver's builds that are made ahead of an autotuner",
         ),
         Patch("triton.runtime.jit:JITFunction.run", around(_note_call), _CALL),
         Patch("triton.runtime.autotuner:Autotuner.run", around(_note_call), _CALL),
