@@ -114,6 +114,20 @@ def test_a_surface_that_triton_made_up_is_no_error(found):
     assert torch.equal(out, x.float() @ x.float().T)
 
 
+def test_a_block_that_a_mask_switches_off_has_no_limits(found):
+    @triton.jit
+    def overhang(x, out, width):
+        rows, k, columns = tl.arange(0, 32)[:, None], tl.arange(0, 32), tl.arange(0, 128)[None, :]
+        right = tl.load(x + k[:, None] * 128 + columns)
+        product = tl.dot(tl.load(x + rows * 128 + k[None, :]), right)
+        tl.store(out + rows * 64 + columns, product.to(tl.float16), mask=columns < width)
+
+    x, out = torch.randint(-2, 3, (32, 128)).half(), torch.empty(32, 64).half()
+    overhang[(1,)](x, out, 64)
+    assert [each for each in found if each.argument == "out"] == []
+    assert torch.equal(out.float(), x[:, :32].float() @ x[:, :64].float())
+
+
 @triton.jit(noinline=True)
 def put(target):
     tl.store(target, tl.sum(tl.load(target + tl.arange(0, 128))))

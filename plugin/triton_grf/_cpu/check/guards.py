@@ -46,6 +46,7 @@ LIMITS = (
         lambda access: access.width_bytes,
         # Triton itself widens the surface by what it takes off an unaligned base.
         lambda width, access: width < access.pitch_bytes + block_io.BASE_ALIGNMENT_BYTES,
+        can_be_made_up=True,
     ),
     Limit(
         "a height of {} rows, where the hardware needs 1 to 2^24",
@@ -176,11 +177,13 @@ def define_block(name: str, call: Call, lanes: int, guard_for: Callable[[Shape],
     body = Body(name, call.result, [*(each.kind for each in call.arguments), _WORD])
     *parameters, site = body.parameters
     access = block_io.read_access(parameters, call)
+    # Triton masks a block of pointers off by moving it below its surface.
+    is_inside = (access.y < access.height).cast("zext", _WORD)
     for index, limit in enumerate(LIMITS):
         value = limit.value(access)
         with body.when(~limit.holds(value, access)):
-            detail = value.cast("zext", _WORD) * len(LIMITS) + index
-            weight = body.constant(_WORD, 1 if limit.can_be_made_up else 2)
+            detail = (value.cast("zext", _WORD) * len(LIMITS) + index) * 2 + is_inside
+            weight = is_inside * 2 + (1 if limit.can_be_made_up else 2)
             note(site, Fault.BLOCK_IO, access.base.cast("ptrtoint", _WORD), detail, weight)
 
     def guard(pointer: Value, stored: Value | None) -> Value:

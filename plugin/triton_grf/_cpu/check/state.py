@@ -73,7 +73,8 @@ class Note(enum.IntEnum):
     WEIGHT = 0
     STAMP = enum.auto()
     ADDRESS = enum.auto()
-    # The access's size or alignment, the other stamp in a race, or the index of a broken limit.
+    # The access's size or alignment, or the other stamp in a race. For a broken limit: the value,
+    # the limit's index, and in the last bit whether the block starts in its surface's rows.
     DETAIL = enum.auto()
 
 

@@ -144,7 +144,7 @@ class Watch:
         elif fault is Fault.MISALIGNED:
             text += f"is {address % detail} B off the {detail} B alignment that it was compiled for"
         elif fault is Fault.BLOCK_IO:
-            value, limit = divmod(detail, len(LIMITS))
+            value, limit = divmod(detail >> 1, len(LIMITS))
             text = f"2D block {site.action} of {tensor} has {LIMITS[limit].complaint.format(value)}"
             if site.has_made_up_surface and LIMITS[limit].can_be_made_up:
                 text, severity = f"{text}. This Triton chose it for a tensor of pointers", "warning"
@@ -154,12 +154,13 @@ class Watch:
         return Finding(kind, self._kernel, *place, self._program_at(stamp), name, text, severity)
 
     def findings(self) -> Iterator[Finding]:
-        for index in range(len(self._plan.sites)):
+        for index, each in enumerate(self._plan.sites):
             for fault in Fault:
                 start = self._slot(index) + state.NOTES_START + fault * len(Note)
-                weight, *occurrence = self._words[start : start + len(Note)]
-                if weight:
-                    yield self._describe(index, fault, *occurrence)
+                weight, stamp, address, detail = self._words[start : start + len(Note)]
+                is_masked = fault is Fault.BLOCK_IO and each.has_made_up_surface and not detail & 1
+                if weight and not is_masked:
+                    yield self._describe(index, fault, stamp, address, detail)
         site = next((each for each in self._plan.sites if each.parameters is None), None)
         for name, value in self._values:
             if site and holds_signed_address(value, self._everything):
