@@ -15,7 +15,7 @@ from .._triton.metadata import DECISION_KEY
 from .._version import __version__
 from . import program, runtime
 from .check import findings
-from .check.origins import Lines
+from .check.state import Plan
 from .check.watch import Watch
 from .lowering import code_for, stored_ir
 from .parameters import Kind, Parameter, descriptor_parts, encode
@@ -108,12 +108,10 @@ class Executable:
         except (TypeError, ValueError, OverflowError) as error:
             raise type(error)(f"kernel {self._kernel.name}, argument {name}: {error}") from None
 
-    def _source_file(self) -> str:
+    def _source_file(self, plan: Plan) -> str:
         """Triton's cache gives a kernel the IR, and so the path, of an equal one elsewhere."""
         function = getattr(getattr(self._kernel.src, "fn", None), "fn", None)
-        if function is None:
-            return Lines(stored_ir(self._kernel, "llir")).kernel_file
-        return str(function.__code__.co_filename)
+        return plan.kernel_file if function is None else str(function.__code__.co_filename)
 
     def launch(self, grid: Sequence[int], values: Sequence[Any]) -> None:
         if min(grid) < 0:
@@ -128,7 +126,7 @@ class Executable:
         if plan:
             findings.note_launch()
             named = [(name, value) for name, _, value in bound]
-            watch = Watch(plan, self._kernel.name, self._source_file(), named, grid)
+            watch = Watch(plan, self._kernel.name, self._source_file(plan), named, grid)
             arguments[-1], grid = watch.address, (1, 1, 1)
         runtime.get().launch(self._handle, grid, self.program.work_items, arguments)
         for finding in watch.findings() if plan else ():

@@ -1,5 +1,6 @@
 """`run --check`: planted bugs are found on their line, and correct code gets silence."""
 
+import runpy
 import sys
 from pathlib import Path
 from unittest import mock
@@ -86,6 +87,18 @@ def test_a_helper_is_reported_on_its_own_line(found):
     assert [(each.kernel, each.line) for each in found] == [
         ("caller", copy.fn.__code__.co_firstlineno + 3)
     ]
+
+
+def test_a_helper_is_named_in_this_checkout_though_another_filled_the_cache(tmp_path, found):
+    head = "import triton, triton.language as tl\n"
+    for checkout in (tmp_path / "first", tmp_path / "second"):
+        checkout.mkdir()
+        (checkout / "helper.py").write_text(f"{head}@triton.jit\ndef put(x): tl.store(x + 9, 1.0)")
+        (checkout / "kernel.py").write_text(f"{head}@triton.jit\ndef kernel(x): put(x)")
+        names = runpy.run_path(str(checkout / "helper.py"))
+        names = runpy.run_path(str(checkout / "kernel.py"), {"put": names["put"]})
+        names["kernel"][(1,)](torch.zeros(1))
+        assert (found[-1].file, found[-1].line) == (str(checkout / "helper.py"), 3)
 
 
 def test_the_math_librarys_tables_are_no_finding(found):

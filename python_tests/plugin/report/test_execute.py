@@ -51,6 +51,11 @@ def test_a_suite_passes_and_is_reported_whole_and_a_failing_one_fails_the_gate(t
     ]
     assert "test_suite.py:26 took its CPU branch" in done.stderr
 
-    done = triton_grf("report", *options, "--baseline", "r.json", "-m", "pytest", cwd=tmp_path)
+    # Triton's cache now holds the same kernels, from another file.
+    moved = (tmp_path / "test_suite.py").rename(tmp_path / "test_moved.py")
+    options += ["--baseline", "r.json", "--json", "again.json"]
+    done = triton_grf("report", *options, "-m", "pytest", cwd=tmp_path)
+    rows = json.loads((tmp_path / "again.json").read_text())["kernels"]
+    assert {file for row in rows for file in row["sources"]} == {str(moved)}
     assert done.returncode == 1 and "1 failed, 1 passed" in done.stderr
     assert "The program did not finish" in done.stdout and "No kernel is worse" not in done.stdout

@@ -36,6 +36,7 @@ _MOST_INLINED_GUARDS = 16
 class _Instrumenter:
     def __init__(self, llir: str, lanes: int, ttgir: str | None) -> None:
         self._lines, self._lanes = Lines(llir), lanes
+        self.kernel_file = self._lines.kernel_file
         self._spare = spare_warps(ttgir) if ttgir else {}
         self._blind = blind_atomics(ttgir) if ttgir and "tt.atomic_" in ttgir else set()
         self.sites: dict[Site, int] = {}
@@ -47,7 +48,7 @@ class _Instrumenter:
         file, number = self._lines.place(self._nearby)
         spare = self._spare.get((file, number), MOST_WARPS) if action == "load" else 0
         parameters = self._pointers.parameters_behind(pointer)
-        other_file = "" if file == self._lines.kernel_file else file
+        other_file = "" if file == self.kernel_file else file
         made_up = is_block and self._pointers.is_from_one_lane(pointer)
         site = Site(action, other_file, number, parameters, spare, made_up)
         return f"i64 {self.sites.setdefault(site, len(self.sites))}"
@@ -163,7 +164,8 @@ def instrument(llir: str, lanes: int, work_items: int, ttgir: str | None) -> tup
         raise BuildError(f"it has over {MOST_SITES:,} lines that access memory, too many to check")
     writes = [shape for shape in instrumenter.guards if shape.action != "load"]
     sizes = [min(shape.alignment_bytes, size_bytes(shape.kind)) for shape in writes]
-    plan = Plan(tuple(instrumenter.sites), min([_VECTOR_BYTES, *sizes]), bool(played))
+    cell_bytes = min([_VECTOR_BYTES, *sizes])
+    plan = Plan(tuple(instrumenter.sites), cell_bytes, bool(played), instrumenter.kernel_file)
     llir, outer = serial.in_turn(llir, lanes if ttgir else work_items, played)
     additions = [
         *outer,

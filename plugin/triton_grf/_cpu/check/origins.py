@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
 from ..llvm.calls import operands, split
@@ -22,6 +23,17 @@ _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,]*)')
 _LIBRARY = re.compile(r"[/\\](?:triton[/\\]language|_inductor[/\\]runtime)[/\\]")
 # LLVM prints each byte outside ASCII as a backslash and two hex digits.
 _PERCENT = str.maketrans("\\", "%")
+
+
+def relocated(file: str, compiled_kernel_file: str, kernel_file: str) -> str:
+    """Where `file` is now, if the IR is that of an equal kernel in another checkout."""
+    old, new = Path(compiled_kernel_file), Path(kernel_file)
+    while old.name == new.name and old.name:
+        old, new = old.parent, new.parent
+    if not Path(file).is_relative_to(old):
+        return file
+    moved = new / Path(file).relative_to(old)
+    return str(moved) if moved.is_file() else file
 
 
 class Pointers:

@@ -128,6 +128,8 @@ class Plan:
     cell_bytes: int
     # One work-item plays all of a program's.
     has_one_work_item: bool
+    # The kernel's file, as the IR names it.
+    kernel_file: str
 
     @property
     def cell_words(self) -> int:

@@ -13,6 +13,7 @@ from typing import Any
 from . import state
 from .findings import Finding
 from .guards import LIMITS
+from .origins import relocated
 from .state import WORD_BYTES, Fault, Header, Note, Plan, Region, Run, Site, Slot
 from .storages import Extent, every_extent, extent_of, holds_signed_address
 
@@ -109,6 +110,9 @@ class Watch:
     def _slot(site: int) -> int:
         return len(Header) + site * state.SLOT_WORDS
 
+    def _file_of(self, site: Site) -> str:
+        return relocated(site.file, self._plan.kernel_file, self._file) if site.file else self._file
+
     def _program_at(self, stamp: int) -> tuple[int, int, int]:
         end = self._runs + self._words[Header.RUN_COUNT] * len(Run)
         index = bisect.bisect_right(self._words[self._runs : end : len(Run)], stamp) - 1
@@ -117,7 +121,7 @@ class Watch:
 
     def _race(self, fault: Fault, site: Site, stamp: int, other: int) -> str:
         earlier = self._plan.sites[other >> state.SITE_SHIFT & state.MOST_SITES]
-        where = f"{earlier.file or self._file}:" if earlier.file != site.file else "line "
+        where = f"{self._file_of(earlier)}:" if earlier.file != site.file else "line "
         access = f"races with the {earlier.action} at {where}{earlier.line}"
         if fault is Fault.PROGRAM_RACE:
             return f"{access} in program {self._program_at(other)}: no atomic orders them"
@@ -150,7 +154,7 @@ class Watch:
                 text, severity = f"{text}. This Triton chose it for a tensor of pointers", "warning"
         else:
             text += self._race(fault, site, stamp, detail)
-        kind, place = fault.name.lower().replace("_", "-"), (site.file or self._file, site.line)
+        kind, place = fault.name.lower().replace("_", "-"), (self._file_of(site), site.line)
         return Finding(kind, self._kernel, *place, self._program_at(stamp), name, text, severity)
 
     def findings(self) -> Iterator[Finding]:
@@ -164,5 +168,5 @@ class Watch:
         site = next((each for each in self._plan.sites if each.parameters is None), None)
         for name, value in self._values:
             if site and holds_signed_address(value, self._everything):
-                place, text = (site.file or self._file, site.line), _SIGNED_ADDRESS.format(name)
+                place, text = (self._file_of(site), site.line), _SIGNED_ADDRESS.format(name)
                 yield Finding("signed-address", self._kernel, *place, None, name, text, "warning")

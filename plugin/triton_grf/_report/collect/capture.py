@@ -198,6 +198,13 @@ def _add_first_stage(add_stages: Any, backend: Any, stages: dict[str, Any], *res
         stages[name] = lower_and_stop
 
 
+def _miss_the_cache(source_hash: Callable[[Any], str], source: Any) -> str:
+    digest = source_hash(source)
+    if getattr(_thread, "stops_early", False):
+        return hashlib.sha256(f"{digest} front end".encode()).hexdigest()
+    return digest
+
+
 def _run_untimed(run: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
     from triton.runtime import driver
 
@@ -233,6 +240,11 @@ LAYER = Layer(
                 optional=True,
             )
             for vendor in ("intel", "nvidia", "amd")
+        ),
+        Patch(
+            "triton.compiler.compiler:ASTSource.hash",
+            around(_miss_the_cache),
+            "the cache may hold an equal kernel of another checkout, whose IR names other files",
         ),
         Patch(
             "triton.runtime.autotuner:Autotuner.run",
