@@ -32,6 +32,7 @@ OFFLINE_VARIABLE = "_TRITON_GRF_OFFLINE"
 # Far above any build that ends: stock Triton has no limit, and a slow kernel must keep working.
 _DEFAULT_TIMEOUT_SECONDS = 1800.0
 _AUTOTUNING = ("all", "prune", "first", "off")
+_YES, _NO = ("1", "on", "true", "yes"), ("0", "off", "false", "no")
 
 
 def text_of(variable: str) -> str:
@@ -55,9 +56,9 @@ def policy_table() -> PolicyTable:
 
 def _switch(variable: str, default: bool) -> bool:
     word = text_of(variable).lower()
-    if word in ("1", "on", "true", "yes"):
+    if word in _YES:
         return True
-    if word in ("0", "off", "false", "no"):
+    if word in _NO:
         return False
     if word:
         raise InputError(f"{variable}: {word!r} is neither 0 nor 1")
@@ -77,6 +78,8 @@ def autotuning() -> str:
     word = text_of(AUTOTUNE_VARIABLE).strip("'\" ").lower()
     if not word:
         return "off" if policy_table().is_stock else "all"
+    if word in (*_YES, *_NO):
+        return "all" if word in _YES else "off"
     if word not in _AUTOTUNING:
         raise InputError(f"{AUTOTUNE_VARIABLE}: {word!r} is not one of {', '.join(_AUTOTUNING)}")
     return word
