@@ -97,8 +97,14 @@ def _runnable_threads() -> int | None:
 
 
 def idle_cores() -> int:
-    """Of the whole machine. Where it does not say, all but the caller's."""
-    return max(0, (os.cpu_count() or 1) - (_runnable_threads() or 1))
+    """Of the whole machine. Where it does not say, all but the caller's.
+
+    A pool's workers cannot count each other, so all that runs is held against their common limit.
+    """
+    runnable = _runnable_threads()
+    if _is_pool_worker():
+        return 0 if runnable is None else max(0, usable_cores() - runnable)
+    return max(0, (os.cpu_count() or 1) - (runnable or 1))
 
 
 @contextlib.contextmanager

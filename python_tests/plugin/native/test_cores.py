@@ -28,6 +28,15 @@ def test_a_pools_worker_never_has_one(four_cores):
         assert (cores.has_spare_core(), pool.apply(cores.has_spare_core)) == (True, False)
 
 
+def test_a_pools_workers_share_the_quota_of_a_large_machine(four_cores, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(multiprocessing, "parent_process", object)
+    assert cores.idle_cores() == 0
+    for runnable, idle in ((1, 3), (4, 0), (9, 0)):
+        four_cores(runnable)
+        assert cores.idle_cores() == idle
+
+
 def test_none_is_spare_for_a_thread_of_a_busy_batch(four_cores):
     four_cores(1)
     with cores.none_to_spare():
