@@ -24,7 +24,7 @@ class _Round:
     configs: list[Any] = field(default_factory=list)
     # What its configs have been compiled under; None until they have.
     setting: str | None = None
-    dropped: list[Any] = field(default_factory=list)
+    dropped: set[Any] | None = None
 
 
 def _setting() -> str:
@@ -35,13 +35,15 @@ def _setting() -> str:
 
 def _dropped(
     autotuner: Any, configs: list[Any], meta: dict[str, Any], setting: str
-) -> list[Any] | None:
+) -> set[Any] | None:
     """None if the plugin has nothing to do with this kernel."""
     from .launches import dropped_configs, jit_function
 
     try:
         function = jit_function(autotuner)
-        return function and dropped_configs(autotuner, function, configs, meta, setting)
+        # Equal configs share one entry in Triton's timings, and so must share their fate.
+        distinct = list(dict.fromkeys(configs))
+        return function and dropped_configs(autotuner, function, distinct, meta, setting)
     except Exception as error:  # Triton can still do all of it by itself
         log.warn_once(f"autotuning is left to Triton ({error!r}); upgrade triton-grf")
         return None
@@ -49,11 +51,11 @@ def _dropped(
 
 def _note_configs(prune_configs: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
     search = vars(autotuner)[_ROUND] = _Round()
-    _thread.autotuner = autotuner
+    _thread.autotuner, _thread.meta = autotuner, args[0] if args else {}
     try:
         configs = prune_configs(autotuner, *args, **kwargs)
     finally:
-        _thread.autotuner = None
+        _thread.autotuner = _thread.meta = None
     search.configs = list(configs) if isinstance(configs, list | tuple) else []
     return configs
 
@@ -67,15 +69,17 @@ def _time_unless_dropped(
     if search.setting is None:
         search.setting = setting = _setting()
         if setting != "off":
-            search.dropped = _dropped(autotuner, search.configs, meta, setting) or []
-    if any(config is each for each in search.dropped):
+            search.dropped = _dropped(autotuner, search.configs, meta, setting)
+    if search.dropped and config in search.dropped:
         return [math.inf] * 3
-    if search.setting == "first" and search.dropped:
+    if search.setting == "first" and (search.dropped or len(search.configs) == 1):
         return [0.0] * 3
     return bench(autotuner, *args, config=config, **meta)
 
 
-def _key_with_setting(check: Any, autotuner: Any, key: Any, configs: Any, *rest: Any) -> Any:
+def _key_with_setting(
+    check: Any, autotuner: Any, tuning_key: Any, configs: Any, *rest: Any, **named: Any
+) -> Any:
     """Of the configs, Triton wants only their text. `all` finds what stock Triton would."""
     if (setting := _setting()) in ("prune", "first"):
         from triton import Config
@@ -84,7 +88,7 @@ def _key_with_setting(check: Any, autotuner: Any, key: Any, configs: Any, *rest:
 
         if jit_function(autotuner):
             configs = [*configs, Config({settings.AUTOTUNE_VARIABLE: setting})]
-    return check(autotuner, key, configs, *rest)
+    return check(autotuner, tuning_key, configs, *rest, **named)
 
 
 def without_heavy_spillers(configs: list[Any], meta: dict[str, Any]) -> list[Any]:
@@ -94,10 +98,10 @@ def without_heavy_spillers(configs: list[Any], meta: dict[str, Any]) -> list[Any
         return configs
     if _setting() in ("prune", "first"):
         return configs
-    dropped = _dropped(autotuner, configs, meta, "prune")
+    dropped = _dropped(autotuner, configs, {**_thread.meta, **meta}, "prune")
     if dropped is not None:
         vars(autotuner)[_ROUND].setting = "prune"
-    return [config for config in configs if not any(config is each for each in dropped or ())]
+    return [config for config in configs if config not in (dropped or ())]
 
 
 PATCHES = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -35,10 +36,11 @@ class _Compile:
             key = driver.active.get_current_device(), source.hash(), repr(named.get("options"))
             if intercepts:
                 raise _Intercepted(key, functools.partial(self._stock, source, **named))
-            if isinstance(ready := self.ready.pop(key, None), Exception):
-                raise ready
-            if ready is not None:
-                return ready
+            # An error in a local would be in a cycle with its traceback, and so would the tensors.
+            if isinstance(self.ready.get(key), Exception):
+                raise self.ready.pop(key)
+            if (kernel := self.ready.pop(key, None)) is not None:
+                return kernel
         return self._stock(source, **named)
 
 
@@ -80,7 +82,27 @@ def _request(
         return intercepted.key, intercepted.compile_kernel
     except Exception as error:  # it is this config's, as if from its compile
         return None, functools.partial(_raise, error)
-    return None, lambda: held
+    # Under `AsyncCompileMode` it is a future.
+    return None, held.result if hasattr(type(held), "result") else lambda: held
+
+
+def _requests(
+    autotuner: Any, function: Any, configs: Sequence[Any], meta: dict[str, Any]
+) -> list[tuple[Hashable, Callable[[], Any]]] | None:
+    """None if hooks set variables for each config, as one environment cannot then serve all."""
+    if not isinstance(function.compile, _Compile):
+        function.compile = _Compile(function.compile)
+    requests, environments = [], set()
+    has_hooks = any(config.pre_hook for config in configs)
+    _thread.intercepts = function.compile
+    try:
+        for config in configs:
+            requests.append(_request(autotuner, config, meta))
+            if has_hooks:
+                environments.add(frozenset(os.environ.items()))
+    finally:
+        _thread.intercepts = None
+    return None if len(environments) > 1 else requests
 
 
 def _raise(error: Exception) -> None:
@@ -94,19 +116,14 @@ def _load(kernel: Any) -> int | None:
 
 def dropped_configs(
     autotuner: Any, function: Any, configs: Sequence[Any], meta: dict[str, Any], setting: str
-) -> list[Any]:
-    """Compile what `setting` asks for, and say which configs are not to be timed."""
+) -> set[Any] | None:
+    """Compile what `setting` asks for, and say which configs are not to be timed, if it can."""
     from triton.runtime import driver
 
     device = driver.active.get_current_device()
     limit_bytes = driver.active.utils.get_device_properties(device)["max_shared_mem"]
-    if not isinstance(function.compile, _Compile):
-        function.compile = _Compile(function.compile)
-    _thread.intercepts = function.compile
-    try:
-        requests = [_request(autotuner, config, meta) for config in configs]
-    finally:
-        _thread.intercepts = None
+    if (requests := _requests(autotuner, function, configs, meta)) is None:
+        return None
     trials = [
         Trial(config, functools.partial(_compile_on, device, limit_bytes, compile_kernel))
         for config, (_, compile_kernel) in zip(configs, requests, strict=True)
@@ -119,4 +136,7 @@ def dropped_configs(
     }
     gpu, arch = device_of(function.device_caches[device][-2])
     log_drops(trials, autotuner.base_fn.__name__, gpu.name if gpu else arch)
-    return [trial.config for trial in trials if trial.dropped]
+    # A traceback leads to its trial and to the launch's tensors, which would wait for a collection.
+    for trial in trials:
+        trial.error = None
+    return {trial.config for trial in trials if trial.dropped}

@@ -3,12 +3,16 @@
 import gc
 import inspect
 import json
+import os
 import threading
+import weakref
+from pathlib import Path
 
 import pytest
 import triton
 
 import triton_grf
+from support.null_driver import Pointer
 from support.tuning import (
     ASSERTS,
     BROKEN,
@@ -26,6 +30,7 @@ from support.tuning import (
     row,
     three_free_cores,  # noqa: F401
 )
+from triton_grf._core import settings
 from triton_grf._core.devices import require_device
 from triton_grf._native import builder
 from triton_grf._offline.driver import OfflineDriver
@@ -126,6 +131,54 @@ def test_a_failure_that_only_a_thread_meets_costs_nothing(monkeypatch):
     assert Tuned([SMALL, MEDIUM])().kept == [SMALL, MEDIUM]
 
 
+def test_a_skipped_config_does_not_keep_the_arguments_alive():
+    tuned, argument = Tuned([SMALL, ASSERTS]), Pointer()
+    alive = weakref.ref(argument)
+    gc.disable()
+    try:
+        tuned.tuner[(1,)](argument)
+        tuned.timed.clear()
+        del argument
+        assert alive() is None
+    finally:
+        gc.enable()
+
+
+def test_a_hook_that_sets_a_variable_has_its_config_compiled_under_it(monkeypatch):
+    name = "TRITON_DISABLE_LINE_INFO"
+    monkeypatch.setenv(name, "0")
+    tuned = Tuned(
+        row(head, pre_hook=lambda _, value=value: os.environ.update({name: value}))
+        for head, value in ((64, "1"), (256, "0"))
+    )()
+    kernels = tuned.tuner.fn.device_caches[0][0].values()
+    assert ["DILocation" in kernel.asm["llir"] for kernel in kernels] == [False, True]
+
+
+def test_dumps_are_not_interleaved(monkeypatch, building_threads):
+    monkeypatch.setenv("MLIR_ENABLE_DUMP", "another_kernel")
+    Tuned([SMALL, MEDIUM])()
+    assert building_threads == ["MainThread"] * 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "setting"),
+    [
+        *((word, "off") for word in ("0", "False", "no", '"off"', " OFF\r")),
+        *((word, "all") for word in ("1", "on", "True", "yes")),
+        ("'first'", "first"),
+    ],
+)
+def test_the_variable_as_it_is_typed(typed, setting, monkeypatch):
+    monkeypatch.setenv(VARIABLE, typed)
+    monkeypatch.delenv(settings.POLICY_VARIABLE, raising=False)
+    assert settings.autotuning() == setting
+    imported = []
+    at_start_up = Path(triton_grf.__file__).parent.with_suffix(".pth").read_text()
+    exec(at_start_up, {"__import__": imported.append})
+    assert imported == ([] if setting == "off" else ["triton_grf"])
+
+
 def test_heuristics_and_the_programs_own_pruning_come_first(records):
     configs = [triton.Config({"HEAD": head}, num_warps=1) for head in (3, 64, 128)]
     wrap = triton.heuristics({"TAIL": lambda arguments: arguments["HEAD"] // 2})
@@ -178,6 +231,22 @@ def test_the_pruning_function(records):
     assert triton_grf.prune_spilling([HEAVIER, SMALL], {}) == [HEAVIER, SMALL]
 
 
+def test_the_pruning_function_needs_no_keywords_passed_on():
+    by = {"early_config_prune": lambda every, named, **_: triton_grf.prune_spilling(every, named)}
+    assert Tuned([HEAVIER, SMALL, MEDIUM], prune_configs_by=by)().kept == [SMALL, MEDIUM]
+
+
+def test_first_keeps_a_config_that_is_listed_twice(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "first")
+    assert Tuned([BROKEN, SMALL, row(64), SMALL])().tuner.best_config == SMALL
+
+
+def test_first_does_not_time_the_only_config_left(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "first")
+    by = {"early_config_prune": lambda configs, named, **_: configs[1:]}
+    assert Tuned([MEDIUM, SMALL], prune_configs_by=by)().timed == []
+
+
 def test_first_takes_the_lightest_that_builds_and_times_nothing(monkeypatch, records):
     monkeypatch.setenv(VARIABLE, "first")
     tuned = Tuned([HEAVIER, BROKEN, MEDIUM, ASSERTS, SMALL])()
@@ -212,3 +281,7 @@ def test_stored_timings_are_kept_apart_by_setting(monkeypatch, records):
     assert tune("off") == tune("all") == (str(MEDIUM), 0)
     assert len(records) == 1
     assert tune("first") == (str(SMALL), 0)
+    searches = []
+    named = {"tuning_key": (), "configs": [SMALL], "bench_fn": lambda: searches.append(1)}
+    Tuned([SMALL]).tuner.check_disk_cache(**named)
+    assert searches == [1]

@@ -1,4 +1,6 @@
+import ctypes
 import threading
+import warnings
 
 import pytest
 
@@ -59,3 +61,44 @@ def test_ctrl_c_starts_no_more_and_waits_for_none(monkeypatch):
     release.set()
     helpers[0].join()
     assert len(helpers) == 1
+
+
+def on_two_threads(monkeypatch, own, helpers):
+    monkeypatch.setattr(cores, "most_builds", lambda: 2)
+    monkeypatch.setattr(cores, "idle_cores", lambda: 1)
+    both = threading.Barrier(2, timeout=30)
+    run_all([lambda: [own(both), both.wait()], lambda: [helpers(both), both.wait()]])
+
+
+def test_compiles_that_overlap_leave_the_warning_filters_as_they_were(monkeypatch):
+    """Up to 3.6 Triton's front end ignores some warnings in this way."""
+
+    def first_in_first_out(both):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", BytesWarning)
+            both.wait(), both.wait()
+        both.wait()
+
+    def last_in_last_out(both):
+        both.wait()
+        with warnings.catch_warnings():
+            both.wait(), both.wait()
+
+    before = list(warnings.filters)
+    on_two_threads(monkeypatch, first_in_first_out, last_in_last_out)
+    assert warnings.filters == before
+
+
+def test_a_compile_has_a_deep_stack_whatever_other_threads_get(monkeypatch):
+    libc, size, attributes = ctypes.CDLL(None), ctypes.c_size_t(), (ctypes.c_long * 16)()
+
+    def measure(both):
+        libc.pthread_getattr_np(ctypes.c_ulong(threading.get_ident()), attributes)
+        libc.pthread_attr_getstacksize(attributes, ctypes.byref(size))
+
+    usual = threading.stack_size(1 << 18)
+    try:
+        on_two_threads(monkeypatch, lambda both: None, measure)
+    finally:
+        assert threading.stack_size(usual) == 1 << 18
+    assert size.value > 8 << 20

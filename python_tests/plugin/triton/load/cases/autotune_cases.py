@@ -1,6 +1,9 @@
 """An autotuner's configs, built ahead by the real driver."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+import triton
 
 import triton_grf
 from support.load_path import LARGE_FLAG, SMALL_FLAG, fresh_driver, memory_files  # noqa: F401
@@ -71,6 +74,13 @@ def test_an_overflow_is_skipped_and_not_built_twice(driver, monkeypatch):
     never, always = triton_grf.with_grf_modes([SMALL])
     assert Tuned([never, always])().kept == [never]
     assert driver.loads == [SMALL_FLAG]
+
+
+@pytest.mark.skipif(not hasattr(triton, "AsyncCompileMode"), reason="this release has none")
+def test_tritons_own_compile_threads_cost_no_second_build(driver):
+    with ThreadPoolExecutor(1) as pool, triton.AsyncCompileMode(pool):
+        Tuned([SMALL, REBUILT])()
+    assert driver.loads == [SMALL_FLAG, LARGE_FLAG]
 
 
 def test_prune(driver, monkeypatch, records):
