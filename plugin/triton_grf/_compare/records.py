@@ -154,5 +154,6 @@ def read(folder: Path) -> Run:
         run.cases.setdefault((case.name, case.key), case)
         run.launches[case.name, case.key] += 1
         if later_us := times_us.get((case.name, case.key)):
-            case.time_us = statistics.median(later_us)
+            # Of two, the shorter: a late host only ever adds time.
+            case.time_us = statistics.median_low(later_us)
     return run

@@ -85,6 +85,13 @@ def test_a_kernel_that_follows_addresses_is_never_repeated(tmp_path):
     assert (ran, run.launches.total()) == (20, 20) and case.time_us > 0
 
 
+def test_one_late_launch_of_two_is_not_the_time(tmp_path):
+    later = [records.LaterTime("k", "", time_us) for time_us in (240, 180)]
+    for record in (Case("k", "", "", BUILD), *later):
+        records.write(tmp_path, record)
+    assert records.read(tmp_path).cases["k", ""].time_us == 180
+
+
 def test_floats_and_addresses_make_no_case_and_the_rest_are_capped(tmp_path):
     run, _ = launched(tmp_path / "one", True, [0.1, 0.2, 2**40, 2**41] * 50)
     assert list(run.launches.values()) == [200]

@@ -60,15 +60,11 @@ class _Watched:
         return getattr(self._launcher, name)
 
     def _launch_on_current_stream(self, arguments: tuple[Any, ...]) -> Callable[[], object]:
-        @functools.cache
-        def bound() -> Callable[[], object]:
-            from triton.runtime import driver
+        from triton.runtime import driver
 
-            stream = driver.active.get_current_stream(driver.active.get_current_device())
-            words = (*arguments[:_STREAM], stream, *arguments[_STREAM + 1 :])
-            return functools.partial(self._launcher, *words)
-
-        return lambda: bound()()
+        stream = driver.active.get_current_stream(driver.active.get_current_device())
+        words = (*arguments[:_STREAM], stream, *arguments[_STREAM + 1 :])
+        return functools.partial(self._launcher, *words)
 
     def __call__(self, *arguments: Any) -> Any:
         values, grid = arguments[self._first :], arguments[:_STREAM]
