@@ -57,7 +57,7 @@ def _run(device, program, path, side, folder):
         # As on an owner's machine, the driver keeps what it builds.
         "NEO_CACHE_PERSISTENT": "1",
         "NEO_CACHE_DIR": str(folder / "driver"),
-        "TRITON_INTEL_LARGE_GRF": "",
+        "TRITON_INTEL_LARGE_GRF": "" if side == "stock" else "spill",
         "TRITON_INTEL_GRF_AUTOTUNE": "" if side == "stock" else side,
         **({"TRITON_XPU_GEN_NATIVE_CODE": "1"} if path == "native" else {}),
     }
