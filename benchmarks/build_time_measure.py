@@ -126,7 +126,12 @@ def native(case, lowering, device, *, plugin_first, with_auto):
 
 
 def fit(case, lowering, device):
-    """What stock's last build spills and, if anything, what `fit` leaves."""
+    """What stock's last build spills and, if anything, what `fit` leaves.
+
+    None for a kernel that no launch would accept, whatever it spills.
+    """
+    if lowering.metadata["shared"] > (64 if device in _NARROW_REGISTERS else 128) * 1024:
+        return None
     if not (before := _under_spill(case, lowering, device)["spill_bytes"]):
         return {"before": 0}
     kernel = triton_grf.compile_for(case.source, device, {**case.options, "large_grf": "fit"})

@@ -49,6 +49,8 @@ def _check(launch, reference, dtype, rows, width):
         (dots.gate, dots.gated, torch.bfloat16, (32, 16, 32), 16),
         (dots.rank, dots.ranked, torch.int8, (16, 32, 64), 16),
         (dots.overwrite, dots.overwritten, torch.float16, (16, 32, 64), 8),
+        (dots.turn, dots.turned, torch.float16, (16, 16, 128), 8),
+        (dots.turn, dots.turned, torch.bfloat16, (32, 64, 32), 32),
     ],
     ids=lambda value: getattr(value, "__name__", str(value)),
 )

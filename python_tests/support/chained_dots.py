@@ -93,3 +93,21 @@ def overwrite(q, k, v, y_ptr, stats, n, M: tl.constexpr, N: tl.constexpr, D: tl.
 def overwritten(q, k, v, y):
     left = ((q @ k.T).sigmoid() @ v).chunk(2, 1)[0]
     return torch.cat([left, -left], 1), torch.zeros(KEYS)
+
+
+@triton.jit
+def turn(q_ptr, k_ptr, v_ptr, y_ptr, stats, n, M: tl.constexpr, N: tl.constexpr, D: tl.constexpr):
+    """Left and right operands that are transposed in registers, as in attention's gradient."""
+    row, dim = tl.arange(0, M), tl.arange(0, D)
+    q = tl.trans(tl.load(q_ptr + row * D + dim[:, None]))
+    y = tl.zeros([M, D], tl.float32)
+    for start in range(0, n, N):
+        col = start + tl.arange(0, N)
+        k = tl.load(k_ptr + col[:, None] * D + dim)
+        v = tl.load(v_ptr + col * D + dim[:, None])
+        y = tl.dot(tl.sigmoid(tl.dot(q, tl.trans(k))).to(v.dtype), tl.trans(v), y)
+    tl.store(y_ptr + row * D + dim[:, None], tl.trans(y))
+
+
+def turned(q, k, v, y):
+    return (q @ k.T).sigmoid() @ v, torch.zeros(KEYS)

@@ -15,10 +15,12 @@ from ..ir.effects import LOADS, is_elementwise
 from ..ir.model import Module
 from .base import Pass
 from .order_accesses import OrderAccesses
+from .transposed import spread_bases, transposed_layouts
 
 _DPAS = re.compile(
-    r"(?P<head>#\w+\.dpas<\{repeatCount = (?P<rows>[1-9]\d?), .*)"
-    r"warpsPerCTA = \[(?P<warps>[1-9]\d{0,3}), 1\], repCluster = \[\d+, \d+\]"
+    r"(?P<head>#\w+\.dpas<\{repeatCount = (?P<rows>[1-9]\d?), "
+    r".*executionSize = (?P<columns>[1-9]\d?), .*)"
+    r"warpsPerCTA = \[(?P<warps>[1-9]\d{0,3}), 1\], repCluster = \[(?P<stacked>\d+), \d+\]"
     r"(?:, [ABC] = \[\d+, \d+\])*\}>"
 )
 _ALIAS = re.compile(r"#\w+\b(?!\.)")
@@ -29,7 +31,7 @@ _INDEPENDENT_KINDS = frozenset("blocked slice dot_op dpas swizzled_shared shared
 _FOLLOW_THE_LAYOUT = frozenset(
     """tt.splat tt.broadcast tt.expand_dims tt.bitcast tt.dot tt.reduce tt.store ttg.convert_layout
     ttg.local_alloc ttg.local_load ttg.local_store triton_intel_gpu.prefetch ttig.prefetch
-    tt.descriptor_store tt.func scf.for scf.if scf.yield""".split()
+    tt.descriptor_store tt.trans tt.make_range tt.func scf.for scf.if scf.yield""".split()
 )
 
 
@@ -53,27 +55,38 @@ def _spread(module: Module) -> bool:
     if not results or any(each.layout not in layouts or len(each.shape) != 2 for each in results):
         return False
     rows = max(result.shape[0] for result in results)
-    if not _can_follow(module, set(layouts)):
+    transposed = transposed_layouts(module, layouts)
+    if transposed is None or not _can_follow(module, set(layouts), set(transposed)):
         return False
-    top, changed = module.top(), False
+    if any(layouts[use.dpas]["stacked"] != "1" for use in transposed.values()):
+        return False
+    changes = {}
     for alias, layout in layouts.items():
         warps, down = int(layout["warps"]), max(1, rows // int(layout["rows"]))
-        if warps > down:
-            # Triton works the remaining fields out from these.
-            tiling = f"warpsPerCTA = [{down}, {warps // down}], repCluster = [1, 1]"
-            module.aliases[alias] = f"{layout['head']}{tiling}}}>"
-            top.text[0] = top.text[0].replace(layout[0], module.aliases[alias])
-            changed = True
-    return changed
+        if warps <= down:
+            continue
+        # Triton works the remaining fields out from these.
+        tiling = f"warpsPerCTA = [{down}, {warps // down}], repCluster = [1, 1]"
+        changes[alias] = f"{layout['head']}{tiling}}}>"
+        shape = {"down": down, "across": warps // down, "tile_columns": int(layout["columns"])}
+        for linear, use in transposed.items():
+            if use.dpas == alias:
+                changes[linear] = spread_bases(module.aliases[linear], use, **shape)
+    top = module.top()
+    for alias, text in changes.items():
+        top.text[0] = top.text[0].replace(f"{alias} = {module.aliases[alias]}", f"{alias} = {text}")
+        module.aliases[alias] = text
+    return bool(changes)
 
 
-def _can_follow(module: Module, dpas: set[str]) -> bool:
-    derived = set(dpas)
+def _can_follow(module: Module, dpas: set[str], transposed: set[str]) -> bool:
+    derived = dpas | transposed
     for alias, text in module.aliases.items():
         if derived.intersection(_ALIAS.findall(text)):
             derived.add(alias)
     ops = list(module.walk())
-    written = [*module.aliases.values(), *(op.code for op in ops)]
+    written = [text for alias, text in module.aliases.items() if alias not in transposed]
+    written += [op.code for op in ops]
     if any(kind not in _INDEPENDENT_KINDS for text in written for kind in _KIND.findall(text)):
         return False
     return all(
