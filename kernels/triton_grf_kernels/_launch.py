@@ -13,6 +13,9 @@ from ._backend import Backend
 
 # Triton compiles a separate kernel for pointers that are not a multiple of this.
 _ALIGNMENT_BYTES = 16
+_Runner = Callable[[Sequence[Any]], None]
+# Triton 3.3 has none.
+_knobs = getattr(getattr(triton, "knobs", None), "runtime", None)
 
 
 class _Thread(threading.local):
@@ -48,12 +51,31 @@ def _variant(argument: Any) -> Any:
     return argument
 
 
+def _runner(compiled: Any, grid: Sequence[int], index: int | None, trailing: Any) -> _Runner:
+    """`compiled[grid]`, which on a GPU skips the hooks' bookkeeping while there are no hooks."""
+    hooked = compiled[grid]
+    if index is None or _knobs is None:
+        return lambda leading: hooked(*leading, *trailing)
+    run, stream_of = compiled.run, triton.runtime.driver.active.get_current_stream
+    handles = compiled.function, compiled.packed_metadata, None, None, None
+
+    def runner(leading: Sequence[Any]) -> None:
+        enter, leave = _knobs.launch_enter_hook, _knobs.launch_exit_hook
+        if getattr(enter, "calls", enter) or getattr(leave, "calls", leave):
+            hooked(*leading, *trailing)
+        else:
+            run(*grid, stream_of(index), *handles, *leading, *trailing)
+
+    return runner
+
+
 class Launch:
     """`kernel[grid](*leading, **fixed)` on the backend's device, with all but `leading` fixed.
 
     `leading` holds the kernel's first parameters: tensors, tensor descriptors, floats or None.
     `fixed` names all the others, and Triton's options. `large_grf` and `simd_width` act on XPU
-    only.
+    only. A kernel whose `OVERLAP` is set may start before the one ahead of it has ended.
+    `same_types` promises that calls differ in nothing that Triton compiles in but alignment.
     """
 
     def __init__(
@@ -65,6 +87,7 @@ class Launch:
         *,
         large_grf: bool = False,
         simd_width: int | None = None,
+        same_types: bool = False,
         **fixed: Any,
     ) -> None:
         self.kernel = kernel
@@ -74,32 +97,52 @@ class Launch:
         self.simd_width = simd_width
         self.fixed = fixed
         self._trailing = tuple(fixed[name] for name in kernel.arg_names if name in fixed)
-        self._runners: dict[tuple[Any, ...], Callable[..., None]] = {}
+        self._runners: dict[tuple[Any, ...], _Runner] = {}
         self._index = backend.device.index
         self._runtime: Any = getattr(torch, backend.device.type)
+        # The public function also checks that the runtime has started, for a microsecond.
+        self._current = getattr(torch._C, f"_{backend.device.type}_getDevice", None)
+        self._by_address = same_types and self._index is not None
+        # The runner for aligned tensors, and their places among the arguments.
+        self._aligned: tuple[_Runner, list[int]] | None = None
 
     def __call__(self, *leading: Any) -> None:
-        if self._index is not None and self._runtime.current_device() != self._index:
-            with self._runtime.device(self._index):
+        index = self._index
+        if index is not None and (self._current or self._runtime.current_device)() != index:
+            with self._runtime.device(index):
                 return self(*leading)
         if not _thread.has_context and self.backend.name == "cuda":
             # Triton fills tensor descriptors before it gives a new thread a CUDA context.
             self._runtime.set_device(self._runtime.current_device())
             _thread.has_context = True
+        if self._aligned is not None:
+            # Given a tensor, Triton would ask the driver whether the device can reach it.
+            (aligned, places), arguments, bits = self._aligned, [*leading], 0
+            for place in places:
+                arguments[place] = address = leading[place].data_ptr()
+                bits |= address
+            if bits % _ALIGNMENT_BYTES == 0:
+                return aligned(arguments)
         variant = tuple([None if each is None else _variant(each) for each in leading])
         runner = self._runners.get(variant)
         if runner is not None:
-            return runner(*leading, *self._trailing)
+            return runner(leading)
         compiled = self.through_jit(*leading)
         # ROCm also specialises on the size of each tensor's storage, so there the JIT decides.
         if compiled is not None and self.backend.name != "rocm":
-            self._runners[variant] = compiled[self.grid]
+            runner = _runner(compiled, self.grid, index, self._trailing)
+            self._runners[variant] = runner
+            places = [i for i, each in enumerate(leading) if isinstance(each, torch.Tensor)]
+            if self._by_address and all(_variant(leading[place])[1] for place in places):
+                self._aligned = runner, places
         return None
 
     def through_jit(self, *leading: Any, compile_only: bool = False) -> Any:
         """Launch as a bare Triton call does, on the current device. Returns the compiled kernel."""
         on_intel = self.backend.name == "xpu"
         options = _intel_options(self.large_grf, self.simd_width) if on_intel else {}
+        if self.fixed.get("OVERLAP"):
+            options["launch_pdl"] = True
         return self.kernel.run(
             *leading, grid=self.grid, warmup=compile_only, **self.fixed, **options
         )

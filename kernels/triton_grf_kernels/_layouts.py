@@ -44,14 +44,27 @@ def allocator_like(tensor: torch.Tensor) -> Allocator:
     return functools.partial(torch.empty_strided, tensor.shape, tensor.stride(), **kind)
 
 
+class BoundedCache(dict[Any, _Plan]):
+    """Read it as a dict. The oldest entry makes way when it is full."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+
+    def keep(self, key: Any, value: _Plan) -> _Plan:
+        with self._lock:
+            self[key] = value
+            if len(self) > _MOST_PLANS:
+                del self[next(iter(self))]
+        return value
+
+
 def cached_by_layout(plan: Callable[..., _Plan]) -> Callable[..., _Plan]:
     """Cache `plan(backend, tensor, *others)`, and call it as `cached(tensor, *others)`.
 
     Tensors count by shape, strides, dtype and device, and the plan must not keep them. So checks
-    and tuning run once for each kind of call. The oldest plan makes way when the cache is full.
+    and tuning run once for each kind of call.
     """
-    plans: dict[tuple[Any, ...], _Plan] = {}
-    lock = threading.Lock()
+    plans: BoundedCache[_Plan] = BoundedCache()
 
     def cached(*arguments: Any) -> _Plan:
         backend = backend_of(arguments[0].device)
@@ -63,12 +76,6 @@ def cached_by_layout(plan: Callable[..., _Plan]) -> Callable[..., _Plan]:
         ]
         key = (backend, *layouts)
         found = plans.get(key)
-        if found is None:
-            found = plan(backend, *arguments)
-            with lock:
-                plans[key] = found
-                if len(plans) > _MOST_PLANS:
-                    del plans[next(iter(plans))]
-        return found
+        return plans.keep(key, plan(backend, *arguments)) if found is None else found
 
     return cached

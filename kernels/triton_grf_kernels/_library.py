@@ -23,16 +23,20 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
-def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
-    """Whether anything could observe, record or transform this call."""
-    if (
+def _is_watched() -> bool:
+    return bool(
         torch._C._len_torch_dispatch_stack()
         or torch._C._is_torch_function_mode_enabled()
         or torch._C._are_functorch_transforms_active()
         or torch._C._is_tracing()
         or torch.autograd.profiler._is_profiler_enabled
         or forward_ad._current_level >= 0
-    ):
+    )
+
+
+def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
+    """Whether anything could observe, record or transform this call."""
+    if _is_watched():
         return True
     for argument in arguments:
         if type(argument) in _PLAIN_TENSORS:
@@ -41,6 +45,25 @@ def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
         elif type(argument) not in SCALARS and isinstance(argument, torch.Tensor):
             return True
     return False
+
+
+def plain_call(tensors: tuple[Any, ...], *options: Any) -> tuple[Any, ...] | None:
+    """A key for the options and the tensors' layouts, or None if PyTorch has a part in the call."""
+    if torch.compiler.is_compiling() or _is_watched() or torch._C._is_any_autocast_enabled():
+        return None
+    key = [options]
+    for each in tensors:
+        if each is None:
+            key.append(())
+        elif (
+            type(each) not in _PLAIN_TENSORS
+            or each.is_neg()
+            or (each.requires_grad and torch.is_grad_enabled())
+        ):
+            return None
+        else:
+            key.append((each.shape, each.stride(), each.dtype, each.device))
+    return tuple(key)
 
 
 def _refuse_tangents(name: str, arguments: tuple[Any, ...]) -> None:

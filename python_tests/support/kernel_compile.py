@@ -38,6 +38,22 @@ class Built:
         )
         return {"load" if kind.lower() in ("read", "load") else "store" for kind in calls}
 
+    @property
+    def findings(self):
+        """What `triton-grf report` finds in this binary. Intel only."""
+        import triton_grf
+        from triton_grf._report.build.decide import Compiled, Lowered
+        from triton_grf._report.explain.speed.remedies import examined
+        from triton_grf._report.model.job import Job
+
+        row = triton_grf.Row.from_json(triton_grf.decision(self.kernel))
+        with tempfile.NamedTemporaryFile("w", suffix=".ttir") as ttir:
+            ttir.write(self.kernel.asm["ttir"])
+            ttir.flush()
+            lowered = Lowered.of_kernel(self.kernel, b"", ttir.name)
+            job = Job(self.name, row.device, "ttir", ttir.name)
+            return examined(job, Compiled(row, self.kernel.kernel, lowered)).findings
+
 
 @functools.cache
 def _driver(target):

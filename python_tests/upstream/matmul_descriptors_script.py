@@ -20,9 +20,8 @@ from triton_grf_kernels._matmul import tiles as _tiles
 # The interpreter's bf16 dot is wrong.
 KIND = {"dtype": torch.float16}
 FORMS = ("tma", "pointer")
-TILES = {
-    "16bit": tuple(_tiles.Tile(form, 16, 32, 16, 4, 2, persistent=form == "tma") for form in FORMS)
-}
+MAIN = [_tiles.Tile(form, 16, 32, 16, 4, 2, persistent=form == "tma") for form in FORMS]
+TILES = {"16bit": (*MAIN, _tiles.Tile("tma", 16, 16, 16, 4, 2))}
 SIZES = [3, 0, 18, -1, 9]
 
 
@@ -30,7 +29,8 @@ def check(a, b, d, answer, fields, listed, used=None, **inputs):
     """`listed` are the forms that the plan must offer, and `used` their kernels' ACCESS."""
     bias = whole(d.view.shape[-1], **KIND)
     plan = plan_for(a, b, d.view, Epilogue.BIAS, **fields)
-    algorithms = {one._tile.form: one for one in plan.algorithms(max_workspace_bytes=0)}
+    whole_runs = [one for one in plan.algorithms(max_workspace_bytes=0) if one._tail is None]
+    algorithms = {one._tile.form: one for one in whole_runs if one._tile in MAIN}
     assert [form for form in FORMS[:1] if form in algorithms] == listed
     for form in listed:
         with recorded_launches() as launches:
@@ -47,7 +47,7 @@ def check_regular(by_columns, fence=16, m=24, **expected):
     check(a.view, b.view, d, lambda bias: exact(a.view) @ exact(b.view) + bias, {}, **expected)
 
 
-def check_grouped(ragged, a_by_columns, listed):
+def check_grouped(ragged, a_by_columns, listed, used=None):
     sizes = [1, 2] if ragged == "batch" else SIZES
     a, b, shape = grouped_operands(ragged, len(sizes), 40, 40, 40, **KIND)
     a, b = Fenced(a, a_by_columns).view, Fenced(b).view
@@ -58,8 +58,21 @@ def check_grouped(ragged, a_by_columns, listed):
         lambda bias: grouped_answer(exact(a), exact(b), sizes, ragged, bias),
         {"groups": len(sizes), "ragged": ragged},
         listed,
+        used,
         group_sizes=torch.tensor(sizes, dtype=torch.int32),
     )
+
+
+def check_tail():
+    a, b, bias = whole(16, 40, **KIND), whole(40, 120, **KIND), whole(120, **KIND)
+    d = Fenced(torch.full((16, 120), torch.nan, **KIND))
+    plan = plan_for(a, b, d.view, Epilogue.BIAS)
+    algorithm = next(one for one in plan.algorithms() if one.name.endswith("_then_16x16"))
+    with recorded_launches() as launches:
+        plan.execute(a, b, d.view, bias=bias, algorithm=algorithm)
+    assert [launch.fixed["tiles_n"] for launch in launches] == [3, 2]
+    assert_matches(d.view, exact(a) @ exact(b) + exact(bias))
+    assert d.is_intact()
 
 
 # Three cores, so that each persistent program takes several tiles.
@@ -76,5 +89,7 @@ with (
     check_regular((False,) * 3, fence=1, listed=[])
     check_grouped("m", False, tma)
     check_grouped("m", True, [])
-    check_grouped("k", True, [])
+    check_grouped("k", True, tma, used=3)
+    check_grouped("k", False, [])
+    check_tail()
     check_grouped("batch", False, tma)

@@ -1,14 +1,19 @@
 """The matmul tiles on upstream Triton: built for ROCm and CUDA, and the descriptor forms run."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from support.kernel_compile import backend_for, compile_launches
 from support.matmul_cases import tile_builds
+from triton_grf_kernels import Epilogue, GemmConfig, MatrixLayout
+from triton_grf_kernels._matmul.algorithms import Tail, ranked_algorithms
+from triton_grf_kernels._matmul.problem import Problem
 
 HOPPER_SHARED_BYTES = 227 * 1024
 GFX942_SHARED_BYTES = 64 * 1024
@@ -34,7 +39,23 @@ def test_hopper_tiles_fit(name, call):
     (built,) = compile_launches("sm_90", call)
     assert built.has_dpas == ("fp32" not in name)
     assert built.kernel.metadata.shared <= HOPPER_SHARED_BYTES
-    assert ("cp.async.bulk.tensor" in built.kernel.asm["ptx"]) == ("tma" in name)
+    ptx = built.kernel.asm["ptx"]
+    first_access = re.search(r"(ld|st)\.global|cp\.async\.(c|bulk\.tensor)", ptx).start()
+    assert built.kernel.metadata.launch_pdl and ptx.index("griddepcontrol.wait") < first_access
+    assert ("cp.async.bulk.tensor" in ptx) == ("tma" in name)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int8])
+@pytest.mark.parametrize(("n", "k"), [(4096, 4096), (1024, 4096), (3584, 18944), (18944, 3584)])
+def test_a_layer_needs_at_most_five_builds_on_hopper(n, k, dtype):
+    builds = set()
+    for m in (*range(1, 300, 8), *range(300, 4200, 64)):
+        a, b = MatrixLayout(dtype, (m, k)), MatrixLayout(dtype, (k, n), (1, k))
+        problem = Problem(GemmConfig(a, b, MatrixLayout(torch.bfloat16, (m, n))), Epilogue.DEFAULT)
+        best = ranked_algorithms(problem, backend_for("sm_90"))[0]
+        assert best._splits == 1
+        builds |= {best._tile, (best._tail or Tail(best._tile, 0)).tile}
+    assert len(builds) <= 5
 
 
 def test_the_descriptor_forms_in_tritons_interpreter():

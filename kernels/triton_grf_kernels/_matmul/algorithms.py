@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from .._backend import Backend
+from .._block_io import HAS_DESCRIPTORS
 from .._choices import VENDOR
 from . import vendor
-from .device.access import HAS_DESCRIPTORS
+from .device.access import RAGGED_ROWS
 from .problem import Problem, Strides, fits_descriptor
 from .tiles import Tile, Tuning, kind_of, tuning_for
 
@@ -18,10 +20,22 @@ _TINY_K = 256
 _SPLITS = (2, 4, 8, 16, 32, 64)
 _FEWEST_STEPS_PER_SPLIT = 2
 _SECOND_LAUNCH_US = 5.5
+_TAIL_LAUNCH_US = 2.5
+# Split-K costs two more builds and a workspace, so it must win clearly.
+_SPLIT_MARGIN = 1.2
+# A persistent program finds each tile's group along K twice, and nothing hides that.
+_GROUP_SEARCH_US = 0.9
 # The share of the shorter of two overlapping activities that still shows in the total.
 _UNHIDDEN = 0.15
 _SLOWDOWN = {"tma": 1.0, "descriptor": 1.0, "pointer": 1.1, "general": 4.0}
 _RELATIVE_RATE = {"16bit": 1.0, "int8": 2.0, "fp8": 2.0, "tf32": 0.5, "fp32": 0.07}
+
+
+class Tail(NamedTuple):
+    """The columns from `start` on go to a second launch, whose smaller tile fills the cores."""
+
+    tile: Tile
+    start: int
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,7 @@ class MatmulAlgorithm:
     # None for PyTorch's reference and for the vendor's library.
     _tile: Tile | None = field(default=None, repr=False)
     _splits: int = field(default=1, repr=False)
+    _tail: Tail | None = field(default=None, repr=False)
 
 
 def cdiv(total: int, step: int) -> int:
@@ -67,16 +82,18 @@ def _takes(problem: Problem, tile: Tile, among: tuple[Tile, ...]) -> bool:
     if not (fits_descriptor(config.a) and fits_descriptor(config.b)):
         return False
     # A group can start anywhere, and a descriptor's innermost offset must be aligned.
-    return problem.ragged != "k" and not (problem.ragged == "m" and a.by_columns)
+    if problem.ragged == "k":
+        return a.by_columns and not b.by_columns and problem.k <= RAGGED_ROWS.value
+    return not (problem.ragged == "m" and a.by_columns)
 
 
-def _tile_count(problem: Problem, tile: Tile) -> float:
+def _tile_count(problem: Problem, tile: Tile, n: int) -> float:
     """For ragged rows it is the expected count: a group leaves half a tile unused."""
     down: float = cdiv(problem.m, tile.m)
     if problem.ragged == "m":
         filled = min(problem.groups, problem.m)
         down = max(filled, problem.m / tile.m + filled / 2)
-    return problem.batch * down * cdiv(problem.n, tile.n)
+    return problem.batch * down * cdiv(n, tile.n)
 
 
 def _split_counts(problem: Problem, tile: Tile, cores: int) -> Iterator[int]:
@@ -84,7 +101,7 @@ def _split_counts(problem: Problem, tile: Tile, cores: int) -> Iterator[int]:
     if problem.ragged or tile.form == "tma":
         return
     for splits in _SPLITS:
-        leaves_cores_idle = 0 < _tile_count(problem, tile) * splits / 2 < cores
+        leaves_cores_idle = 0 < _tile_count(problem, tile, problem.n) * splits / 2 < cores
         if leaves_cores_idle and problem.k >= splits * tile.k * _FEWEST_STEPS_PER_SPLIT:
             yield splits
 
@@ -94,8 +111,9 @@ def _overlap(first: float, second: float) -> float:
 
 
 def _estimate_us(
-    problem: Problem, tile: Tile, splits: int, backend: Backend, tuning: Tuning
+    problem: Problem, tile: Tile, splits: int, n: int, backend: Backend, tuning: Tuning
 ) -> float:
+    """For `n` of the result's columns."""
     config = problem.config
     element_bytes = config.a.dtype.itemsize
     rate = tuning.core_flops * _RELATIVE_RATE[kind_of(config.a.dtype, config.tf32, backend)]
@@ -103,17 +121,20 @@ def _estimate_us(
     tile_us = k_per_split(int(depth) or 1, tile, splits) * _overlap(
         2 * tile.m * tile.n / rate, (tile.m + tile.n) * element_bytes / tuning.core_bytes
     )
-    programs = _tile_count(problem, tile) * splits
+    programs = _tile_count(problem, tile, n) * splits
     if problem.ragged == "m":
         waves = max(1, programs / backend.cores + 0.5)
     else:
         waves = cdiv(int(programs), backend.cores)
     b_matrices = min(problem.groups, problem.m) if problem.ragged == "m" else 1
-    read_bytes = problem.batch * depth * (problem.m + b_matrices * problem.n) * element_bytes
+    read_bytes = problem.batch * depth * (problem.m + b_matrices * n) * element_bytes
     tile_us = tile_us * (tile.slowdown or _SLOWDOWN[tile.form]) + tile.start_us
+    if tile.persistent and problem.ragged == "k":
+        tile_us += _GROUP_SEARCH_US
     total = _overlap(max(waves, tile.lone_slowdown) * tile_us, read_bytes / tuning.memory_bytes)
     if splits > 1:
         total += _SECOND_LAUNCH_US + 2 * _workspace_bytes(problem, splits) / tuning.memory_bytes
+        total *= _SPLIT_MARGIN
     return total
 
 
@@ -122,9 +143,29 @@ def _workspace_bytes(problem: Problem, splits: int) -> int:
     return splits * partial_bytes if splits > 1 else 0
 
 
-def algorithm_for(problem: Problem, tile: Tile, splits: int = 1) -> MatmulAlgorithm:
+def _tails(problem: Problem, tile: Tile, among: list[Tile], cores: int) -> list[Tail]:
+    """Ways to finish when the last round of a persistent tile would leave cores idle."""
+    # With c, a second launch that fails could not start again: c may be the result.
+    if (
+        not tile.persistent
+        or problem.ragged
+        or problem.config.beta
+        or not problem.m * problem.batch
+    ):
+        return []
+    down = int(_tile_count(problem, tile, 1))
+    start = down * cdiv(problem.n, tile.n) // cores * cores // down * tile.n
+    smaller = [one for one in among if one.form == tile.form and one.m * one.n < tile.m * tile.n]
+    return [Tail(one, start) for one in smaller if 0 < start < problem.n and start % one.n == 0]
+
+
+def algorithm_for(
+    problem: Problem, tile: Tile, splits: int = 1, tail: Tail | None = None
+) -> MatmulAlgorithm:
     name = f"{tile.form}_{tile.m}x{tile.n}x{tile.k}" + (f"_split{splits}" if splits > 1 else "")
-    return MatmulAlgorithm(name, _workspace_bytes(problem, splits), tile, splits)
+    if tail is not None:
+        name += f"_then_{tail.tile.m}x{tail.tile.n}"
+    return MatmulAlgorithm(name, _workspace_bytes(problem, splits), tile, splits, tail)
 
 
 def ranked_algorithms(problem: Problem, backend: Backend) -> tuple[MatmulAlgorithm, ...]:
@@ -136,16 +177,22 @@ def ranked_algorithms(problem: Problem, backend: Backend) -> tuple[MatmulAlgorit
     multiplies = problem.batch * problem.m * problem.n * problem.k
     tiny = multiplies <= _TINY_MULTIPLIES and problem.k <= _TINY_K
 
-    def rank(choice: tuple[Tile, int]) -> tuple[bool, float]:
-        preferred = tiny and choice == (tuning.general, 1)
-        return not preferred, _estimate_us(problem, *choice, backend, tuning)
+    def rank(choice: tuple[Tile, int, Tail | None]) -> tuple[bool, float]:
+        tile, splits, tail = choice
+        n = problem.n if tail is None else tail.start
+        us = _estimate_us(problem, tile, splits, n, backend, tuning)
+        if tail is not None:
+            us += _TAIL_LAUNCH_US
+            us += _estimate_us(problem, tail.tile, 1, problem.n - n, backend, tuning)
+        return not (tiny and choice == (tuning.general, 1, None)), us
 
-    choices = [
-        (tile, splits)
-        for tile in (*tuning.tiles[kind], tuning.general)
-        if _takes(problem, tile, tuning.tiles[kind])
-        for splits in _split_counts(problem, tile, backend.cores)
-    ]
+    listed = tuning.tiles[kind]
+    tiles = [tile for tile in (*listed, tuning.general) if _takes(problem, tile, listed)]
+    choices: list[tuple[Tile, int, Tail | None]] = []
+    for tile in tiles:
+        choices += [(tile, splits, None) for splits in _split_counts(problem, tile, backend.cores)]
+        tailed = [(tile, 1, tail) for tail in _tails(problem, tile, tiles, backend.cores)]
+        choices += sorted(tailed, key=rank)[:1]
     ranked = [algorithm_for(problem, *choice) for choice in sorted(choices, key=rank)]
     if backend.has_vendor_library and vendor.takes(problem, backend):
         # Second, so that a short list for tuning has it too.

@@ -12,15 +12,22 @@ import triton
 import triton.language as tl
 
 from .._backend import Backend
+from .._block_io import BLOCK_IO_BYTES
 from .._launch import Launch
-from .algorithms import cdiv, k_per_split
+from .._overlap import overlaps_launches
+from .algorithms import Tail, cdiv, k_per_split
 from .config import FP8, MatrixLayout
 from .device import epilogue as flag
-from .device.access import DEVICE_DESCRIPTORS, HOST_DESCRIPTORS, POINTERS
+from .device.access import (
+    DEVICE_DESCRIPTORS,
+    HOST_DESCRIPTORS,
+    POINTERS,
+    RAGGED_DESCRIPTORS,
+    RAGGED_ROWS,
+)
 from .device.dot import BF16_PARTS, WIDENED
 from .device.product import general_matmul_kernel, matmul_kernel
 from .problem import (
-    BLOCK_IO_BYTES,
     DESCRIPTOR_ALIGNMENT_BYTES,
     Operands,
     Problem,
@@ -50,9 +57,13 @@ _FLAG_OF = {
 _ALIGNMENT_BYTES = {"tma": DESCRIPTOR_ALIGNMENT_BYTES, "descriptor": BLOCK_IO_BYTES}
 # The kernel's first parameters, in order.
 _POINTERS = (*Operands._fields, "partials")
-_SLOTS = (*_POINTERS, "d_tiles", "aux_tiles")
+_SLOTS = (*_POINTERS, "d_tiles", "aux_tiles", "b_ahead")
 _FEWEST_GROUPS = 32
 _WIDEST_ACCESS_ELEMENTS = 16
+# On an H100 more than this delays the loads that follow.
+_PREFETCH_BYTES = 2 * 2**20
+# A product is brief if it has no more rows than this, or no more bytes along K.
+_BRIEF_ROWS, _BRIEF_DEPTH_BYTES = 64, 2048
 
 Describe = Callable[[torch.Tensor], Any]
 
@@ -72,21 +83,21 @@ def _null(device: torch.device, dtype: torch.dtype) -> torch.Tensor:
     return torch.empty(0, dtype=dtype, device=device)
 
 
-def _descriptor_maker(layout: MatrixLayout, rows: int, cols: int) -> Describe:
+def _descriptor_maker(layout: MatrixLayout, rows: int, cols: int, ragged: bool) -> Describe:
     from triton.tools.tensor_descriptor import TensorDescriptor
 
     strides = Strides.of(layout)
     items, *shape = (1, *layout.shape)[-3:]
     leading = max(strides.row, strides.col)
     order = -1 if strides.by_columns else 1
-    fields = vars(
-        TensorDescriptor(
-            _null(torch.device("cpu"), layout.dtype),
-            [items if strides.batch else 1, *shape[::order]],
-            [strides.batch or leading, leading, 1],
-            [1, *[rows, cols][::order]],
-        )
-    )
+    height, width = shape[::order]
+    sizes, steps = [items if strides.batch else 1, height], [strides.batch or leading]
+    if ragged:
+        reach = RAGGED_ROWS.value
+        sizes, steps = [reach + 1, reach + 1, reach], [2**64 // reach - leading, leading]
+    block = [*[1] * len(steps), *[rows, cols][::order]]
+    null = _null(torch.device("cpu"), layout.dtype)
+    fields = vars(TensorDescriptor(null, [*sizes, width], [*steps, leading, 1], block))
 
     def describe(tensor: torch.Tensor) -> Any:
         # The constructor's checks take microseconds, and all but alignment were made above.
@@ -97,11 +108,11 @@ def _descriptor_maker(layout: MatrixLayout, rows: int, cols: int) -> Describe:
     return describe
 
 
-def _grid(problem: Problem, tile: Tile, backend: Backend, splits: int) -> int:
+def _grid(problem: Problem, tile: Tile, backend: Backend, across: int) -> int:
     down = cdiv(problem.m, tile.m)
     if problem.ragged == "m":
         down = min(problem.m, down + max(problem.groups - 1, 0))
-    tiles = problem.batch * down * cdiv(problem.n, tile.n) * splits
+    tiles = problem.batch * down * across
     return min(tiles, backend.cores) if tile.persistent else tiles
 
 
@@ -115,28 +126,52 @@ def _precision(problem: Problem, backend: Backend) -> str | None:
     return "tf32" if kind == "tf32" else None
 
 
-def _described(problem: Problem, tile: Tile, writes_partials: bool) -> set[str]:
-    """Which of a, b, c and d the kernel reaches through a descriptor. Partial sums count as d."""
+def _described(problem: Problem, tile: Tile, writes_partials: bool) -> dict[str, Any]:
+    """The access of those of a, b, c and d that take a descriptor. Partial sums count as d."""
     config = problem.config
     if tile.form == "descriptor":
         names = set(problem.block_operands)
         if writes_partials:
             sums = MatrixLayout(problem.sum_dtype, (2, problem.m, problem.n))
             names = (names - {"d"}) | ({"d"} if fits_block_io(sums) else set())
-        return names
+        return dict.fromkeys(names, DEVICE_DESCRIPTORS)
     if tile.form != "tma":
-        return set()
+        return {}
+    accesses = dict.fromkeys(
+        "ab", RAGGED_DESCRIPTORS if problem.ragged == "k" else HOST_DESCRIPTORS
+    )
     by_rows = fits_descriptor(config.d) and not Strides.of(config.d).by_columns
     # A descriptor's store writes whole 16-byte pieces, even past the end of a row.
     whole_pieces = config.d.shape[-1] * config.d.dtype.itemsize % DESCRIPTOR_ALIGNMENT_BYTES == 0
     # It cannot stop at a group's end, and c's tile takes the shared memory that it would need.
-    stores = by_rows and whole_pieces and problem.ragged != "m" and config.beta == 0
-    return {"a", "b", "d"} if stores else {"a", "b"}
+    if by_rows and whole_pieces and problem.ragged != "m" and config.beta == 0:
+        accesses["d"] = HOST_DESCRIPTORS
+    return accesses
 
 
-def _scalars(problem: Problem, tile: Tile, backend: Backend, described: set[str]) -> dict[str, Any]:
+def _overlap(problem: Problem, tile: Tile, backend: Backend) -> dict[str, Any]:
+    """The kernel's parameters for overlapping its neighbours in the stream."""
+    fields: dict[str, Any] = dict.fromkeys(("ahead_rows", "ahead_bytes", "cores", "admits_next"))
+    fields["OVERLAP"] = overlaps_launches(backend)
+    if not fields["OVERLAP"]:
+        return fields
+    b, element_bytes = problem.config.b, problem.config.b.dtype.itemsize
+    brief = problem.m <= _BRIEF_ROWS or problem.k * element_bytes <= _BRIEF_DEPTH_BYTES
+    fields["admits_next"] = int(brief and not problem.ragged)
+    # 8-bit products follow a quantiser, during which memory would be idle.
+    pays = tile.form == "pointer" or (tile.form == "tma" and element_bytes == 1)
+    if pays and len(b.shape) == 2 and not problem.ragged and fits_descriptor(b):
+        depth = min(problem.k, _PREFETCH_BYTES // (problem.n * element_bytes))
+        rows, width = (problem.n, depth) if Strides.of(b).by_columns else (depth, problem.n)
+        width_bytes = width * element_bytes & -DESCRIPTOR_ALIGNMENT_BYTES
+        fields.update(ahead_rows=rows, ahead_bytes=width_bytes, cores=backend.cores)
+    return fields
+
+
+def _scalars(
+    problem: Problem, tile: Tile, backend: Backend, described: dict[str, Any]
+) -> dict[str, Any]:
     config = problem.config
-    access = HOST_DESCRIPTORS if tile.form == "tma" else DEVICE_DESCRIPTORS
     strides = {name: Strides.of(getattr(config, name)) for name in "abcd"}
     longest_step = max(problem.n, *(each.row + each.col for each in strides.values()))
     # The zero fill's tile is 64 wide.
@@ -166,10 +201,7 @@ def _scalars(problem: Problem, tile: Tile, backend: Backend, described: set[str]
         "BLOCK_N": tile.n,
         "BLOCK_K": tile.k,
         "GROUPS": max(_FEWEST_GROUPS, triton.next_power_of_2(problem.groups)),
-        **{
-            f"{name.upper()}_ACCESS": (access if name in described else POINTERS).value
-            for name in "abcd"
-        },
+        **{f"{name.upper()}_ACCESS": described.get(name, POINTERS).value for name in "abcd"},
         "A_BY_COLUMNS": "a" in described and strides["a"].by_columns,
         "B_BY_COLUMNS": "b" in described and strides["b"].by_columns,
         "PERSISTENT": tile.persistent,
@@ -186,7 +218,7 @@ def _scalars(problem: Problem, tile: Tile, backend: Backend, described: set[str]
 
 
 def _descriptors(
-    problem: Problem, tile: Tile, described: set[str]
+    problem: Problem, tile: Tile, described: dict[str, Any]
 ) -> list[tuple[int, int, Describe]]:
     """The parameters that take a host descriptor: which, of which operand, and how it is made."""
     if tile.form != "tma":
@@ -194,11 +226,13 @@ def _descriptors(
     wanted = [("a", "a", tile.m, tile.k), ("b", "b", tile.k, tile.n)]
     if "d" in described:
         wanted += [(f"{name}_tiles", name, tile.m, tile.n) for name in ("d", "aux")]
-    return [
-        (_SLOTS.index(slot), _SLOTS.index(name), _descriptor_maker(layout, rows, cols))
-        for slot, name, rows, cols in wanted
-        if isinstance(layout := problem.operands.get(name), MatrixLayout)
-    ]
+    makers = []
+    for slot, name, rows, cols in wanted:
+        if isinstance(layout := problem.operands.get(name), MatrixLayout):
+            ragged = described.get(name) is RAGGED_DESCRIPTORS
+            describe = _descriptor_maker(layout, rows, cols, ragged)
+            makers.append((_SLOTS.index(slot), _SLOTS.index(name), describe))
+    return makers
 
 
 def _nulls(problem: Problem, device: torch.device, splits: int) -> list[tuple[int, torch.Tensor]]:
@@ -223,29 +257,44 @@ class _Pass:
     """One launch of the kernel."""
 
     def __init__(
-        self, problem: Problem, tile: Tile, backend: Backend, flags: int, splits: int
+        self,
+        problem: Problem,
+        tile: Tile,
+        backend: Backend,
+        flags: int,
+        splits: int = 1,
+        columns: range | None = None,
     ) -> None:
+        columns = columns or range(problem.n)
+        tiles_n = cdiv(len(columns), tile.n)
         general = tile.form == "general"
         writes_partials = bool(flags & flag.WRITE_PARTIALS.value)
         described = _described(problem, tile, writes_partials)
         self._descriptors = _descriptors(problem, tile, described)
         self._nulls = _nulls(problem, backend.device, splits) if general else []
+        overlap = _overlap(problem, tile, backend)
+        self._prefetches = overlap["ahead_rows"] is not None
         self._launch = Launch(
             general_matmul_kernel if general else matmul_kernel,
             backend,
-            (_grid(problem, tile, backend, splits if writes_partials else 1),),
+            (_grid(problem, tile, backend, tiles_n * splits if writes_partials else tiles_n),),
             large_grf=tile.large_grf,
             simd_width=tile.simd_width,
+            same_types=True,
             flags=flags if general else tl.constexpr(flags),
             splits=splits,
+            first_tile_n=columns.start // tile.n,
+            tiles_n=tiles_n,
             steps_per_split=k_per_split(problem.k, tile, splits) // tile.k
             if writes_partials
             else 0,
             **_scalars(problem, tile, backend, described),
+            **overlap,
         )
 
     def __call__(self, operands: Operands, partials: torch.Tensor | None) -> None:
-        slots: list[Any] = [*operands, partials, None, None]
+        ahead = operands.b if self._prefetches else None
+        slots: list[Any] = [*operands, partials, None, None, ahead]
         for slot, source, describe in self._descriptors:
             slots[slot] = describe(slots[source])
         for slot, null in self._nulls:
@@ -254,15 +303,20 @@ class _Pass:
 
 
 class Runner:
-    """Runs one tile of a problem whose result is not empty. It keeps no tensor of a call."""
+    """Runs one algorithm of a problem whose result is not empty. It keeps no tensor of a call."""
 
-    def __init__(self, problem: Problem, backend: Backend, tile: Tile, splits: int) -> None:
+    def __init__(
+        self, problem: Problem, backend: Backend, tile: Tile, splits: int, tail: Tail | None = None
+    ) -> None:
         self._problem, self._backend, self._tile, self._splits = problem, backend, tile, splits
         self._fits = True
         self._alignment_bytes = _ALIGNMENT_BYTES.get(tile.form)
         flags = _flags(problem)
-        if splits == 1:
-            self._passes = [_Pass(problem, tile, backend, flags, 1)]
+        if tail is not None:
+            parts = (tile, range(tail.start)), (tail.tile, range(tail.start, problem.n))
+            self._passes = [_Pass(problem, each, backend, flags, 1, part) for each, part in parts]
+        elif splits == 1:
+            self._passes = [_Pass(problem, tile, backend, flags)]
         else:
             general = tuning_for(backend).general
             self._passes = [

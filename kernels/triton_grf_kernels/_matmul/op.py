@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from .._backend import Backend
+from .._backend import Backend, backend_of
 from .._checks import check_dtype, check_same_device, check_shape
-from .._layouts import cached_by_layout
-from .._library import autocast, define_op
+from .._layouts import BoundedCache, cached_by_layout
+from .._library import autocast, define_op, plain_call
 from . import front
 from .config import (
     Epilogue,
@@ -21,6 +22,7 @@ from .config import (
     addend_dtypes,
     result_shape,
 )
+from .handle import handle_of
 from .problem import Problem
 
 _OP = "matmul"
@@ -149,6 +151,25 @@ _call = define_op(
 )
 
 
+# Eager calls that have passed the checks once, by `plain_call`'s key.
+_repeats: BoundedCache[Callable[..., Tensor]] = BoundedCache()
+
+
+def _repeat(call: _Call, shape: tuple[int, ...] | None) -> Callable[..., Tensor]:
+    """The same product of other tensors. With a `shape`, the rows of `a` are in a batch."""
+    problem, device, rows, triton_only = _problem(*call), call.a.device, call.a.shape, call[-1]
+    # What serves the CPU can change.
+    handle = None if device.index is None else handle_of(backend_of(device))
+
+    def repeat(tensors: tuple[Any, ...]) -> Tensor:
+        plan = (handle or handle_of(backend_of(device)))._plan(problem)
+        if shape is None:
+            return plan._product(tensors, triton_only)
+        return plan._product((tensors[0].reshape(*rows), *tensors[1:]), triton_only).view(*shape)
+
+    return repeat
+
+
 def _broadcast(name: str, tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
     sizes = zip(reversed(tensor.shape), reversed(shape), strict=False)
     if tensor.dim() > len(shape) or any(size != 1 and size != full for size, full in sizes):
@@ -186,6 +207,12 @@ def matmul(
     of `b`. `tune` times the algorithms at the first call that finds no saved result. The vendor's
     library serves where it is not known to be slower, unless `triton_only` is set.
     """
+    key = None
+    if c is None and not tune:
+        tensors = a, b, bias, a_scale, b_scale
+        key = plain_call(tensors, activation, alpha, beta, out_dtype, tf32, triton_only)
+        if key is not None and (repeat := _repeats.get(key)) is not None:
+            return repeat(tensors)
     if not (isinstance(a, Tensor) and isinstance(b, Tensor) and isinstance(c, Tensor | None)):
         raise TypeError(f"{_OP}: a and b must be tensors, and c a tensor or None")
     if torch._C._is_any_autocast_enabled():
@@ -204,18 +231,23 @@ def matmul(
             rows = math.prod(a.shape[:-1])
             if isinstance(a_scale, Tensor) and a_scale.numel() != 1:
                 a_scale = _broadcast("a_scale", a_scale, tuple(a.shape[:-1])).reshape(rows)
+                key = None
             a = a.reshape(rows, a.shape[-1])
             c = None if c is None else c.reshape(rows, n)
         else:
+            key = None
             a, b = _flatten_batch(a, batch, "a"), _flatten_batch(b, batch, "b")
             c = None if c is None else _flatten_batch(c, batch, "c")
     scaled = a_scale is not None or b_scale is not None
     dtype = out_dtype or front.default_result_dtype(a.dtype, scaled)
     keep_aux = front.wants_aux(activation, a, b, bias, c)
-    d, _ = _call(
+    arguments = (
         a, b, bias, c, a_scale, b_scale, activation, dtype, keep_aux, alpha, beta, tf32, tune,
         triton_only,
     )  # fmt: skip
+    d, _ = _call(*arguments)
+    if key is not None and all(v is None or v.is_contiguous() for v in (bias, a_scale, b_scale)):
+        _repeats.keep(key, _repeat(_Call(*arguments), shape))
     return d if shape is None else d.view(shape)
 
 

@@ -20,7 +20,7 @@ from .launches import Runner
 from .problem import Operands, Problem
 from .reference import run_reference
 from .tiles import fp8_dtypes
-from .vendor import declines, run_vendor
+from .vendor import declines, is_one_call, run_vendor
 
 DEFAULT_COUNT = 128
 DEFAULT_WORKSPACE_BYTES = 32 * 2**20
@@ -73,6 +73,7 @@ class MatmulPlan:
         self._accepted: list[Any] = []
         self._new_result = allocator(config.d.shape, config.d.dtype, backend.device)
         self._is_empty = 0 in config.d.shape
+        self._is_one_call = is_one_call(problem)
 
     @property
     def config(self) -> GemmConfig | GroupedGemmConfig:
@@ -226,6 +227,24 @@ class MatmulPlan:
             )
         return workspace[:needed].view(dtype)
 
+    def _product(self, tensors: tuple[Any, ...], triton_only: bool) -> torch.Tensor:
+        """A new result, for a problem with no other operands and tensors that need no gradient."""
+        a, b, bias, a_scale, b_scale = tensors
+        algorithm = self._triton if triton_only else self._default
+        if algorithm.name == VENDOR and self._is_one_call:
+            record(self._problem.op, VENDOR)
+            return torch.mm(a, b) if bias is None else torch.addmm(bias, a, b)
+        d = self._new_result()
+        fields = a, b, d, bias, None, None, None, a_scale, b_scale, None, None, None
+        operands = tuple.__new__(Operands, fields)
+        runner = self._runners.get(algorithm.name)
+        if runner is None or algorithm._tile is None or algorithm.workspace_bytes:
+            self._run(operands, algorithm, None)
+        else:
+            record(self._problem.op, algorithm.name)
+            runner(operands, None)
+        return d
+
     def _run(
         self, operands: Operands, algorithm: MatmulAlgorithm, workspace: torch.Tensor | None
     ) -> None:
@@ -245,6 +264,7 @@ class MatmulPlan:
                 run = run_vendor if algorithm.name == VENDOR else run_reference
                 runner = functools.partial(run, self._problem)
             else:
-                runner = Runner(self._problem, self._backend, algorithm._tile, algorithm._splits)
+                shape = algorithm._tile, algorithm._splits, algorithm._tail
+                runner = Runner(self._problem, self._backend, *shape)
             self._runners[algorithm.name] = runner
         runner(operands, partials)

@@ -7,16 +7,12 @@ from typing import NamedTuple
 
 import torch
 
+from .._block_io import BLOCK_IO_BYTES, is_surface
 from .config import Epilogue, GemmConfig, GroupedGemmConfig, MatrixLayout, check_epilogue
 
 SCALES = ("a_scale", "b_scale", "c_scale", "d_scale")
 # Descriptors need every stride but the innermost, and the address, to be a multiple of this.
 DESCRIPTOR_ALIGNMENT_BYTES = 16
-# Intel's 2D block IO needs a matrix's address to be a multiple of this, and its rows this long.
-# Triton checks neither for a descriptor, and the hardware returns garbage.
-BLOCK_IO_BYTES = 64
-# The most bytes in a row or between two, and the most rows.
-_BLOCK_IO_REACH = 2**24
 
 
 class Operands(NamedTuple):
@@ -78,10 +74,7 @@ def fits_block_io(layout: MatrixLayout) -> bool:
     height, width = layout.shape[-2:][:: -1 if strides.by_columns else 1]
     return (
         fits_descriptor(layout)
-        and width * element_bytes >= BLOCK_IO_BYTES
-        and width % max(2, 4 // element_bytes) == 0
-        and 0 < height <= _BLOCK_IO_REACH
-        and max(strides.row, strides.col) * element_bytes <= _BLOCK_IO_REACH
+        and is_surface(height, width, max(strides.row, strides.col), element_bytes)
         and strides.batch * element_bytes % BLOCK_IO_BYTES == 0
     )
 
@@ -140,6 +133,9 @@ class Problem:
             "c": [True],
             "d": [True],
         }
+        if config.a.dtype.itemsize == 1:
+            # Its transposition moves 32 bits at a time, which only `b` can be in 8.
+            banned["a"] = [*banned["a"], True]
         return frozenset(
             name
             for name, by_columns in banned.items()

@@ -73,10 +73,11 @@ _HOPPER = Tuning(
         "int8": (
             Tile("tma", 128, 128, 128, 4, 3, slowdown=0.74, start_us=0.7, lone_slowdown=1.55),
             Tile("tma", 64, 128, 128, 4, 4, slowdown=0.76, start_us=0.6, lone_slowdown=1.3),
-            Tile("tma", 64, 64, 256, 4, 6, slowdown=0.86, start_us=1.6),
+            Tile("tma", 64, 128, 256, 4, 4, slowdown=0.85, start_us=0.8),
+            Tile("tma", 64, 32, 512, 4, 4, slowdown=0.95, start_us=0.6),
             Tile("pointer", 128, 128, 128, 8, 3, slowdown=1.06, start_us=1.3),
             Tile("pointer", 64, 32, 256, 4, 6, slowdown=1.12, start_us=0.8),
-            Tile("pointer", 16, 32, 512, 4, 5, slowdown=1.12, start_us=0.7),
+            Tile("pointer", 16, 32, 512, 4, 6, slowdown=1.12, start_us=0.7),
         ),
         "fp8": (
             Tile("tma", 64, 128, 256, 4, 4, slowdown=0.8, start_us=1.3),
@@ -135,7 +136,7 @@ _XE_HPC = Tuning(
             # These three are tiles of Intel's own GEMM benchmark, for prefill and for decoding.
             Tile("descriptor", 256, 256, 32, 32, 3, True, lean=True),
             Tile("descriptor", 256, 128, 32, 32, 3, True),
-            Tile("descriptor", 8, 512, 64, 32, 2, True),
+            Tile("descriptor", 8, 512, 64, 32, 3, True),
             *_both_forms(
                 (128, 128, 32, 32, 3, True), (64, 64, 32, 16, 3, False), (8, 128, 32, 8, 3, True)
             ),

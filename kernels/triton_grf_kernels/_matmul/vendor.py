@@ -53,6 +53,13 @@ def is_default(problem: Problem) -> bool:
     return not (problem.epilogue.activation or (config.beta and problem.epilogue.has_bias))
 
 
+def is_one_call(problem: Problem) -> bool:
+    """Whether `torch.mm` or `torch.addmm` gives the result as it is, under any settings."""
+    config = problem.config
+    plain = config.alpha == 1 and not problem.epilogue.activation
+    return plain and config.a.dtype.itemsize == 2 and len(config.d.shape) == 2
+
+
 def declines(problem: Problem, operands: Operands) -> bool:
     """Whether this one call must go to Triton after all."""
     config = problem.config

@@ -12,6 +12,7 @@ from .._backend import Backend
 from .._checks import check_choice, check_dtype, check_same_device, check_shape
 from .._launch import Launch
 from .._layouts import Allocator, allocator, cached_by_layout, row_stride
+from .._overlap import overlaps_launches
 from .device.rows import quantise_rows
 from .reference import LIMITS
 from .tiles import choose_config, has_native_cast, prefetch_distance_rows
@@ -19,6 +20,8 @@ from .tiles import choose_config, has_native_cast, prefetch_distance_rows
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32)
 # Rows may lie any distance apart, but a column is a 32-bit index.
 _MOST_COLUMNS = 2**30
+# Up to here, the product that follows gains on an H100 by starting early.
+_BRIEF_ELEMENTS = 2**19
 
 
 class Problem(NamedTuple):
@@ -134,6 +137,8 @@ def plan(backend: Backend, *fields: Any) -> Plan | Literal["reference", "copy"]:
         quantise_rows,
         backend,
         (triton.cdiv(rows, config.rows),),
+        # With the norm, the sum may be wanted or not.
+        same_types=problem.weight is None,
         rows=rows,
         width=width // config.unit,
         x_stride=units["x"],
@@ -142,6 +147,7 @@ def plan(backend: Backend, *fields: Any) -> Plan | Literal["reference", "copy"]:
         smooth_stride=units.get("smooth"),
         experts=None if table is None else len(table),
         rows_ahead=prefetch_distance_rows(backend, row_bytes) if prefetch else None,
+        admits_next=int(rows * width <= _BRIEF_ELEMENTS),
         UNIT=config.unit,
         TOP_K=1 if problem.topk_ids is None else problem.topk_ids.shape[-1],
         FORMAT=("native_" if native else "") + str(problem.dtype).removeprefix("torch."),
@@ -150,6 +156,7 @@ def plan(backend: Backend, *fields: Any) -> Plan | Literal["reference", "copy"]:
         ROWS=config.rows,
         HELD=config.held,
         STEP=config.step,
+        OVERLAP=overlaps_launches(backend),
         **options,
     )
     new_scale = allocator(q_shape[:-1], torch.float32, backend.device)

@@ -1,12 +1,19 @@
 """The short cut past the dispatcher, which `triton-grf run` never takes: it installs a mode."""
 
+import dataclasses
+from unittest import mock
+
 import pytest
 import torch
 from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import triton_grf_kernels as kernels
+from support.kernel_compile import backend_for
+from support.matmul_cases import whole
+from triton_grf_kernels import _backend, recorded_algorithms
 from triton_grf_kernels._library import _needs_dispatcher
+from triton_grf_kernels._matmul import op
 
 
 def negated(x):
@@ -18,6 +25,27 @@ def test_a_plain_call_takes_it_and_one_that_needs_a_gradient_does_not():
     assert not _needs_dispatcher((b, 1, None))
     kernels.matmul(a, b).sum().backward()
     assert a.grad.tolist() == [[4] * 3] * 2
+
+
+@pytest.mark.parametrize("has_library", [False, True])
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_a_repeated_call_skips_the_checks_but_follows_whatever_changes(
+    monkeypatch, has_library, batch
+):
+    a, b, bias = whole(*batch, 5, 3), whole(4, 3).T, whole(8)
+    if has_library:
+        backend = dataclasses.replace(backend_for("bmg"), has_vendor_library=True)
+        monkeypatch.setattr(_backend, "_cpu_backend", lambda: backend)
+    kernels.matmul(a, b, bias=bias[:4])
+    with mock.patch.object(op, "_call", side_effect=AssertionError), recorded_algorithms() as ran:
+        assert torch.equal(kernels.matmul(-a, b, bias=bias[4:]), -a @ b + bias[4:])
+    assert ran == [("matmul", "vendor" if has_library else "reference")]
+    for _ in range(2):
+        assert torch.equal(kernels.matmul(a, b, bias=bias[::2]), a @ b + bias[::2])
+        assert torch.equal(kernels.matmul(a, b, bias=bias[:4], alpha=2), 2 * a @ b + bias[:4])
+    with torch.autocast("cpu", torch.float16):
+        assert kernels.matmul(a, b, bias=bias[:4]).dtype == torch.float16
+    assert kernels.matmul(a.requires_grad_(), b, bias=bias[:4]).requires_grad
 
 
 def test_a_mode_sees_the_op():

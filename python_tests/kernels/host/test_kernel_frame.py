@@ -12,7 +12,7 @@ import torch
 
 import triton_grf_kernels as kernels
 from support.kernel_compile import backend_for, standing_in_for
-from triton_grf_kernels import _backend, _layouts
+from triton_grf_kernels import _backend, _launch, _layouts
 from triton_grf_kernels._launch import Launch
 
 
@@ -58,6 +58,7 @@ def pretend(monkeypatch):
             runtime = getattr(torch, kind)
             monkeypatch.setattr(runtime, "is_available", lambda kind=kind: kind in kinds)
             monkeypatch.setattr(runtime, "current_device", lambda: 1)
+            monkeypatch.delattr(torch._C, f"_{kind}_getDevice", raising=False)
             monkeypatch.setattr(runtime, "get_device_properties", lambda device: properties)
 
     monkeypatch.setattr(_backend, "_other_backend", _backend._other_backend.__wrapped__)
@@ -130,8 +131,11 @@ def test_plans_are_made_once_per_layout_and_bounded(monkeypatch):
 
 
 @pytest.mark.parametrize(("name", "through_jit"), [("cuda", 2), ("rocm", 4)])
-def test_launches_go_to_the_tensors_device_and_reuse_each_variant(pretend, name, through_jit):
+def test_launches_go_to_the_tensors_device_and_reuse_each_variant(
+    pretend, monkeypatch, name, through_jit
+):
     pretend("cuda")
+    monkeypatch.setattr(_launch, "_knobs", None)
     current, seen = [1], []
     kernel = mock.MagicMock(arg_names=["x", "n"])
     kernel.run.side_effect = lambda *_, **__: seen.append(current[-1]) or mock.DEFAULT
@@ -149,6 +153,26 @@ def test_launches_go_to_the_tensors_device_and_reuse_each_variant(pretend, name,
             launch(tensor)
     assert (seen, current) == ([3] * 4, [1])
     assert kernel.run.call_count == through_jit
+
+
+def test_a_repeated_launch_passes_addresses_and_still_serves_hooks(pretend, monkeypatch):
+    pretend("cuda")
+    knobs = SimpleNamespace(launch_enter_hook=SimpleNamespace(calls=[]), launch_exit_hook=None)
+    monkeypatch.setattr(_launch, "_knobs", knobs)
+    monkeypatch.setattr(_launch, "triton", mock.MagicMock())
+    monkeypatch.setattr(torch.cuda, "set_device", lambda index: None)
+    kernel = mock.MagicMock(arg_names=["x", "y", "n"])
+    compiled, x = kernel.run.return_value, torch.zeros(8)
+    backend = _backend.Backend("cuda", torch.device("cuda:1"))
+    launch = Launch(kernel, backend, (7,), same_types=True, n=5)
+    for tensor in (x[1:], x, x[4:], x[2:]):
+        launch(tensor, None)
+    aligned, misaligned = (call.args for call in compiled.run.call_args_list)
+    assert aligned[:3] + aligned[9:] == (7, 1, 1, x[4:].data_ptr(), None, 5)
+    assert misaligned[9].data_ptr() == x[2:].data_ptr() and kernel.run.call_count == 2
+    knobs.launch_enter_hook.calls.append(print)
+    launch(x, None)
+    compiled[7, 1, 1].assert_called_once_with(x.data_ptr(), None, 5)
 
 
 LARGE_GRF_SCRIPT = """

@@ -10,7 +10,7 @@ from support.cpu_device import executing
 from support.kernel_compile import INTEL_TARGETS, backend_for, compile_launches
 from support.matmul_cases import assert_matches, exact, tile_builds, whole
 from triton_grf_kernels import Epilogue, GemmConfig, MatrixLayout, matmul
-from triton_grf_kernels._matmul.device.access import HAS_DESCRIPTORS
+from triton_grf_kernels._block_io import HAS_DESCRIPTORS
 from triton_grf_kernels._matmul.device.product import general_matmul_kernel
 from triton_grf_kernels._matmul.problem import Problem
 
@@ -22,6 +22,14 @@ CASES = [
 ]
 
 
+def _findings(tile, launch):
+    """Those that docs/kernels.md accounts for."""
+    if launch.fixed["A_ACCESS"] and launch.fixed["B_ACCESS"]:
+        return set()
+    by_pointers = {"no-block-io", "layout-change"}
+    return by_pointers | {"scattered-access"} if tile.form == "general" else by_pointers
+
+
 @pytest.mark.parametrize(("target", "tile", "call"), CASES)
 def test_each_tile_is_spill_free(target, tile, call):
     (built,) = compile_launches(target, call)
@@ -29,6 +37,8 @@ def test_each_tile_is_spill_free(target, tile, call):
     assert bool(built.block_io) == (tile.form == "descriptor")
     # Triton does not use dg2's DPAS.
     assert built.has_dpas == (target != "dg2")
+    if target == "bmg" or tile.form == "descriptor":
+        assert {found.kind for found in built.findings} <= _findings(tile, built.launch)
     if tile.m * tile.n >= 128 * 64:
         decision = triton_grf.decision(built.kernel)
         assert decision["policy"] == "always"

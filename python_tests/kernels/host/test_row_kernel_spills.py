@@ -11,3 +11,4 @@ BUILDS = dict([*quantiser_builds("xpu"), *gdn_builds()])
 def test_ends_spill_free_and_makes_no_unchecked_block_access(name, target):
     for built in compile_launches(target, BUILDS[name]):
         assert (built.spill_bytes, built.block_io) == (0, set())
+        assert target != "bmg" or built.findings == []

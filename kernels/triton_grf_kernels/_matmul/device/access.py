@@ -6,13 +6,17 @@ from __future__ import annotations
 import triton
 import triton.language as tl
 
+from ..._block_io import describe
+
 POINTERS = tl.constexpr(0)
 # The operands arrive as descriptors of rank 3 that the host made: NVIDIA's TMA.
 HOST_DESCRIPTORS = tl.constexpr(1)
 # Each tile makes its own descriptors: Intel's 2D block loads.
 DEVICE_DESCRIPTORS = tl.constexpr(2)
-
-HAS_DESCRIPTORS = hasattr(tl, "make_tensor_descriptor")
+# The host's again, but their rows can end anywhere. They have RAGGED_ROWS rows, of which only the
+# last are used, and two outer axes whose offsets wrap around 2^64 and so move those to the end.
+RAGGED_DESCRIPTORS = tl.constexpr(3)
+RAGGED_ROWS = tl.constexpr(2**30)
 
 
 @triton.jit
@@ -32,17 +36,8 @@ def window(
 
 
 @triton.jit
-def _describe(base, outer, inner, stride, OUTER: tl.constexpr, INNER: tl.constexpr):
-    """The host has checked the hardware's limits. Triton must see the multiples for itself."""
-    BITS: tl.constexpr = base.dtype.element_ty.primitive_bitwidth
-    WIDTH_UNIT: tl.constexpr = 4 if BITS == 8 else 2
-    PITCH_UNIT: tl.constexpr = 128 // BITS
-    # A group along K may be empty, and a surface may not.
-    shape = [tl.maximum(outer, 1), inner // WIDTH_UNIT * WIDTH_UNIT]
-    # Triton looks up every attribute that a kernel names, even in code that is never compiled.
-    return getattr(tl, "make_tensor_descriptor")(  # noqa: B009
-        base, shape, [stride // PITCH_UNIT * PITCH_UNIT, 1], [OUTER, INNER]
-    )
+def _ragged_corner(row, row_end, col):
+    return RAGGED_ROWS, row_end, row - row_end + RAGGED_ROWS, col
 
 
 @triton.jit
@@ -51,16 +46,16 @@ def open_operand(
     ROWS: tl.constexpr, COLS: tl.constexpr, BY_COLUMNS: tl.constexpr, ACCESS: tl.constexpr,
 ):  # fmt: skip
     """What `load_operand` reads matrix `item` of a batch through."""
-    if ACCESS == HOST_DESCRIPTORS:
+    if ACCESS == HOST_DESCRIPTORS or ACCESS == RAGGED_DESCRIPTORS:  # noqa: SIM109
         opened = source
     else:
         base = source + tl.cast(item, tl.int64) * batch_stride
         if ACCESS == POINTERS:
             opened = base
         elif BY_COLUMNS:
-            opened = _describe(base, cols, rows, col_stride, COLS, ROWS)
+            opened = describe(base, cols, rows, col_stride, COLS, ROWS)
         else:
-            opened = _describe(base, rows, cols, row_stride, ROWS, COLS)
+            opened = describe(base, rows, cols, row_stride, ROWS, COLS)
     return opened
 
 
@@ -70,7 +65,7 @@ def load_operand(
     ROWS: tl.constexpr, COLS: tl.constexpr, BY_COLUMNS: tl.constexpr, ACCESS: tl.constexpr,
     INDEX: tl.constexpr,
 ):  # fmt: skip
-    """A tile with zeros past the ends. A descriptor knows only the ends that it was made with."""
+    """A tile with zeros past the ends. Most descriptors know only the ends they were made with."""
     if ACCESS == POINTERS:
         pointers, inside = window(
             opened, row, col, row_end, col_end, row_stride, col_stride, ROWS, COLS, INDEX
@@ -82,6 +77,11 @@ def load_operand(
             tile = opened.load([item, col, row]).reshape(COLS, ROWS).T
         else:
             tile = opened.load([item, row, col]).reshape(ROWS, COLS)
+    elif ACCESS == RAGGED_DESCRIPTORS:
+        if BY_COLUMNS:
+            tile = opened.load(_ragged_corner(col, col_end, row)).reshape(COLS, ROWS).T
+        else:
+            tile = opened.load(_ragged_corner(row, row_end, col)).reshape(ROWS, COLS)
     elif BY_COLUMNS:
         tile = opened.load([col, row]).T
     else:
@@ -109,7 +109,7 @@ def store_result(
     if ACCESS == HOST_DESCRIPTORS:
         descriptor.store([item, row, col], tile.reshape(1, tile.shape[0], tile.shape[1]))
     elif ACCESS == DEVICE_DESCRIPTORS:
-        described = _describe(matrix, row_end, col_end, row_stride, tile.shape[0], tile.shape[1])
+        described = describe(matrix, row_end, col_end, row_stride, tile.shape[0], tile.shape[1])
         described.store([row, col], tile)
     else:
         store_tile(tile, matrix, row, col, row_end, col_end, row_stride, col_stride, INDEX)

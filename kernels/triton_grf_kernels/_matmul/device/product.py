@@ -6,6 +6,7 @@ from __future__ import annotations
 import triton
 import triton.language as tl
 
+from ..._overlap import await_earlier_launches, prefetch_rows
 from .access import load_operand, open_operand, store_result, store_tile, window
 from .dot import add_product
 from .epilogue import (
@@ -70,28 +71,40 @@ def _zero_fill(d, first_item, first_row, batch, m, n, d_batch, d_row, d_col, IND
 
 
 # A build serves every M, so a growing batch of tokens meets no compiler.
-@triton.jit(do_not_specialize=["m_units", "splits", "steps_per_split"])
+@triton.jit(
+    do_not_specialize=[
+        "m_units", "splits", "steps_per_split", "first_tile_n", "tiles_n",
+        "ahead_rows", "ahead_bytes", "cores", "admits_next",
+    ]
+)  # fmt: skip
 def matmul_kernel(
     a, b, d, bias, group_sizes, aux, c, a_scale, b_scale, c_scale, d_scale, d_amax,
-    partials, d_tiles, aux_tiles,
+    partials, d_tiles, aux_tiles, b_ahead,
     alpha, beta, flags, batch, m_units, n, k, groups, splits, steps_per_split,
     a_batch, a_row, a_col, b_batch, b_row, b_col, c_batch, c_row, c_col, d_batch, d_row, d_col,
-    bias_batch, a_scale_step, b_scale_step, b_scale_batch,
+    bias_batch, a_scale_step, b_scale_step, b_scale_batch, first_tile_n, tiles_n,
+    ahead_rows, ahead_bytes, cores, admits_next,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr, GROUPS: tl.constexpr,
     M_UNIT: tl.constexpr,
     A_ACCESS: tl.constexpr, B_ACCESS: tl.constexpr, C_ACCESS: tl.constexpr, D_ACCESS: tl.constexpr,
     A_BY_COLUMNS: tl.constexpr, B_BY_COLUMNS: tl.constexpr,
     PERSISTENT: tl.constexpr, INDEX: tl.constexpr, PRECISION: tl.constexpr, SUM: tl.constexpr,
-    D_LIMIT: tl.constexpr, D_FORMAT: tl.constexpr, NVIDIA_TANH: tl.constexpr,
+    D_LIMIT: tl.constexpr, D_FORMAT: tl.constexpr, NVIDIA_TANH: tl.constexpr, OVERLAP: tl.constexpr,
 ):  # fmt: skip
     """`flags` may be a constant, and then a pointer that it leaves unused may be None.
 
     `aux` is laid out as `d` is; `d_tiles` and `aux_tiles`, unless None, are their descriptors.
     `partials` is [batch, splits, m, n], packed. M_UNIT divides m, for wide accesses along it.
+    A launch computes `tiles_n` columns of tiles, from number `first_tile_n` on.
+    `b_ahead`, unless None, is `b` again, part of which is fetched while an earlier launch ends.
     """
+    if OVERLAP:
+        if b_ahead is not None:
+            programs = tl.minimum(tl.num_programs(0), cores)
+            prefetch_rows(b_ahead, ahead_rows, tl.maximum(b_row, b_col), ahead_bytes, programs)
+        await_earlier_launches(admits_next)
     m = m_units * M_UNIT
     tiles_m = tl.cdiv(m, BLOCK_M)
-    tiles_n = tl.cdiv(n, BLOCK_N)
     items = batch
     group_ids = tl.arange(0, GROUPS)
     starts = tl.zeros((GROUPS,), tl.int32)
@@ -136,7 +149,7 @@ def matmul_kernel(
         band_height = tl.minimum(tiles_m - band_top, _BAND)
         tile_m = band_top + in_band % band_height
         row = tile_m * BLOCK_M
-        col = in_band // band_height * BLOCK_N
+        col = (first_tile_n + in_band // band_height) * BLOCK_N
         row_end = m
         k_start = 0
         k_end = k
@@ -169,8 +182,10 @@ def matmul_kernel(
         b_open = open_operand(
             b, b_item, depth, n, b_batch, b_row, b_col, BLOCK_K, BLOCK_N, B_BY_COLUMNS, B_ACCESS
         )
-        for k_step in range(tl.cdiv(k_end - k_start, BLOCK_K)):
-            at = k_start + k_step * BLOCK_K
+        # Only Hopper's loop starts at k_start: triton-xpu 3.3 crashes if that comes from a branch.
+        origin = 0 if OVERLAP else k_start
+        for along in range(k_start - origin, k_end - origin, BLOCK_K):
+            at = origin + along
             a_tile = load_operand(
                 a_open, item, row, at, row_end, depth, a_batch, a_row, a_col,
                 BLOCK_M, BLOCK_K, A_BY_COLUMNS, A_ACCESS, INDEX,

@@ -3,6 +3,7 @@
 import triton
 import triton.language as tl
 
+from ..._overlap import await_earlier_launches
 from .rounding import encode, quotient, reciprocal_of
 
 _SMALLEST_NORMAL = tl.constexpr(2.0**-126)
@@ -12,6 +13,13 @@ _LARGEST_FINITE = tl.constexpr(3.4028234663852886e38)
 @triton.jit
 def _read(row: tl.tensor, columns: tl.tensor, mask: tl.tensor) -> tl.tensor:
     return tl.load(row + columns, mask, other=0.0).to(tl.float32)
+
+
+@triton.jit
+def _lanes(COUNT: tl.constexpr, SCALAR: tl.constexpr) -> tl.tensor:
+    """SCALAR keeps the layout of aligned factors from spreading to a misaligned row's loads."""
+    lanes = tl.arange(0, COUNT)
+    return tl.max_contiguous(lanes, 1) if SCALAR else lanes
 
 
 @triton.jit
@@ -78,6 +86,7 @@ def _store_codes(
         "smooth_stride",
         "experts",
         "rows_ahead",
+        "admits_next",
     ]
 )
 def quantise_rows(
@@ -98,6 +107,7 @@ def quantise_rows(
     smooth_stride: tl.tensor,
     experts: tl.tensor,
     rows_ahead: tl.tensor,
+    admits_next: tl.tensor,
     UNIT: tl.constexpr,
     TOP_K: tl.constexpr,
     FORMAT: tl.constexpr,
@@ -106,6 +116,7 @@ def quantise_rows(
     ROWS: tl.constexpr,
     HELD: tl.constexpr,
     STEP: tl.constexpr,
+    OVERLAP: tl.constexpr,
 ) -> None:
     """Quantise ROWS rows, each by its own largest magnitude.
 
@@ -113,9 +124,11 @@ def quantise_rows(
     0 when there are none. The width and strides count UNITs of elements, which tells the compiler
     how wide its accesses may be. With `rows_ahead`, the head of a later row is prefetched.
     """
+    if OVERLAP:
+        await_earlier_launches(admits_next)
     n = width * UNIT
     index = tl.program_id(0).to(tl.int64)
-    head = tl.arange(0, HELD)
+    head = _lanes(HELD, UNIT == 1 and STEP > 0)
     present = True
     if ROWS > 1:
         index = index * ROWS + tl.arange(0, ROWS)[:, None]
@@ -151,7 +164,7 @@ def quantise_rows(
         peaks = tl.zeros((STEP,), tl.int32)
         tail_squares = tl.zeros((STEP,), tl.float32)
         for start in range(HELD, n, STEP):
-            columns = start + tl.arange(0, STEP)
+            columns = start + _lanes(STEP, UNIT == 1)
             part, values = _load_block(x, smooth, residual, weight, columns, n, readable)
             if totals is not None:
                 tl.store(totals + row * n + columns, part, columns < n)
@@ -176,7 +189,7 @@ def quantise_rows(
         # Backwards: the columns read last are the likeliest to be cached still.
         steps = tl.cdiv(n - HELD, STEP)
         for done in range(steps):
-            columns = HELD + (steps - 1 - done) * STEP + tl.arange(0, STEP)
+            columns = HELD + (steps - 1 - done) * STEP + _lanes(STEP, UNIT == 1)
             _, values = _load_block(x, smooth, residual, weight, columns, n, readable)
             _store_codes(q + columns, values, divisor, columns < n, usable, FORMAT, TRUNCATE)
     tl.store(scales + row, scale, present)

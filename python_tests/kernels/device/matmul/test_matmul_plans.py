@@ -172,6 +172,11 @@ def test_narrow_matrices_and_widths_that_triton_cannot_prove_even(device, m, n, 
         assert_matches(d, exact(a) @ exact(b) + 2 * exact(c))
 
 
+def test_a_last_round_of_smaller_tiles(gpu):
+    names = run_every_algorithm(gpu, (1, 200, 18952, 136), (False, True, False))
+    assert any("_then_" in name for name in names) == (backend_of(gpu).arch == "sm_90")
+
+
 def test_a_warm_plan_can_be_a_threads_first_work(gpu):
     a = whole(2048, 2048, dtype=torch.bfloat16, device=gpu)
     first, second = nans(2048, 2048, like=a), nans(2048, 2048, like=a)
