@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import os
 from unittest import mock
 
@@ -31,10 +32,14 @@ def _cases(instance):
     if family == "depthwise":
         return [Case.plain(groups, 2, 1, 1, (7, 7), (9, 9)) for groups in (96, 35)]
     if family == "patch":
-        return [Case.plain(96, 2, 1, 1, (7, 7), (19, 19), stride) for stride in (1, 2)]
+        side = math.isqrt(instance._tile.most_taps)
+        return [Case.plain(96, 2, 1, 1, (side, side), (19, 19), stride) for stride in (1, 2)]
     if family in ("slide", "strided"):
         stride = 1 if family == "slide" else 2
         return [Case.plain(20, 2, c, c, (3, 3), (9, 9), stride) for c in (4, width)]
+    if family == "block":
+        channels = 4 if instance._tile.packs else 64
+        return [Case.plain(8, 2, channels, channels, (3, 3), (9, 9), stride) for stride in (1, 2)]
     channels = 1 if family == "direct" else 64
     return [Case.plain(8, 2, channels, channels, (3, 3), (9, 9))]
 
@@ -64,6 +69,8 @@ def _pick(variants, turn):
 
 def build(target, instance, case):
     tensors = case.empty(instance.dtype)
+    if instance.name.startswith("patch") and instance._tile.outs == 1:
+        tensors[::2] = [tensor.contiguous() for tensor in tensors[::2]]
     problem = case.problem(instance.direction, tensors)
     return compile_launches(target, lambda: instance.run(problem, *tensors))
 
@@ -71,5 +78,6 @@ def build(target, instance, case):
 def multiplies_matrices(instance):
     """Exact fp32 products have no matrix instruction on Intel and NVIDIA."""
     return (
-        instance.name.startswith(("slide", "strided", "gemm")) and instance.dtype != torch.float32
+        instance.name.startswith(("slide", "strided", "block", "gemm"))
+        and instance.dtype != torch.float32
     )

@@ -12,7 +12,8 @@ DIRECTIONS = ("forward", "backward_data", "backward_weight")
 DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 # Where each direction's result is among (x, weight, y).
 WRITTEN = {"forward": 2, "backward_data": 0, "backward_weight": 1}
-_GUARD = 8
+# It keeps a view aligned for Intel's block IO.
+_GUARD = 32
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,15 @@ def case_for(instance, rng):
         groups, outs, ins = choices[width][instance.index_bits == 64]
         filter = (3, 2)[-rank:]
         stride = stride if family == "slide" else (2,) * rank
+    elif family == "block":
+        packed, wide = (
+            [(16, 4, 4), (2, 16, 16), (12, 8, 8)],
+            [(2, 32, 32), (3, 40, 56), (1, 136, 72)],
+        )
+        groups, outs, ins = rng.choice(packed if rest[0] == "packed" else wide)
+        filter, dilation = (tuple(rng.randint(1, most) for _ in range(rank)) for most in (3, 2))
+        # The stride along a tile is compiled in.
+        stride = tuple(rng.randint(1, 2) for _ in range(rank))
     else:
         unit = int(rest[0].removeprefix("v"))
         groups, outs, ins = rng.choice([(1, 9, 5), (2, 3, 2), (5, 1, 1), (7, 2, 1), (1, 37, 19)])

@@ -6,6 +6,7 @@ import functools
 import math
 import statistics
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import torch
 
 from .._backend import Backend, backend_of, resolve_device
+from .._block_io import BLOCK_IO_BYTES
 from .._checks import check_choice, check_dtype
 from .._choices import VENDOR, vendor_rounds_to_tf32
 from . import vendor
@@ -30,6 +32,7 @@ from .problem import (
 )
 from .reference import run_reference
 from .support import fits, groups_per_tile
+from .surfaces import block_diagonal
 from .tiles import Tile, matches_vendor, tiles_for
 
 # Takes x, weight, y and a contiguous bias or None. It checks nothing.
@@ -74,6 +77,9 @@ class ConvInstance:
         self._require_support(problem)
         if self._tile is None or _is_empty(problem):
             return 0
+        if _packs_weight(self._tile, problem):
+            members = self._tile.ins // problem.weight.shape[1]
+            return members * problem.weight.size * self.dtype.itemsize
         launches = prepare(self._tile, problem, self._backend, self.index_bits == 64, False)
         return _FLOAT_BYTES * launches.partial_elements
 
@@ -170,6 +176,10 @@ def _is_empty(problem: ConvProblem) -> bool:
     return not (problem.x.size and problem.weight.size and problem.y.size)
 
 
+def _packs_weight(tile: Tile, problem: ConvProblem) -> bool:
+    return tile.family == "block" and tile.packs and problem.direction != "backward_weight"
+
+
 @functools.lru_cache(maxsize=1024)
 def runner_for(instance: ConvInstance, problem: ConvProblem, has_bias: bool) -> Runner:
     direction = problem.direction
@@ -191,15 +201,48 @@ def runner_for(instance: ConvInstance, problem: ConvProblem, has_bias: bool) -> 
         return by_library
     if instance._tile is None:
         return functools.partial(run_reference, problem)
-    launches = prepare(
-        instance._tile, problem, instance._backend, instance.index_bits == 64, has_bias
-    )
+    by_tile = functools.partial(_tile_runner, instance, problem, has_bias)
+    if instance._tile.family != "block":
+        return by_tile(instance._tile)
+    tiles = tiles_for(instance._backend, direction, problem.dtype)
+    other = next(tile for tile in tiles if tile.family == "gemm" and fits(tile, problem))
+    return _with_fallback(by_tile(instance._tile), by_tile(other))
+
+
+def _with_fallback(by_blocks: Runner, by_pointers: Runner) -> Runner:
+    compiles = True
+
+    def run(x: torch.Tensor, w: torch.Tensor, y: torch.Tensor, bias: torch.Tensor | None) -> None:
+        nonlocal compiles
+        # A problem knows no addresses.
+        if compiles and (x.data_ptr() | w.data_ptr() | y.data_ptr()) % BLOCK_IO_BYTES == 0:
+            try:
+                return by_blocks(x, w, y, bias)
+            except torch.OutOfMemoryError:
+                raise
+            except Exception as error:
+                # Which descriptors Intel's compiler takes differs from release to release.
+                warnings.warn(f"{OP}: the block kernel is set aside: {error}", stacklevel=2)
+                compiles = False
+        return by_pointers(x, w, y, bias)
+
+    return run
+
+
+def _tile_runner(
+    instance: ConvInstance, problem: ConvProblem, has_bias: bool, tile: Tile
+) -> Runner:
+    launches = prepare(tile, problem, instance._backend, instance.index_bits == 64, has_bias)
     main, total = launches.main, launches.total
-    # With no bias, the weight stands in for a pointer that is never read.
-    if direction == "forward":
-        return lambda x, w, y, bias: main(x, w, w if bias is None else bias, y)
+    packs, forward = _packs_weight(tile, problem), problem.direction == "forward"
+
+    def in_one_step(x: torch.Tensor, w: torch.Tensor, y: torch.Tensor, bias: Any) -> None:
+        w = block_diagonal(w, tile.ins) if packs else w
+        # With no bias, the weight stands in for a pointer that is never read.
+        main(x if forward else y, w, w if bias is None else bias, y if forward else x)
+
     if total is None:
-        return lambda x, w, y, bias: main(y, w, w, x)
+        return in_one_step
 
     def in_two_steps(x: torch.Tensor, w: torch.Tensor, y: torch.Tensor, _: object) -> None:
         partial = x.new_empty(launches.partial_elements, dtype=torch.float32)
@@ -222,7 +265,7 @@ def conv_instances(
     kernels = [
         ConvInstance(f"{tile.name}_i{bits}", direction, rank, dtype, bits, backend, tile)
         for tile in tiles_for(backend, direction, dtype)
-        if rank < (2 if tile.only_1d else 3) or tile.family in ("gemm", "direct")
+        if rank < (2 if tile.only_1d else 3) or tile.family in ("block", "gemm", "direct")
         for bits in (32, 64)
     ]
     library = ConvInstance(VENDOR, direction, rank, dtype, 32, backend, None)
@@ -241,14 +284,14 @@ def _suits(tile: Tile, problem: ConvProblem) -> bool:
             else layout.has_contiguous_channels
             for layout in (problem.x, problem.y)
         )
-    if tile.family != "gemm":
+    if tile.family not in ("block", "gemm"):
         return True
     channels = problem.weight.shape[1], problem.weight.shape[0] // problem.groups
     if problem.direction == "backward_data":
         channels = channels[::-1]
     if max(channels) < _FEWEST_GEMM_CHANNELS:
         return False
-    pack = groups_per_tile(tile, problem)
+    pack = 1 if tile.family == "block" else groups_per_tile(tile, problem)
     return tile.packs or (2 * pack * channels[0] > tile.ins and 2 * pack * channels[1] > tile.outs)
 
 

@@ -6,10 +6,12 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import triton.language as tl
 from triton import cdiv
 
 from .._backend import Backend
 from .._launch import Launch
+from .device.blocks import conv_blocks, conv_blocks_weight
 from .device.depthwise import conv_depthwise, conv_depthwise_weight
 from .device.general import conv_general
 from .device.general_weight import conv_general_weight, conv_weight_sum
@@ -23,6 +25,7 @@ from .support import (
     groups_per_tile,
     oriented,
 )
+from .surfaces import tiled_axes
 from .tiles import Tile
 
 # A shorter strip of rows spends too much on its halo and on fetching the filter.
@@ -200,6 +203,47 @@ def _general(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
     return conv_general_weight, tiles * splits, arguments | {"splits": splits}
 
 
+def _blocks(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int, dict[str, Any]]:
+    axes = tiled_axes(problem, tile.pixels)
+    assert axes is not None
+    *others, lanes = axes
+    group_in, group_out = (tile.ins, tile.outs) if tile.packs else group_channels(problem)
+    tap_elements = tile.ins if tile.packs else problem.weight.shape[1]
+    groups = oriented(problem)[0].shape[1] // group_in
+    taps = math.prod(axis.taps for axis in axes)
+    arguments: dict[str, Any] = {
+        "groups": groups,
+        "group_in": group_in,
+        "group_out": group_out,
+        "narrow": problem.weight.shape[1],
+        "phases": math.prod(min(axis.dst, axis.up) for axis in axes),
+        "w_pitch": taps * tap_elements,
+        "UP": lanes.up,
+        "DOWN": lanes.down,
+        "FLIP": problem.direction == "backward_data",
+        "PACKS": tile.packs,
+        "BLOCK_M": tile.pixels,
+        "BLOCK_IN": tile.ins,
+        "BLOCK_OUT": tile.outs,
+    }
+    for letter, axis in zip("abkl", axes, strict=True):
+        for name, value in axis._replace(w_s=axis.w_s * tap_elements)._asdict().items():
+            arguments[name + letter if name.endswith("_s") else f"{name}_{letter}"] = value
+    tiles = groups * cdiv(group_out, tile.outs)
+    lines = cdiv(lanes.positions, tile.pixels) * others[0].positions * others[1].positions
+    if problem.direction != "backward_weight":
+        return conv_blocks, tiles * arguments["phases"] * lines * others[2].positions, arguments
+    tiles *= taps * cdiv(group_in, tile.ins)
+    splits = _splits(problem, programs // tiles, lines)
+    return conv_blocks_weight, tiles * splits, arguments | {"splits": splits}
+
+
+def _compile_in_ones(arguments: dict[str, Any], backend: Backend, *names: str) -> None:
+    """Intel's compiler gathers element by element unless it knows that a step is 1."""
+    if backend.name == "xpu":
+        arguments |= {name: tl.constexpr(1) for name in names if arguments.get(name) == 1}
+
+
 def _sum_launch(
     tile: Tile, problem: ConvProblem, backend: Backend, splits: int, wide: bool
 ) -> Launch:
@@ -217,7 +261,9 @@ def _sum_launch(
         "BLOCK": block,
         "VEC": 4 if weight.size % 4 == 0 else 1,
         "WIDE": wide,
+        "HUGE": not problem._has_small_counts,
     }
+    _compile_in_ones(arguments, backend, "w_sc")
     return Launch(conv_weight_sum, backend, (cdiv(weight.size, block),), num_warps=4, **arguments)
 
 
@@ -226,16 +272,21 @@ def prepare(
 ) -> Launches:
     """The launches for a problem that `fits` and has no empty tensor."""
     by_family = {"slide": _sliding, "depthwise": _sliding, "patch": _patches, "strided": _patches}
-    describe = by_family.get(tile.family, _general)
+    describe = (by_family | {"block": _blocks}).get(tile.family, _general)
     kernel, programs, arguments = describe(tile, problem, backend.cores * tile.programs_per_core)
     arguments |= {"has_bias": int(has_bias), "WIDE": wide, "STAGES": tile.num_stages}
+    arguments["HUGE"] = not problem._has_small_counts
     arguments["DOT_FP32"] = backend.widens_for_dot(problem.dtype)
+    steps = ("group_in", "group_out") if tile.family == "direct" else ("w_si", "w_so")
+    if tile.width == 1:
+        _compile_in_ones(arguments, backend, *steps)
     main = Launch(
         kernel,
         backend,
         (programs,),
         large_grf=tile.large_grf,
         simd_width=tile.simd_width,
+        same_types=True,
         num_warps=tile.num_warps,
         num_stages=tile.num_stages,
         enable_fp_fusion=True,

@@ -219,11 +219,15 @@ class ConvProblem:
     @property
     def index_bits(self) -> int:
         """32 if every offset and pixel number fits in as many bits, else 64."""
+        return 32 if self.largest_offset <= _INT32_MAX and self._has_small_counts else 64
+
+    @property
+    def _has_small_counts(self) -> bool:
         counts = [self.weight.size, self.x.shape[1], self.y.shape[1], *self.dilation]
         counts += [layout.shape[0] * math.prod(layout.shape[2:]) for layout in (self.x, self.y)]
         axes = zip(self.x.shape[2:], self.padding, self.stride, strict=True)
         counts += [size + sum(pads) + stride for size, pads, stride in axes]
-        return 32 if self.largest_offset <= _INT32_MAX and max(counts) <= _LARGEST_COUNT else 64
+        return max(counts) <= _LARGEST_COUNT
 
 
 def written_by(

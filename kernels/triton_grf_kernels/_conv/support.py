@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from .problem import ConvProblem, Layout
+from .surfaces import has_packable_groups, has_wide_groups, tiled_axes
 from .tiles import Tile
 
 MOST_PARTIAL_ELEMENTS = 2**24
@@ -33,6 +34,7 @@ def _holds_filter(tile: Tile, problem: ConvProblem) -> bool:
     return (
         problem.rank < 3
         and max(problem.weight.shape[2:]) <= _LONGEST_FILTER[tile.family]
+        and math.prod(problem.weight.shape[2:]) <= tile.most_taps
         and max(problem.stride) <= _LONGEST_STRIDE[tile.family]
         and max(problem.dilation) == 1
         and max(map(max, problem.padding)) <= _LARGEST_PADDING
@@ -67,6 +69,14 @@ def fits(tile: Tile, problem: ConvProblem) -> bool:
             max(channels) <= tile.outs
             and _is_vectorisable(images, counts, VECTOR_ELEMENTS)
             and _holds_filter(tile, problem)
+        )
+    if tile.family == "block":
+        return (
+            (has_packable_groups(problem, tile.outs) if tile.packs else has_wide_groups(problem))
+            and all(layout.has_contiguous_channels for layout in images)
+            and problem.weight.size <= MOST_PARTIAL_ELEMENTS
+            and problem._has_small_counts
+            and tiled_axes(problem, tile.pixels) is not None
         )
     if tile.width == 1:
         return True

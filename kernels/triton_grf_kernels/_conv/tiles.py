@@ -9,12 +9,13 @@ from typing import Literal
 import torch
 
 from .._backend import Backend
+from .._block_io import HAS_DESCRIPTORS
 from .problem import DIRECTIONS, DTYPES, ConvProblem, Direction
 
 
 @dataclass(frozen=True)
 class Tile:
-    family: Literal["depthwise", "slide", "patch", "strided", "gemm", "direct"]
+    family: Literal["depthwise", "slide", "patch", "strided", "block", "gemm", "direct"]
     # A program's pixels, and its channels of the tensor that it reads and of the other one.
     pixels: int
     ins: int
@@ -28,8 +29,10 @@ class Tile:
     programs_per_core: int = 4
     # The smallest filter that the heuristic takes this tile for.
     fewest_taps: int = 1
+    # The largest that its registers hold, where the filter is kept in them.
+    most_taps: int = 49
     only_1d: bool = False
-    # gemm: whether narrow groups may share the tile.
+    # gemm: whether narrow groups may share the tile. block: whether it is for those alone.
     packs: bool = False
     large_grf: bool = False
     simd_width: int | None = None
@@ -39,6 +42,8 @@ class Tile:
         channels = f"{self.ins}x{self.outs}" if self.family == "gemm" else f"{self.outs}"
         letter = {"depthwise": "s", "patch": "s", "gemm": "v", "direct": "v"}.get(self.family)
         suffix = f"_{letter}{self.width}" if letter else ""
+        if self.family == "block" and self.packs:
+            suffix = "_packed"
         return f"{self.family}_{self.pixels}x{channels}{suffix}"
 
 
@@ -84,11 +89,21 @@ _ROCM: _Table = [
 
 # A value takes half the registers at SIMD16 that it does at Triton's default of 32.
 _xe_tile = functools.partial(Tile, simd_width=16, programs_per_core=8)
+_xe_patch = functools.partial(
+    _xe_tile, "patch", 32, 1, 1, 2, width=2, programs_per_core=16, large_grf=True
+)
 
 _XE_HPC: _Table = [
     (_ALL, _ANY, _xe_tile("depthwise", 4, 16, 16, 4, width=2, programs_per_core=16)),
+    (_HALF, _DATA, _xe_tile("block", 64, 32, 64, 4, 2, large_grf=True)),
+    (_HALF, _WEIGHT, _xe_tile("block", 64, 64, 64, 4, large_grf=True)),
+    (_HALF, _ANY, _xe_tile("block", 64, 32, 32, 2, large_grf=True)),
+    (_HALF, _ANY, _xe_tile("block", 64, 32, 32, 2, packs=True, large_grf=True)),
     (_HALF, _ANY, _xe_tile("slide", 32, 16, 16, 4, 2, large_grf=True)),
-    (_ALL, _ANY, _xe_tile("patch", 32, 1, 1, 2, width=2, programs_per_core=16, large_grf=True)),
+    # In backward-data its four outputs a lane spill.
+    (_HALF, DIRECTIONS[::2], _xe_tile("strided", 32, 16, 16, 4, large_grf=True)),
+    (_ALL, _DATA, _xe_patch()),
+    (_ALL, _WEIGHT, _xe_patch(most_taps=25)),
     (_HALF, _ANY, _xe_tile("gemm", 64, 32, 64, 32, 2, width=8, packs=True, large_grf=True)),
     (_ALL, _ANY, _xe_tile("gemm", 32, 16, 32, 8, packs=True, large_grf=True)),
     (_ALL, _ANY, _xe_tile("direct", 32, 0, 32, 4, width=8, large_grf=True)),
@@ -108,7 +123,8 @@ _TABLES = {"cuda": _CUDA, "rocm": _ROCM, "xe_hpc": _XE_HPC, "xe_hpg": _XE_HPG}
 def tiles_for(backend: Backend, direction: Direction, dtype: torch.dtype) -> list[Tile]:
     """The last tile serves every problem."""
     table = _TABLES[backend.arch if backend.name == "xpu" else backend.name]
-    return [tile for dtypes, ways, tile in table if dtype in dtypes and direction in ways]
+    tiles = [tile for dtypes, ways, tile in table if dtype in dtypes and direction in ways]
+    return [tile for tile in tiles if tile.family != "block" or HAS_DESCRIPTORS]
 
 
 def matches_vendor(backend: Backend, tile: Tile, problem: ConvProblem) -> bool:

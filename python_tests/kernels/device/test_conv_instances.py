@@ -16,7 +16,9 @@ from support.conv_cases import (
     integers,
     oracle,
 )
+from support.kernel_runs import recorded_launches
 from triton_grf_kernels import choose_conv_instance, conv_instances, default_device
+from triton_grf_kernels._conv import problem as problem_module
 from triton_grf_kernels._conv.tiles import Tile
 
 ON_HARDWARE = default_device() != torch.device("cpu")
@@ -36,12 +38,12 @@ INSTANCES = [
     if instance.name != "vendor" and (ON_HARDWARE or _sampled(instance))
 ]
 if not ON_HARDWARE:
-    # Intel ships no such tile, as it spills there, but its CPU device can check the kernel.
+    # This tile spills on Intel's GPUs in backward-data, but the CPU device can check the kernel.
     _STRIDED = Tile("strided", 32, 16, 16, 4)
     INSTANCES += [
         dataclasses.replace(one, name=f"{_STRIDED.name}_i32", _tile=_STRIDED)
         for one in INSTANCES
-        if one.name.startswith("slide") and one.index_bits == 32
+        if (one.name, one.direction) == ("slide_32x16_i32", "backward_data")
     ]
 
 
@@ -102,6 +104,23 @@ def test_sliding_over_many_strips_of_rows_and_columns(instance, device):
         _check(instance, case, _guarded_tensors(case, instance.dtype, device)[0])
 
 
+@_each(lambda instance: instance.index_bits == 32 and instance.name.startswith("block"))
+def test_blocks_along_each_axis_and_a_misaligned_address(instance, device):
+    case = case_for(instance, random.Random(1))
+    for batch, size in ((70, (5, 6)), (1, (150, 5)), (1, (5, 150))):
+        case = dataclasses.replace(case, batch=batch, size=size)
+        tensors = _guarded_tensors(case, instance.dtype, device)[0]
+        with recorded_launches() as launches:
+            _check(instance, case, tensors)
+        assert launches[0].kernel.__name__.startswith("conv_blocks")
+        assert launches[0].fixed["src_l"] > 64
+    x = tensors[0]
+    tensors[0] = integers(x.as_strided(x.shape, x.stride(), x.storage_offset() + 8))
+    with recorded_launches() as launches:
+        _check(instance, case, tensors)
+    assert launches[0].kernel.__name__.startswith("conv_general")
+
+
 @_each(lambda instance: instance.index_bits == 32)
 @pytest.mark.parametrize("poison", [torch.nan, torch.inf])
 def test_a_non_finite_value_stays_in_its_group(instance, poison, device):
@@ -127,20 +146,33 @@ def test_a_non_finite_value_stays_in_its_group(instance, poison, device):
 
 
 @_each(lambda instance: instance.index_bits == 64)
-def test_strided_views_that_reach_past_2_to_the_31(instance, device):
+@pytest.mark.parametrize("axis", [0, 2])
+def test_strided_views_that_reach_past_2_to_the_31(instance, axis, device):
     case = dataclasses.replace(case_for(instance, random.Random(2)), batch=3)
     tensors, _ = _guarded_tensors(case, instance.dtype, device)
     # On the CPU, only the pages that the views touch are ever backed by memory.
-    far = 2**30
-    spans = [tensor.stride(0) for tensor in tensors]
-    storage = torch.empty(2 * far + spans[0] + spans[2], dtype=instance.dtype, device=device)
-    for i, offset in ((0, 0), (2, spans[0])):
-        view = storage.as_strided(tensors[i].shape, (far, *tensors[i].stride()[1:]), offset)
-        tensors[i] = view.copy_(tensors[i])
+    storage = torch.empty(2**31 + 2**28, dtype=instance.dtype, device=device)
+    for i, offset in ((0, 0), (2, 2**22)):
+        strides = list(tensors[i].stride())
+        strides[axis] = ((2**31 + 2**27) // (tensors[i].shape[axis] - 1)) & -(2**23)
+        tensors[i] = storage.as_strided(tensors[i].shape, strides, offset).copy_(tensors[i])
     problem = case.problem(instance.direction, tensors)
     assert problem.largest_offset > 2**31
     assert choose_conv_instance(problem).index_bits == 64
     _check(instance, case, tensors)
+
+
+@_each(lambda instance: instance.index_bits == 64 and (ON_HARDWARE or "direct" in instance.name))
+def test_pixels_numbered_in_64_bits(instance, device, monkeypatch):
+    monkeypatch.setattr(problem_module, "_LARGEST_COUNT", 0)
+    case = case_for(instance, random.Random(3))
+    tensors = _guarded_tensors(case, instance.dtype, device)[0]
+    if instance.name.startswith("block"):
+        assert not instance.supports(case.problem(instance.direction, tensors))
+        return
+    with recorded_launches() as launches:
+        _check(instance, case, tensors)
+    assert all(launch.fixed["HUGE"] for launch in launches)
 
 
 @_each(lambda instance: instance.name.endswith("v1_i32") and instance.dtype == torch.float16)

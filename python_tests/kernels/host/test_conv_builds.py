@@ -10,12 +10,23 @@ from triton_grf_kernels._conv.device.general import conv_general
 from triton_grf_kernels._conv.device.general_weight import conv_general_weight
 
 
+def _findings(instance):
+    """Those that docs/kernels.md accounts for."""
+    if instance.name.startswith("gemm"):
+        return {"no-dpas" if instance.dtype == torch.float32 else "no-block-io"}
+    if instance.name.startswith(("slide", "strided")):
+        return {"no-block-io", "scattered-access"}
+    return {"scattered-access"} if instance.name.startswith("depthwise") else set()
+
+
 @shipped(*INTEL_TARGETS)
 def test_instances_end_spill_free_and_use_dpas(target, instance, case):
     built = build(target, instance, case)
     assert [kernel.spill_bytes for kernel in built] == [0] * len(built)
-    assert not any(kernel.block_io for kernel in built)
+    family = instance.name.partition("_")[0]
+    assert [bool(kernel.block_io) for kernel in built] == [family == "block", False][: len(built)]
     if target != "dg2":
+        assert {found.kind for kernel in built for found in kernel.findings} <= _findings(instance)
         assert built[0].has_dpas == multiplies_matrices(instance)
     if built[0].launch.large_grf:
         assert built[0].registers == 256

@@ -10,6 +10,7 @@ from support.conv_builds import tuned_for
 from support.conv_cases import DIRECTIONS, DTYPES, WRITTEN, Case, integers, oracle
 from support.kernel_compile import INTEL_TARGETS
 from triton_grf_kernels import ConvProblem, choose_conv_instance, conv_instances, grouped_conv
+from triton_grf_kernels._block_io import HAS_DESCRIPTORS
 
 TARGETS = (*INTEL_TARGETS, "sm_90", "gfx942")
 CASE = Case.plain(2, 2, 3, 4, (3, 2), (6, 7), stride=(2, 1), dilation=(1, 2), padding=(1, (0, 2)))
@@ -56,6 +57,24 @@ def test_the_heuristic_matches_the_kernel_to_the_layer(case, name):
     with tuned_for("sm_90"):
         problem = case.problem("forward", case.empty(torch.float16))
         assert choose_conv_instance(problem).name == f"{name}_i32"
+
+
+@pytest.mark.parametrize("direction", DIRECTIONS)
+@pytest.mark.parametrize(
+    ("case", "by_blocks"),
+    [
+        (Case.plain(32, 2, 4, 4, (3, 3), (9, 9), stride=2), True),
+        (Case.plain(32, 2, 32, 32, (3, 3), (9, 9)), True),
+        (Case.plain(4, 1, 40, 56, (3, 1, 2), (5, 9, 9), dilation=2), True),
+        pytest.param(Case.plain(4, 2, 24, 24, (3, 3), (9, 9)), False, id="a group of 48 B"),
+        pytest.param(Case.plain(1, 2, 40, 40, (3, 3), (9, 9)), False, id="misaligned pixels"),
+        pytest.param(Case.plain(1, 1, 32, 32, (1, 1), (1, 1)), False, id="no two pixels"),
+    ],
+)
+def test_intel_gets_block_io_within_the_hardwares_limits(case, by_blocks, direction):
+    with tuned_for("bmg"):
+        chosen = choose_conv_instance(case.problem(direction, case.empty(torch.float16)))
+    assert chosen.name.startswith("block") == (by_blocks and HAS_DESCRIPTORS)
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)

@@ -16,6 +16,7 @@ from .shared import (
     multiple,
     rows_feeding,
     store_depthwise_sums,
+    stride,
 )
 
 
@@ -34,16 +35,16 @@ def conv_depthwise(
     src_sn, src_sh, src_sw, dst_sn, dst_sh, dst_sw, VEC: tl.constexpr,
     R: tl.constexpr, S: tl.constexpr,
     SPAN: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, WIDE: tl.constexpr,
-    STAGES: tl.constexpr,
+    HUGE: tl.constexpr, STAGES: tl.constexpr,
 ):  # fmt: skip
     """Forward or, with `flip`, backward-data."""
-    src_sn, src_sh = multiple(src_sn, VEC), multiple(src_sh, VEC)
-    dst_sn, dst_sh = multiple(dst_sn, VEC), multiple(dst_sh, VEC)
-    src_sw, dst_sw = multiple(src_sw, VEC), multiple(dst_sw, VEC)
+    src_sn, src_sh = stride(src_sn, VEC, WIDE), stride(src_sh, VEC, WIDE)
+    dst_sn, dst_sh = stride(dst_sn, VEC, WIDE), stride(dst_sh, VEC, WIDE)
+    src_sw, dst_sw = stride(src_sw, VEC, WIDE), stride(dst_sw, VEC, WIDE)
     groups = multiple(groups, VEC)
     packs = tl.cdiv(groups, BLOCK_C)
     RUN: tl.constexpr = SPAN + S - 1
-    program = as_index(tl.program_id(0), WIDE) // packs
+    program = as_index(tl.program_id(0), HUGE) // packs
     spans = tl.cdiv(dst_w, SPAN)
     blocks = tl.cdiv(images * spans, BLOCK_M)
     first_row = program // blocks * chunk_rows
@@ -96,15 +97,16 @@ def conv_depthwise_weight(
     src_sn, src_sh, src_sw, dst_sn, dst_sh, dst_sw, VEC: tl.constexpr,
     R: tl.constexpr, S: tl.constexpr,
     SPAN: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, WIDE: tl.constexpr,
+    HUGE: tl.constexpr,
 ):  # fmt: skip
     """Backward-weight from input `src` and output gradient `dst`, as `splits` partial sums."""
-    src_sn, src_sh = multiple(src_sn, VEC), multiple(src_sh, VEC)
-    dst_sn, dst_sh = multiple(dst_sn, VEC), multiple(dst_sh, VEC)
-    src_sw, dst_sw = multiple(src_sw, VEC), multiple(dst_sw, VEC)
+    src_sn, src_sh = stride(src_sn, VEC, WIDE), stride(src_sh, VEC, WIDE)
+    dst_sn, dst_sh = stride(dst_sn, VEC, WIDE), stride(dst_sh, VEC, WIDE)
+    src_sw, dst_sw = stride(src_sw, VEC, WIDE), stride(dst_sw, VEC, WIDE)
     groups = multiple(groups, VEC)
     packs = tl.cdiv(groups, BLOCK_C)
     RUN: tl.constexpr = SPAN + S - 1
-    split = as_index(tl.program_id(0), WIDE) // packs
+    split = as_index(tl.program_id(0), HUGE) // packs
     spans = tl.cdiv(dst_w, SPAN)
     blocks = tl.cdiv(images * spans, BLOCK_M)
     channels = tl.program_id(0) % packs * BLOCK_C + tl.arange(0, BLOCK_C)

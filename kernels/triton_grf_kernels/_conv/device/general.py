@@ -12,11 +12,11 @@ positions that are equal modulo `up`: they use the same taps, so it never visits
 import triton
 import triton.language as tl
 
-from .shared import add_product, as_index, channel_counts, has_nan, kernel, load_bias, multiple
+from .shared import add_product, as_index, channel_counts, has_nan, kernel, load_bias, stride
 
 
 @triton.jit
-def _plan_axis(
+def plan_axis(
     pixel, phase, src_size, dst_size, taps, up, down, origin, step, src_stride, dst_stride, w_stride
 ):
     """Peel one axis off the flat `pixel` and `phase` numbers.
@@ -46,7 +46,7 @@ def _plan_axis(
 
 
 @triton.jit
-def _visit(offsets, inside, w_offset, walk, visit):
+def visit_tap(offsets, inside, w_offset, walk, visit):
     """Add one axis's share of a tap to the `src` offsets, their mask and the weight's offset."""
     position = walk[0] + visit * walk[1]
     inside &= (position >= 0) & (position < walk[2])
@@ -69,11 +69,11 @@ def _direct_sum(src, weight, rows, live, ins, w_outs, out_live, group_in, src_sc
     # Triton lays lanes along a gather's first dimension, so that must be the channels.
     total = tl.zeros((ins.shape[0], rows.shape[0]), tl.float32)
     for d in range(walks[0][4]):
-        plane, in_plane, w_plane = _visit(rows, live, w_outs, walks[0], d)
+        plane, in_plane, w_plane = visit_tap(rows, live, w_outs, walks[0], d)
         for h in range(walks[1][4]):
-            line, in_line, w_line = _visit(plane, in_plane, w_plane, walks[1], h)
+            line, in_line, w_line = visit_tap(plane, in_plane, w_plane, walks[1], h)
             for w in range(walks[2][4]):
-                pixel, inside, w_tap = _visit(line, in_line, w_line, walks[2], w)
+                pixel, inside, w_tap = visit_tap(line, in_line, w_line, walks[2], w)
                 for channel in range(group_in):
                     value = tl.load(
                         src + (((ins + channel) * src_sc)[:, None] + pixel[None, :]),
@@ -93,7 +93,8 @@ def conv_general(
     src_h, dst_h, taps_h, up_h, down_h, origin_h, step_h, src_sh, dst_sh, w_sh,
     src_w, dst_w, taps_w, up_w, down_w, origin_w, step_w, src_sw, dst_sw, w_sw,
     BLOCK_M: tl.constexpr, BLOCK_IN: tl.constexpr, BLOCK_OUT: tl.constexpr, PACKS: tl.constexpr,
-    VEC: tl.constexpr, DENSE_OUT: tl.constexpr, WIDE: tl.constexpr, DOT_FP32: tl.constexpr,
+    VEC: tl.constexpr, DENSE_OUT: tl.constexpr, WIDE: tl.constexpr, HUGE: tl.constexpr,
+    DOT_FP32: tl.constexpr,
 ):  # fmt: skip
     """A program takes BLOCK_M pixels and BLOCK_OUT channels of `pack` neighbouring groups.
 
@@ -105,39 +106,40 @@ def conv_general(
         groups, pack, group_in, group_out, VEC, BLOCK_IN == 0
     )
     W_VEC: tl.constexpr = VEC if BLOCK_IN > 0 else 1
-    w_si = multiple(as_index(w_si, WIDE), W_VEC)
-    w_so = multiple(w_so, W_VEC)
+    w_si = stride(w_si, W_VEC, WIDE)
+    w_so = stride(w_so, W_VEC, WIDE)
     if W_VEC > 1:
         if DENSE_OUT:
             w_so = 1
         else:
             w_si = 1
+    src_sc, dst_sc = as_index(src_sc, WIDE), as_index(dst_sc, WIDE)
 
-    program = as_index(tl.program_id(0), WIDE)
+    program = as_index(tl.program_id(0), HUGE)
     tiles = tl.cdiv(pack * group_out, BLOCK_OUT)
     packs = tl.cdiv(groups, pack)
     first_out = program % tiles * BLOCK_OUT
     first_group = program // tiles % packs * pack
     program = program // tiles // packs
     members = tl.minimum(pack, groups - first_group)
-    owner = (first_group, members, group_out, multiple(w_sg, W_VEC), w_so)
+    owner = (first_group, members, group_out, stride(w_sg, W_VEC, WIDE), w_so)
 
     pixel = program // phases * BLOCK_M + tl.arange(0, BLOCK_M)
-    pixel, phase, at_w, live_w, walk_w = _plan_axis(
+    pixel, phase, at_w, live_w, walk_w = plan_axis(
         pixel, program % phases, src_w, dst_w, taps_w, up_w, down_w, origin_w, step_w,
-        multiple(src_sw, VEC), multiple(dst_sw, VEC), multiple(as_index(w_sw, WIDE), W_VEC),
+        stride(src_sw, VEC, WIDE), stride(dst_sw, VEC, WIDE), stride(w_sw, W_VEC, WIDE),
     )  # fmt: skip
-    pixel, phase, at_h, live_h, walk_h = _plan_axis(
+    pixel, phase, at_h, live_h, walk_h = plan_axis(
         pixel, phase, src_h, dst_h, taps_h, up_h, down_h, origin_h, step_h,
-        multiple(src_sh, VEC), multiple(dst_sh, VEC), multiple(as_index(w_sh, WIDE), W_VEC),
+        stride(src_sh, VEC, WIDE), stride(dst_sh, VEC, WIDE), stride(w_sh, W_VEC, WIDE),
     )  # fmt: skip
-    image, phase, at_d, live_d, walk_d = _plan_axis(
+    image, phase, at_d, live_d, walk_d = plan_axis(
         pixel, phase, src_d, dst_d, taps_d, up_d, down_d, origin_d, step_d,
-        multiple(src_sd, VEC), multiple(dst_sd, VEC), multiple(as_index(w_sd, WIDE), W_VEC),
+        stride(src_sd, VEC, WIDE), stride(dst_sd, VEC, WIDE), stride(w_sd, W_VEC, WIDE),
     )  # fmt: skip
     live = (image < images) & live_d & live_h & live_w
-    rows = image * multiple(src_sn, VEC)
-    places = image * multiple(dst_sn, VEC) + at_d + at_h + at_w
+    rows = image * stride(src_sn, VEC, WIDE)
+    places = image * stride(dst_sn, VEC, WIDE) + at_d + at_h + at_w
 
     direct_outs = BLOCK_OUT
     if BLOCK_IN > 0:
@@ -149,10 +151,10 @@ def conv_general(
         h = 0
         w = 0
         for _ in range(walk_d[4] * walk_h[4] * walk_w[4] * blocks):
-            offsets, inside, w_tap = _visit(rows, live, w_outs, walk_d, d)
-            offsets, inside, w_tap = _visit(offsets, inside, w_tap, walk_h, h)
-            offsets, inside, w_tap = _visit(offsets, inside, w_tap, walk_w, w)
-            ins = as_index(block, WIDE) * BLOCK_IN + tl.arange(0, BLOCK_IN)
+            offsets, inside, w_tap = visit_tap(rows, live, w_outs, walk_d, d)
+            offsets, inside, w_tap = visit_tap(offsets, inside, w_tap, walk_h, h)
+            offsets, inside, w_tap = visit_tap(offsets, inside, w_tap, walk_w, w)
+            ins = as_index(block, HUGE) * BLOCK_IN + tl.arange(0, BLOCK_IN)
             in_live = ins < members * group_in
             pixels = tl.load(
                 src + (offsets[:, None] + ((first_group * group_in + ins) * src_sc)[None, :]),

@@ -8,7 +8,7 @@ channel, tap, channel]. Adding those in a fixed order, with no atomics, keeps re
 import triton
 import triton.language as tl
 
-from .shared import add_product, as_index, channel_counts, kernel, multiple
+from .shared import add_product, as_index, channel_counts, kernel, multiple, stride
 
 
 @triton.jit
@@ -28,7 +28,7 @@ def conv_general_weight(
     src_h, dst_h, taps_h, down_h, origin_h, step_h, src_sh, dst_sh,
     src_w, dst_w, taps_w, down_w, origin_w, step_w, src_sw, dst_sw,
     BLOCK_M: tl.constexpr, BLOCK_IN: tl.constexpr, BLOCK_OUT: tl.constexpr, VEC: tl.constexpr,
-    WIDE: tl.constexpr, DOT_FP32: tl.constexpr,
+    WIDE: tl.constexpr, HUGE: tl.constexpr, DOT_FP32: tl.constexpr,
 ):  # fmt: skip
     """From input `src` and output gradient `dst`. The parameters are as in `conv_general`.
 
@@ -41,8 +41,9 @@ def conv_general_weight(
     in_tiles = tl.cdiv(pack * group_in, BLOCK_IN) if BLOCK_IN > 0 else group_in
     out_tiles = tl.cdiv(pack * group_out, BLOCK_OUT)
     packs = tl.cdiv(groups, pack)
+    src_sc, dst_sc = as_index(src_sc, WIDE), as_index(dst_sc, WIDE)
 
-    program = as_index(tl.program_id(0), WIDE)
+    program = as_index(tl.program_id(0), HUGE)
     tap = program % taps
     program //= taps
     in_tile = program % in_tiles
@@ -71,18 +72,18 @@ def conv_general_weight(
         pixel = block * BLOCK_M + tl.arange(0, BLOCK_M)
         pixel, inside, src_at, dst_at = _peel(
             pixel, pixel < pixels, 0, 0, src_w, dst_w, down_w, origin_w,
-            multiple(src_sw, VEC), multiple(dst_sw, VEC),
+            stride(src_sw, VEC, WIDE), stride(dst_sw, VEC, WIDE),
         )  # fmt: skip
         pixel, inside, src_at, dst_at = _peel(
             pixel, inside, src_at, dst_at, src_h, dst_h, down_h, origin_h,
-            multiple(src_sh, VEC), multiple(dst_sh, VEC),
+            stride(src_sh, VEC, WIDE), stride(dst_sh, VEC, WIDE),
         )  # fmt: skip
         image, inside, src_at, dst_at = _peel(
             pixel, inside, src_at, dst_at, src_d, dst_d, down_d, origin_d,
-            multiple(src_sd, VEC), multiple(dst_sd, VEC),
+            stride(src_sd, VEC, WIDE), stride(dst_sd, VEC, WIDE),
         )  # fmt: skip
-        src_at += image * multiple(src_sn, VEC)
-        dst_at += image * multiple(dst_sn, VEC)
+        src_at += image * stride(src_sn, VEC, WIDE)
+        dst_at += image * stride(dst_sn, VEC, WIDE)
         channels = (first_group * group_in + ins) * src_sc
         gradients = tl.load(
             dst + ((outs * dst_sc)[:, None] + dst_at[None, :]),
@@ -116,14 +117,15 @@ def conv_general_weight(
 def conv_weight_sum(
     partial, weight, splits, size, group_in, taps_d, taps_h, taps_w, w_sk, w_sc, w_sd, w_sh, w_sw,
     BLOCK_SPLITS: tl.constexpr, BLOCK: tl.constexpr, VEC: tl.constexpr, WIDE: tl.constexpr,
+    HUGE: tl.constexpr,
 ):  # fmt: skip
     """Add up the partial sums, each of `size` elements, into a weight of any layout."""
     size = multiple(size, VEC)
-    element = as_index(tl.program_id(0), WIDE) * BLOCK + tl.arange(0, BLOCK)
+    element = as_index(tl.program_id(0), HUGE) * BLOCK + tl.arange(0, BLOCK)
     live = element < size
     total = tl.zeros((BLOCK_SPLITS, BLOCK), tl.float32)
     for first in range(0, splits, BLOCK_SPLITS):
-        split = as_index(first + tl.arange(0, BLOCK_SPLITS), WIDE)[:, None]
+        split = as_index(first + tl.arange(0, BLOCK_SPLITS), HUGE)[:, None]
         total += tl.load(
             partial + (split * size + element[None, :]),
             mask=(split < splits) & live[None, :],
@@ -131,6 +133,8 @@ def conv_weight_sum(
         )
     tap = element // group_in
     plane = tap // (taps_w * taps_h)
+    w_sk, w_sc, w_sd = as_index(w_sk, WIDE), as_index(w_sc, WIDE), as_index(w_sd, WIDE)
+    w_sh, w_sw = as_index(w_sh, WIDE), as_index(w_sw, WIDE)
     place = element % group_in * w_sc + tap % taps_w * w_sw + tap // taps_w % taps_h * w_sh
     place += plane % taps_d * w_sd + plane // taps_d * w_sk
     tl.store(weight + place, tl.sum(total, 0).to(weight.dtype.element_ty), mask=live)

@@ -21,6 +21,7 @@ from .shared import (
     load_run,
     multiple,
     store_depthwise_sums,
+    stride,
     weight_offsets,
 )
 
@@ -73,8 +74,8 @@ def _window(tensor, image, top, left, live, ROWS: tl.constexpr, COLS: tl.constex
 @triton.jit
 def _strided(base, channels, height, width, sn, sc, sh, sx, VEC: tl.constexpr, WIDE: tl.constexpr):
     offsets = (as_index(channels, WIDE) * sc)[None, :]
-    pixel_stride = multiple(tl.cast(sx, tl.int32), VEC)
-    return base, offsets, height, width, multiple(sn, VEC), multiple(sh, VEC), pixel_stride
+    pixel_stride = stride(tl.cast(sx, tl.int32), VEC, WIDE)
+    return base, offsets, height, width, stride(sn, VEC, WIDE), stride(sh, VEC, WIDE), pixel_stride
 
 
 @triton.jit
@@ -127,11 +128,11 @@ def conv_patch(
     DOWN_H: tl.constexpr, DOWN_W: tl.constexpr, PHASE_H: tl.constexpr, PHASE_W: tl.constexpr,
     IN: tl.constexpr, OUT: tl.constexpr, PACK: tl.constexpr, FLIP: tl.constexpr, DOT: tl.constexpr,
     TALL: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, VEC: tl.constexpr,
-    LONG: tl.constexpr, WIDE: tl.constexpr,
+    LONG: tl.constexpr, WIDE: tl.constexpr, HUGE: tl.constexpr,
 ):  # fmt: skip
     """Forward or, with FLIP, backward-data. The first window starts at `first_h, first_w`."""
     packs = tl.cdiv(groups, PACK)
-    pack, split = tl.program_id(0) % packs, as_index(tl.program_id(0) // packs, WIDE)
+    pack, split = tl.program_id(0) % packs, as_index(tl.program_id(0) // packs, HUGE)
     ins, in_live = _channels(pack, groups, IN, PACK, BLOCK_C, VEC)
     outs, out_live = _channels(pack, groups, OUT, PACK, BLOCK_C, VEC)
     source = _strided(src, ins, src_h, src_w, src_sn, src_sc, src_sh, src_sx, VEC, WIDE)
@@ -169,18 +170,18 @@ def conv_patch_weight(
     R: tl.constexpr, S: tl.constexpr, DOWN_H: tl.constexpr, DOWN_W: tl.constexpr,
     IN: tl.constexpr, OUT: tl.constexpr, PACK: tl.constexpr, DOT: tl.constexpr, TALL: tl.constexpr,
     BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, VEC: tl.constexpr, LONG: tl.constexpr,
-    WIDE: tl.constexpr,
+    WIDE: tl.constexpr, HUGE: tl.constexpr,
 ):  # fmt: skip
     """Backward-weight from input `src` and output gradient `dst`, as `splits` partial sums."""
     packs = tl.cdiv(groups, PACK)
-    pack, split = tl.program_id(0) % packs, as_index(tl.program_id(0) // packs, WIDE)
+    pack, split = tl.program_id(0) % packs, as_index(tl.program_id(0) // packs, HUGE)
     ins, in_live = _channels(pack, groups, IN, PACK, BLOCK_C, VEC)
     outs, out_live = _channels(pack, groups, OUT, PACK, BLOCK_C, VEC)
     source = _strided(src, ins, src_h, src_w, src_sn, src_sc, src_sh, src_sx, VEC, WIDE)
     target = _strided(dst, outs, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx, VEC, WIDE)
     down = tl.cdiv(dst_h, TALL)
     sums = (tl.zeros((BLOCK_C if DOT else BLOCK_M, BLOCK_C), tl.float32),) * (R * S)
-    for block in range(split, _blocks(as_index(images, WIDE), down, dst_w, BLOCK_M, LONG), splits):
+    for block in range(split, _blocks(as_index(images, HUGE), down, dst_w, BLOCK_M, LONG), splits):
         image, y, x, live = _patches(block, images, down, dst_w, BLOCK_M, LONG)
         gradients = _window(target, image, y * TALL, x, live & out_live[None, :], TALL, 1)
         window = _window(

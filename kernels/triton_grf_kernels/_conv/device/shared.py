@@ -48,10 +48,19 @@ def channel_counts(groups, pack, group_in, group_out, VEC: tl.constexpr, DIRECT:
 
 @triton.jit
 def as_index(value, WIDE: tl.constexpr):
-    """`value` in the type that offsets are computed in. Whatever derives from it inherits that."""
+    """`value` in 64 bits if WIDE. Whatever derives from it inherits that.
+
+    A kernel's WIDE is for offsets, and so widens strides. Only HUGE widens the numbers of pixels
+    and channels, since no GPU has an instruction that divides in 64 bits.
+    """
     if WIDE:
-        value = value.to(tl.int64)
+        value = tl.cast(value, tl.int64)
     return value
+
+
+@triton.jit
+def stride(value, OF: tl.constexpr, WIDE: tl.constexpr):
+    return as_index(multiple(value, OF), WIDE)
 
 
 @triton.jit

@@ -11,7 +11,15 @@ wide load even when a group has only a few. Weights are dense and channels-last.
 
 import triton.language as tl
 
-from .shared import as_index, has_nan, kernel, load_bias, multiple, rows_feeding, weight_offsets
+from .shared import (
+    as_index,
+    has_nan,
+    kernel,
+    load_bias,
+    rows_feeding,
+    stride,
+    weight_offsets,
+)
 
 _REPAIR_COLUMNS = tl.constexpr(8)
 
@@ -23,13 +31,14 @@ def conv_slide(
     src_sn, src_sh, dst_sn, dst_sh, SRC_SW: tl.constexpr, DST_SW: tl.constexpr, VEC: tl.constexpr,
     R: tl.constexpr, S: tl.constexpr, GROUPS: tl.constexpr, IN: tl.constexpr, OUT: tl.constexpr,
     FLIP: tl.constexpr, PACK: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr,
-    WIDE: tl.constexpr,
+    WIDE: tl.constexpr, HUGE: tl.constexpr,
 ):  # fmt: skip
     """Forward or, with FLIP, backward-data. A group has IN channels in `src` and OUT in `dst`."""
-    src_sn, src_sh = multiple(src_sn, VEC), multiple(src_sh, VEC)
-    dst_sn, dst_sh = multiple(dst_sn, VEC), multiple(dst_sh, VEC)
+    src_sn, src_sh = stride(src_sn, VEC, WIDE), stride(src_sh, VEC, WIDE)
+    dst_sn, dst_sh = stride(dst_sn, VEC, WIDE), stride(dst_sh, VEC, WIDE)
+    src_sw, dst_sw = as_index(SRC_SW, WIDE), as_index(DST_SW, WIDE)
     PACKS: tl.constexpr = (GROUPS + PACK - 1) // PACK
-    program = as_index(tl.program_id(0), WIDE)
+    program = as_index(tl.program_id(0), HUGE)
     pack = tl.program_id(0) % PACKS
     blocks = tl.cdiv(columns, BLOCK_M)
     first_column = program // PACKS % blocks * BLOCK_M
@@ -51,8 +60,8 @@ def conv_slide(
     live = column < columns
     image = column // dst_w
     left = column % dst_w - pad_w
-    sources = src + ((image * src_sn + left * SRC_SW)[:, None] + ins[None, :])
-    targets = dst + ((image * dst_sn + column % dst_w * DST_SW)[:, None] + outs[None, :])
+    sources = src + ((image * src_sn + left * src_sw)[:, None] + ins[None, :])
+    targets = dst + ((image * dst_sn + column % dst_w * dst_sw)[:, None] + outs[None, :])
     stored = live[:, None] & out_live[None, :]
     shift = load_bias(bias, outs, out_live, has_bias)[None, :]
 
@@ -104,12 +113,12 @@ def conv_slide(
                     at = weight_offsets(channel, outs, term // IN, R * S, IN, OUT, FLIP)
                     factor = tl.load(weight + at, mask=out_live, other=0.0)
                     value = tl.load(
-                        src + (part // dst_w * src_sn + y * src_sh + x * SRC_SW + channel[None, :]),
+                        src + (part // dst_w * src_sn + y * src_sh + x * src_sw + channel[None, :]),
                         mask=wanted & (y >= 0) & (y < src_h) & (x >= 0) & (x < src_w),
                         other=0.0,
                     )
                     exact += value.to(tl.float32) * factor.to(tl.float32)[None, :]
-                place = part // dst_w * dst_sn + out_row * dst_sh + part % dst_w * DST_SW
+                place = part // dst_w * dst_sn + out_row * dst_sh + part % dst_w * dst_sw
                 exact += load_bias(bias, outs, out_live, has_bias)[None, :]
                 tl.store(dst + (place + outs[None, :]), exact.to(dst.dtype.element_ty), mask=wanted)
 
@@ -121,13 +130,15 @@ def conv_slide_weight(
     src_sn, src_sh, dst_sn, dst_sh, SRC_SW: tl.constexpr, DST_SW: tl.constexpr, VEC: tl.constexpr,
     R: tl.constexpr, S: tl.constexpr, GROUPS: tl.constexpr, IN: tl.constexpr, OUT: tl.constexpr,
     PACK: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, WIDE: tl.constexpr,
+    HUGE: tl.constexpr,
 ):  # fmt: skip
     """Backward-weight from input `src` and output gradient `dst`, as `splits` partial sums."""
-    src_sn, src_sh = multiple(src_sn, VEC), multiple(src_sh, VEC)
-    dst_sn, dst_sh = multiple(dst_sn, VEC), multiple(dst_sh, VEC)
+    src_sn, src_sh = stride(src_sn, VEC, WIDE), stride(src_sh, VEC, WIDE)
+    dst_sn, dst_sh = stride(dst_sn, VEC, WIDE), stride(dst_sh, VEC, WIDE)
+    src_sw, dst_sw = as_index(SRC_SW, WIDE), as_index(DST_SW, WIDE)
     PACKS: tl.constexpr = (GROUPS + PACK - 1) // PACK
     pack = tl.program_id(0) % PACKS
-    split = as_index(tl.program_id(0), WIDE) // PACKS
+    split = as_index(tl.program_id(0), HUGE) // PACKS
     lanes = tl.arange(0, BLOCK_C)
     ins = pack * (PACK * IN) + lanes
     outs = pack * (PACK * OUT) + lanes
@@ -141,8 +152,8 @@ def conv_slide_weight(
         live = column < columns
         image = column // dst_w
         left = column % dst_w - pad_w
-        sources = src + ((image * src_sn + left * SRC_SW)[:, None] + ins[None, :])
-        gradients = dst + ((image * dst_sn + column % dst_w * DST_SW)[None, :] + outs[:, None])
+        sources = src + ((image * src_sn + left * src_sw)[:, None] + ins[None, :])
+        gradients = dst + ((image * dst_sn + column % dst_w * dst_sw)[None, :] + outs[:, None])
         present = live[None, :] & out_live[:, None]
         first_row = strip // blocks * chunk_rows
         for row in range(first_row, tl.minimum(first_row + chunk_rows, src_h)):
