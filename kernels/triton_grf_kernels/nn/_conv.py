@@ -34,6 +34,9 @@ def swap_grouped_convs(model: nn.Module, *, triton_only: bool = False) -> nn.Mod
     The modules stay the same objects, so parameters, hooks, optimisers and `state_dict` are
     untouched. Subclasses, and padding with anything but zeros, are left alone.
     """
+    if not isinstance(model, nn.Module):
+        found = type(model).__name__
+        raise TypeError(f"swap_grouped_convs: model must be an nn.Module, not {found}")
     for module in model.modules():
         if type(module) in _SWAPS and module.groups > 1 and module.padding_mode == "zeros":
             module.__class__ = _SWAPS[type(module)]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from .._library import autocast
 from .._matmul.op import matmul
 from .._smoothquant.op import smoothquant
 
@@ -33,7 +35,13 @@ class W8A8Linear(nn.Module):
         self.register_buffer("bias", None if bias is None else bias.detach())
 
     def forward(self, input: Tensor) -> Tensor:
-        rows = input.reshape(-1, input.shape[-1]).contiguous()
+        if input.dim() == 0 or input.shape[-1] != self.in_features:
+            raise ValueError(
+                f"W8A8Linear: the input must be [..., {self.in_features}], not {tuple(input.shape)}"
+            )
+        if torch._C._is_any_autocast_enabled():
+            input = autocast(input)
+        rows = input.reshape(-1, self.in_features).contiguous()
         codes, scale = smoothquant(rows, self.smooth_scale)
         scales = {"a_scale": scale, "b_scale": self.weight_scale}
         result = matmul(codes, self.weight.T, bias=self.bias, out_dtype=input.dtype, **scales)
@@ -47,6 +55,16 @@ class W8A8Linear(nn.Module):
             if getattr(self, name).dtype != scale.dtype:
                 setattr(self, name, scale.to(self.weight.device))
         return self
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
+        """Copying float weights would cut them to integers, and nearly all to zero."""
+        weight = state.get(f"{prefix}weight")
+        if isinstance(weight, Tensor) and weight.dtype != torch.int8:
+            raise TypeError(
+                f"W8A8Linear: {prefix}weight is {weight.dtype}, not int8; load float weights "
+                f"before calling {_OP}"
+            )
+        super()._load_from_state_dict(state, prefix, *others)
 
     def extra_repr(self) -> str:
         return f"in_features={self.in_features}, out_features={self.out_features}"
@@ -107,8 +125,10 @@ def smooth_and_quantize(
     is the share of the activations' range that moves into the weights; None moves none. A layer
     stays as it is if no batch reaches it or if its weight is tied to another module's.
     """
-    if alpha is not None and not 0 <= alpha <= 1:
-        raise ValueError(f"{_OP}: alpha must be from 0 to 1, or None, not {alpha}")
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"{_OP}: model must be an nn.Module, not {type(model).__name__}")
+    if alpha is not None and not (isinstance(alpha, Real) and 0 <= float(alpha) <= 1):
+        raise ValueError(f"{_OP}: alpha must be from 0 to 1, or None, not {alpha!r}")
     if isinstance(calibration_batches, Tensor | Mapping):
         raise TypeError(f"{_OP}: calibration_batches is one batch; put it in a list")
     peaks = _input_peaks(model, calibration_batches)

@@ -1,6 +1,7 @@
 """The kernel set put into models."""
 
 import copy
+import functools
 import runpy
 from pathlib import Path
 
@@ -59,6 +60,32 @@ def test_layers_survive_casts_state_dict_and_torch_compile(device):
     assert torch.equal(other[0].smooth_scale, model[0].smooth_scale)
     found = other(x.bfloat16())
     assert found.dtype == torch.bfloat16 and error(found, wanted) < 0.02
+
+
+@pytest.mark.parametrize("rows", [1, 48, 700])
+def test_launches_that_overlap_still_see_each_others_results(gpu, rows):
+    x = torch.randn(rows, 1024, device=gpu, dtype=torch.bfloat16)
+    layers = nn.Sequential(*(nn.Linear(1024, 1024) for _ in range(12))).to(x)
+    replay, result = captured(gpu, functools.partial(smooth_and_quantize(layers, [x]), x))
+    for _ in range(10):
+        wanted = x.normal_()
+        replay()
+        eager = layers(x)
+        for layer in layers:
+            wanted = layer(wanted.cpu().to(gpu))
+        assert torch.equal(result, wanted) and torch.equal(eager, wanted)
+
+
+def test_a_layer_follows_autocast_and_refuses_a_wrong_width_or_float_weights(either):
+    x, floats = torch.randn(2, 32, device=either), nn.Linear(32, 8).to(either)
+    layer = smooth_and_quantize(floats, [x])
+    with torch.autocast(either.type, torch.bfloat16):
+        assert layer(x).dtype == torch.bfloat16
+    with pytest.raises(ValueError, match=r"must be \[..., 32\], not \(2, 31\)"):
+        layer(x[:, :31])
+    with pytest.raises(TypeError, match="load float weights before"):
+        layer.load_state_dict(floats.state_dict(), strict=False)
+    assert error(layer(x), floats(x)) < 0.02
 
 
 def test_tied_unreached_and_repeated_layers(either):
