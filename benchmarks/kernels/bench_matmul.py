@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any
 
 import torch
 from harness import Case, Row, copies_to_defeat_cache, race
-from models import LINEAR, MIXTURES
+from models import HELD_OUT, LINEAR, MIXTURES
 from torch import Tensor
 from torch.nn import functional
 
@@ -114,6 +115,11 @@ def _grouped(device: torch.device, trains: bool, experts: int, m: int, n: int, k
     return race("MoE forward", case, sets, contenders)
 
 
+def _held_out(work: Callable[..., Row], *arguments: Any) -> Row:
+    row = work(*arguments)
+    return dataclasses.replace(row, work=f"{row.work}, held out")
+
+
 def cases(device: torch.device) -> Iterator[Case]:
     layers = [layer for model in LINEAR.values() for layer in model]
     for work, layer, m in itertools.product((_forward, _w8a8, _int8, _fp8), layers, TOKENS):
@@ -126,3 +132,5 @@ def cases(device: torch.device) -> Iterator[Case]:
             for tokens in MOE_TOKENS:
                 yield partial(_grouped, device, False, experts, tokens * top_k, *layer)
             yield partial(_grouped, device, True, experts, MOE_TOKENS[-1] * top_k, *layer)
+    for work, layer, m in itertools.product((_forward, _w8a8), HELD_OUT, TOKENS):
+        yield partial(_held_out, work, device, m, *layer)

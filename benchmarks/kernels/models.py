@@ -8,6 +8,8 @@ LINEAR = {
     "Qwen2.5-7B": ((3584, 3584), (512, 3584), (18944, 3584), (3584, 18944)),
     "Qwen3-0.6B": ((2048, 1024), (1024, 1024), (1024, 2048), (3072, 1024), (1024, 3072)),
 }
+# No tile or estimate was fitted to these: Gemma-2-2B's.
+HELD_OUT = ((2048, 2304), (1024, 2304), (2304, 2048), (9216, 2304), (2304, 9216))
 # Experts, experts per token, hidden size, and an expert's width.
 MIXTURES = {
     "Mixtral-8x7B": (8, 2, 4096, 14336),
