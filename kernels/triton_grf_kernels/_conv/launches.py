@@ -275,6 +275,7 @@ def prepare(
     describe = (by_family | {"block": _blocks}).get(tile.family, _general)
     kernel, programs, arguments = describe(tile, problem, backend.cores * tile.programs_per_core)
     arguments |= {"has_bias": int(has_bias), "WIDE": wide, "STAGES": tile.num_stages}
+    arguments["ON_INTEL"] = backend.name == "xpu"
     arguments["HUGE"] = not problem._has_small_counts
     arguments["DOT_FP32"] = backend.widens_for_dot(problem.dtype)
     steps = ("group_in", "group_out") if tile.family == "direct" else ("w_si", "w_so")

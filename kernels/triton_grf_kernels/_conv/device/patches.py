@@ -170,7 +170,7 @@ def conv_patch_weight(
     R: tl.constexpr, S: tl.constexpr, DOWN_H: tl.constexpr, DOWN_W: tl.constexpr,
     IN: tl.constexpr, OUT: tl.constexpr, PACK: tl.constexpr, DOT: tl.constexpr, TALL: tl.constexpr,
     BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, VEC: tl.constexpr, LONG: tl.constexpr,
-    WIDE: tl.constexpr, HUGE: tl.constexpr,
+    WIDE: tl.constexpr, HUGE: tl.constexpr, ON_INTEL: tl.constexpr,
 ):  # fmt: skip
     """Backward-weight from input `src` and output gradient `dst`, as `splits` partial sums."""
     packs = tl.cdiv(groups, PACK)
@@ -204,6 +204,9 @@ def conv_patch_weight(
     if DOT:
         joined = (outs // OUT)[:, None] == (ins // IN)[None, :]
         joined &= out_live[:, None] & in_live[None, :]
+        if ON_INTEL:
+            # With a constant pitch Triton would make 2D block stores, whose limits nothing checks.
+            outs *= tl.minimum(splits, 1)
         for tap in tl.static_range(R * S):
             at = weight_offsets(ins[None, :], outs[:, None], tap, R * S, IN, OUT, False)
             tl.store(partial + at, sums[tap], mask=joined)
