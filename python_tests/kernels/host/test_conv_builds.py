@@ -16,7 +16,8 @@ def _findings(instance):
         return {"no-dpas" if instance.dtype == torch.float32 else "no-block-io"}
     if instance.name.startswith(("slide", "strided")):
         return {"no-block-io", "scattered-access"}
-    return {"scattered-access"} if instance.name.startswith("depthwise") else set()
+    stores_one_tap = instance.name.startswith("direct") and instance.direction == "backward_weight"
+    return {"scattered-access"} if stores_one_tap or "depthwise" in instance.name else set()
 
 
 @shipped(*INTEL_TARGETS)
