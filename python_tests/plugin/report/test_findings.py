@@ -240,7 +240,8 @@ def test_two_block_loads_in_a_row_each_get_their_line():
     assert lines == {("k.py", 4): loads[:1], ("k.py", 5): loads[1:]}
 
 
-def test_a_kernels_own_constants_keep_their_names():
+def test_a_kernels_own_constants_keep_their_names(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
     row = plain_row("k", constants="num_heads=8, num_warps=4", config="num_warps=4, num_stages=2")
     assert " num_heads=8, warps=4, stages=2 " in next(terminal.lines([row]))
 

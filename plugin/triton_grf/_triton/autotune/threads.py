@@ -73,8 +73,11 @@ class _Crew:
                     self.waiting.clear()
 
 
-def run_all(tasks: Sequence[Task], *, alone: bool = False) -> None:
-    """All have ended when this returns, so that nothing disturbs the timing that follows."""
+def run_all(tasks: Sequence[Task], *, alone: bool = False) -> bool:
+    """All have ended when this returns, so that nothing disturbs the timing that follows.
+
+    Returns whether other threads took part.
+    """
     alone = alone or any(os.environ.get(name, "0") not in ("", "0") for name in _DUMP_VARIABLES)
     crew = _Crew(tasks, 1 if alone or len(tasks) < 2 else cores.most_builds())
     filters = warnings.filters
@@ -87,3 +90,4 @@ def run_all(tasks: Sequence[Task], *, alone: bool = False) -> None:
     if crew.helpers:
         # Up to 3.6 the front end swaps them, and threads can swap them back in the wrong order.
         warnings.filters = filters
+    return bool(crew.helpers)

@@ -27,6 +27,7 @@ class Trial:
     config: Any
     # May be called in any thread.
     compile: Callable[[], Any]
+    was_attempted: bool = False
     result: Any = None
     error: Exception | None = None
     # The least that it would spill, if an estimate has stopped its compile.
@@ -62,6 +63,7 @@ def _in_building_order(trials: Sequence[Trial]) -> list[Trial]:
 
 
 def _attempt(trial: Trial, screened: bool) -> bool:
+    trial.was_attempted, trial.error = True, None
     try:
         with screen.screening() if screened else contextlib.nullcontext():
             trial.result = trial.compile()
@@ -74,8 +76,13 @@ def _attempt(trial: Trial, screened: bool) -> bool:
 
 
 def _compile_all(trials: Sequence[Trial], *, screened: bool, alone: bool) -> None:
-    tasks = [functools.partial(_attempt, trial, screened) for trial in _in_building_order(trials)]
-    run_all(tasks, alone=alone)
+    waiting = _in_building_order(trials)
+    while run_all([functools.partial(_attempt, each, screened) for each in waiting], alone=alone):
+        # Triton's front end is not wholly thread-safe, so a failure counts once it is met alone.
+        failed = [each for each in waiting if each.error and not is_skipped(each.error)]
+        if not failed or not all(_attempt(each, screened) for each in failed):
+            return
+        waiting = [each for each in waiting if not each.was_attempted]
 
 
 def _spill_bytes(trial: Trial, inspect: Inspect) -> int | None:

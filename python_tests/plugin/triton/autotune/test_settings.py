@@ -1,5 +1,6 @@
 """`TRITON_INTEL_GRF_AUTOTUNE` on the native path."""
 
+import contextlib
 import gc
 import inspect
 import json
@@ -177,6 +178,20 @@ def test_the_variable_as_it_is_typed(typed, setting, monkeypatch):
     at_start_up = Path(triton_grf.__file__).parent.with_suffix(".pth").read_text()
     exec(at_start_up, {"__import__": imported.append})
     assert imported == ([] if setting == "off" else ["triton_grf"])
+
+
+def test_a_passing_failure_changes_nothing_that_prune_drops(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "prune")
+    compile_on, failures = launches._compile_on, [SystemError("a race")]
+
+    def failing_once(*arguments):
+        with contextlib.suppress(IndexError):
+            raise failures.pop()
+        return compile_on(*arguments)
+
+    monkeypatch.setattr(launches, "_compile_on", failing_once)
+    light = [SMALL, MEDIUM, row(128)]
+    assert Tuned([HEAVIER, row(16384), *light])().kept == light
 
 
 def test_heuristics_and_the_programs_own_pruning_come_first(records):
