@@ -73,14 +73,14 @@ def _run(device, program, path, side, folder):
 def _replayed_seconds(cold, cores):
     """Each batch of measured compiles, dealt to `cores`, and all else as it was.
 
-    What ran in the process itself is counted as if the GIL let only one thread do it.
+    A batch takes no less than its longest compile, nor than all that holds the GIL.
     """
     seconds = cold["seconds"] - sum(batch["seconds"] for batch in cold["batches"])
     for batch in cold["batches"]:
         ends = [0.0] * cores
         for compile_seconds in batch["compiles"]:
             heapq.heapreplace(ends, ends[0] + compile_seconds)
-        seconds += max(*ends, batch["process_seconds"])
+        seconds += max(*ends, batch["gil_seconds"])
     return seconds
 
 

@@ -92,6 +92,20 @@ class _Watch:
         self.spills, self.batches, self._compiles, self._driver = {}, [], [], driver
         driver.get_benchmarker = lambda: self._run_once
         triton.compiler.compile = functools.partial(self._compile, triton.compiler.compile)
+        # From 3.6 Triton's passes release the GIL, and only the front end holds it.
+        self._front_ends = [] if hasattr(triton, "knobs") else None
+        if self._front_ends is not None:
+            source = triton.compiler.ASTSource
+            source.make_ir = self._front_end(source.make_ir)
+
+    def _front_end(self, make_ir):
+        def timed(*arguments):
+            start = time.thread_time()
+            module = make_ir(*arguments)
+            self._front_ends.append(time.thread_time() - start)
+            return module
+
+        return timed
 
     def _compile(self, compile_kernel, *arguments, **named):
         start, process_start = time.perf_counter(), time.thread_time()
@@ -105,9 +119,11 @@ class _Watch:
             starts, ends, own = zip(*sorted(self._compiles), strict=True)
             compiles = [end - start for start, end in zip(starts, ends, strict=True)]
             seconds = max(ends) - starts[0]
+            held = own if self._front_ends is None else self._front_ends
             self.batches.append(
-                {"seconds": seconds, "compiles": compiles, "process_seconds": sum(own)}
+                {"seconds": seconds, "compiles": compiles, "gil_seconds": sum(held)}
             )
+            self._front_ends = self._front_ends and []
         call()
         self._compiles.clear()
         autotuner = sys._getframe(1).f_locals

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
@@ -22,8 +23,9 @@ _slots: ContextVar[dict[Hashable, _Slot] | None] = ContextVar("triton_grf_once",
 
 @contextlib.contextmanager
 def sharing() -> Iterator[None]:
-    """Results are shared within this context and its copies, and forgotten after it."""
-    token = _slots.set({})
+    """Results are shared within the outermost such context and its copies, and then forgotten."""
+    outer = _slots.get()
+    token = _slots.set({} if outer is None else outer)
     try:
         yield
     finally:
@@ -43,3 +45,13 @@ def once(key: Hashable, work: Callable[[], _Result]) -> tuple[_Result, bool]:
         if not (is_repeat := bool(slot.results)):
             slot.results.append(work())
         return slot.results[0], is_repeat
+
+
+def steady(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """For a function of positional arguments whose answer cannot change during a batch."""
+
+    @functools.wraps(function)
+    def shared(*arguments: Hashable) -> _Result:
+        return once((function, arguments), lambda: function(*arguments))[0]
+
+    return shared

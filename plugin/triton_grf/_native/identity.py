@@ -8,6 +8,7 @@ import os
 import re
 from pathlib import Path
 
+from .._core.once import steady
 from .._core.settings import emulates_fp64, policy_table, predicts
 from .._version import __version__
 from .locate import candidates, objection
@@ -52,6 +53,7 @@ def _is_set(key: str) -> bool:
     return any(name.upper().endswith(key.upper()) for name in os.environ)
 
 
+@steady
 def _variables_read() -> dict[str, str]:
     debugging = _is_set("NEOReadDebugKeys")
     return {
@@ -72,6 +74,7 @@ def is_observed() -> bool:
     return any(map(_ONLY_OBSERVES.fullmatch, _variables_read()))
 
 
+@steady
 def compiler_settings() -> str:
     """A digest of `compiler_variables` and of the files of options that they switch on."""
     digest = hashlib.sha256(ascii(compiler_variables()).encode())
@@ -88,6 +91,7 @@ def _compilers() -> str:
     return "; ".join(str(probe(ocloc)) for ocloc in usable) or "no ocloc"
 
 
+@steady
 def cache_identity() -> str:
     return (
         f"triton-grf {__version__}; {policy_table()}; predict={predicts()}; "

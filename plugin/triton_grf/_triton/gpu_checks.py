@@ -8,6 +8,7 @@ from typing import Any
 from .._core import log, settings
 from .._core.devices import Device
 from .._core.errors import ToolError
+from .._core.once import steady
 from .._native import locate
 from .._native.ocloc import build_number, probe
 from . import release
@@ -59,7 +60,7 @@ def _driver_must_build(backend: Any, needs_binary: bool) -> bool:
     it SPIR-V instead, which it builds with its own compiler.
     """
     try:
-        ocloc = locate.require_ocloc(device_of(backend)[1])
+        ocloc = steady(locate.require_ocloc)(device_of(backend)[1])
     except ToolError:
         return False
     driver = str(backend.target.arch.get("driver_version"))

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from ..._core.once import sharing
 from ..architecture import device_of
 from ..load import ahead
 from ..metadata import DECISION_KEY
@@ -114,6 +115,7 @@ def _load(kernel: Any) -> int | None:
     return getattr(kernel.metadata, DECISION_KEY, {}).get("spill_bytes")
 
 
+@sharing()
 def dropped_configs(
     autotuner: Any, function: Any, configs: Sequence[Any], meta: dict[str, Any], setting: str
 ) -> set[Any] | None:

@@ -14,7 +14,7 @@ from typing import Any
 from ..._core.conduct import conduct
 from ..._core.decide import Case, Keep, Refuse, Request
 from ..._core.flags import with_mode
-from ..._core.once import once
+from ..._core.once import once, steady
 from ..._core.record import Build, Mode
 from ..._native import level_zero, zebin
 from ..._native.builder import described, overflow_in
@@ -51,7 +51,7 @@ def _build(
     seconds = 0.0 if is_repeat else round(time.perf_counter() - start, 6)
     build = Build(mode, case.num_warps, seconds)
     if run.failure is None:
-        facts = zebin.read_facts(run.binary, kernel.name)
+        facts = steady(zebin.read_facts)(run.binary, kernel.name)
         if facts.scratch_bytes <= case.device.scratch_bytes_per_thread:
             return described(build, facts), run.binary
     elif overflow := overflow_in(run.log, case.device):
