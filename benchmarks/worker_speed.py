@@ -28,7 +28,7 @@ def add(x, y, out, n, BLOCK: tl.constexpr):
 def compile_add(device):
     signature = {"x": "*fp32", "y": "*fp32", "out": "*fp32", "n": "i32", "BLOCK": "constexpr"}
     source = triton.compiler.ASTSource(add, signature, {"BLOCK": 1024})
-    return triton_grf.compile_for(source, device)
+    return triton_grf.compile_for(source, device, {"large_grf": "never"})
 
 
 def ocloc_command():
