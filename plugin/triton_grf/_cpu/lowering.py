@@ -12,6 +12,7 @@ from .._triton.modules import parse_module
 from .._triton.targets import SPIRV_ONLY_KEY
 from . import models
 from .check.instrument import instrument
+from .llvm.conversions import with_scalar_conversions
 from .llvm.emit import append
 from .llvm.negation import without_fneg
 from .models import bfloat
@@ -59,7 +60,8 @@ def lower(llir: str, metadata: dict[str, Any], mode: Mode, ttgir: str | None = N
     llir, additions = models.supply(llir, chosen, lanes, work_items)
     if _GPU_ONLY_CALL.search(llir):
         return None
-    spirv = _to_spirv(without_fneg(bfloat.remove(append(llir, additions))))
+    llir = bfloat.remove(with_scalar_conversions(append(llir, additions)))
+    spirv = _to_spirv(without_fneg(llir))
     launched = 1 if plan and plan.has_one_work_item else work_items
     return Code(spirv, launched, metadata["shared"], optimize, plan)
 

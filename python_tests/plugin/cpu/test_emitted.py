@@ -120,6 +120,43 @@ def test_llvms_bfloat_type():
         assert torch.equal(data, sums * sums)
 
 
+LONE = """; {{"num_warps": 1, "threads_per_warp": 1, "shared": 0, "signature": {{"data": "*u8"}}}}
+target triple = "spir64-unknown-unknown"
+define spir_kernel void @convert(ptr addrspace(1) %data) {{
+  %1 = load <1 x {source}>, ptr addrspace(1) %data, align 8
+  %2 = {operation} <1 x {source}> %1 to <1 x {target}>
+  store <1 x {target}> %2, ptr addrspace(1) %data, align 8
+  ret void
+}}
+"""
+DTYPES = {"i16": torch.short, "i32": torch.int, "i64": torch.long}
+DTYPES |= {"half": torch.half, "bfloat": torch.bfloat16, "float": torch.float}
+
+
+@pytest.mark.parametrize(
+    ("operation", "source", "target", "given", "expected"),
+    [
+        ("trunc", "i64", "i32", 2**32 + 7, 7),
+        ("zext", "i16", "i32", -1, 65535),
+        ("sext", "i16", "i64", -3, -3),
+        ("fptrunc", "float", "half", 1.5, 1.5),
+        ("fptrunc", "float", "bfloat", 1.5, 1.5),
+        ("fpext", "half", "float", -2.5, -2.5),
+        ("fpext", "bfloat", "float", -2.5, -2.5),
+        ("fptosi", "float", "i32", -2.5, -2),
+        ("fptoui", "float", "i16", 2.5, 2),
+        ("sitofp", "i32", "float", -3, -3),
+        ("uitofp", "i16", "float", -1, 65535),
+    ],
+)
+def test_a_vector_of_one_element_is_converted(operation, source, target, given, expected):
+    data = torch.zeros(8, dtype=torch.uint8)
+    data.view(DTYPES[source])[0] = given
+    text = LONE.format(operation=operation, source=source, target=target)
+    launcher_of("convert", text, Mode.PLAIN)(data)
+    assert data.view(DTYPES[target])[0].item() == expected
+
+
 LOOK_UP = """; {"num_warps": 1, "threads_per_warp": 4, "shared": 0, "signature": {"data": "*i16"}}
 target triple = "spir64-unknown-unknown"
 declare spir_func i64 @_Z12get_local_idj(i32)
