@@ -93,6 +93,8 @@ def trial(seed, folder, *, really_spills=False, check=False):
         fitted, kept = _execute(kernel, drawn, "fit", check)
     is_sound, is_right = torch.equal(as_written, expected), torch.equal(fitted, expected)
     has_more_warps = kept["num_warps"] != drawn.num_warps
+    # Intel's pipeliner moves a loop's loads above its stores, under either policy.
+    is_wrong_alike = not is_right and torch.equal(fitted, as_written)
     facts = {
         "executed": True,
         "right under never": is_sound,
@@ -101,9 +103,9 @@ def trial(seed, folder, *, really_spills=False, check=False):
         "spread": kept["builds"][-1]["spread"],
         "shortened": kept["builds"][-1]["shortened"],
         "with a dot": "tl.dot" in drawn.body,
-        "WRONG": is_sound and not is_right,
+        "WRONG": (is_sound or has_more_warps) and not (is_right or is_wrong_alike),
         "RACES": has_more_warps and any(each.kind == "warp-race" for each in found),
-        "wrong under both": has_more_warps and not is_sound and not is_right,
+        "wrong under both, alike": has_more_warps and is_wrong_alike,
     }
     return {label for label, holds in facts.items() if holds}
 

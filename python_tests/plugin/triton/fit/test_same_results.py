@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("cold_cache")
 @pytest.mark.parametrize("seed", range(8))
 def test_random_kernels(seed, tmp_path):
     labels = trial(seed, tmp_path, check=seed % 2 == 0)
-    assert "executed" in labels and not labels & {"WRONG", "RACES", "wrong under both"}
+    assert "executed" in labels and not labels & {"WRONG", "RACES", "wrong under both, alike"}
 
 
 def test_the_trials_notice_a_missing_barrier(monkeypatch, tmp_path):
