@@ -78,6 +78,59 @@ def test_a_warps_copy_matters_only_if_it_reaches_results_of_that_warp(width, kin
     assert {each.kind for each in found} == kinds
 
 
+@triton.jit(noinline=True)
+def called(value, counter):
+    return value + 1
+
+
+@triton.jit(noinline=True)
+def loaded_by_the_callee(value, counter):
+    # LLVM would move a load from the bare argument into the caller.
+    return tl.load(counter + tl.program_id(0)) + 1
+
+
+@triton.jit
+def returned_early(value, counter):
+    if tl.program_id(0) == 0:
+        tl.store(counter + 1, 1)
+        return value + 1
+    return value + 2
+
+
+@pytest.mark.parametrize("step", [called, loaded_by_the_callee, returned_early])
+@pytest.mark.parametrize(("width", "kinds"), [(32, set()), (512, {"warp-race"})])
+def test_a_copy_is_followed_through_calls_and_jumps(step, width, kinds, found):
+    @triton.jit
+    def advance(counter, out, STEP: tl.constexpr, WIDTH: tl.constexpr):
+        value = STEP(tl.load(counter), counter)
+        tl.store(counter, value)
+        tl.store(out + tl.arange(0, WIDTH), value)
+
+    advance[(1,)](torch.zeros(2), torch.zeros(width), step, width)
+    assert {each.kind for each in found} == kinds
+
+
+@triton.jit
+def sign(value):
+    if value < 0:
+        return -1
+    elif value == 0:
+        return 0
+    return 1
+
+
+@pytest.mark.skipif(not hasattr(tl, "map_elementwise"), reason="this Triton has no such op")
+def test_jumps_inside_an_op_are_followed_too(found):
+    @triton.jit
+    def signs(data):
+        at = data + tl.arange(0, 32)
+        tl.store(at, tl.map_elementwise(sign, tl.load(at)))
+
+    data = torch.arange(-16, 16, dtype=torch.int32)
+    signs[(1,)](data)
+    assert (data.tolist(), found) == ([-1] * 16 + [0] + [1] * 15, [])
+
+
 def test_a_helper_is_reported_on_its_own_line(found):
     @triton.jit
     def caller(data):

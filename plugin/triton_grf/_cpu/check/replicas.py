@@ -6,17 +6,23 @@ update in place races on paper, and matters only if a copy reaches another warp'
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 from triton_grf_passes import IRError, Module, Op, Value, parse
 
 from .state import MOST_WARPS
 
 _SPREADING = ("tt.splat", "tt.broadcast")
-_DECIDING = ("tt.call", "scf.if", "scf.condition", "cf.cond_br")
+_DECIDING = ("scf.if", "scf.condition")
 _ACCUMULATOR = 2
-_LOOP_BOUNDS = 3
+# How many of an op's first operands decide control flow, where not all do.
+_DECIDING_OPERANDS = {"scf.for": 3, "cf.cond_br": 1}
+_SYMBOL = re.compile(r'(?:@|sym_name = )("[^"]*"|[\w$.]+)')
+_TARGET = re.compile(r"\^[\w$.-]+")
+_LABEL = re.compile(rf"^\s*({_TARGET.pattern})", re.MULTILINE)
 
 
 def _numbers(layout: str, field: str) -> list[int]:
@@ -49,6 +55,27 @@ def _carried(owner: Op, from_end: int) -> list[Value]:
     return [group[from_end] for group in groups if len(group) >= -from_end]
 
 
+def _symbol(op: Op) -> str:
+    """The function that `op` defines or calls, in custom or generic form."""
+    return str(_SYMBOL.findall(op.code)[0].strip('"'))
+
+
+def _handed_over(module: Module) -> Iterator[tuple[Value, Value]]:
+    """Each value that a call, a return or a jump passes on, with the one that receives it."""
+    functions = {_symbol(op): op for op in module.walk() if op.name == "tt.func" and op.regions}
+    for region in (region for owner in module.walk() for region in owner.regions):
+        labelled = {name: block for block in region for name in _LABEL.findall(block.label)}
+        for op in (op for block in region for op in block.ops):
+            if op.name == "tt.call" and (callee := functions.get(_symbol(op))):
+                yield from zip(op.operands, next(callee.blocks()).arguments, strict=True)
+                for leaving in (each for each in callee.walk() if each.name == "tt.return"):
+                    yield from zip(leaving.operands, op.results, strict=True)
+            elif op.name in ("cf.br", "cf.cond_br"):
+                targets = (labelled[name].arguments for name in _TARGET.findall(op.code))
+                passed = op.operands[_DECIDING_OPERANDS.get(op.name, 0) :]
+                yield from zip(passed, itertools.chain(*targets), strict=True)
+
+
 def _copies(module: Module, value: Value) -> int | None:
     return _copying_warps(module, value.type.layout, value.type.shape)
 
@@ -60,13 +87,15 @@ def _needed_warps(module: Module) -> dict[Value, int]:
     """
     needed: dict[Value, int] = defaultdict(int)
     made_from: dict[Value, list[Value]] = defaultdict(list)
+    for source, receiver in _handed_over(module):
+        made_from[receiver].append(source)
     for owner in module.walk():
         for op in (inner for block in owner.blocks() for inner in block.ops):
             for index, operand in enumerate(op.operands):
-                is_bound = op.name == "scf.for" and index < _LOOP_BOUNDS
+                decides = op.name in _DECIDING or index < _DECIDING_OPERANDS.get(op.name, 0)
                 is_factor = op.name == "tt.dot" and index != _ACCUMULATOR
-                results = op.results
-                if op.name in _DECIDING or is_bound or is_factor:
+                results = [] if op.name == "tt.call" else op.results
+                if decides or is_factor:
                     needed[operand] = MOST_WARPS
                 elif op.name in _SPREADING:
                     copying = _copies(module, results[0]) or 0
