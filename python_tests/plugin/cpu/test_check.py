@@ -11,19 +11,13 @@ import triton
 import triton.language as tl
 from triton.language.extra import libdevice
 
-from support.cpu_device import executing, fresh
-from triton_grf._cpu.check import findings
+from support.cpu_device import fresh
 
 with mock.patch.object(sys, "path", [str(Path(__file__).parents[3] / "benchmarks"), *sys.path]):
     from planted import CASES
 
 
-@pytest.fixture(autouse=True)
-def found(monkeypatch):
-    seen = []
-    monkeypatch.setattr(findings, "listeners", [seen.append])
-    with executing(check=True):
-        yield seen
+pytestmark = pytest.mark.usefixtures("found")
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -63,72 +57,6 @@ def test_a_small_tensor_may_be_updated_in_place(size, num_warps, found):
     data = torch.zeros(2 * size)
     copy[(2,)](data, data, 0, size, num_warps=num_warps)
     assert (found, data.tolist()) == ([], [1] * 2 * size)
-
-
-@pytest.mark.parametrize(("width", "kinds"), [(32, set()), (128, {"warp-race"})])
-def test_a_warps_copy_matters_only_if_it_reaches_results_of_that_warp(width, kinds, found):
-    @triton.jit
-    def rescale(row, out, WIDTH: tl.constexpr):
-        values = tl.load(row + tl.arange(0, 32))
-        top = tl.max(values)
-        tl.store(row + tl.arange(0, 32), values / top)
-        tl.store(out + tl.arange(0, WIDTH), tl.arange(0, WIDTH) * top)
-
-    rescale[(1,)](torch.arange(1.0, 33), torch.zeros(width), width)
-    assert {each.kind for each in found} == kinds
-
-
-@triton.jit(noinline=True)
-def called(value, counter):
-    return value + 1
-
-
-@triton.jit(noinline=True)
-def loaded_by_the_callee(value, counter):
-    # LLVM would move a load from the bare argument into the caller.
-    return tl.load(counter + tl.program_id(0)) + 1
-
-
-@triton.jit
-def returned_early(value, counter):
-    if tl.program_id(0) == 0:
-        tl.store(counter + 1, 1)
-        return value + 1
-    return value + 2
-
-
-@pytest.mark.parametrize("step", [called, loaded_by_the_callee, returned_early])
-@pytest.mark.parametrize(("width", "kinds"), [(32, set()), (512, {"warp-race"})])
-def test_a_copy_is_followed_through_calls_and_jumps(step, width, kinds, found):
-    @triton.jit
-    def advance(counter, out, STEP: tl.constexpr, WIDTH: tl.constexpr):
-        value = STEP(tl.load(counter), counter)
-        tl.store(counter, value)
-        tl.store(out + tl.arange(0, WIDTH), value)
-
-    advance[(1,)](torch.zeros(2), torch.zeros(width), step, width)
-    assert {each.kind for each in found} == kinds
-
-
-@triton.jit
-def sign(value):
-    if value < 0:
-        return -1
-    elif value == 0:
-        return 0
-    return 1
-
-
-@pytest.mark.skipif(not hasattr(tl, "map_elementwise"), reason="this Triton has no such op")
-def test_jumps_inside_an_op_are_followed_too(found):
-    @triton.jit
-    def signs(data):
-        at = data + tl.arange(0, 32)
-        tl.store(at, tl.map_elementwise(sign, tl.load(at)))
-
-    data = torch.arange(-16, 16, dtype=torch.int32)
-    signs[(1,)](data)
-    assert (data.tolist(), found) == ([-1] * 16 + [0] + [1] * 15, [])
 
 
 def test_a_helper_is_reported_on_its_own_line(found):

@@ -5,16 +5,7 @@ import torch
 import triton
 import triton.language as tl
 
-from support.cpu_device import executing
-from triton_grf._cpu.check import findings
-
-
-@pytest.fixture(autouse=True)
-def found(monkeypatch):
-    seen = []
-    monkeypatch.setattr(findings, "listeners", [seen.append])
-    with executing(check=True):
-        yield seen
+pytestmark = pytest.mark.usefixtures("found")
 
 
 def races(found):

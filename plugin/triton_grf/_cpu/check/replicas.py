@@ -6,20 +6,16 @@ update in place races on paper, and matters only if a copy reaches another warp'
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 
 from triton_grf_passes import IRError, Module, Op, Value, parse
 
 from .state import MOST_WARPS
 
-_SPREADING = ("tt.splat", "tt.broadcast")
-_DECIDING = ("scf.if", "scf.condition")
 _ACCUMULATOR = 2
-# How many of an op's first operands decide control flow, where not all do.
-_DECIDING_OPERANDS = {"scf.for": 3, "cf.cond_br": 1}
+# How many of an op's first operands decide control flow.
+_DECIDING_OPERANDS = {"scf.for": 3, "scf.if": 1, "scf.condition": 1, "cf.cond_br": 1}
 _SYMBOL = re.compile(r'(?:@|sym_name = )("[^"]*"|[\w$.]+)')
 _TARGET = re.compile(r"\^[\w$.-]+")
 _LABEL = re.compile(rf"^\s*({_TARGET.pattern})", re.MULTILINE)
@@ -49,35 +45,42 @@ def _copying_warps(module: Module, layout: str, shape: tuple[int, ...]) -> int |
     return bits
 
 
-def _carried(owner: Op, from_end: int) -> list[Value]:
-    """The result and block arguments that stand for one loop-carried or yielded value."""
-    groups = [owner.results, *(block.arguments for block in owner.blocks())]
-    return [group[from_end] for group in groups if len(group) >= -from_end]
-
-
 def _symbol(op: Op) -> str:
     """The function that `op` defines or calls, in custom or generic form."""
     return str(_SYMBOL.findall(op.code)[0].strip('"'))
 
 
-def _handed_over(module: Module) -> Iterator[tuple[Value, Value]]:
-    """Each value that a call, a return or a jump passes on, with the one that receives it."""
-    functions = {_symbol(op): op for op in module.walk() if op.name == "tt.func" and op.regions}
-    for region in (region for owner in module.walk() for region in owner.regions):
-        labelled = {name: block for block in region for name in _LABEL.findall(block.label)}
-        for op in (op for block in region for op in block.ops):
-            if op.name == "tt.call" and (callee := functions.get(_symbol(op))):
-                yield from zip(op.operands, next(callee.blocks()).arguments, strict=True)
-                for leaving in (each for each in callee.walk() if each.name == "tt.return"):
-                    yield from zip(leaving.operands, op.results, strict=True)
-            elif op.name in ("cf.br", "cf.cond_br"):
-                targets = (labelled[name].arguments for name in _TARGET.findall(op.code))
-                passed = op.operands[_DECIDING_OPERANDS.get(op.name, 0) :]
-                yield from zip(passed, itertools.chain(*targets), strict=True)
+def _receivers(owner: Op, op: Op, functions: dict[str, Op]) -> list[list[Value]] | None:
+    """The lists of values that take over the last operands of `op`, if it only passes them on."""
+    if op.name == "tt.call":
+        callee = functions.get(_symbol(op))
+        return [callee.regions[0][0].arguments] if callee else None
+    if op.name == "tt.return" and owner.name == "tt.func":
+        calls = (each for function in functions.values() for each in function.walk())
+        name = _symbol(owner)
+        return [each.results for each in calls if each.name == "tt.call" and _symbol(each) == name]
+    if op.name in ("cf.br", "cf.cond_br"):
+        region = next(each for each in owner.regions if any(op in block.ops for block in each))
+        blocks = {name: block for block in region for name in _LABEL.findall(block.label)}
+        return [[each for name in _TARGET.findall(op.code) for each in blocks[name].arguments]]
+    if op.name == "scf.condition":
+        return [owner.results, owner.regions[1][0].arguments]
+    if op.name in ("scf.yield", "scf.for", "scf.while"):
+        loop = owner if op.name == "scf.yield" else op
+        entry = loop.regions[0][0].arguments
+        return [entry] if loop.name == "scf.while" else [entry, loop.results]
+    return None
 
 
 def _copies(module: Module, value: Value) -> int | None:
     return _copying_warps(module, value.type.layout, value.type.shape)
+
+
+def _spread_over(op: Op, operand: Value) -> Value | None:
+    """The tensor to whose every part `op` applies the operand: a block's offset is one such."""
+    if op.name != "tt.broadcast" and operand.type.shape:
+        return None
+    return next((each for each in (*op.results, *op.operands) if each.type.shape), None)
 
 
 def _needed_warps(module: Module) -> dict[Value, int]:
@@ -87,22 +90,19 @@ def _needed_warps(module: Module) -> dict[Value, int]:
     """
     needed: dict[Value, int] = defaultdict(int)
     made_from: dict[Value, list[Value]] = defaultdict(list)
-    for source, receiver in _handed_over(module):
-        made_from[receiver].append(source)
+    functions = {_symbol(op): op for op in module.walk() if op.name == "tt.func" and op.regions}
     for owner in module.walk():
         for op in (inner for block in owner.blocks() for inner in block.ops):
+            receivers = _receivers(owner, op, functions)
             for index, operand in enumerate(op.operands):
-                decides = op.name in _DECIDING or index < _DECIDING_OPERANDS.get(op.name, 0)
                 is_factor = op.name == "tt.dot" and index != _ACCUMULATOR
-                results = [] if op.name == "tt.call" else op.results
-                if decides or is_factor:
+                results, from_end = op.results, index - len(op.operands)
+                if is_factor or index < _DECIDING_OPERANDS.get(op.name, 0):
                     needed[operand] = MOST_WARPS
-                elif op.name in _SPREADING:
-                    copying = _copies(module, results[0]) or 0
-                    needed[operand] |= MOST_WARPS & ~copying
-                elif op.name in ("scf.yield", "scf.for", "scf.while"):
-                    loop = owner if op.name == "scf.yield" else op
-                    results = _carried(loop, index - len(op.operands))
+                elif receivers is not None:
+                    results = [each[from_end] for each in receivers if len(each) >= -from_end]
+                elif tensor := _spread_over(op, operand):
+                    needed[operand] |= MOST_WARPS & ~(_copies(module, tensor) or 0)
                 for result in results:
                     made_from[result].append(operand)
     pending = list(needed)
