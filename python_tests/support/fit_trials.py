@@ -20,6 +20,7 @@ from unittest import mock
 
 import torch
 from triton._C.libtriton import llvm
+from triton.runtime.errors import OutOfResources
 
 import triton_grf
 from support import random_kernels
@@ -81,7 +82,7 @@ def trial(seed, folder, *, really_spills=False, check=False):
     kernel, expected = runpy.run_path(str(path))["kernel"], drawn.expected()
     try:
         as_written, _ = _execute(kernel, drawn, "never")
-    except RuntimeError:
+    except (RuntimeError, OutOfResources):
         return {"not compiled, even as written"}
     chance = random.Random(f"goal {seed}")
     goal, shortens = drawn.num_warps * chance.choice((2, 4, 4, 8, 16)), chance.random() < 0.25
