@@ -12,7 +12,7 @@ from unittest import mock
 import torch
 
 import triton_grf_kernels as kernels
-from triton_grf._compare.probe.hooks import recorder
+from triton_grf._compat.probe.hooks import recorder
 
 DEVICE = kernels.default_device()
 ON_XPU = DEVICE.type == "xpu"

@@ -12,13 +12,13 @@ from ._version import __version__
 _TOOLS = {
     "ProgramError": "_report.pipeline",
     "Row": "_report.model.row",
-    "compile_for": "_offline.compiling",
+    "compile_for": "_compat.offline.compiling",
     "report": "_report.pipeline",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._offline.compiling import compile_for
+    from ._compat.offline.compiling import compile_for
     from ._report.model.row import Row
     from ._report.pipeline import ProgramError, report
 del TYPE_CHECKING

@@ -8,8 +8,8 @@ from ._patching.imports import when_imported
 
 
 def _attach(module: object) -> None:
+    from ._compat.triton.attach import attach
     from ._core.settings import validate
-    from ._triton.attach import attach
 
     # The first moment at which a typo matters. Failing at start-up would take pip down with it.
     validate()
@@ -18,7 +18,7 @@ def _attach(module: object) -> None:
 
 def _attach_to_torch(module: object) -> None:
     """Apart from Triton, which torch first imports half-way through modules that are adapted."""
-    from ._inductor.attach import install
+    from ._compat.inductor.attach import install
 
     install()
 

@@ -18,7 +18,7 @@ def decision(kernel: Any) -> dict[str, Any] | None:
     """
     from copy import deepcopy
 
-    from ._triton.metadata import DECISION_KEY
+    from ._compat.triton.metadata import DECISION_KEY
 
     return deepcopy(getattr(kernel.metadata, DECISION_KEY, None))
 
@@ -28,7 +28,7 @@ def with_grf_modes(configs: Iterable[Any], modes: Iterable[Any] = ("never", "alw
 
     A config that already names a mode stays as it is, and so do all on CUDA and ROCm.
     """
-    from ._triton.configs import expand
+    from ._compat.triton.configs import expand
 
     return expand(list(configs), list(modes))
 
@@ -43,6 +43,6 @@ def prune_spilling(
     torch = sys.modules.get("torch")
     if torch is not None and torch.compiler.is_compiling():
         return configs
-    from ._triton.autotune.hooks import without_heavy_spillers
+    from ._compat.triton.autotune.hooks import without_heavy_spillers
 
     return without_heavy_spillers(list(configs), kwargs)

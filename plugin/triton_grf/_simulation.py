@@ -10,14 +10,14 @@ from ._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, EXECUTE_VARIABLE
 
 def enter_program() -> None:
     if os.environ.get(COMPARE_VARIABLE):
-        from ._compare.probe.seeds import seed
+        from ._compat.probe.seeds import seed
 
         seed()
 
 
 def _watch(package: str) -> None:
     if os.environ.get(COMPARE_VARIABLE):
-        from ._compare.probe.hooks import install
+        from ._compat.probe.hooks import install
 
         install(package)
 
@@ -37,8 +37,8 @@ def enter_triton(module: object) -> None:
 def enter_torch(module: object) -> None:
     executed = os.environ.get(EXECUTE_VARIABLE)
     if device_name := executed or os.environ.get(CAPTURE_VARIABLE, "").partition(":")[0]:
-        from ._offline.inductor.attach import install
-        from ._offline.vendors import require_any
+        from ._compat.offline.inductor.attach import install
+        from ._core.vendors import require_any
 
         install(require_any(device_name), executes=bool(executed))
     _watch("torch")

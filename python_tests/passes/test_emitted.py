@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from support.ir_samples import rewritten
+from triton_grf._compat.triton.forecast import Outlook, outlook
 from triton_grf._core.devices import require_device
-from triton_grf._triton.forecast import Outlook, outlook
 from triton_grf_passes import (
     Machine,
     OrderAccesses,

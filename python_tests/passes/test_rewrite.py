@@ -9,11 +9,11 @@ import triton_grf
 from support import ir_samples
 from support.cpu_device import executing
 from support.ir_samples import ORDINARY, intel_text
+from triton_grf._compat.offline.target import target_for
 from triton_grf._core.decide import Case, Keep, Request, next_step
 from triton_grf._core.devices import require_device
 from triton_grf._core.policy import parse_policy
 from triton_grf._core.record import Build
-from triton_grf._offline.target import target_for
 from triton_grf_passes import ShortenLiveRanges
 from triton_grf_passes.ir.verify import verify
 

@@ -69,9 +69,10 @@ def test_an_owners_process_imports_none_of_the_tools(cold_cache):
     {LOADED}
     """
     modules = json.loads(output(python(source, TRITON_INTEL_LARGE_GRF="fit")))
-    rooms = {name.split(".")[1] for name in modules if name.startswith("triton_grf.")}
-    assert {"_triton", "_inductor"} <= rooms
-    assert not rooms & {"_offline", "_cpu", "_report", "_doctor", "_cli"}
+    packages = {name.removeprefix("triton_grf.").removeprefix("_compat.") for name in modules}
+    assert {"_compat", "inductor"} <= packages
+    tools = {"capture", "device", "offline", "probe", "_cpu", "_report", "_doctor", "_cli"}
+    assert not packages & tools
 
 
 @pytest.mark.parametrize("imports", ["import triton, triton_grf", "import triton_grf, triton"])
@@ -117,7 +118,7 @@ def test_an_autotuner_takes_the_option_and_skips_what_does_not_fit(tmp_path):
     from support.releases import shape_under_test
     from support.samples import hold_row
     from triton_grf._core.devices import require_device
-    from triton_grf._offline.driver import OfflineDriver
+    from triton_grf._compat.offline.driver import OfflineDriver
 
     OfflineDriver(require_device("bmg")).activate()
     large = {"large_grf": True, shape_under_test().simd_option: 16}

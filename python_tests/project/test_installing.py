@@ -13,7 +13,7 @@ from support.processes import PROJECT, output, run
 
 SOURCES = ("plugin", "passes", "kernels", "pyproject.toml", "README.md", "LICENSE", ".gitignore")
 OUTSIDE = {"PYTHONPATH": None, "PIP_DISABLE_PIP_VERSION_CHECK": 1}
-IS_ATTACHED = "import sys, triton; print('triton_grf._triton.attach' in sys.modules)"
+IS_ATTACHED = "import sys, triton; print('triton_grf._compat.triton.attach' in sys.modules)"
 
 
 @pytest.fixture

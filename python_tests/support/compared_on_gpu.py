@@ -15,7 +15,7 @@ import triton.language as tl
 from filelock import FileLock
 from triton.testing import do_bench
 
-from triton_grf._compare.probe.hooks import recorder
+from triton_grf._compat.probe.hooks import recorder
 
 BLOCK = 1024
 

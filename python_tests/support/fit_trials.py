@@ -25,10 +25,10 @@ from triton.runtime.errors import OutOfResources
 import triton_grf
 from support import random_kernels
 from support.cpu_device import executing, fresh
+from triton_grf._compat.triton import stages
 from triton_grf._core.conduct import conduct
 from triton_grf._core.record import Build
 from triton_grf._cpu.check import findings
-from triton_grf._triton import stages
 
 _SMALL_TILE, _SPILLING_TILE = 512, 4096
 

@@ -107,8 +107,8 @@ def module_after(stage, kernel, target, block=256, num_warps=4):
 
 
 def intel_target(device="bmg"):
+    from triton_grf._compat.offline.target import target_for
     from triton_grf._core.devices import require_device
-    from triton_grf._offline.target import target_for
 
     target = target_for(require_device(device))
     target.arch["triton_grf_spirv_only"] = True

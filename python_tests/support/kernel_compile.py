@@ -10,8 +10,8 @@ from unittest import mock
 import torch
 import triton
 
-from triton_grf._offline.driver import OfflineDriver
-from triton_grf._offline.vendors import require_any
+from triton_grf._compat.offline.driver import OfflineDriver
+from triton_grf._core.vendors import require_any
 from triton_grf_kernels import _backend
 from triton_grf_kernels._launch import Launch
 

@@ -56,8 +56,8 @@ def decide_row(device="bmg", **arguments):
 
 def row_spirv(device="bmg", *, block, **options):
     """What stock Triton hands to the compiler."""
+    from triton_grf._compat.offline.target import target_for
     from triton_grf._core.devices import require_device
-    from triton_grf._offline.target import target_for
 
     target = target_for(require_device(device))
     target.arch["triton_grf_spirv_only"] = True

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.processes import TESTS
-from triton_grf._compare import records, render, runs
+from triton_grf._compare import render, runs
 from triton_grf._compare.choice import Contest, Timings
 from triton_grf._compare.summary import summarise
+from triton_grf._compat.probe import records
 from triton_grf._report.collect.program import Program
 
 ELEMENTS = 2**26

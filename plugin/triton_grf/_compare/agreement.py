@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from .records import Case, Sample, Store
+from .._compat.probe.records import Case, Sample, Store
 
 # From the best to the worst. `varies`: as near as the reference's own runs are to each other.
 Agreement = Literal["unchecked", "same", "close", "varies", "differs"]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 
+from .._compat.probe.records import Compile, Run, Store
 from . import agreement
 from .model import CaseResult, CaseRow, Kernel, KernelResult
-from .records import Compile, Run, Store
 
 Runs = Mapping[str, Sequence[Run]]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import msgspec
 
+from .._compat.probe.records import Build
 from .agreement import Agreement
-from .records import Build
 
 SCHEMA = 1
 

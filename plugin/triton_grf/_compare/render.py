@@ -9,11 +9,11 @@ from collections.abc import Iterator
 import msgspec
 from tabulate import tabulate
 
+from .._compat.probe.records import Build
 from .._core.settings import POLICY_VARIABLE
 from .._report.render.markdown import escaped
 from .._report.words import plural, printable
 from .model import Comparison, Kernel, PolicyResult
-from .records import Build
 
 # A comment on GitHub holds 65,536 characters.
 _MOST_MARKDOWN_CHARACTERS = 60_000

@@ -11,17 +11,17 @@ from dataclasses import dataclass, field
 from importlib import util
 from pathlib import Path
 
+from .._compat.probe import records
+from .._compat.probe.records import Run, Store
 from .._core import settings
 from .._core.devices import require_device
 from .._core.errors import InputError, PolicyError, ToolError
 from .._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, EXECUTE_VARIABLE
 from .._core.policy import parse_table
+from .._core.workers import end_child
 from .._cpu import session
-from .._offline.workers import end_child
 from .._report.collect.program import Program, last_lines
 from .._report.words import printable
-from . import records
-from .records import Run, Store
 
 POLICIES = ("stock", "spill", "fit", "always", "never", "auto")
 DEFAULT_RUNS = 3

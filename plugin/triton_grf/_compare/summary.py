@@ -6,12 +6,12 @@ import platform
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from .._compat.probe.records import MOST_CASES_PER_NAME, Run
 from .._version import __version__
 from . import agreement
 from .advice import advise, median_us, total_us
 from .kernels import Runs, busy_seconds, gather
 from .model import Comparison, Kernel, PolicyResult
-from .records import MOST_CASES_PER_NAME, Run
 from .runs import Plan, Results
 
 _MOST_NAMES = 5

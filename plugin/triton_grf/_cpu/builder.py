@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 
 from .._core.errors import BuildError
-from .._offline.workers import Worker, WorkerDiedError
+from .._core.workers import Worker, WorkerDiedError
 from . import runtime
 
 _MOST_QUOTED_CHARACTERS = 2000

@@ -7,10 +7,10 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from .._compat.offline.driver import OfflineDriver
+from .._compat.offline.inductor import attach as inductor_offline
+from .._compat.offline.torch.timing import do_bench
 from .._core.devices import Device, require_device
-from .._offline.driver import OfflineDriver
-from .._offline.inductor import attach as inductor_offline
-from .._offline.torch.timing import do_bench
 from .._patching.patches import Layer, Patch, apply, around
 from . import CHECK_VARIABLE, OPTIMIZE_VARIABLE
 from .launch import Executable, launch
@@ -29,7 +29,7 @@ class CpuDriver(OfflineDriver):
         super().activate()
 
     def get_active_torch_device(self) -> Any:
-        from .._offline.torch.placement import STAND_IN
+        from .._compat.offline.torch.placement import STAND_IN
 
         return STAND_IN
 

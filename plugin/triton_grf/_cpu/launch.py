@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from .._compat.triton.metadata import DECISION_KEY
 from .._core.errors import BuildError
 from .._core.log import warn_once
-from .._triton.metadata import DECISION_KEY
 from .._version import __version__
 from . import program, runtime
 from .check import findings

@@ -7,9 +7,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from .._compat.triton.modules import parse_module
+from .._compat.triton.targets import SPIRV_ONLY_KEY
 from .._core.errors import BuildError
-from .._triton.modules import parse_module
-from .._triton.targets import SPIRV_ONLY_KEY
 from . import models
 from .check.instrument import instrument
 from .llvm.conversions import with_scalar_conversions

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .._compat.triton.architecture import identify
+from .._compat.triton.gpu_checks import UNSEEN_EFFECT, how_to_show_features
 from .._core.devices import Device, find_device
-from .._triton.architecture import identify
-from .._triton.gpu_checks import UNSEEN_EFFECT, how_to_show_features
 from .finding import Finding, ask
 
 _PCI_FOLDER = Path("/sys/bus/pci/devices")

@@ -6,11 +6,11 @@ import site
 import warnings
 from pathlib import Path
 
+from .._compat.triton import ipex
+from .._compat.triton.ipex import version_of
 from .._core import settings
 from .._core.errors import InputError, ToolError
 from .._cpu.runtime import describe
-from .._triton import ipex
-from .._triton.ipex import version_of
 from .finding import Finding, ask
 from .gpu import how_to_get_driver
 

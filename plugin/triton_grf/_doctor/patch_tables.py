@@ -14,8 +14,8 @@ from .._core.record import SCHEMA
 from .._patching.patches import Layer
 
 _ROOT = __name__.partition(".")[0]
-_OWNERS_ROOMS = ("_triton", "_inductor")
-_TOOLS_ROOMS = ("_offline", "_cpu", "_report", "_compare")
+_OWNERS_ROOMS = ("_compat.triton", "_compat.inductor")
+_TOOLS_ROOMS = ("_compat.offline", "_compat.probe", "_cpu", "_report")
 
 
 def _layers_in(rooms: tuple[str, ...]) -> Iterator[Layer]:
@@ -28,8 +28,8 @@ def _layers_in(rooms: tuple[str, ...]) -> Iterator[Layer]:
 def _tools_layers() -> Iterator[Layer]:
     """Two of them are made for a device. Unlike the owner's, these import torch and Triton."""
     try:
-        from .._offline.inductor import attach
-        from .._offline.torch import runtime
+        from .._compat.offline.inductor import attach
+        from .._compat.offline.torch import runtime
 
         yield from _layers_in(_TOOLS_ROOMS)
     except ImportError as error:

@@ -8,11 +8,11 @@ import sys
 import warnings
 from dataclasses import asdict
 
+from .._compat.triton import release
+from .._compat.triton.architecture import device_of
+from .._compat.triton.gpu_checks import unseen_features
 from .._core import settings
 from .._native import level_zero
-from .._triton import release
-from .._triton.architecture import device_of
-from .._triton.gpu_checks import unseen_features
 from . import launcher
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from triton_grf_passes import MAX_CHARACTERS, IRError, parse
 
+from .._compat.offline.target import target_for
+from .._compat.triton.modules import parse_module
 from .._core.errors import InputError, ToolError
 from .._core.stderr import captured_stderr
-from .._offline.target import target_for
-from .._offline.vendors import OTHER_GPUS, find_other, require_any
-from .._triton.modules import parse_module
+from .._core.vendors import OTHER_GPUS, find_other, require_any
 from . import files
 
 # What changes the code that is generated from TTIR, and means the same for every target.

@@ -16,9 +16,9 @@ from .._core import settings
 from .._core.devices import find_device
 from .._core.errors import InputError, ToolError
 from .._core.policy import parse_table
+from .._core.vendors import find_other, require_any
 from .._native.cores import usable_cores
 from .._native.locate import require_ocloc
-from .._offline.vendors import find_other, require_any
 from . import files, store
 from .collect import inputs
 from .collect.program import Program

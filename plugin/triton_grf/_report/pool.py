@@ -14,8 +14,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from .._core.devices import find_device, require_device
 from .._core.policy import parse_table
 from .._core.settings import POLICY_VARIABLE
+from .._core.workers import Worker, WorkerDiedError, tell_caller
 from .._native.result import describe_exit
-from .._offline.workers import Worker, WorkerDiedError, tell_caller
 from .build.decide import Compiled, decide, policy_of
 from .build.side_compiles import lower
 from .explain.details import unexplained, with_details

@@ -13,9 +13,9 @@ from triton_grf._compare import render
 from triton_grf._compare.choice import Contest, Timings
 from triton_grf._compare.globs import table_for
 from triton_grf._compare.kernels import busy_seconds
-from triton_grf._compare.records import Build, Case, Compile, Machine, Run, Sample, Store
 from triton_grf._compare.runs import POLICIES, Plan, Results
 from triton_grf._compare.summary import summarise
+from triton_grf._compat.probe.records import Build, Case, Compile, Machine, Run, Sample, Store
 from triton_grf._core.policy import Policy, parse_policy, parse_table
 from triton_grf._report.collect.program import Program
 

@@ -14,11 +14,10 @@ from support.processes import TESTS, command, environment, eventually, marked_pr
 from support.samples import SPILLS_WHEN_SMALL, compile_row
 from triton_grf import InputError, decision
 from triton_grf._cli.main import main
-from triton_grf._compare import records
-from triton_grf._compare.probe import binaries
+from triton_grf._compat.offline.driver import OfflineDriver
+from triton_grf._compat.probe import binaries, records
 from triton_grf._core.devices import require_device
 from triton_grf._core.handover import COMPARE_VARIABLE
-from triton_grf._offline.driver import OfflineDriver
 from triton_grf._report.outputs import Outputs
 
 PROGRAM = """
@@ -133,7 +132,7 @@ def test_a_program_with_no_kernel_is_run_once(source, message, tmp_path):
 def test_ctrl_c_keeps_the_runs_that_ended_and_leaves_nothing_behind(tmp_path):
     (tmp_path / "p.py").write_text("""
 import os, pathlib, time
-from triton_grf._compare import records
+from triton_grf._compat.probe import records
 if os.environ["TRITON_INTEL_LARGE_GRF"] != "stock":
     pathlib.Path("waiting").touch()
     time.sleep(600)

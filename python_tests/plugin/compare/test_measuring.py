@@ -7,16 +7,16 @@ import pytest
 import torch
 import triton
 
-from triton_grf._compare import agreement, records
-from triton_grf._compare.probe import snapshot
-from triton_grf._compare.probe.binaries import Binary
-from triton_grf._compare.probe.calls import Call
-from triton_grf._compare.probe.measuring import Measurer
-from triton_grf._compare.probe.recorder import Recorder
-from triton_grf._compare.records import MOST_CASES_PER_NAME, Build, Case, Store
+from triton_grf._compare import agreement
+from triton_grf._compat.offline.driver import OfflineDriver
+from triton_grf._compat.probe import records, snapshot
+from triton_grf._compat.probe.binaries import Binary
+from triton_grf._compat.probe.calls import Call
+from triton_grf._compat.probe.measuring import Measurer
+from triton_grf._compat.probe.recorder import Recorder
+from triton_grf._compat.probe.records import MOST_CASES_PER_NAME, Build, Case, Store
 from triton_grf._core.devices import require_device
 from triton_grf._core.handover import EXECUTE_VARIABLE
-from triton_grf._offline.driver import OfflineDriver
 
 BUILD = Build(128, 4, 0)
 

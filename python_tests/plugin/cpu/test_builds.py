@@ -9,10 +9,10 @@ import triton
 import triton.language as tl
 
 from support.cpu_device import executing, fresh
+from triton_grf._core import workers
 from triton_grf._core.errors import BuildError, ToolError
 from triton_grf._cpu import builder, lowering, module, runtime
 from triton_grf._native.spirv import instructions
-from triton_grf._offline import workers
 
 pytestmark = pytest.mark.usefixtures("cpu_device")
 

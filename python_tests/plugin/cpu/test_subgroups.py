@@ -6,8 +6,8 @@ import triton
 import triton.language as tl
 
 from support.cpu_device import executing, fresh
+from triton_grf._compat.triton import release
 from triton_grf._cpu import models
-from triton_grf._triton import release
 
 pytestmark = pytest.mark.usefixtures("cpu_device")
 LANES_OPTION = "warp_size" if release.installed().has_zebin_stage else "threads_per_warp"

@@ -1,10 +1,10 @@
 import json
 
 from support.processes import output, triton_grf
+from triton_grf._compat.inductor import attach as inductor
+from triton_grf._compat.triton import attach
+from triton_grf._compat.triton.load import loader
 from triton_grf._doctor import packages
-from triton_grf._inductor import attach as inductor
-from triton_grf._triton import attach
-from triton_grf._triton.load import loader
 
 
 def test_the_owners_patches_are_listed_with_neither_triton_nor_torch(tmp_path):

@@ -12,10 +12,10 @@ import triton_grf
 from support.processes import log_records
 from support.releases import shape_under_test
 from support.samples import CLEAN, SPILLS_WHEN_SMALL, compile_row, hold_row, row_spirv
+from triton_grf._compat.inductor.options import compile_options
+from triton_grf._compat.offline.target import target_for
 from triton_grf._core.devices import require_device
-from triton_grf._inductor.options import compile_options
 from triton_grf._native import builder, zebin
-from triton_grf._offline.target import target_for
 
 staged = pytest.mark.skipif(
     not shape_under_test().staged, reason="before 3.6 a native kernel has no SPIR-V, nor a .zebin"

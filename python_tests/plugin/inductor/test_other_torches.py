@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 import triton  # noqa: F401
 
-from triton_grf._inductor import workers
-from triton_grf._inductor.adapting import adapt
-from triton_grf._inductor.attach import LAYER
+from triton_grf._compat.inductor import workers
+from triton_grf._compat.inductor.adapting import adapt
+from triton_grf._compat.inductor.attach import LAYER
 from triton_grf._patching.patches import Layer
 
 KERNEL = SimpleNamespace(arg_names=["x"], metadata=None)
@@ -41,7 +41,7 @@ def wrapped(name, original):
 @pytest.fixture(autouse=True)
 def no_xpu(monkeypatch):
     for module in ("workers", "keys"):
-        monkeypatch.setattr(f"triton_grf._inductor.{module}.compiles_for_xpu", lambda: False)
+        monkeypatch.setattr(f"triton_grf._compat.inductor.{module}.compiles_for_xpu", lambda: False)
 
 
 @pytest.mark.parametrize("name", ARGUMENTS)

@@ -7,11 +7,11 @@ import triton.language as tl
 from support import level_zero
 from support.faults import builds_made, wrapped_ocloc
 from support.processes import output
+from triton_grf._compat.offline.target import target_for
+from triton_grf._compat.triton.targets import SPIRV_ONLY_KEY
 from triton_grf._core.devices import require_device
 from triton_grf._core.settings import FP64_VARIABLE
 from triton_grf._native import builder
-from triton_grf._offline.target import target_for
-from triton_grf._triton.targets import SPIRV_ONLY_KEY
 
 DG2 = require_device("dg2")
 

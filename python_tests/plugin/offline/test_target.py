@@ -7,11 +7,11 @@ import pytest
 from triton.compiler import make_backend
 
 from support import level_zero
+from triton_grf._compat.offline.driver import OfflineDriver
+from triton_grf._compat.offline.target import capabilities, target_for
 from triton_grf._core.devices import DEVICES, require_device
 from triton_grf._native import toolchain
 from triton_grf._native.ocloc import Ocloc
-from triton_grf._offline.driver import OfflineDriver
-from triton_grf._offline.target import capabilities, target_for
 
 MATRIX = "cl_intel_subgroup_matrix_multiply_accumulate"
 # The extension for which Triton's driver, or PyTorch, sets each key.

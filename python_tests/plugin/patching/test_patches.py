@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from support.processes import output, python
-from triton_grf._inductor import attach as inductor
+from triton_grf._compat.inductor import attach as inductor
+from triton_grf._compat.triton import attach
+from triton_grf._compat.triton.load import loader
 from triton_grf._patching.patches import MissingTargetError, Patch, apply, around, replaced_by
-from triton_grf._triton import attach
-from triton_grf._triton.load import loader
 
 INTEL = "triton.backends:backends.intel"
 HEURISTICS = "torch._inductor.runtime.triton_heuristics:CachingAutotuner"

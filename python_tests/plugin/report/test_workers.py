@@ -8,7 +8,7 @@ import pytest
 from support.processes import eventually, is_running, output, python, start_python
 from triton_grf._core.devices import require_device
 from triton_grf._core.errors import InputError
-from triton_grf._offline.workers import Worker, WorkerDiedError, tell_caller
+from triton_grf._core.workers import Worker, WorkerDiedError, tell_caller
 
 
 @pytest.fixture
@@ -42,9 +42,9 @@ def test_a_crash_costs_one_call_and_keeps_its_last_words(worker):
 def test_a_busy_worker_ends_with_its_parent(preamble):
     with start_python(f"""
         import os
-        from triton_grf._offline.workers import Worker
+        from triton_grf._core.workers import Worker
         task = '''
-        import os, time, triton_grf._offline.workers as workers
+        import os, time, triton_grf._core.workers as workers
         {preamble}
         workers.tell_caller(os.getpid())
         time.sleep(900)
@@ -59,7 +59,7 @@ def test_a_busy_worker_ends_with_its_parent(preamble):
 def test_a_forked_child_gets_a_worker_of_its_own():
     done = python("""
         import os
-        from triton_grf._offline.workers import Worker
+        from triton_grf._core.workers import Worker
         worker = Worker()
         ours = worker.call(os.getpid)
         if not os.fork():

@@ -10,8 +10,8 @@ import pytest
 from support import level_zero
 from support.faults import fetched_ocloc
 from support.processes import output
+from triton_grf._compat.triton.architecture import identify
 from triton_grf._core.devices import DEVICES
-from triton_grf._triton.architecture import identify
 
 SYCL_UNKNOWN = 0x99 << 56
 
@@ -60,7 +60,7 @@ def test_an_unlisted_gpu_obeys_the_policies_on_both_paths(tmp_path, cold_cache):
         import json, triton, triton_grf
         from support.samples import CLEAN, SPILLS_WHEN_SMALL, row_source
         from triton_grf._core import devices
-        from triton_grf._triton import architecture
+        from triton_grf._compat.triton import architecture
 
         for table in (devices._BY_SPELLING, devices._PCI_IDS, architecture._BY_IP_VERSION):
             table.clear()

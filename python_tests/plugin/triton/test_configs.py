@@ -4,8 +4,8 @@ import pytest
 import triton
 
 import triton_grf
+from triton_grf._compat.offline.driver import OfflineDriver
 from triton_grf._core.devices import require_device
-from triton_grf._offline.driver import OfflineDriver
 
 # Up to 3.5 a driver that has not started is a proxy; later it is None.
 SLOT = "_active" if hasattr(triton.runtime.driver, "_active") else "active"

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from triton_grf._compat.triton import ipex
 from triton_grf._doctor import packages
-from triton_grf._triton import ipex
 
 NAME = "intel_extension_for_pytorch"
 TORCH = "class xpu:\n    found = False\n    is_available = lambda: xpu.found\n"

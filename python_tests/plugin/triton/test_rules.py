@@ -10,11 +10,11 @@ from support.faults import OVERFLOW, builds_made, wrapped_ocloc
 from support.processes import log_records
 from support.releases import shape_under_test
 from support.samples import CLEAN, SPILLS_WHEN_LARGE, SPILLS_WHEN_SMALL, compile_row, decide_row
+from triton_grf._compat.offline.target import target_for
+from triton_grf._compat.triton import release
 from triton_grf._core.devices import DEVICES, require_device
 from triton_grf._native import identity
 from triton_grf._native.zebin import read_facts
-from triton_grf._offline.target import target_for
-from triton_grf._triton import release
 
 WIDE_GROUP = {"block": 2048, "num_warps": 64, shape_under_test().simd_option: 16}
 

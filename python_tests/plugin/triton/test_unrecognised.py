@@ -10,8 +10,8 @@ import pytest
 import triton
 
 from support.samples import CLEAN, compile_row
-from triton_grf._triton import release
-from triton_grf._triton.architecture import device_of
+from triton_grf._compat.triton import release
+from triton_grf._compat.triton.architecture import device_of
 
 SCRIPT = """
 import warnings

@@ -10,6 +10,8 @@ from typing import Any
 
 import msgspec
 
+from ..._compat.offline.compiling import compile_for
+from ..._compat.triton import release
 from ..._core import log, settings
 from ..._core.conduct import conduct
 from ..._core.decide import Case, Keep, Request
@@ -18,12 +20,10 @@ from ..._core.errors import InputError, ToolError
 from ..._core.policy import PolicyTable, policy_from_options
 from ..._core.record import OUT_OF_RESOURCES, Build
 from ..._core.stderr import captured_stderr
+from ..._core.vendors import find_other
 from ..._native import builder, zebin
 from ..._native.locate import require_ocloc
 from ..._native.ocloc import probe
-from ..._offline.compiling import compile_for
-from ..._offline.vendors import find_other
-from ..._triton import release
 from .. import ir_files
 from ..collect.inputs import read_spirv
 from ..model.job import Job

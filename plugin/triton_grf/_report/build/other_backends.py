@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from ..._compat.offline.target import target_for
 from ..._core.errors import BuildError
-from ..._offline.target import target_for
-from ..._offline.vendors import OtherGpu
+from ..._core.vendors import OtherGpu
 from .side_compiles import throwaway_cache
 
 _AMD_INSTRUCTION = re.compile(r"^\t[a-z]\w*_\w+", re.MULTILINE)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from ..._core.record import Build
-from ..._offline.vendors import OtherGpu
+from ..._core.vendors import OtherGpu
 from .. import ir_files
 from ..model.job import Job
 from ..model.row import Row

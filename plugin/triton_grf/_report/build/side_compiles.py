@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from ..._compat.offline.target import target_for
+from ..._compat.triton.targets import SPIRV_ONLY_KEY
 from ..._core.devices import Device
 from ..._core.settings import LOG_VARIABLE
-from ..._offline.target import target_for
-from ..._triton.targets import SPIRV_ONLY_KEY
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,11 +10,11 @@ from typing import Any
 
 from triton_grf_passes import WarpDependence
 
+from ..._compat.triton.fit.warp_rule import dependence_of
 from ..._core.devices import Device
 from ..._core.stderr import captured_stderr
+from ..._core.vendors import OtherGpu, require_any
 from ..._native import builder
-from ..._offline.vendors import OtherGpu, require_any
-from ..._triton.fit.warp_rule import dependence_of
 from .. import ir_files
 from ..model.job import Job
 from . import assembly, other_backends

@@ -19,12 +19,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from ..._offline.driver import OfflineDriver
-from ..._offline.inductor.notes import notes_for
-from ..._offline.vendors import require_any
+from ..._compat.offline.driver import OfflineDriver
+from ..._compat.offline.inductor.notes import notes_for
+from ..._compat.triton import release
+from ..._compat.triton.fit import warp_queries
+from ..._core.vendors import require_any
 from ..._patching.patches import Layer, Patch, apply, around
-from ..._triton import release
-from ..._triton.fit import warp_queries
 from .. import ir_files
 from ..model.details import InductorNotes
 from ..model.job import Job, config_text

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+from ..._compat.triton.metadata import builds_in
 from ..._core.errors import InputError
 from ..._native import spirv, zebin
-from ..._triton.metadata import builds_in
 from .. import files, ir_files
 from ..model.job import Job, config_text
 from ..model.row import Labels

@@ -15,9 +15,9 @@ from pathlib import Path
 from ..._core.errors import InputError
 from ..._core.handover import CAPTURE_VARIABLE, EXECUTE_VARIABLE, MISSED_BRANCHES_FILE
 from ..._core.settings import LOG_VARIABLE, POLICY_VARIABLE
+from ..._core.vendors import find_other
+from ..._core.workers import end_child, start_child
 from ..._cpu import session
-from ..._offline.vendors import find_other
-from ..._offline.workers import end_child, start_child
 from .. import files
 from ..model.job import Job
 

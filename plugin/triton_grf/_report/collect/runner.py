@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._core.handover import CAPTURE_VARIABLE
-from ..._offline.workers import watch_parent
+from ..._core.workers import watch_parent
 from ..._patching.patches import Layer, Patch, apply_on_import, replaced_by
 
 _COMPARISONS = (

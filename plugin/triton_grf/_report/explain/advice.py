@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from triton_grf_passes import IRError, parse, propose_warps
 
-from ..._triton.forecast import machine_of
+from ..._compat.triton.forecast import machine_of
 from ..build.decide import decide
 from ..build.side_compiles import Lowered, throwaway_cache
 from ..build.trials import Trials

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from ..._core.devices import SMALL_GRF
-from ..._offline.vendors import OtherGpu
+from ..._core.vendors import OtherGpu
 from .. import sources
 from ..build import assembly
 from ..build.trials import Dump, Trials

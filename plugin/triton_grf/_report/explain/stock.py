@@ -6,9 +6,9 @@ import functools
 import re
 from pathlib import Path
 
+from ..._compat.triton import release
 from ..._core.devices import LARGE_GRF
 from ..._core.policy import parse_policy
-from ..._triton import release
 from ..build.trials import Trials
 from ..model.details import StockBuild
 from ..model.row import Row

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from tabulate import tabulate
 
 from ..._core.devices import SMALL_GRF
-from ..._offline.vendors import find_other
+from ..._core.vendors import find_other
 from .. import sources
 from ..model.details import LiveTensor, Place, Pressure, SpillCode, SpillLine
 from ..model.row import Row, by_kernel

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._core.devices import SMALL_GRF
 from ..._core.record import Build
-from ..._offline.vendors import find_other
+from ..._core.vendors import find_other
 from ..model.row import Row
 from ..words import config_of, plural, printable, short_config, size_text
 

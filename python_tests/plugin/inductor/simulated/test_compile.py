@@ -13,8 +13,8 @@ from torch._dynamo.utils import counters
 from torch._inductor import async_compile, codecache, config, utils
 from torch._inductor.runtime import benchmarking
 
-from triton_grf._inductor import options as inductor_options
-from triton_grf._inductor import workers as inductor_workers
+from triton_grf._compat.inductor import options as inductor_options
+from triton_grf._compat.inductor import workers as inductor_workers
 from triton_grf._native import zebin
 
 POLICY = "TRITON_INTEL_LARGE_GRF"

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from triton_grf._offline.inductor import branches
+from triton_grf._compat.offline.inductor import branches
 
 
 @pytest.mark.parametrize("module", branches._BRANCHING)

@@ -31,13 +31,13 @@ from support.tuning import (
     row,
     three_free_cores,  # noqa: F401
 )
+from triton_grf._compat.offline.driver import OfflineDriver
+from triton_grf._compat.triton import release
+from triton_grf._compat.triton.autotune import launches
 from triton_grf._core import settings
 from triton_grf._core.devices import require_device
 from triton_grf._native import builder
-from triton_grf._offline.driver import OfflineDriver
 from triton_grf._report import store
-from triton_grf._triton import release
-from triton_grf._triton.autotune import launches
 
 SLOT = "_active" if hasattr(triton.runtime.driver, "_active") else "active"
 

@@ -4,8 +4,8 @@ import warnings
 
 import pytest
 
+from triton_grf._compat.triton.autotune.threads import run_all
 from triton_grf._native import cores
-from triton_grf._triton.autotune.threads import run_all
 
 
 def threads_used(monkeypatch, *, most, idle, alone=False, together=1):

@@ -6,11 +6,11 @@ import triton.language as tl
 
 from support.samples import SPILLS_WHEN_LARGE, SPILLS_WHEN_SMALL, compile_row, decide_row
 from triton_grf import decision
+from triton_grf._compat.offline.target import target_for
+from triton_grf._compat.triton import stages
 from triton_grf._core.devices import require_device
 from triton_grf._native.spirv import read_kernel
 from triton_grf._native.zebin import embedded_spirv
-from triton_grf._offline.target import target_for
-from triton_grf._triton import stages
 
 pytestmark = pytest.mark.usefixtures("cold_cache")
 

@@ -10,8 +10,8 @@ import triton.language as tl
 import triton_grf
 from support.cpu_device import executing, fresh
 from support.fit_trials import pretended_spills, trial
-from triton_grf._triton.fit import variants
-from triton_grf._triton.fit.variants import Variants
+from triton_grf._compat.triton.fit import variants
+from triton_grf._compat.triton.fit.variants import Variants
 from triton_grf_passes import OrderAccesses
 
 pytestmark = pytest.mark.usefixtures("cold_cache")

@@ -6,13 +6,13 @@ import pytest
 import triton
 
 from support.samples import SPILLS_WHEN_SMALL, row_source
+from triton_grf._compat.offline.target import target_for
+from triton_grf._compat.triton.load.ahead import Built
+from triton_grf._compat.triton.load.driver_builds import DriverBuilds
+from triton_grf._compat.triton.metadata import PLAN_KEY
+from triton_grf._compat.triton.targets import SPIRV_ONLY_KEY
 from triton_grf._core.devices import require_device
 from triton_grf._native import builder
-from triton_grf._offline.target import target_for
-from triton_grf._triton.load.ahead import Built
-from triton_grf._triton.load.driver_builds import DriverBuilds
-from triton_grf._triton.metadata import PLAN_KEY
-from triton_grf._triton.targets import SPIRV_ONLY_KEY
 
 # All that the loaders of 3.3 to 3.8 look for.
 STOPPERS = ("-128-GRF-", "-256-GRF-", "-auto-large-GRF-")

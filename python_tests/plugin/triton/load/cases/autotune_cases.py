@@ -19,9 +19,9 @@ from support.tuning import (
     logged_records,  # noqa: F401
     three_free_cores,  # noqa: F401
 )
+from triton_grf._compat.triton.load import driver_builds, sycl_module
 from triton_grf._native import level_zero
 from triton_grf._native.result import Run
-from triton_grf._triton.load import driver_builds, sycl_module
 
 OVERFLOW = "total scratch space exceeds HW supported limit: 321024 bytes (max permitted PTSS 262144"
 

@@ -23,7 +23,7 @@ from support.load_path import (
 )
 from support.null_driver import Pointer
 from support.samples import CLEAN, SPILLS_WHEN_LARGE, SPILLS_WHEN_SMALL, hold_row
-from triton_grf._inductor.export import with_mode_inside
+from triton_grf._compat.inductor.export import with_mode_inside
 
 BUILD_FAILURE = "Triton Error [ZE]: 0x70000004"
 OVERFLOW = "total scratch space exceeds HW supported limit: 321024 bytes (max permitted PTSS 262144"

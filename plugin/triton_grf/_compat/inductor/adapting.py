@@ -1,0 +1,40 @@
+"""Changes torch's modules as the program imports them, or says that this torch is unknown."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..._core import log
+from ..._patching.imports import when_imported
+from ..._patching.patches import Layer, apply_on_import
+
+
+def has_intel_backend() -> bool:
+    return "intel" in getattr(sys.modules.get("triton.backends"), "backends", ())
+
+
+def _warn(error: Exception) -> None:
+    if has_intel_backend():
+        log.warn_once(
+            f"this torch is not as the plugin knows it ({error}), so its support for "
+            "torch.compile is partial; upgrade triton-grf"
+        )
+
+
+def adapt(layer: Layer) -> None:
+    """Importing Inductor takes seconds, so each module's patches stand or fall when it comes."""
+    apply_on_import(layer.patches, _warn)
+
+
+def configure(name: str, action: Callable[[Any], object]) -> None:
+    """Use one of torch's own settings or registries, once the module `name` is imported."""
+
+    def attempt(module: Any) -> None:
+        try:
+            action(module)
+        except AttributeError as error:
+            _warn(error)
+
+    when_imported(name, attempt)

@@ -1,0 +1,46 @@
+"""Puts the policy in the keys of Inductor's caches, which do not all hold Triton's own."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+from typing import Any
+
+from ..._core import settings
+from .workers import compiles_for_xpu
+
+
+def _identity() -> str:
+    """Empty where the plugin changes no binary."""
+    if not compiles_for_xpu():
+        return ""
+    from ..._native.identity import cache_identity
+
+    policy = "" if settings.policy_table().is_stock else cache_identity()
+    drops = setting if (setting := settings.autotuning()) in ("prune", "first") else ""
+    return policy + drops + os.environ.get(settings.OFFLINE_VARIABLE, "")
+
+
+def key_graph(gather: Any, details: Any, *args: Any, **kwargs: Any) -> None:
+    """The FX-graph and AOTAutograd keys hash every field of these details, and no backend."""
+    gather(details, *args, **kwargs)
+    if identity := _identity():
+        details.triton_grf = identity
+
+
+def keying_kernels(backend_hash: Any) -> Any:
+    """Generated source embeds this hash, and so the autotune and in-memory keys hold it too.
+
+    Torch computes it once per process, whereas the policy may change between compiles.
+    """
+
+    @functools.wraps(backend_hash)
+    def hash_with_policy(*args: Any, **kwargs: Any) -> str:
+        stock: str = backend_hash(*args, **kwargs)
+        if identity := _identity():
+            return hashlib.sha256((stock + identity).encode()).hexdigest().upper()
+        return stock
+
+    hash_with_policy.cache_clear = backend_hash.cache_clear  # type: ignore[attr-defined]
+    return hash_with_policy

@@ -1,0 +1,77 @@
+"""Reads the build of a loaded kernel, with or without a decision of the plugin's."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..._core.devices import SMALL_GRF
+from ..._native import zebin
+from ..triton import release
+from ..triton.architecture import device_of
+from ..triton.metadata import DECISION_KEY
+from .records import Build
+
+_FOLLOWS_ADDRESSES = re.compile(r"tt\.int_to_ptr|!tt\.ptr<!tt\.ptr")
+# CUDA's and ROCm's loaders count a thread's spill in words.
+_WORD_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Binary:
+    name: str
+    build: Build
+    decision: dict[str, Any] | None
+    # Its IR shows that it reaches no memory but its arguments'.
+    is_contained: bool
+
+
+def _default_grf() -> int | None:
+    import triton
+
+    target = triton.runtime.driver.active.get_current_target()
+    device = device_of(triton.compiler.make_backend(target))[0]
+    return None if device is None or device.compiler_picks_grf else SMALL_GRF
+
+
+def _build(loaded: Any, metadata: Mapping[str, Any], code: bytes) -> Build:
+    warps = metadata["num_warps"]
+    if decision := metadata.get(DECISION_KEY):
+        kept = [b for b in decision["builds"] if b["spill_bytes"] == decision["spill_bytes"]]
+        rewritten = any(build["shortened"] or build["spread"] for build in kept)
+        return Build(decision["grf"], warps, decision["spill_bytes"], rewritten=rewritten)
+    if "build_flags" not in metadata:
+        return Build(loaded.n_regs, warps, loaded.n_spills * _WORD_BYTES)
+    if code.startswith(zebin.MAGIC):
+        facts = zebin.read_facts(code)
+        return Build(facts.grf, warps, facts.spill_bytes)
+    spill_bytes = release.installed().spill_bytes(loaded.n_spills, metadata["threads_per_warp"])
+    return Build(loaded.n_regs or _default_grf(), warps, spill_bytes)
+
+
+def _binary(loaded: Any, metadata: Mapping[str, Any], code: bytes, ir: str | None) -> Binary:
+    is_contained = ir is not None and not _FOLLOWS_ADDRESSES.search(ir)
+    build = _build(loaded, metadata, code)
+    return Binary(metadata["name"], build, metadata.get(DECISION_KEY), is_contained)
+
+
+def of_compiled(kernel: Any) -> Binary:
+    ir = kernel.asm.get("ttir") or kernel.asm.get("ttgir")
+    return _binary(kernel, kernel.metadata._asdict(), kernel.kernel, ir)
+
+
+def of_static(kernel: Any) -> Binary:
+    """Inductor's static launcher keeps almost nothing, but Triton's cache has it all."""
+    from triton.runtime.cache import get_cache_manager
+
+    folder = Path(get_cache_manager(kernel.hash).cache_dir)
+    files = {path.suffix: path for path in folder.iterdir() if path.stem == kernel.name[:150]}
+    if ".json" not in files:
+        return Binary(kernel.name, Build(None, kernel.num_warps, None), None, False)
+    code = files[".zebin"].read_bytes() if ".zebin" in files else b""
+    ir = files[".ttir"].read_text("utf-8") if ".ttir" in files else None
+    return _binary(kernel, json.loads(files[".json"].read_bytes()), code, ir)

@@ -1,0 +1,197 @@
+"""Shows the recorder each compile and each launch, and tells autotuners' trials from the rest."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..._core.handover import COMPARE_VARIABLE, EXECUTE_VARIABLE
+from ..._core.log import warn_once
+from ..._patching.patches import Layer, Patch, apply_on_import, around, replaced_by
+from . import binaries, records
+from .calls import Call
+from .recorder import Recorder
+
+_HEURISTICS = "torch._inductor.runtime.triton_heuristics"
+# Both launchers take three sizes and a stream first. Triton's then takes handles and hooks.
+_STREAM, _STATIC_VALUES, _TRITON_VALUES = 3, 4, 9
+
+
+class _Thread(threading.local):
+    call: Call | None = None
+    is_trying = False
+
+
+_thread = _Thread()
+
+
+@functools.cache
+def recorder() -> Recorder:
+    mode, _, folder = os.environ[COMPARE_VARIABLE].partition(":")
+    return Recorder(Path(folder), timed=mode == "timed")
+
+
+def _is_trial(call: Call) -> bool:
+    if _thread.is_trying or call.kwargs.get("benchmark_run"):
+        return True
+    # While it compiles, Inductor times templates and fusions in many ways.
+    guards = sys.modules.get("torch._guards")
+    return bool(guards and (guards.CompileContext.try_get() or guards.TracingContext.try_get()))
+
+
+class _Watched:
+    """Stands in for a kernel's launcher."""
+
+    def __init__(self, launcher: Any, describe: Callable[[], binaries.Binary], first: int) -> None:
+        self._launcher, self._describe, self._first = launcher, functools.cache(describe), first
+
+    def __getattr__(self, name: str) -> Any:
+        # With no `__self__` to find, Inductor does not swap this for a launcher in C.
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._launcher, name)
+
+    def _launch_on_current_stream(self, arguments: tuple[Any, ...]) -> Callable[[], object]:
+        from triton.runtime import driver
+
+        stream = driver.active.get_current_stream(driver.active.get_current_device())
+        words = (*arguments[:_STREAM], stream, *arguments[_STREAM + 1 :])
+        return functools.partial(self._launcher, *words)
+
+    def __call__(self, *arguments: Any) -> Any:
+        values, grid = arguments[self._first :], arguments[:_STREAM]
+        call = _thread.call or Call(None, values, {"grid": grid})
+        if _is_trial(call):
+            if _thread.is_trying and _thread.call:
+                recorder().note_trial(call, values)
+        elif 0 not in grid:
+            launch = self._launch_on_current_stream(arguments)
+            if recorder().take(self._describe(), call, values, launch):
+                return None
+        return self._launcher(*arguments)
+
+
+def _note_call(run: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+    outer = _thread.call
+    _thread.call = outer or Call(callee, args, kwargs)
+    try:
+        return run(callee, *args, **kwargs)
+    finally:
+        _thread.call = outer
+
+
+def _as_trial(bench: Any, /, *args: Any, **kwargs: Any) -> Any:
+    outer, _thread.is_trying = _thread.is_trying, True
+    try:
+        return bench(*args, **kwargs)
+    finally:
+        _thread.is_trying = outer
+
+
+def _as_tritons_trial(bench: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """On the CPU device all that build tie, or chance would give each policy another config."""
+    times = _as_trial(bench, *args, **kwargs)
+    if os.environ.get(EXECUTE_VARIABLE) and isinstance(times, list | tuple):
+        return [each if math.isinf(each) else 1.0 for each in times]
+    return times
+
+
+def _note_compile(name: str, began_seconds: float) -> None:
+    records.write(recorder().folder, records.Compile(name, began_seconds, time.time()))
+
+
+def _timed_compile(compile: Any, src: Any, *args: Any, **kwargs: Any) -> Any:
+    began_seconds, kernel = time.time(), None
+    try:
+        kernel = compile(src, *args, **kwargs)
+        return kernel
+    finally:
+        _note_compile(getattr(kernel or src, "name", ""), began_seconds)
+
+
+def _timed_build(build: Any, kernel: Any, *args: Any) -> None:
+    began_seconds = time.time()
+    try:
+        build(kernel, *args)
+    finally:
+        _note_compile(kernel.name, began_seconds)
+
+
+def _load_and_watch(load: Any, kernel: Any) -> None:
+    if kernel.module is not None:
+        return
+    _timed_build(load, kernel)
+    state = vars(kernel)
+    slot = "_run" if "_run" in state else "run"
+    if not isinstance(state[slot], _Watched):
+        describe = functools.partial(binaries.of_compiled, kernel)
+        state[slot] = _Watched(state[slot], describe, _TRITON_VALUES)
+
+
+def _watch_static(make_launcher: Any, result: Any) -> Any:
+    launcher = make_launcher(result)
+    scope, describe = launcher.__globals__, functools.partial(binaries.of_static, result.kernel)
+    scope["runner"] = _Watched(scope["runner"], describe, _STATIC_VALUES)
+    return launcher
+
+
+_CALL = "a launch is known by the program's own arguments, whatever config is chosen"
+_TRIAL = "an autotuner's trials are not the program's launches"
+LAYER = Layer(
+    "Compiles and launches, in a program under `compare`",
+    (
+        *(
+            Patch(f"{module}:compile", around(_timed_compile), "times the compile")
+            for module in ("triton", "triton.compiler")
+        ),
+        Patch(
+            "triton.compiler:CompiledKernel._init_handles",
+            around(_load_and_watch),
+            "times the driver's builds, and wraps the launcher",
+        ),
+        Patch(
+            "triton_grf._compat.triton.load.ahead:prepare",
+            around(_timed_build),
+            "times the driver's builds that are made ahead of an autotuner",
+        ),
+        Patch("triton.runtime.jit:JITFunction.run", around(_note_call), _CALL),
+        Patch("triton.runtime.autotuner:Autotuner.run", around(_note_call), _CALL),
+        Patch("triton.runtime.autotuner:Autotuner._bench", around(_as_tritons_trial), _TRIAL),
+        Patch(f"{_HEURISTICS}:CachingAutotuner.run", around(_note_call), _CALL),
+        Patch(f"{_HEURISTICS}:CachingAutotuner.bench", around(_as_trial), _TRIAL),
+        Patch(
+            f"{_HEURISTICS}:StaticTritonCompileResult.make_launcher",
+            around(_watch_static),
+            "wraps the static launcher, which goes round Triton's",
+            optional=True,
+        ),
+        Patch(
+            "torch._inductor.codegen.multi_kernel:MultiKernelCall.benchmark_sub_kernels",
+            around(_as_trial),
+            _TRIAL,
+            optional=True,
+        ),
+        Patch(
+            "torch._inductor.config:autotune_local_cache",
+            replaced_by(False),
+            "each run tunes again, so that a lucky choice shows as noise and not as a gain",
+            optional=True,
+        ),
+    ),
+)
+
+
+def _warn(error: Exception) -> None:
+    warn_once(f"some kernels cannot be compared on this Triton or torch ({error})")
+
+
+def install(package: str) -> None:
+    """Once torch or Triton is imported, and after the plugin's patches, which these enclose."""
+    apply_on_import((patch for patch in LAYER.patches if patch.module.startswith(package)), _warn)

@@ -1,0 +1,159 @@
+"""What a compared program's processes write into the folder of their run, one line each."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import statistics
+import zlib
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..._core.log import append_line
+
+# A name whose shapes change with every launch would otherwise be measured without end.
+MOST_CASES_PER_NAME = 16
+
+
+class Build(msgspec.Struct, frozen=True):
+    """Launches of one case with equal builds run the same code."""
+
+    # None where the compiler chose, and stock Triton does not say what.
+    grf: int | None
+    num_warps: int
+    spill_bytes: int | None
+    # What an autotuner chose.
+    config: str = ""
+    # `fit` changed the order of the ops, or their layout.
+    rewritten: bool = False
+
+
+class Sample(msgspec.Struct, frozen=True):
+    """Elements of one tensor after a launch. `values` and `changed` name arrays in the store."""
+
+    dtype: str
+    values: str
+    changed: str
+    # What rounding may do: relative for floats, absolute for integers.
+    tolerance: float
+
+
+class Case(msgspec.Struct, tag=True):
+    """The first launch of a kernel with one set of shapes, types and whole-number arguments."""
+
+    name: str
+    key: str
+    arguments: str
+    build: Build
+    began_seconds: float = 0.0
+    shapes: list[str] = []
+    section: str = ""
+    decision: dict[str, Any] | None = None
+    time_us: float | None = None
+    outputs: list[Sample] = []
+    # Why it was not measured in the usual way.
+    remark: str | None = None
+
+
+class Count(msgspec.Struct, tag=True):
+    """Further launches. Those of cases that were not measured have no key."""
+
+    name: str
+    key: str
+    launches: int
+
+
+class LaterTime(msgspec.Struct, tag=True):
+    """One of the program's own launches, of a case that cannot be repeated."""
+
+    name: str
+    key: str
+    time_us: float
+
+
+class Compile(msgspec.Struct, tag=True):
+    name: str
+    began_seconds: float
+    ended_seconds: float
+
+
+class Machine(msgspec.Struct, tag=True):
+    gpu: str
+    driver: str | None
+    torch: str | None
+    triton: str
+
+
+Record = Case | Count | LaterTime | Compile | Machine
+
+
+class Store:
+    """Arrays by their content, so that what every run computes alike is kept once."""
+
+    def __init__(self, run_folder: Path) -> None:
+        self._folder = run_folder.parent / "arrays"
+
+    def put(self, data: bytes) -> str:
+        path = self._folder / hashlib.sha256(data).hexdigest()
+        if not path.exists():
+            self._folder.mkdir(exist_ok=True)
+            partial = path.with_suffix(f".{os.getpid()}")
+            partial.write_bytes(zlib.compress(data, 1))
+            partial.replace(path)
+        return path.name
+
+    def get(self, name: str) -> bytes:
+        return zlib.decompress((self._folder / name).read_bytes())
+
+
+def write(folder: Path, record: Record) -> None:
+    append_line(str(folder / f"{os.getpid()}.jsonl"), msgspec.json.encode(record).decode())
+
+
+@dataclass
+class Run:
+    """One run of the program, with all its processes."""
+
+    # By name and key, in the order of their first launches.
+    cases: dict[tuple[str, str], Case] = field(default_factory=dict)
+    launches: Counter[tuple[str, str]] = field(default_factory=Counter)
+    compiles: list[Compile] = field(default_factory=list)
+    machine: Machine | None = None
+    status: int = 0
+    # The end of what a program that failed printed.
+    output: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+
+def read(folder: Path) -> Run:
+    run, cases = Run(), []
+    times_us: dict[tuple[str, str], list[float]] = {}
+    decoder = msgspec.json.Decoder(Record)
+    for line in (
+        line for path in folder.glob("*.jsonl") for line in path.read_bytes().split(b"\n")
+    ):
+        # A process that was killed may leave half a line.
+        with contextlib.suppress(msgspec.DecodeError):
+            record = decoder.decode(line)
+            if isinstance(record, Case):
+                cases.append(record)
+            elif isinstance(record, Count):
+                run.launches[record.name, record.key] += record.launches
+            elif isinstance(record, LaterTime):
+                times_us.setdefault((record.name, record.key), []).append(record.time_us)
+            elif isinstance(record, Compile):
+                run.compiles.append(record)
+            else:
+                run.machine = record
+    for case in sorted(cases, key=lambda case: case.began_seconds):
+        run.cases.setdefault((case.name, case.key), case)
+        run.launches[case.name, case.key] += 1
+        if later_us := times_us.get((case.name, case.key)):
+            # Of two, the shorter: a late host only ever adds time.
+            case.time_us = statistics.median_low(later_us)
+    return run

@@ -1,0 +1,115 @@
+"""What the plugin changes in Triton. It makes all of these changes, or warns and makes none."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._core import log, settings
+from ..._patching.patches import Layer, Patch, apply, around
+from . import cache_check, compiled_kernel, options, release
+from .autotune import hooks
+from .fit import translation, warp_queries
+from .targets import SPIRV_ONLY_KEY, is_offline
+
+_INTEL = "triton.backends:backends.intel"
+
+
+def _is_active_with_extension(is_active: Any) -> bool:
+    if is_active():
+        return True
+    from .ipex import import_if_needed
+
+    return import_if_needed() and bool(is_active())
+
+
+def _hash_with_policy(stock_hash: Any, backend: Any) -> str:
+    from ..._native.identity import cache_identity
+
+    stock: str = stock_hash(backend)
+    if settings.policy_table().is_stock and not is_offline(backend.target):
+        return stock
+    return f"{stock}-{cache_identity()}"
+
+
+def _add_stages_with_policy(
+    add_stages: Any, backend: Any, stages: Any, given: Any, *rest: Any, **named: Any
+) -> Any:
+    from .stages import Compilation
+
+    def stock(on: Any, into: Any, using: Any) -> Any:
+        return add_stages(on, into, using, *rest, **named)
+
+    if SPIRV_ONLY_KEY in backend.target.arch:
+        return stock(backend, stages, given)
+    return stock(Compilation(backend, given, stock).backend_with_policy(), stages, given)
+
+
+_FOR_OTHER_VENDORS = tuple(
+    Patch(
+        f"triton.backends:backends.{vendor}.compiler.parse_options",
+        around(options.accept_and_ignore),
+        "`large_grf=` and `grf_mode=` are accepted, and do nothing",
+        optional=True,
+    )
+    for vendor in ("nvidia", "amd")
+)
+_FOR_INTEL = (
+    Patch(
+        f"{_INTEL}.compiler.parse_options",
+        around(options.understand),
+        "takes `large_grf=`, and both spellings of `grf_mode=`",
+    ),
+    Patch(
+        f"{_INTEL}.compiler.hash",
+        around(_hash_with_policy),
+        "puts the policy, the compiler and its variables in the cache key",
+    ),
+    Patch(
+        f"{_INTEL}.compiler.add_stages",
+        around(_add_stages_with_policy),
+        "forecasts spills and makes the native builds",
+    ),
+    Patch(
+        f"{_INTEL}.driver.is_active",
+        around(_is_active_with_extension),
+        "imports Intel's extension for PyTorch where it alone gives an XPU",
+    ),
+    Patch(
+        "triton.compiler:CompiledKernel.__init__",
+        around(compiled_kernel.construct_and_report),
+        "logs the decision, for a hit in the cache too",
+    ),
+    Patch(
+        "triton.compiler:CompiledKernel._init_handles",
+        compiled_kernel.loading_with_policy,
+        "tells the loader which kernel it is loading",
+    ),
+    Patch(
+        "triton.runtime.cache:FileCacheManager.put_group",
+        around(cache_check.put_with_checksums),
+        "stores checksums beside the plugin's entries",
+    ),
+    Patch(
+        "triton.runtime.cache:FileCacheManager.get_group",
+        around(cache_check.get_if_whole),
+        "makes a damaged entry a miss",
+    ),
+    *warp_queries.PATCHES,
+    translation.PATCH,
+    *hooks.PATCHES,
+)
+LAYER = Layer("Triton, when it is imported", _FOR_OTHER_VENDORS + _FOR_INTEL)
+
+
+def attach() -> None:
+    try:
+        if release.intel_backend() is None:
+            apply(_FOR_OTHER_VENDORS)
+        else:
+            release.installed()
+            apply(LAYER.patches)
+    except Exception as error:  # whatever an unknown Triton raises must not fail its import
+        log.warn_once(
+            f"this Triton is not one that the plugin knows ({error}), so it keeps its stock "
+            "behaviour; upgrade triton-grf"
+        )

@@ -1,0 +1,91 @@
+"""Imports `intel_extension_for_pytorch` where it alone can give torch an XPU.
+
+Beside another minor version of torch its import ends the program, so metadata is read first.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import re
+from dataclasses import dataclass
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from ..._core import log
+
+_NAME = "intel_extension_for_pytorch"
+
+
+@dataclass(frozen=True)
+class Status:
+    state: Literal["absent", "unneeded", "mismatch", "usable"]
+    version: str | None
+    # One line for a person.
+    detail: str
+
+
+def version_of(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except (metadata.PackageNotFoundError, OSError, KeyError, ValueError):
+        return None
+
+
+def _minor_of(version: str) -> str | None:
+    match = re.match(r"\d+\.\d+", version)
+    return match[0] if match else None
+
+
+def _files_of(package: str, pattern: str) -> list[Path]:
+    spec = find_spec(package)
+    return list(Path(spec.origin).parent.glob(pattern)) if spec and spec.origin else []
+
+
+def torch_has_xpu_support() -> bool:
+    """Whether torch was built with it. This does not import torch."""
+    return bool(_files_of("torch", "lib/*torch_xpu*"))
+
+
+def _is_for_cpus(version: str) -> bool:
+    """That build would only replace some of torch's operators. PyPI's metadata omits the tag."""
+    texts = [path.read_text("utf-8", "replace") for path in _files_of(_NAME, "_version.py")]
+    return any("+cpu" in text for text in (version, *texts))
+
+
+def status() -> Status:
+    """Imports neither the extension nor torch."""
+    version = version_of(_NAME)
+    if version is None:
+        return Status("absent", None, "not installed (only a torch with no XPU support needs it)")
+    torch_version, minor = version_of("torch"), _minor_of(version)
+    if minor is None or minor != _minor_of(torch_version or ""):
+        found = f"torch is {torch_version}" if torch_version else "torch is not installed"
+        return Status(
+            "mismatch",
+            version,
+            f"{version} needs torch {minor or 'of the same version'} and {found}, so it is not "
+            "imported",
+        )
+    if torch_has_xpu_support():
+        return Status(
+            "unneeded", version, f"{version}, not imported: torch has its own XPU support"
+        )
+    if _is_for_cpus(version):
+        return Status("unneeded", version, f"{version}, not imported: it has no XPU support")
+    return Status("usable", version, f"{version}, imported when Triton looks for an XPU")
+
+
+@functools.cache
+def import_if_needed() -> bool:
+    """Whether the extension has been imported. A failure is one warning."""
+    try:
+        if status().state != "usable":
+            return False
+        importlib.import_module(_NAME)
+    except (Exception, SystemExit) as error:
+        log.warn_once(f"{_NAME} could not be imported ({error!r}); reinstall or uninstall it")
+        return False
+    return True

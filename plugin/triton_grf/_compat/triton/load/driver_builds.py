@@ -1,0 +1,175 @@
+"""The load-time path: the policy drives the driver's own builds of one kernel."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from ...._core import log
+from ...._core.conduct import Outcome, conduct
+from ...._core.decide import Fail, Keep, Request
+from ...._core.devices import SMALL_GRF
+from ...._core.flags import with_mode
+from ...._core.record import Build, Mode
+from ...._core.stderr import captured_stderr
+from ...._native.builder import described, fp64_remedy
+from .. import release
+from ..metadata import DECISION_KEY
+from . import driver_errors
+from .ahead import Built
+from .driver_memory import Memory
+from .native_load import load_native
+from .plans import flags_that_stop_retry, planned
+from .sycl_module import facts_of_module
+
+Handles = tuple[Any, ...]
+LoadBinary = Callable[..., Handles]
+
+
+def describing(handles: Handles, grf: int | None, spill_bytes: int | None, simd: int) -> Handles:
+    """Triton infers `n_regs` from flags; these are the kept binary's own figures."""
+    n_spills = release.installed().n_spills(spill_bytes or 0, simd)
+    return (*handles[:2], grf or handles[2], n_spills, *handles[4:])
+
+
+class DriverBuilds:
+    """`arguments` are those that Triton passed to `load_binary`, which is `stock`."""
+
+    def __init__(
+        self, metadata: Any, stock: LoadBinary, arguments: tuple[Any, ...], ahead: Built
+    ) -> None:
+        self._stock = stock
+        self._name, self._spirv, self._shared, self._flags, *self._rest = arguments
+        self._gpu = metadata.target.arch
+        self._plan, self._case = planned(metadata)
+        self._ahead = ahead
+        self._made: dict[Mode, Build] = {}
+        self._handles: dict[Mode, Handles] = {}
+        self._errors: list[Exception] = []
+        # What the last failure said, in its exception and on standard error.
+        self._printed = ""
+
+    def conduct(self) -> tuple[Handles, dict[str, Any]]:
+        """What `load_binary` returns for the kept build, and the metadata that describes it."""
+        start = time.perf_counter()
+        self._adopt_builds_made_ahead()
+        outcome = self._mend_fp64(self._decide())
+        decision = outcome.decision(
+            self._name,
+            path="load",
+            builds=[*self._plan.trials, *self._made.values()],
+            build_seconds=round(time.perf_counter() - start + self._ahead.seconds, 6),
+            cached=any(build.mode not in self._made for build in outcome.builds),
+            compiler=f"driver {self._gpu.get('driver_version', 'unknown')}",
+            no_estimate=self._plan.no_estimate,
+        )
+        if self._plan.variant:
+            shown = f"ocloc showed that {self._plan.trials[0].num_warps} warps spill as written"
+            decision = replace(decision, reason=f"{shown}; {decision.reason}")
+        record = decision.to_json()
+        log.publish(record)
+        if isinstance(outcome.verdict, Fail) and not fp64_remedy(self._printed, self._flags):
+            raise self._errors[0]
+        if not isinstance(outcome.verdict, Keep):
+            raise release.exception_for(self._name, outcome.verdict)
+        kept = outcome.verdict.build
+        handles = describing(self._handles[kept.mode], kept.grf, kept.spill_bytes, self._case.simd)
+        return handles, {"build_flags": with_mode(self._flags, kept.mode), DECISION_KEY: record}
+
+    def _mend_fp64(self, outcome: Outcome) -> Outcome:
+        """After a failure for want of fp64: build with emulation if allowed, else say why not."""
+        remedy = fp64_remedy(self._printed, self._flags)
+        if not isinstance(outcome.verdict, Fail) or remedy is None:
+            return outcome
+        if remedy.retry_flags is None:
+            return replace(outcome, verdict=Fail(f"{remedy.advice}\n{outcome.verdict.error}"))
+        self._flags, self._made, self._errors, self._printed = remedy.retry_flags, {}, [], ""
+        return self._decide()
+
+    def _decide(self) -> Outcome:
+        """Replay remembered builds and make the winner alone; if it has changed, make them all."""
+        memory = Memory(self._spirv, with_mode(self._flags, "default"), self._gpu)
+        known = memory.recall()
+
+        def replay(request: Request) -> Build:
+            if request.mode in known and request.mode not in self._made:
+                return self._marked(replace(known[request.mode], num_warps=request.num_warps))
+            return self._build_once(request)
+
+        verdict = conduct(self._case, replay).verdict
+        if isinstance(verdict, Keep):
+            kept = verdict.build
+            again = self._build_once(Request(kept.mode, kept.num_warps))
+            if (again.grf, again.spill_bytes) != (kept.grf, kept.spill_bytes):
+                known.clear()
+        elif isinstance(verdict, Fail):
+            known.clear()
+        outcome = conduct(self._case, replay)
+        unread = len(self._errors) == 1 and driver_errors.is_build_failure(str(self._errors[0]))
+        if isinstance(outcome.verdict, Fail) and unread:
+            # Whether an autotuner may skip this kernel hangs on a log that nobody was reading.
+            (mode,) = self._made
+            self._made[mode] = self._build(mode)
+            outcome = conduct(self._case, replay)
+        memory.store({**known, **self._made})
+        return outcome
+
+    def _build_once(self, request: Request) -> Build:
+        if request.mode not in self._made:
+            self._made[request.mode] = self._build(request.mode)
+        return self._made[request.mode]
+
+    def _adopt_builds_made_ahead(self) -> None:
+        """They count as made here, provided that the driver takes the winner's binary."""
+        made = {mode: self._marked(build) for mode, (build, _) in self._ahead.builds.items()}
+        if self._ahead.flags != self._flags:
+            return
+        if (mode := self._ahead.kept) is not None:
+            flags = flags_that_stop_retry(self._flags, mode, self._case.device)
+            arguments = (self._name, self._ahead.builds[mode][1], self._shared, flags, *self._rest)
+            try:
+                self._handles[mode] = load_native(self._stock, arguments)
+            except Exception:  # the SPIR-V is still there to be built
+                return
+        self._made = made
+
+    def _reading_log(self) -> contextlib.AbstractContextManager[list[str]]:
+        """Before 3.8 Triton prints the compiler's log and raises only a status.
+
+        A crash would lose the text that is held back, so this waits for a first failure.
+        """
+        return captured_stderr(pass_on=True) if self._errors else contextlib.nullcontext([])
+
+    def _build(self, mode: Mode) -> Build:
+        case, start = self._case, time.perf_counter()
+        flags = flags_that_stop_retry(self._flags, mode, case.device)
+        try:
+            with self._reading_log() as printed:
+                handles = self._stock(self._name, self._spirv, self._shared, flags, *self._rest)
+        except Exception as error:  # its kind differs between releases
+            self._errors.append(error)
+            self._printed = "\n".join([str(error), *printed])
+            overflow = driver_errors.overflow_of(error, self._printed, case.device)
+            cause = "scratch overflow" if overflow else str(error).strip() or repr(error)
+            build = Build(mode, case.num_warps, error=cause, overflow_bytes=overflow)
+        else:
+            self._handles[mode] = handles
+            spill_bytes = release.installed().spill_bytes(handles[3], case.simd)
+            # With `auto`, the count that Triton infers from the flags is a guess.
+            picked = mode == "auto" or (mode == "default" and case.device.compiler_picks_grf)
+            grf = None if picked else SMALL_GRF if mode == "default" else int(mode)
+            build = Build(mode, case.num_warps, grf=grf, spill_bytes=spill_bytes)
+            if facts := facts_of_module(handles[0], self._name):
+                build = described(build, facts)
+        return self._marked(replace(build, seconds=round(time.perf_counter() - start, 6)))
+
+    def _marked(self, build: Build) -> Build:
+        """With the rewrites that its SPIR-V has been through."""
+        if self._plan.variant is None:
+            return build
+        return replace(
+            build, shortened=self._plan.variant.shortened, spread=self._plan.variant.spread
+        )

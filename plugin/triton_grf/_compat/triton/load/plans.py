@@ -1,0 +1,46 @@
+"""What a kernel's plan asks of the driver."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...._core.decide import Case
+from ...._core.devices import LARGE_GRF, SMALL_GRF, Device, find_device
+from ...._core.flags import with_mode
+from ...._core.policy import parse_policy
+from ...._core.record import Mode, decode
+from ..architecture import device_of
+from ..metadata import PLAN_KEY, Plan
+
+
+def _unlisted_device(target: Any) -> Device:
+    from triton.compiler import make_backend
+
+    device, _ = device_of(make_backend(target))
+    assert device is not None, "there is a plan only for a GPU that could be described"
+    return device
+
+
+def planned(metadata: Any) -> tuple[Plan, Case]:
+    plan = decode(getattr(metadata, PLAN_KEY), Plan)
+    return plan, Case(
+        parse_policy(plan.policy),
+        find_device(plan.device) or _unlisted_device(metadata.target),
+        metadata.num_warps,
+        metadata.threads_per_warp,
+        explicit=plan.explicit,
+        forecast=None if plan.variant else plan.forecast,
+        known_to_spill=plan.variant is not None and plan.variant.mode != "default",
+        fixed_warps=plan.fixed_warps,
+    )
+
+
+def flags_that_stop_retry(flags: str, mode: Mode, device: Device) -> str:
+    """Triton rebuilds unless it sees a mode, so the default one is asked for by its equal."""
+    if mode == "default":
+        mode = "auto" if device.compiler_picks_grf else SMALL_GRF
+    flags = with_mode(flags, mode)
+    if isinstance(mode, int) and mode > LARGE_GRF:
+        # 3.7.2 and 3.8 do not see that one. Beside a count, the compiler ignores `auto`.
+        flags += " " + with_mode("", "auto")
+    return flags

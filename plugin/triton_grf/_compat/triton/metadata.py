@@ -1,0 +1,35 @@
+"""The plugin's entries in a kernel's metadata, which Triton stores in its cache with the binary."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..._core.decide import Forecast
+from ..._core.record import Build
+
+# The decision record, once a build has been kept.
+DECISION_KEY = "large_grf_decision"
+# A `Plan`, for a kernel that the driver will build.
+PLAN_KEY = "large_grf_plan"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the policy needs to know when the driver builds, perhaps in another process."""
+
+    policy: str
+    device: str
+    explicit: bool = False
+    forecast: Forecast | None = None
+    no_estimate: str | None = None
+    fixed_warps: str | None = None
+    # The builds that `fit` made with ocloc, and the one that it chose if it changed the kernel.
+    trials: list[Build] = field(default_factory=list)
+    variant: Build | None = None
+
+
+def builds_in(metadata: dict[str, Any]) -> list[dict[str, Any]]:
+    """The builds made at compile time, on either path."""
+    decision, plan = metadata.get(DECISION_KEY) or {}, metadata.get(PLAN_KEY) or {}
+    return list(decision.get("builds") or plan.get("trials") or [])
