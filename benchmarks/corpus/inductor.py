@@ -55,7 +55,7 @@ def generate(folder):
         print(f"generating {workload}", file=sys.stderr)
         with torch.device("meta"):
             model = make().bfloat16()
-        model = model.to_empty(device="cpu").train(trains)
+        model = model.to_empty(device="xpu").train(trains)
         with torch.set_grad_enabled(trains):
             torch.compile(model, backend=compile_only, fullgraph=True, dynamic=False)(*inputs)
     Path(folder, "index.json").write_text(json.dumps([*entries.values()]))

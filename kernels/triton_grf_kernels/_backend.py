@@ -25,7 +25,7 @@ class Backend:
     arch: str = ""
     # Xe-cores, streaming multiprocessors or compute units.
     cores: int = 1
-    # A GPU that a driver only stands in for has none.
+    # CPU tensors that a driver takes for a GPU's have none.
     has_vendor_library: bool = False
 
     def widens_for_dot(self, dtype: torch.dtype) -> bool:
@@ -50,12 +50,10 @@ def _chosen_driver() -> Any:
 
 @functools.lru_cache(maxsize=16)
 def _served_by(active: Any) -> Backend:
-    """A GPU's driver that takes CPU tensors stands in for that GPU, as `triton-grf run`'s does."""
-    if active.get_active_torch_device() != _CPU:
+    """The driver of `triton-grf run --any-device` takes CPU tensors for its GPU's."""
+    if not getattr(active, "takes_cpu_tensors", False):
         return _PLAIN_CPU
     target = active.get_current_target()
-    if target.backend not in ("xpu", "cuda", "hip"):
-        return _PLAIN_CPU
     cores = active.utils.get_device_properties(active.get_current_device())["multiprocessor_count"]
     if target.backend == "xpu":
         return _intel(_CPU, tuple(target.arch["sub_group_sizes"]), cores)
@@ -92,14 +90,10 @@ def backend_of(device: torch.device) -> Backend:
 
 
 def default_device() -> torch.device:
-    """The current XPU, else the current CUDA or ROCm device, else the CPU.
-
-    It is always the CPU while `triton-grf run` or `report` stands in for a GPU.
-    """
-    if _cpu_backend() is _PLAIN_CPU:
-        for kind in ("xpu", "cuda"):
-            if getattr(torch, kind).is_available():
-                return resolve_device(kind)
+    """The current XPU, else the current CUDA or ROCm device, else the CPU."""
+    for kind in ("xpu", "cuda"):
+        if getattr(torch, kind).is_available():
+            return resolve_device(kind)
     return _CPU
 
 

@@ -2,7 +2,7 @@
 
 import os
 
-from ._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, EXECUTE_VARIABLE
+from ._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, OFFLINE_VARIABLE
 from ._core.paths import anchor_paths
 from ._patching.imports import when_imported
 
@@ -26,7 +26,7 @@ def _attach_to_torch(module: object) -> None:
 def activate() -> None:
     anchor_paths()
     on_torch, on_triton = [_attach_to_torch], [_attach]
-    if any(map(os.environ.get, (EXECUTE_VARIABLE, CAPTURE_VARIABLE, COMPARE_VARIABLE))):
+    if any(map(os.environ.get, (OFFLINE_VARIABLE, CAPTURE_VARIABLE, COMPARE_VARIABLE))):
         from . import _simulation
 
         _simulation.enter_program()

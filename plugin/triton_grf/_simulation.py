@@ -1,14 +1,19 @@
 """Installs the tools in a program that `triton-grf run`, `report` or `compare` has started.
 
-This is the one door from the code of a GPU owner's process to the rest.
+Only through this module does the code that runs in a user's process reach the tools.
 """
 
 import os
 
-from ._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, EXECUTE_VARIABLE
+from ._core import simulation
+from ._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE
 
 
 def enter_program() -> None:
+    if gpu := simulation.of_this_process():
+        from ._compat.device import attach
+
+        attach.install(gpu)
     if os.environ.get(COMPARE_VARIABLE):
         from ._compat.probe.seeds import seed
 
@@ -23,22 +28,25 @@ def _watch(package: str) -> None:
 
 
 def enter_triton(module: object) -> None:
-    if device_name := os.environ.get(EXECUTE_VARIABLE):
-        from ._cpu.driver import install
+    if gpu := simulation.of_this_process():
+        from ._compat.offline import driver
+        from ._cpu.launch import executor_for
 
-        install(device_name)
-    if request := os.environ.get(CAPTURE_VARIABLE):
+        driver.install(gpu, executor_for(gpu) if gpu.executes else None)
+    if folder := os.environ.get(CAPTURE_VARIABLE):
         from ._report.collect import capture
 
-        capture.install(*request.split(":", 1))
+        capture.install(folder, executes=gpu is None or gpu.executes)
     _watch("triton")
 
 
 def enter_torch(module: object) -> None:
-    executed = os.environ.get(EXECUTE_VARIABLE)
-    if device_name := executed or os.environ.get(CAPTURE_VARIABLE, "").partition(":")[0]:
-        from ._compat.offline.inductor.attach import install
-        from ._core.vendors import require_any
+    if gpu := simulation.of_this_process():
+        from ._compat.offline import inductor
 
-        install(require_any(device_name), executes=bool(executed))
+        inductor.install(gpu)
+    if os.environ.get(CAPTURE_VARIABLE):
+        from ._compat.capture.hooks import listen_to_inductor
+
+        listen_to_inductor()
     _watch("torch")

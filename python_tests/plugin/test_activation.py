@@ -117,10 +117,10 @@ def test_an_autotuner_takes_the_option_and_skips_what_does_not_fit(tmp_path):
     import torch, triton, triton_grf
     from support.releases import shape_under_test
     from support.samples import hold_row
-    from triton_grf._core.devices import require_device
     from triton_grf._compat.offline.driver import OfflineDriver
+    from triton_grf._core.simulation import Simulation
 
-    OfflineDriver(require_device("bmg")).activate()
+    OfflineDriver(Simulation("bmg")).activate()
     large = {"large_grf": True, shape_under_test().simd_option: 16}
     configs = [triton.Config(large, num_warps=n) for n in (64, 8)]
     tuned = triton.autotune(configs, key=[])(hold_row)

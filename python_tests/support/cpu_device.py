@@ -1,14 +1,15 @@
-"""Executes kernels on the CPU device inside an ordinary pytest process."""
+"""Executes kernels on the CPU device inside an ordinary pytest process, on CPU tensors."""
 
 import contextlib
-import os
+import functools
 from unittest import mock
 
 import pytest
 import triton
 
-from triton_grf._core.devices import require_device
-from triton_grf._cpu.driver import CpuDriver
+from triton_grf._compat.offline.driver import OfflineDriver
+from triton_grf._core.simulation import Simulation
+from triton_grf._cpu.launch import Executable
 from triton_grf._cpu.program import Mode
 
 # From 3.8 a kernel asks the active driver to unload it, and ours outlive theirs.
@@ -20,9 +21,10 @@ if "__del__" in vars(triton.compiler.CompiledKernel):
 def executing(device="bmg", *, optimize=False, check=False):
     """Launches execute meanwhile. No GPU binary is built, which would take most of the time."""
     mode = Mode.CHECK if check else Mode.OPTIMIZE if optimize else Mode.PLAIN
-    driver = CpuDriver(require_device(device), mode=mode)
+    executor = functools.partial(Executable, mode=mode, any_device=True)
+    driver = OfflineDriver(Simulation(device, executes=True, any_device=True), executor)
     driver.get_current_target().arch["triton_grf_spirv_only"] = True
-    with mock.patch.dict(os.environ), mock.patch.dict(vars(triton.runtime.driver)):
+    with mock.patch.dict(vars(triton.runtime.driver)):
         driver.activate()
         yield driver
 

@@ -11,6 +11,7 @@ import torch
 import triton
 
 from triton_grf._compat.offline.driver import OfflineDriver
+from triton_grf._core.simulation import Simulation
 from triton_grf._core.vendors import require_any
 from triton_grf_kernels import _backend
 from triton_grf_kernels._launch import Launch
@@ -47,17 +48,18 @@ class Built:
         from triton_grf._report.model.job import Job
 
         row = triton_grf.Row.from_json(triton_grf.decision(self.kernel))
+        made, ttgir = self.kernel.metadata, self.kernel.asm["ttgir"]
         with tempfile.NamedTemporaryFile("w", suffix=".ttir") as ttir:
             ttir.write(self.kernel.asm["ttir"])
             ttir.flush()
-            lowered = Lowered.of_kernel(self.kernel, b"", ttir.name)
+            lowered = Lowered(b"", made.threads_per_warp, made.build_flags, ttgir, made.shared)
             job = Job(self.name, row.device, "ttir", ttir.name)
             return examined(job, Compiled(row, self.kernel.kernel, lowered)).findings
 
 
 @functools.cache
 def _driver(target):
-    driver = OfflineDriver(require_any(target))
+    driver = OfflineDriver(Simulation(target))
     # The JIT keeps one cache per device, so the target's name serves as the device.
     driver.get_current_device = lambda: target
     return driver

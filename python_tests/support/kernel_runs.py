@@ -1,6 +1,7 @@
 """Helpers for tests that execute kernels."""
 
 import contextlib
+import os
 from unittest import mock
 
 import torch
@@ -30,3 +31,7 @@ def captured(gpu, call):
     with runtime.graph(graph):
         outputs = call()
     return graph.replay, outputs
+
+
+# False under `triton-grf run` with no GPU, where the work has to be small.
+ON_HARDWARE = "_TRITON_GRF_OFFLINE" not in os.environ

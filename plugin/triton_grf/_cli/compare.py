@@ -13,7 +13,7 @@ from .._core import settings
 from .._core.errors import InputError
 from .._report.collect.program import Program
 from .._report.outputs import Outputs, write_output
-from .words import positive, split_words, warn
+from .words import add_any_device, positive, split_words, warn
 
 
 def _add_options(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
@@ -36,6 +36,7 @@ def _add_options(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
             "--device",
             help=f"the GPU to build for when there is no XPU (default: {runs.DEFAULT_DEVICE})",
         ),
+        add_any_device(parser),
         parser.add_argument(
             "--markdown", type=Path, metavar="FILE", help="write a summary to paste into an issue"
         ),
@@ -74,6 +75,7 @@ def execute(args: argparse.Namespace) -> int:
         program = Program.of_script(script, arguments, "give a script, or -m MODULE")
     else:
         raise InputError("nothing to compare: give a SCRIPT, or -m MODULE")
+    program.any_device = args.any_device
     if args.runs < 2:
         raise InputError("one run cannot tell a gain from noise: give --runs 2 or more")
     policies = runs.policies_named([runs.POLICIES[0], *(args.policy or runs.POLICIES)])

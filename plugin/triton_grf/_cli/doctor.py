@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from .._compat import tables
 from .._doctor import patch_tables
 from .._doctor.examination import examine
 
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     if args.patches:
-        layers = patch_tables.tables(of_tools=args.patches == "tools")
+        layers = tables.of_tools() if args.patches == "tools" else tables.of_users_process()
         print(patch_tables.as_json(layers) if args.json else patch_tables.as_text(layers))
         return 0
     examination = examine()

@@ -12,7 +12,7 @@ from .._report import gate, pipeline, store
 from .._report.model.job import Wishes
 from .._report.outputs import Outputs
 from .._report.render.progress import Progress
-from .words import positive, split_words, warn
+from .words import add_any_device, positive, split_words, warn
 
 
 def _add_options(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
@@ -33,6 +33,7 @@ def _add_options(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
         action="store_true",
         help="run the kernels too, as `run` does, so that a program's own checks hold",
     )
+    options["--any-device"] = add_any_device(parser)
     add("--kernel", action="append", metavar="GLOB", help="report only these kernels")
     add("--policy", metavar="P", help=f"as in {settings.POLICY_VARIABLE} (default: its value)")
     add("--num-warps", type=positive, metavar="N", help="for a .ttir file (default: 4)")
@@ -87,6 +88,7 @@ def execute(args: argparse.Namespace) -> int:
         module=module,
         arguments=arguments,
         execute=args.execute_kernels,
+        any_device=args.any_device,
         devices=args.device,
         kernels=args.kernel or (),
         policy=args.policy,

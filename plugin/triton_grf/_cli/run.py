@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import argparse
 import os
-import sys
 from pathlib import Path
 
 from .._core.devices import require_device
 from .._core.errors import InputError
-from .._cpu import session
+from .._core.simulation import Simulation
+from .._cpu import OPTIMIZE_VARIABLE, session
 from .._cpu.check.findings import to_json
+from .words import add_any_device, warn
 
 _DEFAULT_DEVICE = "bmg"
 _STANDARD_OUTPUT = Path("-")
@@ -19,8 +20,9 @@ _STANDARD_OUTPUT = Path("-")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
-        help=f"the GPU to decide for when there is no XPU (default: {_DEFAULT_DEVICE})",
+        help=f"the GPU to simulate when there is no XPU (default: {_DEFAULT_DEVICE})",
     )
+    add_any_device(parser)
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument(
         "--check",
@@ -56,35 +58,40 @@ def _python_arguments(args: argparse.Namespace) -> list[str]:
     return ["--", *script]
 
 
-def _check(arguments: list[str], variables: dict[str, str], json_path: Path | None) -> int:
-    if json_path == _STANDARD_OUTPUT:
+def _prepare_json(path: Path, arguments: list[str]) -> None:
+    if path == _STANDARD_OUTPUT:
         raise InputError("standard output is the program's: give --json a file")
-    if json_path and json_path.resolve() in (
-        Path(os.path.realpath(word)) for word in arguments[1:]
-    ):
-        raise InputError(f"{json_path} is the program's and would be overwritten: name another")
-    if json_path:
-        # A path that cannot be written fails now, and not after the program's work.
-        json_path.open("ab").close()
-    status, findings = session.run_checked(arguments, variables)
-    if json_path:
-        json_path.write_bytes(to_json(findings))
-    errors = sum(finding.severity == "error" for finding in findings)
+    if path.resolve() in (Path(os.path.realpath(word)) for word in arguments[1:]):
+        raise InputError(f"{path} is the program's and would be overwritten: name another")
+    # A path that cannot be written fails now, and not after the program's work.
+    path.open("ab").close()
+
+
+def _simulate(args: argparse.Namespace, arguments: list[str], variables: dict[str, str]) -> int:
+    gpu = Simulation(args.device or _DEFAULT_DEVICE, executes=True, any_device=args.any_device)
+    variables |= session.simulation_variables(gpu, warn)
+    if args.optimize:
+        variables[OPTIMIZE_VARIABLE] = "1"
+    if args.json:
+        _prepare_json(args.json, arguments)
+    ending = session.run_simulated(arguments, variables, check=args.check)
+    if args.json:
+        args.json.write_bytes(to_json(ending.findings))
+    warn(ending.summary)
+    errors = sum(finding.severity == "error" for finding in ending.findings)
     if errors:
-        print(f"triton-grf: --check found {errors} error{'s' * (errors > 1)}", file=sys.stderr)
-    return status or int(errors > 0)
+        warn(f"--check found {errors} error{'s' * (errors > 1)}")
+    return ending.status or int(errors > 0)
 
 
 def execute(args: argparse.Namespace) -> int:
     arguments = _python_arguments(args)
     if args.json and not args.check:
         raise InputError("--json holds the findings of --check: give both")
-    device = require_device(args.device or _DEFAULT_DEVICE)
+    require_device(args.device or _DEFAULT_DEVICE)
     variables = session.plugin_variables()
-    if args.check or not session.has_xpu():
-        variables |= session.execution_variables(device.name, optimize=args.optimize)
-    elif args.device:
-        print("triton-grf: running on this machine's XPU; --device is unused", file=sys.stderr)
-    if args.check:
-        return _check(arguments, variables, args.json)
+    if args.check or args.any_device or not session.has_xpu():
+        return _simulate(args, arguments, variables)
+    if args.device:
+        warn("running on this machine's XPU; --device is unused")
     return session.hand_over(arguments, variables)

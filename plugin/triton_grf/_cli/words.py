@@ -13,6 +13,14 @@ from .._core.errors import InputError
 _TYPO_LIKENESS = 0.85
 
 
+def add_any_device(parser: argparse.ArgumentParser) -> argparse.Action:
+    return parser.add_argument(
+        "--any-device",
+        action="store_true",
+        help="take CUDA and CPU tensors for the simulated GPU's, for code that is not yet ported",
+    )
+
+
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")

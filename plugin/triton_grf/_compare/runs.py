@@ -16,8 +16,9 @@ from .._compat.probe.records import Run, Store
 from .._core import settings
 from .._core.devices import require_device
 from .._core.errors import InputError, PolicyError, ToolError
-from .._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, EXECUTE_VARIABLE
+from .._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, SIMULATION_VARIABLES
 from .._core.policy import parse_table
+from .._core.simulation import Simulation
 from .._core.workers import end_child
 from .._cpu import session
 from .._report.collect.program import Program, last_lines
@@ -26,7 +27,7 @@ from .._report.words import printable
 POLICIES = ("stock", "spill", "fit", "always", "never", "auto")
 DEFAULT_RUNS = 3
 DEFAULT_DEVICE = "bmg"
-_UNWANTED = (CAPTURE_VARIABLE, EXECUTE_VARIABLE, "TRITON_INTERPRET")
+_UNWANTED = (CAPTURE_VARIABLE, *SIMULATION_VARIABLES, "TRITON_INTERPRET")
 # Triton's, Inductor's and the driver's.
 _CACHES = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "NEO_CACHE_DIR")
 _WARNING = re.compile(rb"RuntimeWarning: triton-grf: (.*)")
@@ -72,15 +73,16 @@ def plan_for_this_machine(
 ) -> Plan:
     """Raises now for whatever would fail every run."""
     try:
-        device_name = require_device(device or DEFAULT_DEVICE).name
+        require_device(device or DEFAULT_DEVICE)
     except InputError as error:
         raise InputError(f"{error}; a --device for the program goes after --") from None
     settings.validate()
     session.plugin_variables()
     if util.find_spec("numpy") is None:
         raise ToolError("outputs are compared with NumPy, which is missing: pip install numpy")
-    if not session.has_xpu():
-        simulation = session.execution_variables(device_name)
+    if program.any_device or not session.has_xpu():
+        gpu = Simulation(device or DEFAULT_DEVICE, executes=True, any_device=program.any_device)
+        simulation = session.simulation_variables(gpu, say)
         return Plan(program, policies, runs, timed=False, simulation=simulation)
     if device:
         say("running on this machine's XPU; --device is unused")

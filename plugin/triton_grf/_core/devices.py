@@ -148,16 +148,33 @@ def _spelled(part: str) -> Device | None:
     return _BY_SPELLING.get(spelling) or _BY_SPELLING.get(spelling.removeprefix("pro"))
 
 
+def pci_id_in(name: str) -> int | None:
+    found = _PCI_ID.search(name.lower().replace("_", " "))
+    return int(found[1], 16) if found else None
+
+
+def _without_noise(name: str) -> str:
+    return _NOISE.sub("", name.lower().replace("_", " "))
+
+
+def _parts(name: str) -> list[str]:
+    """As in `DG2 [Arc A770]` and `130V/140V`."""
+    return [part for part in re.split(r"[][()/]", _without_noise(name)) if _spelling(part)]
+
+
+def name_parts(name: str) -> list[str]:
+    """The models and architectures in a name, each in one spelling."""
+    return [_spelling(part).removeprefix("pro") for part in _parts(name)]
+
+
 def find_device(name: str) -> Device | None:
     """The device with this architecture, product or PCI id, as people and drivers write them."""
-    text = name.lower().replace("_", " ")
-    if pci_id := _PCI_ID.search(text):
-        names = (known for known, ids in _PCI_IDS.items() if re.fullmatch(ids, pci_id[1]))
+    if (pci_id := pci_id_in(name)) is not None:
+        names = (known for known, ids in _PCI_IDS.items() if re.fullmatch(ids, f"{pci_id:04x}"))
         return _spelled(next(names, ""))
-    text = _NOISE.sub("", text)
-    # As in `DG2 [Arc A770]` and `130V/140V`: every part must name the same device.
-    found = {_spelled(part) for part in re.split(r"[][()/]", text) if _spelling(part)}
-    return _spelled(text) or (found.pop() if len(found) == 1 else None)
+    # Every part must name the same device.
+    found = set(map(_spelled, _parts(name)))
+    return _spelled(_without_noise(name)) or (found.pop() if len(found) == 1 else None)
 
 
 def require_device(name: str) -> Device:

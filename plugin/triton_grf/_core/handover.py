@@ -1,10 +1,17 @@
-"""How a command tells the program that it starts to use a GPU that is not there."""
+"""How a command tells the program that it starts, and all its child processes, what to do.
 
-# Set by `triton-grf run` to a device's name, for the program and for all its child processes.
+This is loaded at interpreter start, so it imports nothing.
+"""
+
+# The GPU to simulate, as `--device` names it.
+OFFLINE_VARIABLE = "_TRITON_GRF_OFFLINE"
+# Present if CUDA and CPU tensors are taken for that GPU's.
+ANY_DEVICE_VARIABLE = "_TRITON_GRF_ANY_DEVICE"
+# Present if its kernels execute on the CPU device.
 EXECUTE_VARIABLE = "_TRITON_GRF_EXECUTE"
-# Set likewise by `triton-grf report`, to `DEVICE:FOLDER`. With no device, the kernels execute.
+# Set by `triton-grf report` to the folder that takes the kernels, with or without a GPU.
 CAPTURE_VARIABLE = "_TRITON_GRF_CAPTURE"
 # Set by `triton-grf compare` to `timed:FOLDER` or `untimed:FOLDER`, with or without a GPU.
 COMPARE_VARIABLE = "_TRITON_GRF_COMPARE"
-# In the report's folder, a line for each place where the program could not take its GPU branch.
-MISSED_BRANCHES_FILE = "missed-branches"
+
+SIMULATION_VARIABLES = (OFFLINE_VARIABLE, ANY_DEVICE_VARIABLE, EXECUTE_VARIABLE)

@@ -26,8 +26,6 @@ VALIDATED_VARIABLES = (
     TIMEOUT_VARIABLE,
     AUTOTUNE_VARIABLE,
 )
-# Set by `triton-grf run` and `report` to a device's name: CPU tensors then stand for that GPU's.
-OFFLINE_VARIABLE = "_TRITON_GRF_OFFLINE"
 
 # Far above any build that ends: stock Triton has no limit, and a slow kernel must keep working.
 _DEFAULT_TIMEOUT_SECONDS = 1800.0

@@ -17,6 +17,8 @@ _REGISTERS_PER_LANE = 512
 class OtherGpu(Device):
     """A core is an SM or a compute unit, an EU is a scheduler, and a hardware thread is a warp."""
 
+    # The name that the driver gives a typical card.
+    product: str
     # Triton's names for the target, and for the package of its back end.
     backend: str
     package: str
@@ -28,6 +30,10 @@ class OtherGpu(Device):
     @property
     def lanes(self) -> int:
         return self.simd_widths[0]
+
+    @property
+    def registers_per_core(self) -> int:
+        return self.eus_per_core * self.lanes * _REGISTERS_PER_LANE
 
     def threads_per_eu(self, grf: int) -> int:
         """Here `grf` counts 32-bit registers per lane."""
@@ -46,6 +52,7 @@ OTHER_GPUS = (
         132,
         simd_widths=(32,),
         shared_memory_bytes=227 * _KIB,
+        product="NVIDIA H100 80GB HBM3",
         backend="cuda",
         package="nvidia",
         arch=90,
@@ -57,6 +64,7 @@ OTHER_GPUS = (
         304,
         simd_widths=(64,),
         shared_memory_bytes=64 * _KIB,
+        product="AMD Instinct MI300X",
         backend="hip",
         package="amd",
         arch="gfx942",

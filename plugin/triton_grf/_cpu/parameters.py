@@ -33,20 +33,9 @@ def address_of(value: Any) -> int:
         raise TypeError(f"expected a tensor or an address, not {type(value).__name__}")
     # `triton.reinterpret` wraps a tensor and passes its device on.
     device = getattr(value, "device", None)
-    if getattr(device, "type", "cpu") != "cpu":
-        raise ValueError(f"the tensor is on {device}, and the CPU device needs CPU tensors")
+    if getattr(device, "type", "cpu") not in ("cpu", "xpu"):
+        raise ValueError(f"the tensor is on {device}, and not on the XPU")
     return int(value.data_ptr())
-
-
-def descriptor_parts(descriptor: Any) -> list[tuple[str, Any]]:
-    """The types and values that a descriptor made on the host is passed as."""
-    sizes = [("i64", size) for size in (*descriptor.shape, *descriptor.strides)]
-    flags = []
-    if hasattr(descriptor, "padding"):
-        flags.append(("i1", descriptor.padding == "nan"))
-    if hasattr(descriptor, "round_f32_to_tf32"):
-        flags.append(("i1", descriptor.round_f32_to_tf32))
-    return [("*i8", descriptor.base), *sizes, *flags, *sizes]
 
 
 def _integer_bytes(value: Any, size_bytes: int) -> bytes:

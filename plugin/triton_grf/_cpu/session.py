@@ -8,36 +8,44 @@ import site
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
-from importlib import util
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from .._compat.device.build import require_library as require_torch_device
+from .._compat.packages import folder_of, has_intel_backend, torch_has_xpu_support
 from .._core.errors import ToolError
-from .._core.handover import EXECUTE_VARIABLE
+from .._core.handover import SIMULATION_VARIABLES
 from .._core.settings import POLICY_VARIABLE, text_of
-from . import CHECK_VARIABLE, OPTIMIZE_VARIABLE
+from .._core.simulation import Simulation
+from . import CHECK_VARIABLE, tally
 from .check import findings
 from .runtime import require_library
 
-_PYTEST_PLUGIN = f"{__package__}.check.pytest_plugin"
-_NOTHING_CHECKED = (
-    "triton-grf: no kernel was launched, so nothing was checked: does the program skip them, or "
-    "set TRITON_INTERPRET?"
-)
+_PYTEST_PLUGIN = f"{__package__}.pytest_plugin"
+_FORWARDED_SIGNALS = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 
-def _package_folder(name: str) -> Path | None:
-    spec = util.find_spec(name)
-    return Path(spec.origin).parent if spec and spec.origin else None
+@dataclass(frozen=True)
+class Ending:
+    # As a shell gives it.
+    status: int
+    # How many kernels were launched, in words.
+    summary: str
+    findings: list[findings.Finding]
 
 
 def has_xpu() -> bool:
     """Whether torch sees an Intel GPU. A build of torch that cannot is not even imported."""
-    torch = _package_folder("torch")
-    if torch is None or not any(torch.glob("lib/*torch_xpu*")):
+    if not torch_has_xpu_support():
         return False
-    probe = "import sys, torch; sys.exit(not torch.xpu.is_available())"
-    return subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
+    probe = [sys.executable, "-c", "import sys, torch; sys.exit(not torch.xpu.is_available())"]
+    return subprocess.run(probe, capture_output=True, env=unsimulated(os.environ)).returncode == 0
+
+
+def unsimulated(environment: Mapping[str, str]) -> dict[str, str]:
+    """Without the GPU that an enclosing command simulates."""
+    return {name: value for name, value in environment.items() if name not in SIMULATION_VARIABLES}
 
 
 def plugin_variables() -> dict[str, str]:
@@ -51,31 +59,31 @@ def plugin_variables() -> dict[str, str]:
     return {} if text_of(POLICY_VARIABLE) else {POLICY_VARIABLE: "spill"}
 
 
-def execution_variables(device_name: str, *, optimize: bool = False) -> dict[str, str]:
-    """What makes a program's kernels execute on the CPU device. Raises `ToolError` if none can."""
-    triton = _package_folder("triton")
-    if triton is None or not (triton / "backends" / "intel").is_dir():
-        raise ToolError(
-            "no Triton with an Intel backend is installed: install triton-xpu in place of triton "
-            "(see `triton-grf doctor`)"
-        )
-    require_library()
-    return {
-        EXECUTE_VARIABLE: device_name,
-        **({OPTIMIZE_VARIABLE: "1"} if optimize else {}),
+def simulation_variables(simulation: Simulation, say: Callable[[str], object]) -> dict[str, str]:
+    """What gives a program that GPU. Raises `ToolError` if something that it needs is missing."""
+    variables = simulation.variables()
+    if simulation.executes:
+        if not has_intel_backend():
+            raise ToolError(
+                "no Triton with an Intel backend is installed: install triton-xpu in place of "
+                "triton (see `triton-grf doctor`)"
+            )
+        require_library()
         # An unchecked access out of bounds kills the process; this shows which launch made it.
-        "PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", "1"),
-    }
+        variables["PYTHONFAULTHANDLER"] = os.environ.get("PYTHONFAULTHANDLER", "1")
+    if folder_of("torch"):
+        require_torch_device(say)
+    return variables
 
 
 def _wait_for(arguments: Sequence[str], variables: Mapping[str, str]) -> int:
     """The program's exit status, as a shell gives it."""
-    with subprocess.Popen([sys.executable, *arguments], env={**os.environ, **variables}) as program:
+    command, environment = [sys.executable, *arguments], unsimulated(os.environ) | dict(variables)
+    with subprocess.Popen(command, env=environment, close_fds=False) as program:
         # The terminal sends Ctrl-C to the program too, and what it means is the program's to say.
-        handlers = {
-            signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN),
-            signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: program.terminate()),
-        }
+        handlers = {signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN)}
+        for number in (each for each in signal.Signals if each.name in _FORWARDED_SIGNALS):
+            handlers[number] = signal.signal(number, lambda sent, _: program.send_signal(sent))
         try:
             status = program.wait()
         finally:
@@ -90,19 +98,21 @@ def hand_over(arguments: Sequence[str], variables: Mapping[str, str]) -> int:
     sys.stderr.flush()
     if os.name == "nt":
         return _wait_for(arguments, variables)
-    os.execve(sys.executable, [sys.executable, *arguments], {**os.environ, **variables})
+    os.execve(
+        sys.executable, [sys.executable, *arguments], unsimulated(os.environ) | dict(variables)
+    )
 
 
-def run_checked(
-    arguments: Sequence[str], variables: Mapping[str, str]
-) -> tuple[int, list[findings.Finding]]:
-    """The program's exit status, and what was found in any of its processes."""
+def run_simulated(arguments: Sequence[str], variables: Mapping[str, str], *, check: bool) -> Ending:
+    """Run the program to its end, and gather what any of its processes launched and found."""
     plugins = ",".join(filter(None, [os.environ.get("PYTEST_PLUGINS"), _PYTEST_PLUGIN]))
-    with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
-        findings.prepare(Path(folder))
-        checking = {CHECK_VARIABLE: folder, "PYTEST_PLUGINS": plugins}
-        switched_off = dict.fromkeys(("TRITON_DISABLE_LINE_INFO", "TRITON_INTERPRET"), "0")
-        status = _wait_for(arguments, {**variables, **checking, **switched_off})
-        if status == 0 and not findings.saw_launch(Path(folder)):
-            print(_NOTHING_CHECKED, file=sys.stderr)
-        return status, findings.collect(Path(folder))
+    with tempfile.TemporaryDirectory(prefix="triton-grf-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        variables = {**variables, "PYTEST_PLUGINS": plugins, tally.TALLY_VARIABLE: f"{name}/tally"}
+        if check:
+            findings.prepare(folder)
+            switched_off = dict.fromkeys(("TRITON_DISABLE_LINE_INFO", "TRITON_INTERPRET"), "0")
+            variables |= {CHECK_VARIABLE: name, **switched_off}
+        status = _wait_for(arguments, variables)
+        summary = tally.summary(folder / "tally", ended_well=status == 0)
+        return Ending(status, summary, findings.collect(folder))

@@ -6,6 +6,7 @@ import json
 import sys
 from dataclasses import asdict, dataclass
 
+from .._compat.packages import folder_of
 from .._core.record import SCHEMA
 from .._native.ocloc import Ocloc, as_typed
 from .._version import __version__
@@ -47,10 +48,14 @@ def examine() -> Examination:
     triton = packages.triton(has_gpu=bool(gpus))
     torch, torch_sees_gpu = packages.torch(has_gpu=bool(gpus))
     findings = [packages.policy(), packages.activation(), triton, torch, packages.extension()]
+    if "problem" not in (triton.status, torch.status):
+        findings.append(packages.contract())
     findings += gpu_findings
     if triton.status == "ok" and (gpus or torch_sees_gpu):
         findings += gpu.examine_triton_on_it(torch_sees_gpu)
     findings += compilers.examine(gpus)
     if not torch_sees_gpu:
         findings.append(packages.cpu_device())
+    if not torch_sees_gpu and torch.status != "problem" and folder_of("torch"):
+        findings.append(packages.simulated_gpu(has_gpu=bool(gpus)))
     return Examination(findings, compilers.best_ocloc(gpus))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -22,12 +23,13 @@ class Finding:
     fix: str | None = None
 
 
-def ask(part: str) -> dict[str, Any]:
+def ask(part: str, **variables: str) -> dict[str, Any]:
     """A part of `survey`, or its `error`. A broken Triton, torch or driver may end its process."""
     command = [sys.executable, "-X", "utf8", "-m", f"{__package__}.survey", part]
     try:
         result = subprocess.run(
             command,
+            env=os.environ | variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

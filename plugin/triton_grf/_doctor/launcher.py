@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from .._compat.inspection import launcher_include_folders
 from .finding import Finding
 
 _SYCL_HEADER = "sycl/sycl.hpp"
@@ -29,20 +30,6 @@ def _compiler() -> str | None:
     usual = ("cl",) if os.name == "nt" else ("clang++", "g++")
     names = (os.environ.get("CXX", ""), "icpx", "dpclang++", *usual)
     return next(filter(None, map(shutil.which, filter(None, names))), None)
-
-
-def _include_folders() -> list[str]:
-    from triton.backends import backends
-
-    # Up to 3.3 the driver's module is not the one that `import` gives.
-    helper = backends["intel"].driver.__init__.__globals__["COMPILATION_HELPER"]
-    try:
-        folders = list(helper.include_dir)
-    except AssertionError:
-        # It has found no SYCL, and so does not say where it would look for the rest.
-        root = os.environ.get("LEVEL_ZERO_V1_SDK_PATH") or os.environ.get("ZE_PATH", "/usr/local")
-        folders = [os.path.join(root, "include")]
-    return [*folders, sysconfig.get_path("include")]
 
 
 def _finds(compiler: str, header: str, folders: list[str]) -> bool:
@@ -65,7 +52,7 @@ def examine() -> Iterator[Finding]:
         )
         yield Finding("launcher", "problem", "Triton needs a C++ compiler, and finds none", fix)
         return
-    folders = _include_folders()
+    folders = [*launcher_include_folders(), sysconfig.get_path("include")]
     headers = ("level_zero/ze_api.h", _SYCL_HEADER, "Python.h")
     missing = [header for header in headers if not _finds(compiler, header, folders)]
     for header in missing:

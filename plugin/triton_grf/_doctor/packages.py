@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
+import os
 import site
 import warnings
 from pathlib import Path
 
+from .._compat.device.build import require_library as require_torch_device
+from .._compat.packages import torch_has_xpu_support
 from .._compat.triton import ipex
 from .._compat.triton.ipex import version_of
 from .._core import settings
 from .._core.errors import InputError, ToolError
+from .._core.simulation import Simulation
 from .._cpu.runtime import describe
-from .finding import Finding, ask
+from .finding import Finding, Status, ask
 from .gpu import how_to_get_driver
 
-_TRITON_PACKAGES = ("triton-xpu", "pytorch-triton-xpu", "triton", "pytorch-triton", "triton-rocm")
+_TRITON_PACKAGES = (
+    "triton-xpu",
+    "pytorch-triton-xpu",
+    "triton",
+    "pytorch-triton",
+    "triton-rocm",
+    "triton-windows",
+)
 _GET_TRITON = "`pip install --pre triton-xpu`; PyTorch's XPU wheels bring their own"
 _GET_XPU_TORCH = "install torch from PyTorch's XPU index, which brings its own Triton"
+_GET_SUPPORTED = "upgrade triton-grf, or install a torch and a Triton that its README names"
 
 
 def policy() -> Finding:
@@ -84,7 +96,7 @@ def torch(*, has_gpu: bool) -> tuple[Finding, bool]:
         return Finding("torch", "ok", f"{version}, with {survey['xpu']}"), True
     if not has_gpu:
         return Finding("torch", "ok", f"{version}; it sees no Intel GPU"), False
-    if ipex.torch_has_xpu_support():
+    if torch_has_xpu_support():
         cause = f"{version} does not see the GPU that the driver shows"
         fix = f"unset ONEAPI_DEVICE_SELECTOR if it is set, or {how_to_get_driver()}"
         return Finding("torch", "problem", cause, fix), False
@@ -104,3 +116,28 @@ def cpu_device() -> Finding:
         return Finding("cpu device", "ok", str(describe()))
     except ToolError as error:
         return Finding("cpu device", "note", f"only `run` with no XPU needs it: {error}")
+
+
+def contract() -> Finding:
+    survey = ask("contract")
+    if "error" in survey:
+        cause = f"they could not be checked: {survey['error']}"
+        return Finding("patches", "problem", cause, _GET_SUPPORTED)
+    if breaches := survey["breaches"]:
+        return Finding("patches", "problem", "; ".join(breaches), _GET_SUPPORTED)
+    return Finding("patches", "ok", f"all {survey['patches']} fit this torch and Triton")
+
+
+def simulated_gpu(*, has_gpu: bool) -> Finding:
+    """Beside a real GPU, ordinary use does not need it."""
+    status: Status = "note" if has_gpu or os.name == "nt" else "problem"
+    users = "`run`, `compare` and a `report` of a program need it where there is no XPU"
+    try:
+        require_torch_device()
+    except ToolError as error:
+        cause, _, fix = str(error).partition(": ")
+        return Finding("simulation", status, f"{cause}; {users}", fix)
+    if error_text := ask("simulated", **Simulation("bmg").variables()).get("error"):
+        cause = f"a training step on a simulated XPU fails ({error_text}); {users}"
+        return Finding("simulation", status, cause, _GET_SUPPORTED)
+    return Finding("simulation", "ok", "a training step runs on a simulated XPU")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _waiting: dict[str, list[Callable[[ModuleType], object]]] = {}
+_preparations: dict[str, Callable[[], object]] = {}
 
 
 def when_imported(name: str, callback: Callable[[ModuleType], object]) -> None:
@@ -28,12 +29,27 @@ def when_imported(name: str, callback: Callable[[ModuleType], object]) -> None:
         sys.meta_path.insert(0, _FINDER)
 
 
+def around_import(
+    name: str, before: Callable[[], object], after: Callable[[ModuleType], object]
+) -> None:
+    """For a module that has not been imported: call `before()` just before it is loaded."""
+    _preparations[name] = before
+    when_imported(name, after)
+
+
 class _NotifyingLoader:
     def __init__(self, loader: Any) -> None:
         self._loader = loader
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        # An extension module is loaded by this step.
+        if spec.name in _preparations:
+            _preparations[spec.name]()
+            del _preparations[spec.name]
+        return self._loader.create_module(spec)
 
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = self._loader

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import inspect
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from .imports import when_imported
 
 Wrapper = Callable[[Any], Any]
-# As a step of a target: the function inside all of its decorators.
-UNWRAPPED = "<unwrapped>"
-_ABSENT = object()
+ABSENT = object()
+# By target, what was there before any patch.
+_originals: dict[str, Any] = {}
 
 
 class MissingTargetError(Exception):
@@ -31,6 +31,8 @@ class Patch(NamedTuple):
     optional: bool = False
     # The last name is new: the wrapper is given None if it is not there.
     adds: bool = False
+    # The first parameters of a function, as far as the wrapper relies on them. `a|b` is either.
+    takes: str = ""
 
     @property
     def module(self) -> str:
@@ -54,6 +56,7 @@ def around(advice: Callable[..., Any]) -> Wrapper:
 
         return call
 
+    wrap.advice = advice  # type: ignore[attr-defined]
     return wrap
 
 
@@ -64,22 +67,20 @@ def replaced_by(value: object) -> Wrapper:
 
 def _member(owner: Any, name: str) -> Any:
     """As it is stored, so that a static or a class method shows as one."""
-    if name == UNWRAPPED:
-        return inspect.unwrap(owner)
     if isinstance(owner, dict):
-        return owner.get(name, _ABSENT)
+        return owner.get(name, ABSENT)
     for base in owner.__mro__ if isinstance(owner, type) else ():
         if isinstance(vars(base).get(name), staticmethod | classmethod):
             return vars(base)[name]
         if name in vars(base):
             break
-    return getattr(owner, name, _ABSENT)
+    return getattr(owner, name, ABSENT)
 
 
 def _store(owner: Any, name: str, value: Any) -> None:
     if isinstance(owner, dict):
         owner[name] = value
-    elif value is _ABSENT:
+    elif value is ABSENT:
         delattr(owner, name)
     else:
         setattr(owner, name, value)
@@ -87,35 +88,61 @@ def _store(owner: Any, name: str, value: Any) -> None:
 
 def _locate(patch: Patch) -> tuple[Any, str] | None:
     *path, name = patch.target.partition(":")[2].split(".")
-    owner: Any = sys.modules.get(patch.module, _ABSENT)
+    owner: Any = sys.modules.get(patch.module, ABSENT)
     for step in path:
-        owner = owner if owner is _ABSENT else _member(owner, step)
-    is_there = owner is not _ABSENT and (patch.adds or _member(owner, name) is not _ABSENT)
+        owner = owner if owner is ABSENT else _member(owner, step)
+    is_there = owner is not ABSENT and (patch.adds or _member(owner, name) is not ABSENT)
     return (owner, name) if is_there else None
 
 
 def _wrapped(patch: Patch, original: Any) -> Any:
     if isinstance(original, staticmethod | classmethod):
         return type(original)(patch.wrapper(original.__func__))
-    return patch.wrapper(None if original is _ABSENT else original)
+    return patch.wrapper(None if original is ABSENT else original)
 
 
-def apply(patches: Iterable[Patch]) -> None:
-    """Make all of these changes, to modules that are imported, or raise and make none."""
+def original_of(patch: Patch) -> Any:
+    """What the installed package has as the target, or `ABSENT`. Its module has been imported."""
+    place = _locate(patch)
+    return _originals.get(patch.target, _member(*place) if place else ABSENT)
+
+
+def _undo(changes: list[tuple[Any, str, Any]]) -> None:
+    for change in reversed(changes):
+        _store(*change)
+
+
+def _change(patches: Iterable[Patch]) -> list[tuple[Any, str, Any]]:
     places = [(patch, _locate(patch)) for patch in patches]
     if missing := [patch.target for patch, place in places if not (place or patch.optional)]:
         raise MissingTargetError(f"it has no {', '.join(missing)}")
-    replaced: list[tuple[Any, str, Any]] = []
+    changes: list[tuple[Any, str, Any]] = []
     try:
         for patch, place in places:
             if place:
                 original = _member(*place)
                 _store(*place, _wrapped(patch, original))
-                replaced.append((*place, original))
+                changes.append((*place, original))
+                _originals.setdefault(patch.target, original)
     except BaseException:
-        for change in reversed(replaced):
-            _store(*change)
+        _undo(changes)
         raise
+    return changes
+
+
+def apply(patches: Iterable[Patch]) -> None:
+    """Make all of these changes, to modules that are imported, or raise and make none."""
+    _change(patches)
+
+
+@contextlib.contextmanager
+def applied(patches: Iterable[Patch]) -> Iterator[None]:
+    """As `apply`, for the length of the context."""
+    changes = _change(patches)
+    try:
+        yield
+    finally:
+        _undo(changes)
 
 
 def apply_on_import(patches: Iterable[Patch], on_failure: Callable[[Exception], object]) -> None:

@@ -9,8 +9,7 @@ from typing import Any
 
 from triton_grf_passes import MAX_CHARACTERS, IRError, parse
 
-from .._compat.offline.target import target_for
-from .._compat.triton.modules import parse_module
+from .._compat.offline import compiling
 from .._core.errors import InputError, ToolError
 from .._core.stderr import captured_stderr
 from .._core.vendors import OTHER_GPUS, find_other, require_any
@@ -41,12 +40,7 @@ def portable_options(options: dict[str, Any]) -> dict[str, Any]:
 
 def triton_version(devices: Iterable[str]) -> str | None:
     """None unless a Triton with a back end for each of these devices is installed."""
-    try:
-        import triton
-    except ImportError:
-        return None
-    needed = {gpu.package if (gpu := find_other(name)) else "intel" for name in devices}
-    return triton.__version__ if needed <= triton.backends.backends.keys() else None
+    return compiling.triton_version(*map(require_any, devices))
 
 
 def require_triton(devices: Iterable[str]) -> None:
@@ -109,12 +103,9 @@ def text_of(path: str) -> str:
 
 def kernel_name(path: Path, shown_as: str, device: str) -> str:
     """Have Triton read the file. Raises `InputError`, with the position, if it cannot."""
-    from triton.compiler import make_backend
-
-    backend = make_backend(target_for(require_any(device)))
     try:
         with captured_stderr() as printed:
-            name: str = parse_module(backend, path.read_text("utf-8")).get_entry_func_name()
+            name = compiling.entry_name(path.read_text("utf-8"), require_any(device))
     except RuntimeError as error:
         found = _DIAGNOSTIC.search("".join(printed))
         position, message = (found[2] or "", found[3]) if found else ("", str(error))

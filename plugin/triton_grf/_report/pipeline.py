@@ -16,6 +16,7 @@ from .._core import settings
 from .._core.devices import find_device
 from .._core.errors import InputError, ToolError
 from .._core.policy import parse_table
+from .._core.products import require_product
 from .._core.vendors import find_other, require_any
 from .._native.cores import usable_cores
 from .._native.locate import require_ocloc
@@ -27,7 +28,6 @@ from .model.job import Job, Wishes
 from .model.row import Row, by_kernel
 from .pool import evaluate_all
 from .store import Warn
-from .words import printable
 
 DEFAULT_DEVICES = ("bmg", "pvc")
 
@@ -46,6 +46,7 @@ class Request:
     module: str | None = None
     arguments: Sequence[str] = ()
     execute: bool = False
+    any_device: bool = False
     # None is the default ones, and every one for stored records.
     devices: Sequence[str] | None = None
     kernels: Sequence[str] = ()
@@ -55,10 +56,15 @@ class Request:
     wishes: Wishes = field(default_factory=Wishes)
 
     @property
-    def device_names(self) -> list[str]:
+    def gpus(self) -> list[str]:
+        """As they were named, each card once."""
         given = DEFAULT_DEVICES if self.devices is None else self.devices
-        names = [name for name in ",".join(given).split(",") if name.strip()]
-        return list(dict.fromkeys(require_any(name).name for name in names or [""]))
+        names = [name.strip() for name in ",".join(given).split(",") if name.strip()]
+        return list({require_product(name): name for name in names or [""]}.values())
+
+    @property
+    def device_names(self) -> list[str]:
+        return list(dict.fromkeys(require_any(name).name for name in self.gpus))
 
     def wants(self, name: str) -> bool:
         return not self.kernels or any(fnmatchcase(name, glob) for glob in self.kernels)
@@ -140,7 +146,7 @@ def _jobs(
     devices, path = request.device_names, request.input or Path()
     if program is not None:
         require_triton(devices)
-        jobs: Iterable[Job] = program.jobs(devices, work, environment)
+        jobs: Iterable[Job] = program.jobs(request.gpus, work, environment, warn)
     elif path.is_dir():
         jobs = inputs.jobs_of_cache(path, devices, warn)
     else:
@@ -154,7 +160,7 @@ def _jobs(
 def _compiled(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> Report:
     program, wishes = _program(request), request.wishes
     if program is not None:
-        program.executes = request.execute
+        program.executes, program.any_device = request.execute, request.any_device
     if wishes.save_folder is not None:
         files.ensure_folder(wishes.save_folder)
         wishes = replace(wishes, save_folder=wishes.save_folder.resolve())
@@ -180,13 +186,11 @@ def _compiled(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> 
             interrupted = True
     rows = [row for group in by_kernel([finished[n] for n in sorted(finished)]) for row in group]
     report = Report(rows, program.failures if program else [], interrupted)
-    for line in program.missed_branches if program else ():
-        warn(printable(line))
     if not rows and report.is_whole:
         warn(
             _no_match(names)
             if names
-            else "the program launched no Triton kernel: does it need arguments?"
+            else "the program launched no Triton kernel: does it need arguments, or --any-device?"
         )
     return report
 
@@ -234,6 +238,7 @@ def report(
     module: str | None = None,
     arguments: Sequence[str] = (),
     execute: bool = False,
+    any_device: bool = False,
     devices: str | Sequence[str] | None = None,
     kernels: str | Sequence[str] = (),
     policy: str | None = None,
@@ -253,6 +258,7 @@ def report(
         module=module,
         arguments=[str(argument) for argument in arguments],
         execute=execute,
+        any_device=any_device,
         devices=[devices] if isinstance(devices, str) else devices,
         kernels=[kernels] if isinstance(kernels, str) else kernels,
         policy=policy,

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import triton_grf_kernels
+from support.kernel_runs import ON_HARDWARE
 from triton_grf_kernels import _backend
 
 # These tests are of the kernels, so a GPU's library is hidden unless they ask for `with_vendor`.
@@ -17,15 +18,14 @@ _backend._other_backend = functools.cache(
 @pytest.fixture
 def with_vendor(device, monkeypatch):
     """The device with its library, for which PyTorch's CPU operators serve under `run`."""
-    backend = dataclasses.replace(_backend.backend_of(device), has_vendor_library=True)
-    name = "_cpu_backend" if device == torch.device("cpu") else "_other_backend"
-    monkeypatch.setattr(_backend, name, lambda *device: backend)
+    backend = _real_backend(device)
+    monkeypatch.setattr(_backend, "_other_backend", lambda device: backend)
     return device
 
 
 @pytest.fixture(scope="session")
 def device():
-    """A real GPU if there is one, else the CPU standing in for an Intel GPU."""
+    """A real GPU if there is one, else the one that `run` simulates."""
     if triton_grf_kernels.backend() == "reference":
         pytest.fail("no GPU: run this folder with `triton-grf run -m pytest`", pytrace=False)
     return triton_grf_kernels.default_device()
@@ -33,8 +33,8 @@ def device():
 
 @pytest.fixture(scope="session")
 def gpu(device):
-    """For what only hardware has: graphs, streams and gigabytes of work."""
-    if device == torch.device("cpu"):
+    """For what only hardware has: graphs, concurrent streams and gigabytes of work."""
+    if not ON_HARDWARE:
         pytest.skip("needs a real GPU")
     return device
 
@@ -45,9 +45,6 @@ def _seeded():
 
 
 @pytest.fixture(params=["kernel", "reference"])
-def either(request, device, monkeypatch):
+def either(request, device):
     """The device, and then a plain CPU: the kernel and its reference keep one contract."""
-    if request.param == "kernel":
-        return device
-    monkeypatch.setattr(_backend, "_chosen_driver", lambda: None)
-    return torch.device("cpu")
+    return device if request.param == "kernel" else torch.device("cpu")

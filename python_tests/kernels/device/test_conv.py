@@ -8,8 +8,8 @@ import torch
 from torch.nn import functional
 
 from support.conv_cases import DTYPES, Case, integers
-from support.kernel_runs import captured, recorded_launches
-from triton_grf_kernels import default_device, grouped_conv
+from support.kernel_runs import ON_HARDWARE, captured, recorded_launches
+from triton_grf_kernels import grouped_conv
 
 CONVS = {3: functional.conv1d, 4: functional.conv2d, 5: functional.conv3d}
 # One fp32 instance serves nearly all of this file, which keeps builds few.
@@ -84,7 +84,7 @@ LAYERS = [
     ("case", "dtype"),
     # Building is slow on the CPU device, so there the dtypes take turns.
     list(itertools.product(LAYERS, DTYPES))
-    if default_device() != torch.device("cpu")
+    if ON_HARDWARE
     else list(zip(LAYERS, itertools.cycle((DTYPES[1], DTYPES[0], DTYPES[2])))),
 )
 def test_layers_of_real_networks(case, dtype, device):
@@ -189,7 +189,7 @@ def test_opcheck(device):
 
 
 def test_one_compiled_graph_serves_every_size(device):
-    backend = "aot_eager" if device == torch.device("cpu") else "inductor"
+    backend = "inductor" if ON_HARDWARE else "aot_eager"
     compiled = torch.compile(grouped_conv, fullgraph=True, backend=backend)
     with torch._dynamo.config.patch(error_on_recompile=True):
         for batch, size in ((4, (9, 11)), (7, (13, 8))):

@@ -16,12 +16,11 @@ from support.conv_cases import (
     integers,
     oracle,
 )
-from support.kernel_runs import recorded_launches
-from triton_grf_kernels import choose_conv_instance, conv_instances, default_device
+from support.kernel_runs import ON_HARDWARE, recorded_launches
+from triton_grf_kernels import choose_conv_instance, conv_instances
 from triton_grf_kernels._conv import problem as problem_module
 from triton_grf_kernels._conv.tiles import Tile
 
-ON_HARDWARE = default_device() != torch.device("cpu")
 SLIDING = ("depthwise", "slide", "patch", "strided")
 
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch import nn
 
-from support.kernel_runs import captured
+from support.kernel_runs import ON_HARDWARE, captured
 from triton_grf_kernels import recorded_algorithms
 from triton_grf_kernels.nn import W8A8Linear, smooth_and_quantize, swap_grouped_convs
 
@@ -54,7 +54,7 @@ def test_layers_survive_casts_state_dict_and_torch_compile(device):
     other = smooth_and_quantize(mlp(device), [x + 1]).eval()
     other.load_state_dict(model.state_dict())
     assert torch.equal(other(x), wanted)
-    backend = "aot_eager" if device == torch.device("cpu") else "inductor"
+    backend = "inductor" if ON_HARDWARE else "aot_eager"
     assert torch.equal(torch.compile(other, fullgraph=True, backend=backend)(x), wanted)
     other.half().to("cpu", torch.bfloat16).to(device)
     assert torch.equal(other[0].smooth_scale, model[0].smooth_scale)

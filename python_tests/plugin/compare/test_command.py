@@ -16,8 +16,8 @@ from triton_grf import InputError, decision
 from triton_grf._cli.main import main
 from triton_grf._compat.offline.driver import OfflineDriver
 from triton_grf._compat.probe import binaries, records
-from triton_grf._core.devices import require_device
 from triton_grf._core.handover import COMPARE_VARIABLE
+from triton_grf._core.simulation import Simulation
 from triton_grf._report.outputs import Outputs
 
 PROGRAM = """
@@ -104,7 +104,7 @@ def test_a_build_of_stock_tritons_is_read_from_its_binary_or_else_from_the_loade
     assert spill_bytes and binaries.of_compiled(kernel).build == records.Build(128, 1, spill_bytes)
     kernel.kernel = b"SPIR-V"
     for device, grf in (("bmg", 128), ("ptl", None)):
-        driver = SimpleNamespace(active=OfflineDriver(require_device(device)))
+        driver = SimpleNamespace(active=OfflineDriver(Simulation(device)))
         monkeypatch.setattr(triton.runtime, "driver", driver)
         assert binaries.of_compiled(kernel).build == records.Build(grf, 1, 0)
 

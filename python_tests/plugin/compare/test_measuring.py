@@ -2,6 +2,7 @@
 
 import math
 import time
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -15,17 +16,28 @@ from triton_grf._compat.probe.calls import Call
 from triton_grf._compat.probe.measuring import Measurer
 from triton_grf._compat.probe.recorder import Recorder
 from triton_grf._compat.probe.records import MOST_CASES_PER_NAME, Build, Case, Store
-from triton_grf._core.devices import require_device
-from triton_grf._core.handover import EXECUTE_VARIABLE
+from triton_grf._core.simulation import Simulation
 
 BUILD = Build(128, 4, 0)
 
 
+class Event:
+    def __init__(self, enable_timing):
+        self.seconds = None
+
+    def record(self):
+        self.seconds = time.perf_counter()
+
+    def elapsed_time(self, end):
+        return 1e3 * (end.seconds - self.seconds)
+
+
 @pytest.fixture(autouse=True)
 def _wall_clock(monkeypatch):
-    monkeypatch.setenv(EXECUTE_VARIABLE, "bmg")
-    driver = type("Config", (), {"active": OfflineDriver(require_device("bmg"))})
-    monkeypatch.setattr(triton.runtime, "driver", driver)
+    active = OfflineDriver(Simulation("bmg"))
+    active.get_device_interface = lambda: SimpleNamespace(Event=Event, synchronize=lambda: None)
+    active.get_active_torch_device = lambda: torch.device("cpu")
+    monkeypatch.setattr(triton.runtime, "driver", SimpleNamespace(active=active))
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ import triton
 import triton.language as tl
 
 from support.cpu_device import executing
+from triton_grf._compat.offline.kernel import Kernel
 from triton_grf._cpu import launch, lowering, program
 from triton_grf._cpu.check import findings
 from triton_grf._cpu.program import Mode
@@ -54,9 +55,10 @@ def launcher_of(name, text, mode):
     header, _, llir = text.partition("\n")
     facts = json.loads(header.removeprefix(";"))
     source = SimpleNamespace(signature=facts["signature"], ext="llir")
-    kernel = SimpleNamespace(name=name, src=source, asm={"llir": llir}, metadata=None)
-    executable = launch.Executable(kernel, mode)
-    code = lowering.lower(readable_by_llvm_21(llir), facts, mode)
+    metadata = SimpleNamespace(_asdict=lambda: facts, triton_version="")
+    kernel = Kernel(SimpleNamespace(name=name, src=source, asm={"llir": llir}, metadata=metadata))
+    executable = launch.Executable(kernel, mode=mode, any_device=True)
+    code = lowering.lower(readable_by_llvm_21(llir), kernel.shape, mode)
     executable.program = program.build(code)
     return lambda *values: executable.launch((1, 1, 1), values)
 

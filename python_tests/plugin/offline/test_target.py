@@ -7,9 +7,12 @@ import pytest
 from triton.compiler import make_backend
 
 from support import level_zero
+from triton_grf._compat.device.properties import capabilities
 from triton_grf._compat.offline.driver import OfflineDriver
-from triton_grf._compat.offline.target import capabilities, target_for
+from triton_grf._compat.offline.target import target_for
 from triton_grf._core.devices import DEVICES, require_device
+from triton_grf._core.products import typical_product
+from triton_grf._core.simulation import Simulation
 from triton_grf._native import toolchain
 from triton_grf._native.ocloc import Ocloc
 
@@ -33,7 +36,11 @@ def test_features_are_the_extensions_that_intels_compiler_lists(device, tmp_path
     ocloc = Ocloc.in_tree(toolchain.install(print))
     query = ["query", "-device", MEMBERS.get(device.name, device.name), "CL_DEVICE_EXTENSIONS"]
     listed = subprocess.check_output([*ocloc.command, *query], cwd=tmp_path, text=True).split()
-    features = {key: value for key, value in capabilities(device).items() if key[:4] == "has_"}
+    features = {
+        key: value
+        for key, value in capabilities(typical_product(device)).items()
+        if key[:4] == "has_"
+    }
     assert features == {key: name in listed for key, name in EXTENSIONS.items()}
 
 
@@ -45,7 +52,7 @@ def test_limits_are_the_real_drivers(name, tmp_path):
         "print(json.dumps(triton.runtime.driver.active.utils.get_device_properties(0)))"
     )
     real = json.loads(level_zero.run(name, script, capture_output=True, check=True).stdout)
-    offline = OfflineDriver(require_device(name)).get_device_properties(0)
+    offline = OfflineDriver(Simulation(name)).get_device_properties(0)
     assert json.loads(json.dumps(offline)) == real
 
 

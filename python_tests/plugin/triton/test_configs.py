@@ -5,7 +5,7 @@ import triton
 
 import triton_grf
 from triton_grf._compat.offline.driver import OfflineDriver
-from triton_grf._core.devices import require_device
+from triton_grf._core.simulation import Simulation
 
 # Up to 3.5 a driver that has not started is a proxy; later it is None.
 SLOT = "_active" if hasattr(triton.runtime.driver, "_active") else "active"
@@ -13,7 +13,7 @@ SLOT = "_active" if hasattr(triton.runtime.driver, "_active") else "active"
 
 @pytest.fixture(autouse=True)
 def xpu(monkeypatch):
-    monkeypatch.setattr(triton.runtime.driver, SLOT, OfflineDriver(require_device("bmg")))
+    monkeypatch.setattr(triton.runtime.driver, SLOT, OfflineDriver(Simulation("bmg")))
 
 
 def test_each_config_comes_once_for_each_mode():

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
-from ..._core import log
+from ..._core import log, simulation
 from ..._patching.imports import when_imported
 from ..._patching.patches import Layer, apply_on_import
-
-
-def has_intel_backend() -> bool:
-    return "intel" in getattr(sys.modules.get("triton.backends"), "backends", ())
+from ..packages import has_intel_backend
 
 
 def _warn(error: Exception) -> None:
-    if has_intel_backend():
+    if has_intel_backend() or simulation.of_this_process():
         log.warn_once(
             f"this torch is not as the plugin knows it ({error}), so its support for "
             "torch.compile is partial; upgrade triton-grf"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 
 from ..._patching.patches import Layer, Patch, around
+from ..packages import has_intel_backend
 from . import autotuning, export, keys, options, static_launcher, workers
 from .adapting import adapt
 
@@ -12,9 +13,16 @@ _TRACING = "torch._higher_order_ops.triton_kernel_wrap"
 _AUTOTUNER = "torch._inductor.runtime.triton_heuristics:CachingAutotuner"
 _STATIC = "torch._inductor.runtime.static_triton_launcher:StaticallyLaunchedXpuKernel"
 
+_FOR_ALL_VENDORS = Patch(
+    f"{_TRACING}:TritonHOPifier.call_triton_kernel",
+    around(options.trace_launch),
+    "moves a launch's `large_grf=` into its configs, as tracing would drop it",
+    takes="self variable args kwargs",
+)
 LAYER = Layer(
     "torch.compile, as its modules are imported",
     (
+        _FOR_ALL_VENDORS,
         Patch(
             "torch.utils._triton:triton_hash_with_backend",
             keys.keying_kernels,
@@ -24,6 +32,7 @@ LAYER = Layer(
             "torch._inductor.codecache:FxGraphHashDetails.__init__",
             around(keys.key_graph),
             "puts the policy in the keys of graphs",
+            takes="self",
         ),
         Patch(
             "torch._inductor.async_compile:_worker_compile_triton",
@@ -31,66 +40,71 @@ LAYER = Layer(
             "sends the plugin and its variables to a worker, and its decisions back",
         ),
         Patch(
-            f"{_TRACING}:TritonHOPifier.call_triton_kernel",
-            around(options.trace_launch),
-            "moves a launch's `large_grf=` into its configs, as tracing would drop it",
-        ),
-        Patch(
             f"{_TRACING}:generate_ttir",
             around(options.ttir_to_find_writes),
             "keeps the options out of the kernel's arguments",
+            takes="kernel kwargs",
         ),
         Patch(
             "torch._inductor.codegen.wrapper:user_defined_kernel_grid_fn_code",
             around(options.grid_code),
             "keeps the options out of the constants that select a grid",
+            takes="name configs",
         ),
         Patch(
             f"{_AUTOTUNER}._create_compile_meta",
             around(options.compile_meta),
             "keeps the options out of the kernel's constants",
             optional=True,
+            takes="self cfg",
         ),
         Patch(
             f"{_AUTOTUNER}._create_compile_options",
             around(options.compile_options),
             "passes a config's options to Triton",
             optional=True,
+            takes="self cfg",
         ),
         Patch(
             f"{_AUTOTUNER}._precompile_worker",
             around(autotuning.compile_configs),
             "compiles a kernel's configs side by side, and prunes those of a user's kernel",
             optional=True,
+            takes="self",
         ),
         Patch(
             f"{_AUTOTUNER}._precompile_config",
             around(autotuning.answer_from_trials),
             "hands over what was so compiled",
             optional=True,
+            takes="self cfg",
         ),
         Patch(
             f"{_AUTOTUNER}.save_gpu_kernel",
             around(export.save_with_mode),
             "writes the register mode into SPIR-V that is exported",
+            takes="self stream launcher",
         ),
         Patch(
             f"{_STATIC}.__init__",
             around(static_launcher.keep_decision),
             "keeps the decision when the kernel's metadata is dropped",
             optional=True,
+            takes="self kernel",
         ),
         Patch(
             f"{_STATIC}.load_kernel",
             around(static_launcher.load_and_count),
             "reports the binary's registers in place of 0",
             optional=True,
+            takes="self",
         ),
         Patch(
             "torch._inductor.triton_bundler:TritonBundler.load_autotuners",
             around(static_launcher.restore_and_report),
             "logs the decisions of kernels that come back with a cached graph",
             optional=True,
+            takes="cls static_autotuners",
         ),
     ),
 )
@@ -98,4 +112,4 @@ LAYER = Layer(
 
 @functools.cache
 def install() -> None:
-    adapt(LAYER)
+    adapt(LAYER if has_intel_backend() else LAYER._replace(patches=(_FOR_ALL_VENDORS,)))

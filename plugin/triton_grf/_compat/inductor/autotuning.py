@@ -31,8 +31,7 @@ def _spill_bytes(result: Any) -> int | None:
 def _has_configs_for_xpu(autotuner: Any) -> bool:
     if CAPTURE_VARIABLE in os.environ or autotuner.compile_results:
         return False
-    is_xpu = autotuner.device_props.type == "xpu" or settings.OFFLINE_VARIABLE in os.environ
-    return is_xpu and len(autotuner.configs or ()) > 1
+    return autotuner.device_props.type == "xpu" and len(autotuner.configs or ()) > 1
 
 
 def _kept_trials(autotuner: Any, setting: str) -> list[Any]:
@@ -51,7 +50,7 @@ def _kept_trials(autotuner: Any, setting: str) -> list[Any]:
     return [trial for trial in trials if not trial.dropped]
 
 
-def compile_configs(compile_serially: Any, autotuner: Any) -> Any:
+def compile_configs(compile_serially: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
     setting = settings.autotuning()
     try:
         if setting != "off" and _has_configs_for_xpu(autotuner):
@@ -60,7 +59,7 @@ def compile_configs(compile_serially: Any, autotuner: Any) -> Any:
     except Exception as error:  # Inductor can still do all of it by itself
         log.warn_once(f"autotuning is left to Inductor ({error!r}); upgrade triton-grf")
     try:
-        return compile_serially(autotuner)
+        return compile_serially(autotuner, *args, **kwargs)
     finally:
         _thread.trials = []
 
@@ -70,10 +69,14 @@ def _device_name(trials: list[Any]) -> str:
     return next((record["device"] for record in records if record), "xpu")
 
 
-def answer_from_trials(compile_config: Any, autotuner: Any, config: Any) -> Any:
-    for trial in (each for each in getattr(_thread, "trials", ()) if each.config is config):
+def answer_from_trials(
+    compile_config: Any, autotuner: Any, config: Any, *args: Any, **kwargs: Any
+) -> Any:
+    # With further arguments it is another compile than the one that was made ahead.
+    trials = () if args or kwargs else getattr(_thread, "trials", ())
+    for trial in (each for each in trials if each.config is config):
         if trial.error is not None:
             raise trial.error
         if trial.result is not None:
             return trial.result
-    return compile_config(autotuner, config)
+    return compile_config(autotuner, config, *args, **kwargs)

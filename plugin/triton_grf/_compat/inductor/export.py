@@ -67,20 +67,22 @@ def _report_loss(decision: Decision) -> None:
     log.publish(shipped.to_json())
 
 
-def save_with_mode(save: Any, autotuner: Any, stream: Any, launcher: Any, **named: Any) -> Any:
+def save_with_mode(
+    save: Any, autotuner: Any, stream: Any, launcher: Any, *rest: Any, **named: Any
+) -> Any:
     kernel = launcher.bin
     record = getattr(getattr(kernel, "metadata", None), DECISION_KEY, None)
     mode = mode_in(kernel.metadata.build_flags) if record else "default"
     # Up to 3.5 a native binary takes the place of the SPIR-V.
     if mode == "default" or not kernel.asm.get("spv", b"").startswith(spirv.MAGIC):
-        return save(autotuner, stream, launcher, **named)
+        return save(autotuner, stream, launcher, *rest, **named)
     decision, plain = decode(record, Decision), kernel.asm["spv"]
     if _can_carry(decision, mode):
         kernel.asm["spv"] = with_mode_inside(plain, mode)
     elif _ships_spirv():
         _report_loss(decision)
     try:
-        return save(autotuner, stream, launcher, **named)
+        return save(autotuner, stream, launcher, *rest, **named)
     finally:
         # The annotation beats any flag, so it is for the exported copy alone.
         kernel.asm["spv"] = plain

@@ -8,6 +8,7 @@ import os
 from typing import Any
 
 from ..._core import settings
+from ..._core.handover import OFFLINE_VARIABLE
 from .workers import compiles_for_xpu
 
 
@@ -19,7 +20,7 @@ def _identity() -> str:
 
     policy = "" if settings.policy_table().is_stock else cache_identity()
     drops = setting if (setting := settings.autotuning()) in ("prune", "first") else ""
-    return policy + drops + os.environ.get(settings.OFFLINE_VARIABLE, "")
+    return policy + drops + os.environ.get(OFFLINE_VARIABLE, "")
 
 
 def key_graph(gather: Any, details: Any, *args: Any, **kwargs: Any) -> None:

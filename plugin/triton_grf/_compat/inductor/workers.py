@@ -14,19 +14,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..._core import log, settings
-from ..._core.settings import OFFLINE_VARIABLE
-from .adapting import has_intel_backend
+from ..packages import has_intel_backend
 
-_FORWARDED = ("TRITON_INTEL_LARGE_GRF", "TRITON_INTEL_GRF_", OFFLINE_VARIABLE)
-# Called in the worker before each job. They are pickled with it.
-preparations: list[Callable[[], object]] = []
+_FORWARDED = ("TRITON_INTEL_LARGE_GRF", "TRITON_INTEL_GRF_")
 
 
 def compiles_for_xpu() -> bool:
     """Whether Inductor may compile for an Intel GPU in this process."""
     import torch
 
-    return has_intel_backend() and (OFFLINE_VARIABLE in os.environ or torch.xpu.is_available())
+    return has_intel_backend() and bool(torch.xpu.is_available())
 
 
 def _variables() -> dict[str, str]:
@@ -67,7 +64,6 @@ class _Reply:
 def _compile(
     job: Callable[..., Any],
     variables: dict[str, str],
-    steps: list[Callable[[], object]],
     /,
     *args: Any,
     **kwargs: Any,
@@ -75,8 +71,6 @@ def _compile(
     for name in _variables():
         del os.environ[name]
     os.environ.update(variables)
-    for prepare in steps:
-        prepare()
     with _collected_decisions() as decisions:
         return _Reply(job(*args, **kwargs), decisions)
 
@@ -92,5 +86,5 @@ class Job:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if compiles_for_xpu():
-            return functools.partial, (_compile, self._job, _variables(), preparations)
+            return functools.partial, (_compile, self._job, _variables())
         return functools.partial, (self._job,)

@@ -1,1 +1,1 @@
-"""A GPU that is not there: its target and driver, and torch as a program then sees it."""
+"""Triton and Inductor with a GPU that is not there: its target, its driver and its launches."""

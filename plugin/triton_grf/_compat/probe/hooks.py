@@ -96,7 +96,7 @@ def _as_trial(bench: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _as_tritons_trial(bench: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """On the CPU device all that build tie, or chance would give each policy another config."""
+    """On the CPU device all that build tie, also under a timer of the program's own."""
     times = _as_trial(bench, *args, **kwargs)
     if os.environ.get(EXECUTE_VARIABLE) and isinstance(times, list | tuple):
         return [each if math.isinf(each) else 1.0 for each in times]
@@ -148,29 +148,32 @@ LAYER = Layer(
     "Compiles and launches, in a program under `compare`",
     (
         *(
-            Patch(f"{module}:compile", around(_timed_compile), "times the compile")
+            Patch(f"{module}:compile", around(_timed_compile), "times the compile", takes="src")
             for module in ("triton", "triton.compiler")
         ),
         Patch(
             "triton.compiler:CompiledKernel._init_handles",
             around(_load_and_watch),
             "times the driver's builds, and wraps the launcher",
+            takes="self",
         ),
         Patch(
             "triton_grf._compat.triton.load.ahead:prepare",
             around(_timed_build),
             "times the driver's builds that are made ahead of an autotuner",
+            takes="kernel",
         ),
-        Patch("triton.runtime.jit:JITFunction.run", around(_note_call), _CALL),
-        Patch("triton.runtime.autotuner:Autotuner.run", around(_note_call), _CALL),
+        Patch("triton.runtime.jit:JITFunction.run", around(_note_call), _CALL, takes="self"),
+        Patch("triton.runtime.autotuner:Autotuner.run", around(_note_call), _CALL, takes="self"),
         Patch("triton.runtime.autotuner:Autotuner._bench", around(_as_tritons_trial), _TRIAL),
-        Patch(f"{_HEURISTICS}:CachingAutotuner.run", around(_note_call), _CALL),
+        Patch(f"{_HEURISTICS}:CachingAutotuner.run", around(_note_call), _CALL, takes="self"),
         Patch(f"{_HEURISTICS}:CachingAutotuner.bench", around(_as_trial), _TRIAL),
         Patch(
             f"{_HEURISTICS}:StaticTritonCompileResult.make_launcher",
             around(_watch_static),
             "wraps the static launcher, which goes round Triton's",
             optional=True,
+            takes="self",
         ),
         Patch(
             "torch._inductor.codegen.multi_kernel:MultiKernelCall.benchmark_sub_kernels",

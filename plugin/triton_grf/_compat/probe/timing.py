@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import statistics
 import time
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import triton
-
-from ..._core.handover import EXECUTE_VARIABLE
 
 _WARM_UP_SECONDS = 0.015
 _TIMED_SECONDS = 0.04
@@ -19,10 +15,6 @@ _FEWEST_REPEATS, _MOST_REPEATS = 5, 200
 
 
 def device_interface() -> Any:
-    if os.environ.get(EXECUTE_VARIABLE):
-        from ..offline.torch.runtime import Event
-
-        return SimpleNamespace(Event=Event, synchronize=lambda: None)
     return triton.runtime.driver.active.get_device_interface()
 
 

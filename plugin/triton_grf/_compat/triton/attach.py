@@ -14,18 +14,18 @@ from .targets import SPIRV_ONLY_KEY, is_offline
 _INTEL = "triton.backends:backends.intel"
 
 
-def _is_active_with_extension(is_active: Any) -> bool:
-    if is_active():
+def _is_active_with_extension(is_active: Any, *args: Any, **kwargs: Any) -> bool:
+    if is_active(*args, **kwargs):
         return True
     from .ipex import import_if_needed
 
-    return import_if_needed() and bool(is_active())
+    return import_if_needed() and bool(is_active(*args, **kwargs))
 
 
-def _hash_with_policy(stock_hash: Any, backend: Any) -> str:
+def _hash_with_policy(stock_hash: Any, backend: Any, *args: Any, **kwargs: Any) -> str:
     from ..._native.identity import cache_identity
 
-    stock: str = stock_hash(backend)
+    stock: str = stock_hash(backend, *args, **kwargs)
     if settings.policy_table().is_stock and not is_offline(backend.target):
         return stock
     return f"{stock}-{cache_identity()}"
@@ -50,6 +50,7 @@ _FOR_OTHER_VENDORS = tuple(
         around(options.accept_and_ignore),
         "`large_grf=` and `grf_mode=` are accepted, and do nothing",
         optional=True,
+        takes="self opts",
     )
     for vendor in ("nvidia", "amd")
 )
@@ -58,16 +59,19 @@ _FOR_INTEL = (
         f"{_INTEL}.compiler.parse_options",
         around(options.understand),
         "takes `large_grf=`, and both spellings of `grf_mode=`",
+        takes="self opts",
     ),
     Patch(
         f"{_INTEL}.compiler.hash",
         around(_hash_with_policy),
         "puts the policy, the compiler and its variables in the cache key",
+        takes="self",
     ),
     Patch(
         f"{_INTEL}.compiler.add_stages",
         around(_add_stages_with_policy),
         "forecasts spills and makes the native builds",
+        takes="self stages options",
     ),
     Patch(
         f"{_INTEL}.driver.is_active",
@@ -78,21 +82,25 @@ _FOR_INTEL = (
         "triton.compiler:CompiledKernel.__init__",
         around(compiled_kernel.construct_and_report),
         "logs the decision, for a hit in the cache too",
+        takes="self",
     ),
     Patch(
         "triton.compiler:CompiledKernel._init_handles",
         compiled_kernel.loading_with_policy,
         "tells the loader which kernel it is loading",
+        takes="self",
     ),
     Patch(
         "triton.runtime.cache:FileCacheManager.put_group",
         around(cache_check.put_with_checksums),
         "stores checksums beside the plugin's entries",
+        takes="self filename group",
     ),
     Patch(
         "triton.runtime.cache:FileCacheManager.get_group",
         around(cache_check.get_if_whole),
         "makes a damaged entry a miss",
+        takes="self filename",
     ),
     *warp_queries.PATCHES,
     translation.PATCH,

@@ -39,16 +39,18 @@ def _lost_a_build(metadata: dict[str, Any]) -> bool:
     return any(build.get("interrupted") for build in builds_in(metadata))
 
 
-def put_with_checksums(put_group: Any, cache: Any, name: str, group: dict[str, str]) -> Any:
+def put_with_checksums(
+    put_group: Any, cache: Any, name: str, group: dict[str, str], *args: Any, **kwargs: Any
+) -> Any:
     with contextlib.suppress(OSError, ValueError):
         if metadata := _our_metadata(group, name):
             cache.put(json.dumps(_checksums(group, metadata)), _CHECKSUMS_FILE, binary=False)
-    return put_group(cache, name, group)
+    return put_group(cache, name, group, *args, **kwargs)
 
 
-def get_if_whole(get_group: Any, cache: Any, name: str) -> Any:
+def get_if_whole(get_group: Any, cache: Any, name: str, *args: Any, **kwargs: Any) -> Any:
     try:
-        if not (group := get_group(cache, name)):
+        if not (group := get_group(cache, name, *args, **kwargs)):
             screen.recall(cache)
         if group and (metadata := _our_metadata(group, name)):
             path = cache.get_file(_CHECKSUMS_FILE)

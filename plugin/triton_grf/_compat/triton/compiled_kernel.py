@@ -29,14 +29,14 @@ def loading_with_policy(init_handles: Any) -> Any:
     """Up to 3.5 every launch comes through this wrapper, so it takes no further call."""
 
     @functools.wraps(init_handles)
-    def init_handles_with_policy(kernel: Any) -> None:
+    def init_handles_with_policy(kernel: Any, *args: Any, **kwargs: Any) -> None:
         if kernel.module is not None:
             return
         if hasattr(kernel.metadata, PLAN_KEY) or hasattr(kernel.metadata, DECISION_KEY):
             from .load.loader import load
 
-            load(kernel, init_handles)
+            load(kernel, lambda loading: init_handles(loading, *args, **kwargs))
         else:
-            init_handles(kernel)
+            init_handles(kernel, *args, **kwargs)
 
     return init_handles_with_policy

@@ -10,11 +10,10 @@ import importlib
 import re
 from dataclasses import dataclass
 from importlib import metadata
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Literal
 
 from ..._core import log
+from ..packages import folder_of, torch_has_xpu_support
 
 _NAME = "intel_extension_for_pytorch"
 
@@ -39,19 +38,10 @@ def _minor_of(version: str) -> str | None:
     return match[0] if match else None
 
 
-def _files_of(package: str, pattern: str) -> list[Path]:
-    spec = find_spec(package)
-    return list(Path(spec.origin).parent.glob(pattern)) if spec and spec.origin else []
-
-
-def torch_has_xpu_support() -> bool:
-    """Whether torch was built with it. This does not import torch."""
-    return bool(_files_of("torch", "lib/*torch_xpu*"))
-
-
 def _is_for_cpus(version: str) -> bool:
     """That build would only replace some of torch's operators. PyPI's metadata omits the tag."""
-    texts = [path.read_text("utf-8", "replace") for path in _files_of(_NAME, "_version.py")]
+    files = folder.glob("_version.py") if (folder := folder_of(_NAME)) else ()
+    texts = [path.read_text("utf-8", "replace") for path in files]
     return any("+cpu" in text for text in (version, *texts))
 
 

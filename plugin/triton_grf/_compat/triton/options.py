@@ -25,9 +25,11 @@ class _Tolerant(dict[str, Any]):
         return name in OPTION_NAMES or super().__contains__(name)
 
 
-def accept_and_ignore(parse_options: Any, backend: Any, given: dict[str, Any]) -> Any:
+def accept_and_ignore(
+    parse_options: Any, backend: Any, given: dict[str, Any], *args: Any, **kwargs: Any
+) -> Any:
     """`parse_options` for another vendor's backend."""
-    options = parse_options(backend, given)
+    options = parse_options(backend, given, *args, **kwargs)
     if any(name in given for name in OPTION_NAMES):
         object.__setattr__(options, "__dict__", _Tolerant(vars(options)))
     return options
@@ -50,7 +52,9 @@ def _is_tritons_own(grf_mode: object) -> bool:
     return other and release.installed().has_more_modes
 
 
-def understand(parse_options: Any, backend: Any, given: dict[str, Any]) -> Any:
+def understand(
+    parse_options: Any, backend: Any, given: dict[str, Any], *args: Any, **kwargs: Any
+) -> Any:
     """`parse_options` for Intel's backend. The policy of both options is kept in `large_grf`."""
     from ..._native.identity import cache_identity
     from .gpu_checks import suit_to_gpu
@@ -70,7 +74,7 @@ def understand(parse_options: Any, backend: Any, given: dict[str, Any]) -> Any:
         policy = policy_from_options(large_grf, None if reparsed else grf_mode)
         if word := _grf_mode_for(policy):
             rest["grf_mode"] = word
-    options = parse_options(backend, rest)
+    options = parse_options(backend, rest, *args, **kwargs)
     if policy is not None or "large_grf" in given:
         options.large_grf = policy and str(policy)
         # Under `stock` the backend's hash is untouched, so this kernel carries its own key.

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ..._core.decide import Fail, Refuse
@@ -20,6 +22,9 @@ _PER_LANE_MARKERS = (
     "REBUILD_SPILL_BYTES_PER_THREAD",
 )
 _SLOT_BYTES = 4
+_THRESHOLD = re.compile(r"\bmax_reg_spill = (\d+);")
+# In 3.3 the rebuild goes into variables that hide the ones which are returned.
+_DISCARDED = re.compile(r"addLargeGRFSizeFlag\(\);\s*try \{\s*auto \[l0_module, l0_kernel,")
 
 
 class UnrecognisedError(Exception):
@@ -93,3 +98,14 @@ def exception_for(name: str, verdict: Refuse | Fail) -> Exception:
         return errors.OutOfResources(verdict.required, verdict.limit, resource)
     kind: type[Exception] = getattr(errors, "IntelGPUError", BuildError)
     return kind(f"{name} could not be built: {verdict.error}")
+
+
+@functools.cache
+def stock_rule() -> tuple[int, bool] | None:
+    """From the loader's source: the bytes above which it rebuilds, and whether it keeps that."""
+    path = Path(names_of(intel_backend())["__file__"]).with_name("driver.c")
+    source = path.read_text("utf-8") if path.is_file() else ""
+    threshold = _THRESHOLD.search(source)
+    if not threshold or installed().spills_per_lane:
+        return None
+    return int(threshold[1]), not _DISCARDED.search(source)

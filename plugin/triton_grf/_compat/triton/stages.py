@@ -95,19 +95,19 @@ class Compilation:
             return False
         return True
 
-    def _make_ttir(self, module: Any, *rest: Any) -> Any:
+    def _make_ttir(self, module: Any, *rest: Any, **named: Any) -> Any:
         warp_queries.mark(module)
-        return self._backend.make_ttir(module, *rest)
+        return self._backend.make_ttir(module, *rest, **named)
 
-    def _make_ttgir(self, module: Any, metadata: Metadata, *rest: Any) -> Any:
+    def _make_ttgir(self, module: Any, metadata: Metadata, *rest: Any, **named: Any) -> Any:
         policy = self._policy(module.get_entry_func_name())
         if policy is not None and self._native:
             refusals.repeat(metadata)
         if policy is not None and policy.kind == "fit":
             self._variants.remember_source(module, metadata)
-        return self._backend.make_ttgir(module, metadata, *rest)
+        return self._backend.make_ttgir(module, metadata, *rest, **named)
 
-    def _make_llir(self, module: Any, metadata: Metadata, *rest: Any) -> Any:
+    def _make_llir(self, module: Any, metadata: Metadata, *rest: Any, **named: Any) -> Any:
         policy = self._policy(module.get_entry_func_name())
         if policy and self._native:
             # A compile from TTGIR starts here.
@@ -121,7 +121,7 @@ class Compilation:
             self._screen(module, metadata, policy, self._device)
         if policy and policy.kind == "fit":
             self._variants.remember_lowered(module)
-        return twins.run_stage(self._backend.make_llir, module, metadata, *rest)
+        return twins.run_stage(self._backend.make_llir, module, metadata, *rest, **named)
 
     def _screen(self, module: Any, metadata: Metadata, policy: Policy, device: Device) -> None:
         # `fit` would change the warps, of which the estimate knows nothing.
@@ -133,12 +133,16 @@ class Compilation:
         grf = SMALL_GRF if policy.kind == "never" else device.large_modes[-1]
         screen.judge(metadata.get("hash"), seen.least_spill_bytes(device, grf))
 
-    def _make_spv(self, llir: str, metadata: Metadata, options: Any, *rest: Any) -> Any:
+    def _make_spv(
+        self, llir: str, metadata: Metadata, options: Any, *rest: Any, **named: Any
+    ) -> Any:
         entry = _ENTRY_POINT.search(llir)
         policy = self._policy(entry[1] if entry else "")
         if policy is None or self._device is None:
-            return self._backend.make_spv(llir, metadata, options, *rest)
-        spirv = twins.run_stage(self._backend.make_spv, llir, metadata, spirv_only(options), *rest)
+            return self._backend.make_spv(llir, metadata, options, *rest, **named)
+        spirv = twins.run_stage(
+            self._backend.make_spv, llir, metadata, spirv_only(options), *rest, **named
+        )
         metadata["generate_native_code"] = self._native
         self._case = Case(
             policy,
@@ -156,9 +160,9 @@ class Compilation:
         spirv, binary = self._built = self._build_natively(self._case, spirv, metadata)
         return spirv if release.installed().has_zebin_stage else binary
 
-    def _make_zebin(self, spirv: bytes, metadata: Metadata, *rest: Any) -> Any:
+    def _make_zebin(self, spirv: bytes, metadata: Metadata, *rest: Any, **named: Any) -> Any:
         if self._case is None or self._built is None:
-            return self._backend.make_zebin(spirv, metadata, *rest)
+            return self._backend.make_zebin(spirv, metadata, *rest, **named)
         metadata["binary_ext"] = "zebin"
         if spirv == self._built[0]:
             return self._built[1]

@@ -20,10 +20,12 @@ def _reads_spent_option(stage: Callable[..., Any]) -> bool:
     return _SPENT_BY_TTGIR in (*code.co_names, *code.co_consts)
 
 
-def run_stage(stage: Callable[..., Any], source: Any, metadata: dict[str, Any], *rest: Any) -> Any:
+def run_stage(
+    stage: Callable[..., Any], source: Any, metadata: dict[str, Any], *rest: Any, **named: Any
+) -> Any:
     """`stage` is one of the backend's that follow TTGIR, and gives text or bytes."""
-    if not is_sharing() or _reads_spent_option(stage):
-        return stage(source, metadata, *rest)
+    if named or not is_sharing() or _reads_spent_option(stage):
+        return stage(source, metadata, *rest, **named)
     # The metadata holds every option, and the variables that change a compile.
     given = {k: v for k, v in metadata.items() if k not in (_SPENT_BY_TTGIR, *_OF_THE_CACHE_ENTRY)}
 

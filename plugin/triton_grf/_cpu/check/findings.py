@@ -15,8 +15,8 @@ import msgspec
 from .. import CHECK_VARIABLE
 
 FORMAT_VERSION = 1
-# In the folder: which file the command's standard error is, and that a kernel was launched.
-_STDERR, _LAUNCHED = "stderr", "launched"
+# In the folder: which file the command's standard error is.
+_STDERR = "stderr"
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -57,15 +57,6 @@ def _stderr_identity() -> str:
 
 def prepare(folder: Path) -> None:
     (folder / _STDERR).write_text(_stderr_identity())
-
-
-def note_launch() -> None:
-    if folder := os.environ.get(CHECK_VARIABLE):
-        Path(folder, _LAUNCHED).touch()
-
-
-def saw_launch(folder: Path) -> bool:
-    return (folder / _LAUNCHED).exists()
 
 
 def publish(finding: Finding) -> None:

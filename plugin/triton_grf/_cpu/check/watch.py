@@ -10,12 +10,12 @@ import mmap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..._compat.offline.tensors import Extent, every_extent, extent_of, holds_signed_address
 from . import state
 from .findings import Finding
 from .guards import LIMITS
 from .origins import relocated
 from .state import WORD_BYTES, Fault, Header, Note, Plan, Region, Run, Site, Slot
-from .storages import Extent, every_extent, extent_of, holds_signed_address
 
 # Linux's MAP_PRIVATE and MAP_NORESERVE: a page costs nothing until it is touched.
 _UNRESERVED = 0x4002

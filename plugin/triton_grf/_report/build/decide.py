@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from ..._compat.offline.compiling import compile_for
+from ..._compat.offline.compiling import compile_file
 from ..._compat.triton import release
 from ..._core import log, settings
 from ..._core.conduct import conduct
@@ -21,7 +21,7 @@ from ..._core.policy import PolicyTable, policy_from_options
 from ..._core.record import OUT_OF_RESOURCES, Build
 from ..._core.stderr import captured_stderr
 from ..._core.vendors import find_other
-from ..._native import builder, zebin
+from ..._native import builder
 from ..._native.locate import require_ocloc
 from ..._native.ocloc import probe
 from .. import ir_files
@@ -89,11 +89,12 @@ def _warps_fault(row: Row, device: Device) -> str | None:
 
 
 def _compile_ir(job: Job) -> Compiled:
+    device = require_device(job.device)
     decisions: list[dict[str, Any]] = []
     log.listeners.append(decisions.append)
     try:
         with captured_stderr() as printed:
-            kernel = compile_for(job.path, job.device, job.options)
+            made = compile_file(job.path, device, job.options)
     except ToolError:
         raise
     except Exception as error:  # one kernel's failure is a row of the report
@@ -103,11 +104,10 @@ def _compile_ir(job: Job) -> Compiled:
         return _failed(job, "\n".join(causes))
     finally:
         log.listeners.remove(decisions.append)
-    row, device = Row.from_json(decisions[-1]), require_device(job.device)
-    if fault := shared_memory_fault(kernel.metadata.shared, device) or _warps_fault(row, device):
+    row = Row.from_json(decisions[-1])
+    if fault := shared_memory_fault(made.shared_bytes, device) or _warps_fault(row, device):
         row = replace(row, error=fault, reason=OUT_OF_RESOURCES)
-    spirv = kernel.asm["spv"] if "zebin" in kernel.asm else zebin.embedded_spirv(kernel.kernel)
-    return Compiled(row, kernel.kernel, Lowered.of_kernel(kernel, spirv or b"", job.path))
+    return Compiled(row, made.binary, Lowered.of(made))
 
 
 def _compile(job: Job) -> Compiled:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from ..._compat.offline.target import target_for
+from ..._compat.offline.compiling import compile_file
 from ..._core.errors import BuildError
 from ..._core.vendors import OtherGpu
 from .side_compiles import throwaway_cache
@@ -53,11 +53,11 @@ def _count(pattern: str, text: str) -> int:
     return max(map(int, found))
 
 
-def _nvidia_counts(kernel: Any, log: str) -> tuple[int, int, int]:
+def _nvidia_counts(cubin: bytes, log: str) -> tuple[int, int, int]:
     from elftools.elf.elffile import ELFFile
 
     spills = _count(r"(\d+) bytes spill stores", log)
-    sections = ELFFile(io.BytesIO(kernel.asm["cubin"])).iter_sections()
+    sections = ELFFile(io.BytesIO(cubin)).iter_sections()
     code_bytes = sum(part.data_size for part in sections if part.name.startswith(".text."))
     return (
         _count(r"Used (\d+) registers", log),
@@ -78,12 +78,10 @@ def _amd_counts(assembly: str) -> tuple[int, int, int]:
 
 def measure(path: str, gpu: OtherGpu, options: dict[str, Any]) -> Usage:
     """Compile an IR file. Raises whatever Triton does."""
-    import triton
-
     with throwaway_cache(), _ptxas_logs() as logs:
-        kernel = triton.compile(path, target=target_for(gpu), options=options)
-        if gpu.backend == "cuda":
-            counts = _nvidia_counts(kernel, "".join(logs))
-        else:
-            counts = _amd_counts(kernel.asm["amdgcn"])
-    return Usage(*counts, kernel.metadata.shared, kernel.metadata.num_warps)
+        made = compile_file(path, gpu, options)
+    if gpu.backend == "cuda":
+        counts = _nvidia_counts(made.binary, "".join(logs))
+    else:
+        counts = _amd_counts(made.assembly)
+    return Usage(*counts, made.shared_bytes, made.num_warps)

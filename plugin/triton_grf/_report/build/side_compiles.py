@@ -7,12 +7,10 @@ import dataclasses
 import os
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from ..._compat.offline.target import target_for
-from ..._compat.triton.targets import SPIRV_ONLY_KEY
+from ..._compat.offline.compiling import Artefacts, compile_file
 from ..._core.devices import Device
 from ..._core.settings import LOG_VARIABLE
 
@@ -28,12 +26,8 @@ class Lowered:
     shared_bytes: int | None = None
 
     @classmethod
-    def of_kernel(cls, kernel: Any, spirv: bytes, source_path: str) -> Lowered:
-        ttgir = kernel.asm.get("ttgir")
-        if ttgir is None and source_path.endswith(".ttgir"):
-            ttgir = Path(source_path).read_text("utf-8")
-        metadata = kernel.metadata
-        return cls(spirv, metadata.threads_per_warp, metadata.build_flags, ttgir, metadata.shared)
+    def of(cls, made: Artefacts) -> Lowered:
+        return cls(made.spirv, made.simd, made.flags, made.ttgir, made.shared_bytes)
 
 
 @contextlib.contextmanager
@@ -48,10 +42,5 @@ def throwaway_cache() -> Iterator[None]:
 
 def lower(path: str, device: Device, options: dict[str, Any]) -> Lowered:
     """From an IR file to SPIR-V, by stock Triton. Raises whatever Triton does."""
-    import triton
-
-    target = target_for(device)
-    target = dataclasses.replace(target, arch={**target.arch, SPIRV_ONLY_KEY: True})
     with throwaway_cache():
-        kernel = triton.compile(path, target=target, options=options)
-        return Lowered.of_kernel(kernel, kernel.asm["spv"], path)
+        return Lowered.of(compile_file(path, device, options, spirv_only=True))

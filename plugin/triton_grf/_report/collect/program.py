@@ -6,15 +6,16 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from importlib import util
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from ..._core.errors import InputError
-from ..._core.handover import CAPTURE_VARIABLE, EXECUTE_VARIABLE, MISSED_BRANCHES_FILE
+from ..._core.handover import CAPTURE_VARIABLE, SIMULATION_VARIABLES
 from ..._core.settings import LOG_VARIABLE, POLICY_VARIABLE
+from ..._core.simulation import Simulation
 from ..._core.vendors import find_other
 from ..._core.workers import end_child, start_child
 from ..._cpu import session
@@ -40,7 +41,7 @@ class Program:
 
     arguments: list[str]
     executes: bool = False
-    missed_branches: dict[str, None] = field(default_factory=dict)
+    any_device: bool = False
     # For each run that did not end well, the end of its output.
     failures: list[str] = field(default_factory=list)
 
@@ -73,39 +74,44 @@ class Program:
         with output.open("wb") as file:
             return start_child(command, env=environment, stdout=file, stderr=file)
 
-    def jobs(self, devices: list[str], work: Path, given: Mapping[str, str]) -> Iterator[Job]:
-        """Once for each device, as a program may choose its kernels by what it runs on.
+    def jobs(
+        self, gpus: list[str], work: Path, given: Mapping[str, str], say: Callable[[str], object]
+    ) -> Iterator[Job]:
+        """Once for each GPU that was named, as a program may choose its kernels by what it runs on.
 
         On a real XPU there is only that one to choose by, so one run serves all the devices.
         """
-        is_real = self.executes and session.has_xpu()
-        if self.executes and not is_real and (other := next(filter(find_other, devices), None)):
+        simulations = [Simulation(name, self.executes, self.any_device) for name in gpus]
+        is_real = self.executes and not self.any_device and session.has_xpu()
+        if self.executes and not is_real and (other := next(filter(find_other, gpus), None)):
             raise InputError(f"--execute cannot run kernels for {other}: leave one of the two out")
-        for served in [devices] if is_real else [[device] for device in devices]:
-            device, folder = served[0], work / served[0]
+        seen: set[str] = set()
+        for number, served in enumerate([simulations] if is_real else zip(simulations)):
+            folder = work / f"run-{number}"
             folder.mkdir()
-            environment = self._environment(device, folder, given)
-            if self.executes and not is_real:
-                environment |= session.execution_variables(device)
-            for job in self._run(device, folder, environment):
-                yield from (replace(job, device=name) for name in served)
+            environment = self._environment(folder, given)
+            if not is_real:
+                environment |= session.simulation_variables(served[0], say)
+            earlier = frozenset(seen)
+            for job in self._run(served[0].name, folder, environment):
+                for device in dict.fromkeys(each.device.name for each in served):
+                    # Two cards of one architecture build the same.
+                    identity = repr(replace(job, device=device, path=""))
+                    seen.add(identity)
+                    if identity not in earlier:
+                        yield replace(job, device=device)
 
-    def _environment(self, device: str, folder: Path, given: Mapping[str, str]) -> dict[str, str]:
-        unwanted = (LOG_VARIABLE, EXECUTE_VARIABLE, "TRITON_INTERPRET")
+    def _environment(self, folder: Path, given: Mapping[str, str]) -> dict[str, str]:
+        unwanted = (LOG_VARIABLE, *SIMULATION_VARIABLES, "TRITON_INTERPRET")
         environment = {name: value for name, value in given.items() if name not in unwanted}
         environment[POLICY_VARIABLE] = given.get(POLICY_VARIABLE, "").strip() or "spill"
         # A plot window would wait for ever.
         environment["MPLBACKEND"] = "agg"
+        environment[CAPTURE_VARIABLE] = str(folder)
         if not self.executes:
-            cache = str(folder / "cache")
-            return {
-                **environment,
-                CAPTURE_VARIABLE: f"{device}:{folder}",
-                "TRITON_CACHE_DIR": cache,
-            }
+            return {**environment, "TRITON_CACHE_DIR": str(folder / "cache")}
         return {
             **environment,
-            CAPTURE_VARIABLE: f":{folder}",
             # A remembered graph or winner would hide kernels, and a worker would not say whose.
             "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
@@ -125,8 +131,6 @@ class Program:
                 time.sleep(_POLL_SECONDS)
         finally:
             end_child(process)
-        if (missed := folder / MISSED_BRANCHES_FILE).is_file():
-            self.missed_branches |= dict.fromkeys(missed.read_text("utf-8").splitlines())
         if process.returncode:
             tail = "".join(f"\n    {line}" for line in last_lines(folder / "output"))
             hint = "" if self.executes else " (no kernel runs, so outputs are unset; see --execute)"

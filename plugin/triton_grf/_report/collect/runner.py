@@ -14,30 +14,10 @@ from importlib import util
 from pathlib import Path
 from typing import Any
 
-from ..._core.handover import CAPTURE_VARIABLE
+from ..._compat.capture import comparisons
+from ..._core import simulation
 from ..._core.workers import watch_parent
-from ..._patching.patches import Layer, Patch, apply_on_import, replaced_by
-
-_COMPARISONS = (
-    "torch.testing:assert_close",
-    "torch.testing:assert_allclose",
-    "triton.testing:assert_close",
-    "numpy.testing:assert_allclose",
-    "numpy.testing:assert_array_equal",
-    "numpy.testing:assert_array_almost_equal",
-)
-LAYER = Layer(
-    "Comparisons of results, in a program under `report`",
-    tuple(
-        Patch(
-            target,
-            replaced_by(lambda *args, **kwargs: None),
-            "no kernel runs, so a check of its output must not stop the program",
-            optional=True,
-        )
-        for target in _COMPARISONS
-    ),
-)
+from ..._patching.patches import apply_on_import
 
 
 class _EvaluateAsserts(ast.NodeTransformer):
@@ -48,7 +28,8 @@ class _EvaluateAsserts(ast.NodeTransformer):
 
 
 def _executes() -> bool:
-    return os.environ.get(CAPTURE_VARIABLE, ":").startswith(":")
+    gpu = simulation.of_this_process()
+    return gpu is None or gpu.executes
 
 
 def _run_source(path: str, **names: Any) -> None:
@@ -74,7 +55,7 @@ def _run_module(name: str) -> None:
 def main(arguments: list[str]) -> None:
     watch_parent()
     if not _executes():
-        apply_on_import(LAYER.patches, print)
+        apply_on_import(comparisons.LAYER.patches, print)
     if arguments[0] == "-m":
         sys.argv = arguments[1:]
         _run_module(arguments[1])

@@ -2,31 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-import re
-from pathlib import Path
-
 from ..._compat.triton import release
 from ..._core.devices import LARGE_GRF
 from ..._core.policy import parse_policy
 from ..build.trials import Trials
 from ..model.details import StockBuild
 from ..model.row import Row
-
-_THRESHOLD = re.compile(r"\bmax_reg_spill = (\d+);")
-# In 3.3 the rebuild goes into variables that hide the ones which are returned.
-_DISCARDED = re.compile(r"addLargeGRFSizeFlag\(\);\s*try \{\s*auto \[l0_module, l0_kernel,")
-
-
-@functools.cache
-def _rule() -> tuple[int, bool] | None:
-    """From the loader's source: the bytes above which it rebuilds, and whether it keeps that."""
-    path = Path(release.names_of(release.intel_backend())["__file__"]).with_name("driver.c")
-    source = path.read_text("utf-8") if path.is_file() else ""
-    threshold = _THRESHOLD.search(source)
-    if not threshold or release.installed().spills_per_lane:
-        return None
-    return int(threshold[1]), not _DISCARDED.search(source)
 
 
 def stock_build(row: Row, as_written: Trials, *, may_build: bool) -> StockBuild | None:
@@ -46,7 +27,7 @@ def stock_build(row: Row, as_written: Trials, *, may_build: bool) -> StockBuild 
     if option and parse_policy(option).kind in ("always", "never", "auto"):
         # Triton's own `grf_mode` does the same.
         return StockBuild(row.grf or 0, row.spill_bytes or 0, builds=1)
-    if not (rule := _rule()) or not (first := built(None)):
+    if not (rule := release.stock_rule()) or not (first := built(None)):
         return None
     threshold_bytes, keeps_rebuild = rule
     if first[1] <= threshold_bytes:

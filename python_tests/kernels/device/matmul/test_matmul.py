@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from support.kernel_runs import captured, recorded_launches
+from support.kernel_runs import ON_HARDWARE, captured, recorded_launches
 from support.matmul_cases import ACTIVATIONS, assert_matches, exact, whole
 from triton_grf_kernels import grouped_matmul, matmul, warm_up_matmul
 from triton_grf_kernels._matmul.device.product import general_matmul_kernel, matmul_kernel
@@ -94,7 +94,7 @@ def test_a_weights_gradient_comes_in_the_weights_own_layout(either):
 
 
 def test_after_a_warm_up_no_number_of_rows_needs_a_build(device, monkeypatch):
-    rows, side = (4200, 1024) if device != torch.device("cpu") else (70, 160)
+    rows, side = (4200, 1024) if ON_HARDWARE else (70, 160)
     x, weight = whole(rows, side, device=device), whole(side, side, device=device)
     warm_up_matmul(x, weight.T)
     for kernel in matmul_kernel, general_matmul_kernel:
@@ -127,7 +127,7 @@ def test_torch_compile_with_dynamic_shapes(device):
         return grouped_matmul(hidden.flatten(0, 1), experts, sizes)
 
     # Inductor's own kernels for the gradient would be built by a C++ compiler on the CPU.
-    backend = "aot_eager" if device == torch.device("cpu") else "inductor"
+    backend = "inductor" if ON_HARDWARE else "aot_eager"
     compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend=backend)
     sizes = torch.tensor([2, 0, 5], dtype=torch.int32, device=device)
     for rows, stance in ((4, "default"), (9, "fail_on_recompile")):

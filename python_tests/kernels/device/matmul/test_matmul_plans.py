@@ -6,14 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from support.kernel_runs import recorded_launches
+from support.kernel_runs import ON_HARDWARE, recorded_launches
 from support.matmul_cases import ACTIVATIONS, Fenced, assert_matches, exact, plan_for, whole
-from triton_grf_kernels import Epilogue, MatmulPlan, default_device, matmul
+from triton_grf_kernels import Epilogue, MatmulPlan, matmul
 from triton_grf_kernels._backend import backend_of
 from triton_grf_kernels._matmul.tiles import fp8_dtypes
 
 TRANSPOSITIONS = list(itertools.product((False, True), repeat=3))
-ON_HARDWARE = default_device() != torch.device("cpu")
 
 
 def nans(*shape, like):
@@ -297,7 +296,7 @@ def test_offsets_past_2_to_the_31(device, far):
     a.copy_(whole(*shape))
     b = whole(16, 16, device=device)
     plan = plan_for(a, b, d)
-    for algorithm in plan.algorithms(2 if device == torch.device("cpu") else 128):
+    for algorithm in 128 if ON_HARDWARE else plan.algorithms(2):
         with recorded_launches() as launches:
             plan.execute(a, b, d.fill_(torch.nan), algorithm=algorithm)
         assert_matches(d, exact(a) @ exact(b))

@@ -35,7 +35,7 @@ from triton_grf._compat.offline.driver import OfflineDriver
 from triton_grf._compat.triton import release
 from triton_grf._compat.triton.autotune import launches
 from triton_grf._core import settings
-from triton_grf._core.devices import require_device
+from triton_grf._core.simulation import Simulation
 from triton_grf._native import builder
 from triton_grf._report import store
 
@@ -44,7 +44,7 @@ SLOT = "_active" if hasattr(triton.runtime.driver, "_active") else "active"
 
 @pytest.fixture(autouse=True)
 def xpu(monkeypatch, cold_cache):
-    monkeypatch.setattr(triton.runtime.driver, SLOT, OfflineDriver(require_device("bmg")))
+    monkeypatch.setattr(triton.runtime.driver, SLOT, OfflineDriver(Simulation("bmg")))
     yield
     # A kernel asks the active driver to unload it.
     gc.collect()

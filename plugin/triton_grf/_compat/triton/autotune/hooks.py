@@ -110,17 +110,20 @@ PATCHES = (
         around(_note_configs),
         "learns which configs are about to be timed",
         optional=True,
+        takes="self kwargs",
     ),
     Patch(
         f"{_AUTOTUNER}._bench",
         around(_time_unless_dropped),
         "compiles all configs before the first is timed, through that kernel's own `compile`",
         optional=True,
+        takes="self args config",
     ),
     Patch(
         f"{_AUTOTUNER}.check_disk_cache",
         around(_key_with_setting),
         "puts `prune` and `first` in the key of stored timings",
         optional=True,
+        takes="self tuning_key configs",
     ),
 )

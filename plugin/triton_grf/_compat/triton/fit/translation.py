@@ -23,8 +23,8 @@ def may_crash(ttir: str) -> bool:
     return any(result.type.shape for branch in branches for result in branch.results)
 
 
-def _translate_or_raise(translate: Callable[..., Any], *arguments: Any) -> Any:
-    if (module := translate(*arguments)) is None:
+def _translate_or_raise(translate: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    if (module := translate(*args, **kwargs)) is None:
         raise RuntimeError("failed to translate module to LLVM IR")
     return module
 

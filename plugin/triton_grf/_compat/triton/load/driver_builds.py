@@ -29,10 +29,9 @@ Handles = tuple[Any, ...]
 LoadBinary = Callable[..., Handles]
 
 
-def describing(handles: Handles, grf: int | None, spill_bytes: int | None, simd: int) -> Handles:
-    """Triton infers `n_regs` from flags; these are the kept binary's own figures."""
-    n_spills = release.installed().n_spills(spill_bytes or 0, simd)
-    return (*handles[:2], grf or handles[2], n_spills, *handles[4:])
+def with_registers(handles: Handles, grf: int | None) -> Handles:
+    """Triton infers `n_regs` from flags. `n_spills` is the driver's count, in Triton's own unit."""
+    return (*handles[:2], grf or handles[2], *handles[3:])
 
 
 class DriverBuilds:
@@ -76,7 +75,7 @@ class DriverBuilds:
         if not isinstance(outcome.verdict, Keep):
             raise release.exception_for(self._name, outcome.verdict)
         kept = outcome.verdict.build
-        handles = describing(self._handles[kept.mode], kept.grf, kept.spill_bytes, self._case.simd)
+        handles = with_registers(self._handles[kept.mode], kept.grf)
         return handles, {"build_flags": with_mode(self._flags, kept.mode), DECISION_KEY: record}
 
     def _mend_fp64(self, outcome: Outcome) -> Outcome:
@@ -157,14 +156,19 @@ class DriverBuilds:
             build = Build(mode, case.num_warps, error=cause, overflow_bytes=overflow)
         else:
             self._handles[mode] = handles
-            spill_bytes = release.installed().spill_bytes(handles[3], case.simd)
-            # With `auto`, the count that Triton infers from the flags is a guess.
-            picked = mode == "auto" or (mode == "default" and case.device.compiler_picks_grf)
-            grf = None if picked else SMALL_GRF if mode == "default" else int(mode)
-            build = Build(mode, case.num_warps, grf=grf, spill_bytes=spill_bytes)
-            if facts := facts_of_module(handles[0], self._name):
-                build = described(build, facts)
+            build = self._described(Build(mode, case.num_warps), handles)
         return self._marked(replace(build, seconds=round(time.perf_counter() - start, 6)))
+
+    def _described(self, build: Build, handles: Handles) -> Build:
+        """From its binary. Only where that cannot be had are the loader's figures interpreted."""
+        if facts := facts_of_module(handles[0], self._name):
+            return described(build, facts)
+        mode, case = build.mode, self._case
+        # With `auto`, the count that Triton infers from the flags is a guess.
+        picked = mode == "auto" or (mode == "default" and case.device.compiler_picks_grf)
+        grf = None if picked else SMALL_GRF if mode == "default" else int(mode)
+        spill_bytes = release.installed().spill_bytes(handles[3], case.simd)
+        return replace(build, grf=grf, spill_bytes=spill_bytes)
 
     def _marked(self, build: Build) -> Build:
         """With the rewrites that its SPIR-V has been through."""

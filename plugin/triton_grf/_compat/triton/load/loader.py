@@ -12,7 +12,7 @@ from ...._core import log
 from ...._patching.patches import Layer, Patch, apply
 from ..metadata import DECISION_KEY, PLAN_KEY
 from . import ahead
-from .driver_builds import DriverBuilds, Handles, LoadBinary, describing
+from .driver_builds import DriverBuilds, Handles, LoadBinary, with_registers
 from .native_load import load_native
 
 # Name, binary, shared memory and flags. The format, the device and more follow, by release.
@@ -86,8 +86,7 @@ def load(kernel: Any, init_handles: Callable[[Any], None]) -> None:
             changes.update(kept)
         else:
             made = getattr(kernel.metadata, DECISION_KEY)
-            handles = load_native(stock, arguments)
-            handles = describing(handles, made["grf"], made["spill_bytes"], made["simd"])
+            handles = with_registers(load_native(stock, arguments), made["grf"])
         if launcher is not None:
             kernel.function, kernel._run = handles[1], launcher
         return handles

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import inspect
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..model.job import config_text
-from ..model.row import Labels
+
+class Specialization(NamedTuple):
+    arguments: str
+    # The `constexpr` parameters alone.
+    constants: str
+    # `FILE:LINE`.
+    source: str
 
 
 def _value_text(value: object) -> str:
@@ -16,7 +21,7 @@ def _value_text(value: object) -> str:
     return re.sub(r" at 0x[0-9a-f]+", "", str(getattr(value, "__name__", value)))
 
 
-def labels_of(source: Any, options: dict[str, Any]) -> Labels:
+def specialization_of(source: Any) -> Specialization:
     function = inspect.unwrap(getattr(source.fn, "fn", source.fn))
     declared = {param.name for param in source.fn.params if param.is_constexpr}
     arguments, constants = [], []
@@ -30,9 +35,5 @@ def labels_of(source: Any, options: dict[str, Any]) -> Labels:
             text = f"{name}: {source.signature.get(name)}{hints}{inner or ''}"
         arguments.append(text)
     code = function.__code__
-    return Labels(
-        specialization=", ".join(arguments),
-        constants=", ".join(constants),
-        config=config_text(options),
-        source=f"{code.co_filename}:{code.co_firstlineno}",
-    )
+    place = f"{code.co_filename}:{code.co_firstlineno}"
+    return Specialization(", ".join(arguments), ", ".join(constants), place)

@@ -1,4 +1,4 @@
-"""Fails the test that launched a faulty kernel. `run --check` names it in `PYTEST_PLUGINS`."""
+"""Counts passing tests, and fails one that launched a faulty kernel. `run` has pytest load it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import Any
 
 import pytest
 
-from . import findings
+from . import tally
+from .check import findings
 
 _unreported: list[findings.Finding] = []
 
@@ -33,3 +34,5 @@ def pytest_runtest_makereport() -> Generator[None, Any, None]:
         # A memory error is not the failure that `xfail` expects, nor undone by a later skip.
         vars(report).pop("wasxfail", None)
         report.outcome, report.longrepr = "failed", text
+    if report.when == "call" and report.passed:
+        tally.note_that_test_passed()

@@ -1,0 +1,1 @@
+"""Shows `report` each compile that a program asks for."""

@@ -1,0 +1,70 @@
+"""What Inductor knows of each kernel that it compiles, for the report's rows."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any, NamedTuple
+
+from ..._patching.patches import Layer, Patch, around
+
+_TEMPLATE_CAVEAT = "on the GPU, timing picks this template's config and what is fused into it"
+_TUNING_CAVEAT = "on the GPU, coordinate descent starts from these configs and times others"
+_DEFAULT_SPILL_THRESHOLD = 16
+_thread = threading.local()
+
+
+class Notes(NamedTuple):
+    # "inductor" or "inductor-user".
+    origin: str
+    config: str
+    # The `n_spills` above which the autotuner drops the config. None is never.
+    spill_threshold: int | None
+    # Where a GPU could lead to other configs.
+    caveat: str | None
+
+
+def of_this_compile() -> Notes | None:
+    """None unless it is Inductor that has called Triton's `compile`."""
+    return getattr(_thread, "notes", None)
+
+
+def _caveat(autotuner: Any) -> str | None:
+    if autotuner.custom_kernel:
+        return None
+    if autotuner.heuristic_type.name == "TEMPLATE":
+        return _TEMPLATE_CAVEAT
+    return _TUNING_CAVEAT if autotuner.inductor_meta.get("coordinate_descent_tuning") else None
+
+
+def _notes(autotuner: Any, config: Any) -> Notes:
+    settings = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
+    # The threshold applies while configs are compared, and a lone config never is.
+    is_compared = len(autotuner.configs or ()) > 1 or _caveat(autotuner) == _TUNING_CAVEAT
+    threshold = autotuner.inductor_meta.get("spill_threshold", _DEFAULT_SPILL_THRESHOLD)
+    return Notes(
+        "inductor-user" if autotuner.custom_kernel else "inductor",
+        ", ".join(f"{name}={value}" for name, value in settings.items()),
+        threshold if is_compared and not autotuner.custom_kernel else None,
+        _caveat(autotuner),
+    )
+
+
+def _with_notes(precompile: Any, autotuner: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
+    _thread.notes = _notes(autotuner, config)
+    try:
+        return precompile(autotuner, config, *args, **kwargs)
+    finally:
+        _thread.notes = None
+
+
+LAYER = Layer(
+    "Inductor, in a program under `report`",
+    (
+        Patch(
+            "torch._inductor.runtime.triton_heuristics:CachingAutotuner._precompile_config",
+            around(_with_notes),
+            "notes each kernel's config, and whether Inductor would discard it",
+            takes="self cfg",
+        ),
+    ),
+)

@@ -1,0 +1,23 @@
+"""Adds the way out to the errors with which code for another vendor's GPU fails."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._core.simulation import ANY_DEVICE_HINT
+from ..._patching.patches import Layer, Patch, around
+
+
+def _with_hint(function: Any, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except (AssertionError, ValueError) as error:
+        raise type(error)(f"{error}. {ANY_DEVICE_HINT}") from None
+
+
+def layer(absent: str = "cuda") -> Layer:
+    patches = (
+        Patch(f"torch.{absent}:{name}", around(_with_hint), "its error names `--any-device`")
+        for name in ("_lazy_init", "_get_device_index")
+    )
+    return Layer("The absent vendor's module of torch, without `--any-device`", tuple(patches))

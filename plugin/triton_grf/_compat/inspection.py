@@ -1,0 +1,65 @@
+"""What `doctor` asks of the installed torch and Triton. Each function imports one or both."""
+
+from __future__ import annotations
+
+import os
+
+from .triton import release
+from .triton.architecture import device_of
+from .triton.gpu_checks import unseen_features
+
+
+def triton_facts() -> dict[str, object]:
+    has_intel = release.intel_backend() is not None
+    try:
+        if has_intel:
+            release.installed()
+    except release.UnrecognisedError as error:
+        return {"intel": has_intel, "unrecognised": str(error)}
+    return {"intel": has_intel}
+
+
+def xpu_names() -> list[str]:
+    import torch
+
+    available = hasattr(torch, "xpu") and torch.xpu.is_available()
+    count = torch.xpu.device_count() if available else 0
+    return [torch.xpu.get_device_name(index) for index in range(count)]
+
+
+def train_on_xpu() -> None:
+    """One small step, which takes in autograd and, through the optimiser, Dynamo's import."""
+    import torch
+
+    layer = torch.nn.Linear(2, 2).to("xpu")
+    optimizer = torch.optim.SGD(layer.parameters(), lr=1)
+    expected = layer.bias.detach().cpu() - 1
+    layer(torch.randn(2, device="xpu")).sum().backward()
+    optimizer.step()
+    torch.testing.assert_close(layer.bias.cpu(), expected)
+
+
+def features_on_gpu() -> dict[str, object]:
+    """Triton's first steps on the GPU, for which it compiles and loads its helpers."""
+    import triton
+
+    backend = triton.compiler.make_backend(triton.runtime.driver.active.get_current_target())
+    device, arch = device_of(backend)
+    return {
+        "unseen": unseen_features(device, arch, backend.properties),
+        "uses_dpas": device is not None and device.has_2d_block_io and arch != "pvc-vg",
+    }
+
+
+def launcher_include_folders() -> list[str]:
+    """Where Triton looks for the headers of its launcher."""
+    from triton.backends import backends
+
+    # Up to 3.3 the driver's module is not the one that `import` gives.
+    helper = backends["intel"].driver.__init__.__globals__["COMPILATION_HELPER"]
+    try:
+        return list(helper.include_dir)
+    except (AssertionError, TypeError):
+        # It has found no SYCL, and so does not say where it would look for the rest.
+        root = os.environ.get("LEVEL_ZERO_V1_SDK_PATH") or os.environ.get("ZE_PATH", "/usr/local")
+        return [os.path.join(root, "include")]

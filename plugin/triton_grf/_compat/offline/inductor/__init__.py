@@ -1,1 +1,0 @@
-"""Inductor, made to generate an XPU's kernels for CPU tensors."""

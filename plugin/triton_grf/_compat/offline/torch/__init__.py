@@ -1,1 +1,0 @@
-"""What a script may ask of a GPU, answered by the CPU."""

@@ -1,0 +1,37 @@
+"""Every attribute of another package that the plugin replaces, and why."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Iterator
+
+from .._core.errors import ToolError
+from .._patching.patches import Layer
+
+_IN_USERS_PROCESS = ("triton", "inductor")
+_TOOLS = ("device", "offline", "capture", "probe")
+
+
+def _layers_in(names: tuple[str, ...]) -> Iterator[Layer]:
+    """A module may have a `LAYER`, and a function `layer` whose defaults give a typical one."""
+    for package in (importlib.import_module(f"{__package__}.{name}") for name in names):
+        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            members = vars(importlib.import_module(found.name))
+            if "LAYER" in members:
+                yield members["LAYER"]
+            if "layer" in members:
+                yield members["layer"]()
+
+
+def of_users_process() -> list[Layer]:
+    """This imports neither torch nor Triton."""
+    return list(_layers_in(_IN_USERS_PROCESS))
+
+
+def of_tools() -> list[Layer]:
+    """What `run`, `report` and `compare` add."""
+    try:
+        return list(_layers_in(_TOOLS))
+    except ImportError as error:
+        raise ToolError(f"the tools' patches cannot be listed ({error}): install it") from None

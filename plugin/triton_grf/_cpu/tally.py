@@ -1,0 +1,59 @@
+"""Counts the launches of all a program's processes, and the passing tests that made none.
+
+Each process appends lines to one file: a kind, a test and a kernel, with tabs between them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+
+TALLY_VARIABLE = "_TRITON_GRF_TALLY"
+_LAUNCH, _PASSED = "launch", "passed"
+
+
+def _append(*fields: str) -> None:
+    if path := os.environ.get(TALLY_VARIABLE):
+        line = "\t".join(map(ascii, fields)) + "\n"
+        # A process that outlives the command finds the folder gone.
+        with contextlib.suppress(FileNotFoundError), open(path, "ab", buffering=0) as file:
+            file.write(line.encode())
+
+
+def _current_test() -> str:
+    """Pytest names it, with its phase, in a variable that the test's child processes inherit."""
+    return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
+
+
+def note_launch(kernel: str) -> None:
+    _append(_LAUNCH, _current_test(), kernel)
+
+
+def note_that_test_passed() -> None:
+    _append(_PASSED, _current_test(), "")
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def summary(path: Path, *, ended_well: bool) -> str:
+    launches, kernels, launching, passed = 0, set(), set(), set()
+    with path.open("a+", encoding="ascii") as lines:
+        lines.seek(0)
+        for kind, test, kernel in (line.split("\t") for line in lines):
+            if kind == ascii(_PASSED):
+                passed.add(test)
+            else:
+                launches += 1
+                kernels.add(kernel)
+                launching.add(test)
+    counts = _counted(launches, "launch", "launches"), _counted(len(kernels), "kernel", "kernels")
+    text = " of ".join(counts) if launches else "no kernel was launched"
+    if passed:
+        tests = _counted(len(passed), "passing test", "passing tests")
+        text += f"; {len(passed - launching):,} of {tests} launched none"
+    if ended_well and not launches:
+        text += ": does the program skip them, set TRITON_INTERPRET, or need --any-device?"
+    return text
