@@ -13,9 +13,10 @@ import torch
 
 import triton_grf_kernels as kernels
 from triton_grf._compat.probe.hooks import recorder
+from triton_grf._core import simulation
 
 DEVICE = kernels.default_device()
-ON_XPU = DEVICE.type == "xpu"
+ON_XPU = DEVICE.type == "xpu" and simulation.of_this_process() is None
 
 
 def _size(on_xpu: int, on_cpu: int) -> int:

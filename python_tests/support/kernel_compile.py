@@ -59,7 +59,7 @@ class Built:
 
 @functools.cache
 def _driver(target):
-    driver = OfflineDriver(Simulation(target))
+    driver = OfflineDriver(Simulation(target, any_device=True))
     # The JIT keeps one cache per device, so the target's name serves as the device.
     driver.get_current_device = lambda: target
     return driver

@@ -93,8 +93,8 @@ def typical_product(device: Device) -> Product:
     """What stands for a whole architecture. No one size of memory is that of all its cards."""
     if isinstance(device, OtherGpu):
         return Product(device.product, device, 0, device.xe_cores)
-    first = next(each for each in INTEL_PRODUCTS.values() if each.device == device)
-    return replace(first, memory_gib=None)
+    first = next(each for each in INTEL_PRODUCTS.values() if each.device.name == device.name)
+    return replace(first, device=device, memory_gib=None)
 
 
 def require_product(text: str) -> Product:

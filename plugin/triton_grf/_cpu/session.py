@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import signal
 import site
@@ -24,6 +25,7 @@ from .runtime import require_library
 
 _PYTEST_PLUGIN = f"{__package__}.pytest_plugin"
 _FORWARDED_SIGNALS = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+_PR_SET_PDEATHSIG = 1
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,16 @@ def simulation_variables(simulation: Simulation, say: Callable[[str], object]) -
     return variables
 
 
+def _end_with_parent() -> None:
+    """Whoever kills the command means to kill the program."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
 def _wait_for(arguments: Sequence[str], variables: Mapping[str, str]) -> int:
     """The program's exit status, as a shell gives it."""
     command, environment = [sys.executable, *arguments], unsimulated(os.environ) | dict(variables)
-    with subprocess.Popen(command, env=environment, close_fds=False) as program:
+    prepare = _end_with_parent if sys.platform == "linux" else None
+    with subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare) as program:
         # The terminal sends Ctrl-C to the program too, and what it means is the program's to say.
         handlers = {signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN)}
         for number in (each for each in signal.Signals if each.name in _FORWARDED_SIGNALS):

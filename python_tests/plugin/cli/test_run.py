@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from support.processes import eventually, is_running
 from triton_grf._cli.main import main
 from triton_grf._cpu import runtime, session
 
@@ -26,7 +27,7 @@ def center(data, BLOCK: tl.constexpr):
     tl.store(data + index, values - tl.max(values))
 
 def lowest(size, **options):
-    data = torch.arange(size, dtype=torch.float32)
+    data = torch.arange(size, dtype=torch.float32, device="xpu")
     center[(1,)](data, size, **options)
     return data[0].item()
 """
@@ -44,8 +45,8 @@ def test_a_script_and_its_children_execute_with_decisions_for_the_device(tmp_pat
     script.write_text(f"""{KERNEL}
 if __name__ == "__main__":
     import multiprocessing, sys
-    results = [lowest(128)]
-    for method, size in (("fork", 128), ("fork", 256), ("spawn", 512)):
+    results = []
+    for method, size in (("fork", 128), ("spawn", 512)):
         with multiprocessing.get_context(method).Pool(1) as pool:
             results.append(pool.apply(lowest, [size]))
     print(*results, lowest(1024), *sys.argv[1:])
@@ -56,10 +57,10 @@ if __name__ == "__main__":
         TRITON_INTEL_GRF_LOG=str(log),
         TRITON_INTEL_LARGE_GRF="always",
     )
-    assert (done.returncode, done.stderr) == (7, "")
-    assert done.stdout == "-127.0 -127.0 -255.0 -511.0 -1023.0 --device -m\n"
+    assert (done.returncode, done.stderr) == (7, "triton-grf: 3 launches of 1 kernel\n")
+    assert done.stdout == "-127.0 -511.0 -1023.0 --device -m\n"
     records = [json.loads(line) for line in log.read_text().splitlines()]
-    assert [(each["device"], each["grf"]) for each in records] == [("pvc", 256)] * 4
+    assert [(each["device"], each["grf"]) for each in records] == [("pvc", 256)] * 3
 
 
 def test_pytest_as_a_module(tmp_path):
@@ -68,7 +69,7 @@ import triton_grf
 
 def test_passes():
     assert lowest(128) == -127
-    kernel = center[(1,)](torch.ones(128), 128)
+    kernel = center[(1,)](torch.ones(128, device="xpu"), 128)
     assert (triton_grf.decision(kernel)["device"], kernel.function.program.flags) == ("bmg", "")
 
 def test_fails():
@@ -83,10 +84,10 @@ def test_a_failed_device_assertion_ends_the_program_and_says_where(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(f"""{KERNEL}
 print(lowest(128, debug=True), flush=True)
-center[(1,)](-torch.ones(128), 128, debug=True)
+center[(1,)](-torch.ones(128, device="xpu"), 128, debug=True)
 """)
     done = triton_grf_run(script)
-    assert (done.returncode, done.stdout) == (-signal.SIGABRT, "-127.0\n")
+    assert (done.returncode, done.stdout) == (128 + signal.SIGABRT, "-127.0\n")
     assert "script.py:8" in done.stderr and "`no negatives` failed" in done.stderr
     assert 'script.py", line 17' in done.stderr
 
@@ -114,7 +115,7 @@ def test_again(): filled(102); assert False
 @pytest.mark.xfail
 def test_excused(): filled(102); assert False
 def test_in_a_child():
-    with multiprocessing.get_context("fork").Pool(1) as pool:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
         pool.apply(filled, [103])
 """,
         encoding="utf-8",
@@ -133,6 +134,7 @@ def test_in_a_child():
     }
     assert done.stderr.splitlines() == [
         f"{place['file']}:19: error: out-of-bounds in kernel fill, program (0, 0, 0): {text}",
+        "triton-grf: 5 launches of 1 kernel; 0 of 2 passing tests launched none",
         "triton-grf: --check found 1 error",
     ]
 
@@ -163,13 +165,26 @@ def test_a_finding_is_said_once_whatever_the_program_does_with_stderr(hiding, tm
     (tmp_path / "script.py").write_text(program)
     done = triton_grf_run("--check", tmp_path / "script.py")
     assert (done.stdout + done.stderr).count("file:1: warning") == 1
-    assert "file:1: warning" in done.stderr and "nothing was checked" in done.stderr
+    assert "file:1: warning" in done.stderr and "no kernel was launched" in done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_to_the_command_ends_the_program(number, tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import os, time; print(os.getpid(), flush=True); time.sleep(600)"
+    )
+    with subprocess.Popen([*COMMAND, tmp_path / "script.py"], stdout=subprocess.PIPE) as command:
+        program = int(command.stdout.readline())
+        command.send_signal(number)
+    eventually(lambda: not is_running(program))
+    assert command.returncode in (-number, 128 + number)
 
 
 def test_on_windows_it_waits_for_the_program(tmp_path, monkeypatch, capfd):
     script = tmp_path / "a script.py"
     script.write_text("import sys; print(sys.argv[1:]); sys.exit(3)")
     windows = SimpleNamespace(name="nt", environ=os.environ)
+    monkeypatch.setattr(session, "sys", SimpleNamespace(**vars(sys) | {"platform": "win32"}))
     for module in (session, runtime):
         monkeypatch.setattr(module, "os", windows)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
@@ -196,6 +211,9 @@ def started(monkeypatch):
         return caught.value.args
 
     monkeypatch.setattr(os, "execve", execve)
+    monkeypatch.setattr(
+        session, "_wait_for", lambda words, variables: execve("", ["", *words], variables)
+    )
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     return call
 
@@ -225,7 +243,7 @@ def test_an_xpu_build_of_torch_is_asked_for_its_device(available, tmp_path, monk
     (tmp_path / "torch/lib/libtorch_xpu.so").touch()
     (tmp_path / "torch/__init__.py").write_text(f"class xpu: is_available = lambda: {available}")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(session, "_package_folder", lambda name: tmp_path / name)
+    monkeypatch.setattr("triton_grf._compat.packages.folder_of", lambda name: tmp_path / name)
     assert session.has_xpu() is available
 
 
@@ -259,7 +277,7 @@ def test_the_findings_never_overwrite_the_program(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("name", "replacement", "message"),
     [
-        ("triton_grf._cpu.session._package_folder", lambda name: None, "install triton-xpu"),
+        ("triton_grf._compat.packages.folder_of", lambda name: None, "install triton-xpu"),
         ("triton_grf._cpu.runtime._candidate_libraries", list, "pip install intel-opencl-rt"),
         ("site.getsitepackages", list, "would run without the plugin"),
     ],

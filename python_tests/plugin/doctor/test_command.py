@@ -21,7 +21,7 @@ def test_the_owners_patches_are_listed_with_neither_triton_nor_torch(tmp_path):
 def test_the_tools_patches_are_listed_apart():
     layers = json.loads(output(triton_grf("doctor", "--patches", "tools", "--json")))["layers"]
     targets = {patch["target"] for layer in layers for patch in layer["patches"]}
-    assert any("xpu" in target and target.endswith("is_available") for target in targets)
+    assert {"triton.backends:backends.intel", "torch.cuda:_lazy_init"} <= targets
     assert attach.LAYER.title not in [layer["title"] for layer in layers]
 
 
@@ -29,3 +29,16 @@ def test_a_rule_that_reads_like_a_setting_is_a_note(monkeypatch):
     monkeypatch.setenv("TRITON_INTEL_LARGE_GRF", "threshold=512")
     finding = packages.policy()
     assert finding.status == "note" and "'threshold=' is no setting" in finding.found
+
+
+def test_this_installation_is_sound():
+    findings = json.loads(output(triton_grf("doctor", "--json")))["findings"]
+    statuses = {each["subject"]: each["status"] for each in findings}
+    assert statuses["patches"] == statuses["simulation"] == statuses["cpu device"] == "ok"
+
+
+def test_a_second_triton_is_named(monkeypatch):
+    versions = {"triton-xpu": "3.8.0", "triton-windows": "3.8.0.post1"}
+    monkeypatch.setattr(packages, "version_of", versions.get)
+    finding = packages.triton(has_gpu=True)
+    assert finding.status == "problem" and "triton-windows 3.8.0.post1 overwrite" in finding.found

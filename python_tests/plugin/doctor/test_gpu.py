@@ -22,8 +22,14 @@ DOCTOR = """
 
     # The surveys need the driver's C library too, and two of them this process's stand-ins.
     sys.executable = os.environ["PYTHON"]
-    here = {"torch": lambda: {"xpu": os.environ["TORCH_SEES"]}, "features": survey._features}
-    gpu.ask = packages.ask = lambda part: here[part]() if part in here else finding.ask(part)
+    here = {
+        "torch": lambda: {"xpu": os.environ["TORCH_SEES"]},
+        "features": survey._PARTS["features"],
+        # These two take seconds, have nothing to do with the driver, and are tested elsewhere.
+        "contract": lambda: {"patches": 0, "breaches": []},
+        "simulated": dict,
+    }
+    gpu.ask = packages.ask = lambda part, **_: here[part]() if part in here else finding.ask(part)
     for key in os.environ.get("UNSEEN", "").split():
         triton.runtime.driver.active.capabilities[key] = False
     sys.exit(main(os.environ.get("COMMAND", "doctor --json").split()))

@@ -28,16 +28,13 @@ def test_doctor_asks_for_no_ocloc(tmp_path):
     assert "ocloc.exe" in ocloc["fix"]
 
 
-def test_a_report_on_a_program(tmp_path, cold_cache):
-    (tmp_path / "program.py").write_text(
-        "import torch\n"
-        "from support.samples import hold_row\n"
-        "assert torch.xpu.get_device_properties(0).total_memory\n"
-        "hold_row[(1,)](torch.ones(256, device='xpu'), 128, 128)\n"
-    )
-    arguments = ("report", "--device", "B580", "--json", "-", tmp_path / "program.py")
-    (row,) = json.loads(output(triton_grf(*arguments, **WINDOWS)))["kernels"]
-    assert (row["name"], row["grf"], row["spill_bytes"]) == ("hold_row", 128, 0)
+def test_a_report_takes_ir_and_sends_a_program_with_no_gpu_to_wsl(cold_cache):
+    ir = TESTS.parent / "lit_tests/policies/Inputs/row.ttir"
+    arguments = ("report", "--device", "B580", "--explain", "none", "--json", "-")
+    (row,) = json.loads(output(triton_grf(*arguments, ir, **WINDOWS)))["kernels"]
+    assert row["device"] == "bmg" and row["grf"] in (128, 256)
+    refused = triton_grf(*arguments, TESTS.parent / "examples/matmul.py", **WINDOWS)
+    assert refused.returncode == 1 and "use WSL 2" in refused.stderr
 
 
 def test_run_on_an_xpu_passes_the_arguments_and_the_status_on(tmp_path):

@@ -35,6 +35,6 @@ def product(x):
 
 
 pointwise_and_own_kernel(torch.ones(4096, device="xpu"))
-heavy_reduction(torch.ones(3, 128, 128, device="cuda"))
+heavy_reduction(torch.ones(3, 128, 128, device="xpu"))
 attention(torch.ones(1, 1, 4, 8, device="xpu"))
 product(torch.ones(16, 16, device="xpu", dtype=torch.half))

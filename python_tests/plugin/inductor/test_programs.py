@@ -50,7 +50,7 @@ def test_a_report_lists_the_xpus_configs_whatever_is_cached(triton_grf, tmp_path
         path = tmp_path / "report.json"
         options = ("--device", "bmg", "--policy", "never", "--json", path)
         output = triton_grf("report", *options, HERE / "reported_model.py")
-        assert "Inductor discards it" in output and "the CPU's attention" in output
+        assert "Inductor discards it" in output
         rows = json.loads(path.read_text())["kernels"]
         return sorted(rows, key=lambda row: (row["name"], row["inductor"]["config"]))
 
@@ -74,7 +74,8 @@ def test_a_report_lists_the_xpus_configs_whatever_is_cached(triton_grf, tmp_path
     assert (own["origin"], own["spill_threshold"]) == ("inductor-user", None)
     assert [row["name"] for row in rows if row["grf"] == 256] == ["reverse"]
 
-    assert "attention" in notes("tanh")[0]["caveat"]
+    # Attention is one fused operator, as on an XPU.
+    assert notes("tanh") and not any("softmax" in row["name"] for row in rows)
     assert len(notes("triton_mm")) > 1
     assert all("timing picks" in note["caveat"] for note in notes("triton_mm"))
 

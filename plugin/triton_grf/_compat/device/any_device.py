@@ -42,6 +42,23 @@ class _Renaming:
         is_named = isinstance(device, str | torch.device)
         return (torch.device(device).index or 0) if is_named else index_of(device, *args, **kwargs)
 
+    def register(
+        self, impl: Any, library: Any, op_name: Any, fn: Any, dispatch_key: str = "", **options: Any
+    ) -> Any:
+        """A kernel for the other vendor serves the GPU too, unless that has one from Python."""
+        result = impl(library, op_name, fn, dispatch_key, **options)
+        name = op_name if isinstance(op_name, str) else op_name.name()
+        key = dispatch_key or library.dispatch_key
+        ours = key.replace(self.other.upper(), self.gpu.upper())
+        if (
+            key != ours
+            and f"{library.ns}/{name.split('::')[-1]}/{ours}" not in torch.library._impls
+        ):
+            torch_library = torch._C._dispatch_library("IMPL", library.ns, ours, __file__, 0)
+            torch_library.impl(name, ours, fn, options.get("with_keyset", False))
+            library._registration_handles.append(SimpleNamespace(destroy=torch_library.reset))
+        return result
+
     def enter_autocast(self, enter: Any, region: Any) -> Any:
         """Libraries ask whether the other vendor's autocast is on, and cast their inputs if so."""
         region.other_state = (
@@ -101,13 +118,27 @@ def _answers(product: Product) -> dict[str, dict[str, Any]]:
     }
 
 
-def _forwarding(gpu_module: Any, answers: dict[str, Any], module_class: Any) -> type:
-    """Submodules and private names, but for the one that starts a device, stay the module's own."""
+def _forwarder(names: _Renaming, name: str, value: Any) -> Any:
+    """Dynamo tells the two modules' functions apart, and finds each again by its name."""
+    if isinstance(value, type):
+        return value
+
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        return names.call(value, *args, **kwargs)
+
+    forward.__module__, forward.__name__, forward.__qualname__ = f"torch.{names.other}", name, name
+    return forward
+
+
+def _forwarding(names: _Renaming, answers: dict[str, Any], module_class: Any) -> type:
+    """Submodules, memory pools and private names but `_lazy_init` stay the module's own."""
+    ours = getattr(torch, names.gpu)
+    public = {name: getattr(ours, name, None) for name in ("_lazy_init", *ours.__all__)} | answers
     forwarded = {
-        name: value
-        for name, value in vars(gpu_module).items()
-        if name == "_lazy_init" or (name in gpu_module.__all__ and callable(value))
-    } | answers
+        name: _forwarder(names, name, value)
+        for name, value in public.items()
+        if callable(value) and "pool" not in name.lower()
+    }
 
     def look_up(module: Any, name: str) -> Any:
         return forwarded[name] if name in forwarded else module_class.__getattribute__(module, name)
@@ -130,6 +161,12 @@ def layer(simulation: Simulation = _TYPICAL) -> Layer:
             Patch(f"torch:{name}", around(names.call), f"takes `{other}` for `{gpu}`")
             for name in renames
         ),
+        Patch(
+            "torch.library:Library.impl",
+            around(names.register),
+            f"an operator's kernel for `{other}` is called for the GPU's tensors",
+            takes="self op_name fn dispatch_key",
+        ),
         Patch(f"torch:Tensor.{other}", around(names.move), "moves to the GPU"),
         Patch(
             f"torch:Tensor.is_{other}",
@@ -145,7 +182,7 @@ def layer(simulation: Simulation = _TYPICAL) -> Layer:
         Patch("torch:autocast.__exit__", around(names.leave_autocast), "undoes that", takes="self"),
         Patch(
             f"torch.{other}:__class__",
-            functools.partial(_forwarding, getattr(torch, gpu), _answers(product)[other]),
+            functools.partial(_forwarding, names, _answers(product)[other]),
             f"its public names are those of `torch.{gpu}`",
         ),
         Patch(
@@ -171,6 +208,11 @@ def layer(simulation: Simulation = _TYPICAL) -> Layer:
             around(functools.partial(cpu_graphs.compile_for_gpu, gpu)),
             "compiles a graph of CPU tensors for the GPU",
             takes="self model_ inputs_",
+        ),
+        Patch(
+            "torch._inductor.utils:get_gpu_type",
+            replaced_by(functools.cache(lambda: gpu)),
+            "it would find two kinds of GPU",
         ),
         Patch(
             "torch._inductor.runtime.triton_helpers:set_driver_to_gpu",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import sys
 from typing import Any
 
@@ -19,6 +20,10 @@ def _finish(simulation: Simulation, torch: Any) -> None:
     kernels.supply(simulation.device_type)
     # Torch would otherwise ask the management library, which counts the machine's real GPUs.
     getattr(torch, simulation.device_type)._cached_device_count = 1
+    # An XPU build of torch comes with SYCL, and says so on standard error if it is gone.
+    logging.getLogger("torch.utils.cpp_extension").addFilter(
+        lambda record: "SYCL_HOME" not in str(record.msg)
+    )
     if simulation.any_device:
         from . import any_device
 

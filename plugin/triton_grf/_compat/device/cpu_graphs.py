@@ -6,7 +6,7 @@ import copy
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_map_only
 
 
 class _SameMemory(torch.autograd.Function):
@@ -27,6 +27,10 @@ def _is_on_cpu(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and value.is_cpu and value.dim() > 0
 
 
+def _on_cpu(tensor: Any) -> Any:
+    return tensor if tensor.is_cpu else _SameMemory.apply(tensor)
+
+
 def _example(node: Any) -> Any:
     return node.meta.get("example_value") if isinstance(node, torch.fx.Node) else None
 
@@ -43,34 +47,34 @@ def _moved(module: Any, gpu: str) -> Any:
         node.args, node.kwargs = torch.fx.node.map_aggregate((node.args, node.kwargs), renamed)
         if node.op == "call_method" and node.target == "cpu":
             node.target = gpu
+        is_factory = node.op == "call_function" and not any(
+            isinstance(_example(each), torch.Tensor | tuple | list) for each in node.all_input_nodes
+        )
+        if is_factory and isinstance(_example(node), torch.Tensor):
+            node.update_kwarg("device", torch.device(gpu, 0))
     moved.recompile()
-
-    def run(*inputs: Any) -> Any:
-        with torch.device(gpu):
-            return moved(*inputs)
-
-    return run
+    return lambda *inputs: moved(*inputs)
 
 
 def compile_for_gpu(
     gpu: str, compile_graph: Any, backend: Any, module: Any, inputs: Any, *args: Any, **kwargs: Any
 ) -> Any:
     """Such a graph is traced again at its first call, on views of its inputs that are the GPU's."""
-    if not any(_is_on_cpu(_example(node)) for node in module.graph.nodes):
+    examples = [
+        each for each in map(_example, module.graph.nodes) if isinstance(each, torch.Tensor)
+    ]
+    if not any(map(_is_on_cpu, examples)) or not all(each.is_cpu for each in examples):
         return compile_graph(backend, module, inputs, *args, **kwargs)
-    (outputs,) = module.graph.output_node().args
-    on_cpu = [getattr(_example(node), "is_cpu", False) for node in outputs]
 
-    def inductor(graph: Any, examples: Any) -> Any:
-        return compile_graph(backend, graph, examples, *args, **kwargs)
+    def inductor(graph: Any, its_inputs: Any) -> Any:
+        return compile_graph(backend, graph, its_inputs, *args, **kwargs)
 
-    compiled = torch.compile(_moved(module, gpu), backend=inductor, dynamic=backend.dynamic)
+    compiled = torch.compile(
+        _moved(module, gpu), backend=inductor, fullgraph=True, dynamic=backend.dynamic
+    )
 
-    def run(*given: Any) -> list[Any]:
-        views = tree_map(lambda each: _SameMemory.apply(each) if _is_on_cpu(each) else each, given)
-        return [
-            _SameMemory.apply(result) if wanted and not result.is_cpu else result
-            for result, wanted in zip(compiled(*views), on_cpu, strict=True)
-        ]
+    def run(*given: Any) -> Any:
+        views = [_SameMemory.apply(each) if _is_on_cpu(each) else each for each in given]
+        return tree_map_only(torch.Tensor, _on_cpu, compiled(*views))
 
     return run

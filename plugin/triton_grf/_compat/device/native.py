@@ -18,7 +18,7 @@ def _library() -> ctypes.PyDLL:
     ctypes.CDLL(f"{folder_of('torch')}/lib/libtorch.so")
     library = ctypes.PyDLL(str(require_library()))
     for name, result, *parameters in (
-        ("install", None, c_bool, c_size_t, c_bool, c_bool, c_bool),
+        ("install", None, c_bool, c_size_t, *[c_bool] * 4),
         ("use_cpu_kernel", None, c_char_p),
         ("start", None),
         ("in_bad_fork", c_bool),
@@ -37,6 +37,7 @@ def install(simulation: Simulation) -> None:
         memory_bytes(product),
         product.memory_gib is not None and not simulation.any_device,
         product.device.has_fp64,
+        simulation.executes,
         simulation.any_device,
     )
 

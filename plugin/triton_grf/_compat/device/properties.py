@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import uuid
 from typing import Any
 
@@ -21,7 +20,9 @@ _CACHE_BYTES = 4 << 20
 
 def memory_bytes(product: Product) -> int:
     if product.memory_gib is None:
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        import psutil
+
+        return int(psutil.virtual_memory().total)
     return product.memory_gib << 30
 
 

@@ -50,7 +50,17 @@ def _classes(c: Any, device_type: str) -> tuple[type, type]:
 
     class Event(c.Event):
         def __new__(cls, enable_timing: bool = False, **other_flags: bool) -> Any:
-            return super().__new__(cls, device_type, enable_timing=enable_timing)
+            event = super().__new__(cls, device_type)
+            # Torch measures only up to an event that is not of a subclass.
+            event._timer = c.Event(device_type, enable_timing=enable_timing)
+            return event
+
+        def record(self, stream: Any = None) -> None:
+            super().record(stream)
+            self._timer.record(stream)
+
+        def elapsed_time(self, end_event: Any) -> float:
+            return float(self._timer.elapsed_time(end_event._timer))
 
         sycl_event = cuda_event = property(lambda self: self.event_id)
 

@@ -135,6 +135,9 @@ class OfflineDriver:
         has_limit = hasattr(triton, "knobs") if is_other else len(rest) > 3
         return (*handles, self._max_work_items) if has_limit else handles
 
+    def wait(self) -> None:
+        """A launch has ended when it returns."""
+
     def unload_module(self, module: object) -> None:
         """There is nothing to release."""
 

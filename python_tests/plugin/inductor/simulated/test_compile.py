@@ -73,12 +73,11 @@ def test_a_kernel_still_in_memory_is_not_reused_under_another_policy(monkeypatch
 
 
 @pytest.mark.parametrize("start", ["subprocess", "fork", "spawn"])
-def test_workers_that_started_without_the_plugin(start, monkeypatch, decisions):
+def test_workers_that_started_under_another_policy(start, monkeypatch, decisions):
     with config.patch(compile_threads=2, worker_start_method=start):
         try:
             with monkeypatch.context() as bare:
-                for name in (POLICY, "_TRITON_GRF_EXECUTE", "_TRITON_GRF_OFFLINE"):
-                    bare.delenv(name, raising=False)
+                bare.delenv(POLICY)
                 async_compile.AsyncCompile.wait_pool_ready()
             monkeypatch.setenv(POLICY, "triton_poi_*=always,never")
             monkeypatch.setattr(triton, "compile", lambda *_, **__: pytest.fail("in the parent"))
@@ -110,7 +109,7 @@ def test_static_launcher(monkeypatch, decisions):
     monkeypatch.setattr(torch._C, "_StaticXpuLauncher", launcher, raising=False)
     if not hasattr(triton.backends.backends["intel"].compiler, "make_zebin"):
         monkeypatch.setitem(triton_heuristics.GPU_KERNEL_BIN_EXTS, "xpu", ".spv")
-    monkeypatch.setattr(benchmarking.Benchmarker, "benchmark", lambda _, fn, **__: fn() or 1.0)
+    monkeypatch.setattr(benchmarking.benchmarker, "benchmark", lambda fn, **_: fn() or 1.0)
     static = static_triton_launcher.StaticallyLaunchedXpuKernel
     run = static.run
     monkeypatch.setattr(static, "run", lambda k, *a: (registers.append(k.n_regs), run(k, *a))[1])
@@ -236,7 +235,9 @@ def test_a_worker_builds_under_the_parents_compiler_variables(monkeypatch, decis
 
 def test_a_bad_option_is_named():
     with pytest.raises(Exception, match="large_grf: unknown policy 'huge'"):
-        compile_afresh(launching(accumulate, BLOCK=64, large_grf="huge"))(torch.ones(64))
+        compile_afresh(launching(accumulate, BLOCK=64, large_grf="huge"))(
+            torch.ones(64, device="xpu")
+        )
 
 
 def test_keys_and_jobs_are_stock_where_the_plugin_builds_nothing(monkeypatch):
@@ -249,6 +250,7 @@ def test_keys_and_jobs_are_stock_where_the_plugin_builds_nothing(monkeypatch):
     graphs_are_keyed, jobs_carry_plugin, key_with_plugin = as_inductor_sees_it()
     assert graphs_are_keyed and jobs_carry_plugin
     monkeypatch.delenv("_TRITON_GRF_OFFLINE")
+    monkeypatch.setattr(torch.xpu, "is_available", lambda: False)
     *without_xpu, stock_key = as_inductor_sees_it()
     assert without_xpu == [False, False] and stock_key != key_with_plugin
 

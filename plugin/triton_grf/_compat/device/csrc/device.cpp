@@ -130,8 +130,15 @@ TORCH_LIBRARY(triton_grf_device, library) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-void install(bool is_cuda, size_t memory_bytes, bool limits_memory, bool has_fp64, bool any_device) {
-  settings = {is_cuda ? c10::kCUDA : c10::kXPU, memory_bytes, limits_memory, has_fp64, any_device};
+void install(
+    bool is_cuda,
+    size_t memory_bytes,
+    bool limits_memory,
+    bool has_fp64,
+    bool poisons,
+    bool any_device) {
+  const auto type = is_cuda ? c10::kCUDA : c10::kXPU;
+  settings = {type, memory_bytes, limits_memory, has_fp64, poisons, any_device};
   Silence silence;
   c10::WarningUtils::WarningHandlerGuard quiet(&silence);
   set_device_types();

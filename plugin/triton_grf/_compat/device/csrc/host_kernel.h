@@ -27,7 +27,8 @@ class HostKernel final : public c10::OperatorKernel {
  public:
   explicit HostKernel(const std::string& name)
       : is_copy_(name == "aten::copy_"),
-        computes_(!is_copy_ && !name.starts_with("aten::empty") && name != "aten::resize_" &&
+        is_empty_(name.starts_with("aten::empty")),
+        computes_(!is_copy_ && !is_empty_ && name != "aten::resize_" &&
                   name != "aten::set_" && name != "aten::_local_scalar_dense") {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
@@ -47,7 +48,12 @@ class HostKernel final : public c10::OperatorKernel {
         c10::DispatchKeySet(is_sparse ? c10::DispatchKey::SparseCPU : c10::DispatchKey::CPU), stack);
     views.write_back();
     for (value = stack->end() - schema.returns().size(); value != stack->end(); ++value) {
-      map_tensors(*value, [&](const at::Tensor& host) { return views.result(host); });
+      map_tensors(*value, [&](const at::Tensor& host) {
+        if (is_empty_ && settings.poisons && !is_sparse) {
+          host.storage().set_data_ptr_noswap(host_allocator()->allocate(host.storage().nbytes()));
+        }
+        return views.result(host);
+      });
     }
   }
 
@@ -116,7 +122,7 @@ class HostKernel final : public c10::OperatorKernel {
         "). Compute in float64 on the CPU.", kAnyDeviceHint);
   }
 
-  bool is_copy_;
+  bool is_copy_, is_empty_;
   // On a GPU it launches a kernel, unless it only makes a view.
   bool computes_;
 };

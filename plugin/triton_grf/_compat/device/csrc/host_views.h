@@ -35,8 +35,8 @@ class HostViews {
     auto release = [](void* owner) { delete static_cast<c10::Storage*>(owner); };
     c10::DataPtr data(storage.mutable_data(), new c10::Storage(storage), release, c10::kCPU);
     c10::Storage host(
-        c10::Storage::use_byte_size_t(), storage.nbytes(), std::move(data),
-        c10::GetDefaultCPUAllocator(), storage.resizable());
+        c10::Storage::use_byte_size_t(), storage.nbytes(), std::move(data), host_allocator(),
+        storage.resizable());
     storages_.push_back({storage, host});
     return host;
   }
@@ -100,7 +100,8 @@ class HostViews {
   }
 
   static at::Tensor dense_like(const at::Tensor& model, c10::Storage storage) {
-    const auto its_keys = keys(c10::kStrided, storage.device());
+    auto its_keys = keys(c10::kStrided, storage.device());
+    if (model._is_zerotensor()) its_keys = its_keys.add(c10::DispatchKey::ZeroTensor);
     auto tensor =
         at::detail::make_tensor<c10::TensorImpl>(std::move(storage), its_keys, model.dtype());
     auto* impl = tensor.unsafeGetTensorImpl();

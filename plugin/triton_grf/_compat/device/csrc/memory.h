@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 
+#include "poison.h"
 #include "settings.h"
 
 namespace triton_grf {
@@ -35,9 +36,8 @@ class Ranges {
   std::multimap<const char*, size_t> sizes_;
 };
 
-inline c10::Storage host_storage(size_t size_bytes) {
-  const auto size = static_cast<int64_t>(size_bytes);
-  return {c10::Storage::use_byte_size_t(), size, c10::GetDefaultCPUAllocator(), true};
+inline c10::Allocator* host_allocator() {
+  return settings.poisons ? &PoisonAllocator::get() : c10::GetDefaultCPUAllocator();
 }
 
 class GpuAllocator final : public c10::DeviceAllocator {
@@ -51,7 +51,8 @@ class GpuAllocator final : public c10::DeviceAllocator {
   // Makes a host storage's memory the GPU's, with no copy.
   c10::DataPtr adopt(c10::Storage host) {
     void* start = host.mutable_data();
-    const size_t size_bytes = host.nbytes();
+    // A tensor that is known to be all zeros has a size and no memory.
+    const size_t size_bytes = start ? host.nbytes() : 0;
     std::lock_guard lock(memory_mutex);
     TORCH_CHECK_WITH(
         OutOfMemoryError,
@@ -70,7 +71,10 @@ class GpuAllocator final : public c10::DeviceAllocator {
     return live_.holds(address);
   }
 
-  c10::DataPtr allocate(size_t size_bytes) override { return adopt(host_storage(size_bytes)); }
+  c10::DataPtr allocate(size_t size_bytes) override {
+    const auto size = static_cast<int64_t>(size_bytes);
+    return adopt({c10::Storage::use_byte_size_t(), size, host_allocator(), true});
+  }
 
   void copy_data(void* to, const void* from, size_t size_bytes) const override {
     default_copy_data(to, from, size_bytes);

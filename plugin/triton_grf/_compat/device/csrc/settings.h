@@ -11,6 +11,8 @@ struct Settings {
   // Allocating more than `memory_bytes` fails.
   bool limits_memory;
   bool has_fp64;
+  // Fresh memory holds a pattern that makes any result which depends on it wrong.
+  bool poisons;
   // CUDA and CPU tensors are taken for the GPU's.
   bool any_device;
 };
