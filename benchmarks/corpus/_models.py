@@ -21,7 +21,7 @@ class Decoder(nn.Module):
         x = self.embed(tokens)
         q, k, v = torch.unflatten(self.qkv(self.norms[0](x)), -1, (3, self.heads, -1)).unbind(2)
         q, k = (self._rotate(part, angles).transpose(1, 2) for part in (q, k))
-        step = torch.arange(tokens.shape[1])
+        step = torch.arange(tokens.shape[1], device=tokens.device)
         scores = (q @ k.mT).float().masked_fill(step[:, None] < step, -torch.inf)
         x = x + (scores.softmax(-1).to(v.dtype) @ v.transpose(1, 2)).transpose(1, 2).flatten(2)
         gate, up = self.up(self.norms[1](x)).chunk(2, -1)
@@ -94,10 +94,10 @@ def workloads():
     """Name, a maker of the model, its inputs, and whether it trains."""
 
     def half(*shape):
-        return torch.empty(shape, dtype=torch.bfloat16)
+        return torch.empty(shape, dtype=torch.bfloat16, device="xpu")
 
     def text(batch, length, head):
-        return torch.zeros(batch, length, dtype=torch.int64), half(length, 1, head)
+        return torch.zeros(batch, length, dtype=torch.int64, device="xpu"), half(length, 1, head)
 
     yield "decoder-train", lambda: Decoder(4096, 32, 32000), text(2, 1024, 128), True
     yield "decoder-infer", lambda: Decoder(2048, 32, 50257), text(1, 509, 64), False

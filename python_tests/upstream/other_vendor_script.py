@@ -73,6 +73,7 @@ def pretend(target):
     hints.DeviceProperties.create = lambda device: properties
     triton_helpers.set_driver_to_cpu = triton_helpers.set_driver_to_gpu = lambda: None
     triton_heuristics.CachingAutotuner.get_device_interface = lambda self: CpuInterface
+    triton_heuristics._resolve_load_device = lambda *arguments: None
     benchmarking.Benchmarker.benchmark = lambda *args, **kwargs: 1.0
     torch._inductor.config.cpu_backend = "triton"
     torch._inductor.config.cpp.vec_isa_ok = False

@@ -13,6 +13,7 @@ import triton.language as tl
 
 import triton_grf
 from support import null_driver
+from support.processes import PROJECT, output, python
 
 HERE = Path(__file__).parent
 
@@ -81,3 +82,29 @@ def test_every_config_is_timed_whatever_the_setting(backend, setting, monkeypatc
     tuner[(1,)](null_driver.Pointer())
     assert tuner.configs_timings == {config: [1.0] * 3 for config in configs}
     assert tuner.fn.compile is triton.compile
+
+
+def test_a_compile_for_amd_leaves_its_backend_whole():
+    import triton
+
+    import triton_grf
+
+    backend = triton.backends.backends["amd"].compiler
+    before = dict(vars(backend))
+    kernel = triton_grf.compile_for(PROJECT / "lit_tests/policies/Inputs/row.ttir", "gfx942")
+    assert kernel.asm["hsaco"].startswith(b"\x7fELF") and dict(vars(backend)) == before
+
+
+def test_nothing_for_intel_is_patched():
+    source = """
+    import importlib, triton_grf
+    from triton_grf._compat import tables
+    from triton_grf._patching import patches
+
+    for layer in tables.of_users_process():
+        for patch in layer.patches:
+            if "intel" not in patch.module:
+                importlib.import_module(patch.module)
+    print(*sorted(target.rpartition(".")[2] for target in patches._originals))
+    """
+    assert output(python(source)) == "call_triton_kernel parse_options parse_options\n"

@@ -61,7 +61,8 @@ def test_launches_are_counted_and_so_are_tests_that_made_none(tmp_path):
 
     @pytest.mark.parametrize("name", ["one two", "tab\\t"])
     def test_launches(name): kernel.launch()
-    def test_launches_in_a_child(): subprocess.check_call([sys.executable, "-c", "import kernel; kernel.launch()"])
+    def test_launches_in_a_child():
+        subprocess.check_call([sys.executable, "-c", "import kernel; kernel.launch()"])
     def test_launches_and_fails(): assert kernel.launch()
     def test_launches_none(): pass
     def test_is_skipped(): pytest.skip()

@@ -11,7 +11,7 @@ from ..._core.errors import ToolError
 from ..._core.simulation import Simulation
 from ..._patching.imports import around_import, when_imported
 from ..inductor.adapting import adapt
-from . import native, runtime, strict
+from . import native, runtime, storages, strict
 
 
 def _finish(simulation: Simulation, torch: Any) -> None:
@@ -24,6 +24,8 @@ def _finish(simulation: Simulation, torch: Any) -> None:
     logging.getLogger("torch.utils.cpp_extension").addFilter(
         lambda record: "SYCL_HOME" not in str(record.msg)
     )
+    if simulation.device_type == "cuda":
+        adapt(storages.LAYER)
     if simulation.any_device:
         from . import any_device
 

@@ -73,7 +73,7 @@ def test_memory_is_counted(module):
     before, free_before = module.memory_allocated(), runtime.mem_get_info()[0]
     x = torch.empty(1000, device=GPU)
     assert module.memory_allocated() - before == free_before - runtime.mem_get_info()[0] == 4000
-    x.untyped_storage().resize_(0)
+    del x
     assert (module.memory_allocated(), module.max_memory_allocated()) == (before, before + 4000)
 
 

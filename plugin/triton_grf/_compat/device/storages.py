@@ -1,0 +1,27 @@
+"""Storages of a simulated `cuda` device. Torch's constructor goes straight to CUDA's allocator."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._patching.patches import Layer, Patch, around
+
+
+def _allocate(create: Any, kind: type, *args: Any, **kwargs: Any) -> Any:
+    import torch
+
+    if torch.device(kwargs.get("device") or "cpu").type != "cuda":
+        return create(kind, *args, **kwargs)
+    return torch.empty(args or 0, dtype=torch.uint8, device=kwargs["device"]).untyped_storage()
+
+
+LAYER = Layer(
+    "Torch's storages, beside a simulated `cuda` device",
+    (
+        Patch(
+            "torch:UntypedStorage.__new__",
+            around(_allocate),
+            "`deepcopy` and `load` make storages, and would ask CUDA's driver for their memory",
+        ),
+    ),
+)
