@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
-from triton.runtime import driver
+
+from ._compat import chosen_driver
 
 BackendName = Literal["xpu", "cuda", "rocm", "reference"]
 
@@ -41,13 +42,6 @@ def _intel(device: torch.device, simd_widths: tuple[int, ...], xe_cores: int) ->
 _PLAIN_CPU = Backend("reference", _CPU)
 
 
-def _chosen_driver() -> Any:
-    """Triton's driver if the program has set one. Asking for `active` would start the default."""
-    state = vars(driver)
-    active = state.get("_active") or state.get("active")
-    return None if active is state.get("_default", state.get("default")) else active
-
-
 @functools.lru_cache(maxsize=16)
 def _served_by(active: Any) -> Backend:
     """The driver of `triton-grf run --any-device` takes CPU tensors for its GPU's."""
@@ -63,7 +57,7 @@ def _served_by(active: Any) -> Backend:
 
 
 def _cpu_backend() -> Backend:
-    active = _chosen_driver()
+    active = chosen_driver()
     return _PLAIN_CPU if active is None else _served_by(active)
 
 

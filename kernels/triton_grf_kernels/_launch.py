@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-import triton
 
 from ._backend import Backend
+from ._compat import Runner, current_device_getter, intel_options, runner_of
 
 # Triton compiles a separate kernel for pointers that are not a multiple of this.
 _ALIGNMENT_BYTES = 16
-_Runner = Callable[[Sequence[Any]], None]
-# Triton 3.3 has none.
-_knobs = getattr(getattr(triton, "knobs", None), "runtime", None)
 
 
 class _Thread(threading.local):
@@ -23,21 +20,6 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
-
-
-def _intel_options(large_grf: bool, simd_width: int | None) -> dict[str, Any]:
-    """The two wishes as this release of Triton, or the plugin where it is active, spells them."""
-    target = triton.runtime.driver.active.get_current_target()
-    known = vars(triton.compiler.make_backend(target).parse_options({"large_grf": True}))
-    options: dict[str, Any] = {}
-    if simd_width:
-        options["threads_per_warp" if "threads_per_warp" in known else "warp_size"] = simd_width
-    if large_grf and "large_grf" in known:
-        options["large_grf"] = True
-    elif large_grf:
-        # The releases that spell it "large" have a tuple of all the modes as their default.
-        options["grf_mode"] = "256" if isinstance(known["grf_mode"], str) else "large"
-    return options
 
 
 def _variant(argument: Any) -> Any:
@@ -49,24 +31,6 @@ def _variant(argument: Any) -> Any:
     if hasattr(argument, "block_shape"):
         return argument.base.dtype, tuple(argument.block_shape), getattr(argument, "padding", None)
     return argument
-
-
-def _runner(compiled: Any, grid: Sequence[int], index: int | None, trailing: Any) -> _Runner:
-    """`compiled[grid]`, which on a GPU skips the hooks' bookkeeping while there are no hooks."""
-    hooked = compiled[grid]
-    if index is None or _knobs is None:
-        return lambda leading: hooked(*leading, *trailing)
-    run, stream_of = compiled.run, triton.runtime.driver.active.get_current_stream
-    handles = compiled.function, compiled.packed_metadata, None, None, None
-
-    def runner(leading: Sequence[Any]) -> None:
-        enter, leave = _knobs.launch_enter_hook, _knobs.launch_exit_hook
-        if getattr(enter, "calls", enter) or getattr(leave, "calls", leave):
-            hooked(*leading, *trailing)
-        else:
-            run(*grid, stream_of(index), *handles, *leading, *trailing)
-
-    return runner
 
 
 class Launch:
@@ -97,18 +61,17 @@ class Launch:
         self.simd_width = simd_width
         self.fixed = fixed
         self._trailing = tuple(fixed[name] for name in kernel.arg_names if name in fixed)
-        self._runners: dict[tuple[Any, ...], _Runner] = {}
+        self._runners: dict[tuple[Any, ...], Runner] = {}
         self._index = backend.device.index
         self._runtime: Any = getattr(torch, backend.device.type)
-        # The public function also checks that the runtime has started, for a microsecond.
-        self._current = getattr(torch._C, f"_{backend.device.type}_getDevice", None)
+        self._current = current_device_getter(backend.device.type)
         self._by_address = same_types and self._index is not None
         # The runner for aligned tensors, and their places among the arguments.
-        self._aligned: tuple[_Runner, list[int]] | None = None
+        self._aligned: tuple[Runner, list[int]] | None = None
 
     def __call__(self, *leading: Any) -> None:
         index = self._index
-        if index is not None and (self._current or self._runtime.current_device)() != index:
+        if index is not None and self._current() != index:
             with self._runtime.device(index):
                 return self(*leading)
         if not _thread.has_context and self.backend.name == "cuda":
@@ -130,7 +93,7 @@ class Launch:
         compiled = self.through_jit(*leading)
         # ROCm also specialises on the size of each tensor's storage, so there the JIT decides.
         if compiled is not None and self.backend.name != "rocm":
-            runner = _runner(compiled, self.grid, index, self._trailing)
+            runner = runner_of(compiled, self.grid, index, self._trailing)
             self._runners[variant] = runner
             places = [i for i, each in enumerate(leading) if isinstance(each, torch.Tensor)]
             if self._by_address and all(_variant(leading[place])[1] for place in places):
@@ -140,7 +103,7 @@ class Launch:
     def through_jit(self, *leading: Any, compile_only: bool = False) -> Any:
         """Launch as a bare Triton call does, on the current device. Returns the compiled kernel."""
         on_intel = self.backend.name == "xpu"
-        options = _intel_options(self.large_grf, self.simd_width) if on_intel else {}
+        options = intel_options(self.large_grf, self.simd_width) if on_intel else {}
         if self.fixed.get("OVERLAP"):
             options["launch_pdl"] = True
         return self.kernel.run(

@@ -9,6 +9,12 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
+from ._compat import (
+    below_autograd,
+    is_any_autocast_enabled,
+    is_in_forward_mode,
+    is_watched,
+)
 from ._layouts import SCALARS
 
 _NAMESPACE = "triton_grf"
@@ -23,20 +29,9 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
-def _is_watched() -> bool:
-    return bool(
-        torch._C._len_torch_dispatch_stack()
-        or torch._C._is_torch_function_mode_enabled()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-        or torch.autograd.profiler._is_profiler_enabled
-        or forward_ad._current_level >= 0
-    )
-
-
 def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
     """Whether anything could observe, record or transform this call."""
-    if _is_watched():
+    if is_watched():
         return True
     for argument in arguments:
         if type(argument) in _PLAIN_TENSORS:
@@ -49,7 +44,7 @@ def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
 
 def plain_call(tensors: tuple[Any, ...], *options: Any) -> tuple[Any, ...] | None:
     """A key for the options and the tensors' layouts, or None if PyTorch has a part in the call."""
-    if torch.compiler.is_compiling() or _is_watched() or torch._C._is_any_autocast_enabled():
+    if torch.compiler.is_compiling() or is_watched() or is_any_autocast_enabled():
         return None
     key = [options]
     for each in tensors:
@@ -108,7 +103,7 @@ def define_op(
     else:
 
         def without_gradient(*arguments: Any) -> Any:
-            with torch._C._AutoDispatchBelowAutograd():
+            with below_autograd():
                 return op(*arguments)
 
         _LIBRARY.impl(name, without_gradient, "Autograd")
@@ -133,7 +128,7 @@ def define_op(
                 raise TypeError(
                     f"{name}: {parameters[index][1].name} must be {wanted}, not {found}"
                 )
-        if forward_ad._current_level >= 0 and backward is not None:
+        if backward is not None and is_in_forward_mode():
             _refuse_tangents(name, arguments)
         if written:
             mark_written(*arguments)

@@ -6,12 +6,14 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
 from .._backend import Backend
 from .._checks import check_shape
 from .._choices import VENDOR, record
+from .._compat import (
+    is_any_autocast_enabled,
+)
 from .._layouts import allocator_like, cached_by_layout
 from .._library import autocast, define_op
 from . import vendor
@@ -215,7 +217,7 @@ def grouped_conv(
     library serves where it is not known to be slower, unless `triton_only` is set.
     """
     geometry = parse_geometry(weight.shape, stride, padding, dilation, groups)
-    if torch._C._is_any_autocast_enabled():
+    if is_any_autocast_enabled():
         x, weight, bias = autocast(x), autocast(weight), autocast(bias)
     unbatched = x.ndim == weight.ndim - 1
     x = x.unsqueeze(0) if unbatched else x

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import torch
 
+from .._compat import (
+    autocast_disabled,
+)
 from .problem import ConvProblem
 
 
@@ -22,7 +25,7 @@ def compute(
     """A new tensor with the direction's result. The one it stands for only gives its layout."""
     padding = [before for before, _ in problem.padding]
     geometry = problem.stride, padding, problem.dilation, False, [0] * problem.rank, problem.groups
-    with torch._C._DisableAutocast():
+    with autocast_disabled():
         if problem.direction == "forward":
             return torch.convolution(x, weight, bias, *geometry)
         for_x = problem.direction == "backward_data"

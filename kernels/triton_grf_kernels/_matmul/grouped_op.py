@@ -10,6 +10,9 @@ from torch import Tensor
 
 from .._backend import Backend
 from .._checks import check_same_device, check_shape
+from .._compat import (
+    is_any_autocast_enabled,
+)
 from .._layouts import cached_by_layout
 from .._library import autocast, define_op
 from . import front
@@ -183,7 +186,7 @@ def grouped_matmul(
     """
     if not isinstance(a, Tensor):
         raise TypeError(f"grouped_matmul: a must be a tensor, not {type(a).__name__}")
-    if torch._C._is_any_autocast_enabled():
+    if is_any_autocast_enabled():
         a, b, bias = autocast(a), autocast(b), autocast(bias)
     scaled = a_scale is not None or b_scale is not None
     dtype = out_dtype or front.default_result_dtype(a.dtype, scaled)

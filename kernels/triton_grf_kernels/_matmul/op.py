@@ -12,6 +12,9 @@ from torch import Tensor
 
 from .._backend import Backend, backend_of
 from .._checks import check_dtype, check_same_device, check_shape
+from .._compat import (
+    is_any_autocast_enabled,
+)
 from .._layouts import BoundedCache, cached_by_layout
 from .._library import autocast, define_op, plain_call
 from . import front
@@ -215,7 +218,7 @@ def matmul(
             return repeat(tensors)
     if not (isinstance(a, Tensor) and isinstance(b, Tensor) and isinstance(c, Tensor | None)):
         raise TypeError(f"{_OP}: a and b must be tensors, and c a tensor or None")
-    if torch._C._is_any_autocast_enabled():
+    if is_any_autocast_enabled():
         a, b, bias, c = autocast(a), autocast(b), autocast(bias), autocast(c)
     shape = None
     if c is not None or a.dim() != 2 or b.dim() != 2:

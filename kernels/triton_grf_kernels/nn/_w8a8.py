@@ -10,6 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .._compat import (
+    is_any_autocast_enabled,
+)
 from .._library import autocast
 from .._matmul.op import matmul
 from .._smoothquant.op import smoothquant
@@ -39,7 +42,7 @@ class W8A8Linear(nn.Module):
             raise ValueError(
                 f"W8A8Linear: the input must be [..., {self.in_features}], not {tuple(input.shape)}"
             )
-        if torch._C._is_any_autocast_enabled():
+        if is_any_autocast_enabled():
             input = autocast(input)
         rows = input.reshape(-1, self.in_features).contiguous()
         codes, scale = smoothquant(rows, self.smooth_scale)

@@ -12,7 +12,7 @@ import torch
 
 import triton_grf_kernels as kernels
 from support.kernel_compile import backend_for, standing_in_for
-from triton_grf_kernels import _backend, _launch, _layouts
+from triton_grf_kernels import _backend, _compat, _launch, _layouts
 from triton_grf_kernels._launch import Launch
 
 
@@ -135,7 +135,7 @@ def test_launches_go_to_the_tensors_device_and_reuse_each_variant(
     pretend, monkeypatch, name, through_jit
 ):
     pretend("cuda")
-    monkeypatch.setattr(_launch, "_knobs", None)
+    monkeypatch.setattr(_compat, "_knobs", None)
     current, seen = [1], []
     kernel = mock.MagicMock(arg_names=["x", "n"])
     kernel.run.side_effect = lambda *_, **__: seen.append(current[-1]) or mock.DEFAULT
@@ -158,7 +158,7 @@ def test_launches_go_to_the_tensors_device_and_reuse_each_variant(
 def test_a_repeated_launch_passes_addresses_and_still_serves_hooks(pretend, monkeypatch):
     pretend("cuda")
     knobs = SimpleNamespace(launch_enter_hook=SimpleNamespace(calls=[]), launch_exit_hook=None)
-    monkeypatch.setattr(_launch, "_knobs", knobs)
+    monkeypatch.setattr(_compat, "_knobs", knobs)
     monkeypatch.setattr(_launch, "triton", mock.MagicMock())
     monkeypatch.setattr(torch.cuda, "set_device", lambda index: None)
     kernel = mock.MagicMock(arg_names=["x", "y", "n"])
