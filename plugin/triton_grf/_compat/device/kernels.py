@@ -14,7 +14,7 @@ from . import attention, native, recurrent
 _aten = torch.ops.aten
 _TORCHVISION = ("roi_align", "ps_roi_align", "roi_pool", "ps_roi_pool", "deform_conv2d")
 # ATen's kernels for these serve every device, but choose by it what to call.
-_WHOLE_ON_CPU = ("copy_", "convolution", "_convolution", "convolution_backward")
+_WHOLE_ON_CPU = ("convolution", "_convolution", "convolution_backward")
 # A registration lasts as long as its library.
 _libraries: list[Any] = []
 

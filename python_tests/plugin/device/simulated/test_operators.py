@@ -116,6 +116,13 @@ def test_a_program_may_override_atens_kernel(name, call, results):
     assert tree_leaves(call(x))[0].item() == before
 
 
+def test_an_override_of_copy_may_fall_back_to_the_composite_kernel():
+    keys = torch._C.DispatchKeySet(torch._C.DispatchKey.CompositeExplicitAutograd)
+    x = torch.zeros(2, device=GPU)
+    torch.ops.aten.copy_.default.redispatch(keys, x, torch.ones(2, dtype=torch.half, device=GPU))
+    assert x.tolist() == [1, 1]
+
+
 def test_a_librarys_operator_needs_a_kernel_for_the_gpu():
     with torch.library._scoped_library("cases", "FRAGMENT") as library:
         library.define("which(Tensor x) -> Tensor")

@@ -142,6 +142,9 @@ void install(
   Silence silence;
   c10::WarningUtils::WarningHandlerGuard quiet(&silence);
   set_device_types();
+  set_kernel(
+      {"aten::copy_", ""}, DispatchKey::CompositeExplicitAutograd,
+      c10::KernelFunction::makeFromUnboxedFunction(TORCH_FN(copy_)));
   pthread_atfork([] { memory_mutex.lock(); }, [] { memory_mutex.unlock(); }, after_fork_in_child);
 }
 

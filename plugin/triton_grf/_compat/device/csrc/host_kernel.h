@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/copy_native.h>
 
 #include "generator.h"
 #include "host_views.h"
@@ -23,18 +24,28 @@ void map_tensors(c10::IValue& value, Convert convert) {
   }
 }
 
+// It stands in for ATen's kernel for all devices, to which overrides of `copy_` fall back.
+inline at::Tensor& copy_(at::Tensor& to, const at::Tensor& from, bool non_blocking) {
+  const auto is_ours = [](const at::Tensor& each) { return each.device() == gpu(); };
+  if (!(is_ours(to) || is_ours(from)) || to.is_meta() || from.is_meta()) {
+    return at::native::copy_(to, from, non_blocking);
+  }
+  check_not_forked();
+  HostViews views;
+  auto host = views.view(to);
+  at::native::copy_(host, views.view(from));
+  return to;
+}
+
 class HostKernel final : public c10::OperatorKernel {
  public:
   explicit HostKernel(const std::string& name)
-      : is_copy_(name == "aten::copy_"),
-        is_empty_(name.starts_with("aten::empty")),
-        computes_(!is_copy_ && !is_empty_ && name != "aten::resize_" &&
+      : is_empty_(name.starts_with("aten::empty")),
+        computes_(!is_empty_ && name != "aten::resize_" &&
                   name != "aten::set_" && name != "aten::_local_scalar_dense") {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-    TORCH_CHECK(
-        !is_in_bad_fork, "Cannot re-initialize ", c10::DeviceTypeName(settings.type),
-        " in forked subprocess. Use the 'spawn' start method.", kAnyDeviceHint);
+    check_not_forked();
     const auto& schema = op.schema();
     // An enclosing autocast region of the CPU is not for the operators that this one calls.
     c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
@@ -76,7 +87,7 @@ class HostKernel final : public c10::OperatorKernel {
       value = host_generator(default_generator());
     } else {
       // Indices may be on the CPU.
-      const bool may_be_on_host = is_copy_ || settings.any_device || value.isOptionalTensorList();
+      const bool may_be_on_host = settings.any_device || value.isOptionalTensorList();
       map_tensors(value, [&](const at::Tensor& tensor) {
         if (tensor.device() == gpu()) {
           check_fp64(schema, tensor);
@@ -122,7 +133,7 @@ class HostKernel final : public c10::OperatorKernel {
         "). Compute in float64 on the CPU.", kAnyDeviceHint);
   }
 
-  bool is_copy_, is_empty_;
+  bool is_empty_;
   // On a GPU it launches a kernel, unless it only makes a view.
   bool computes_;
 };

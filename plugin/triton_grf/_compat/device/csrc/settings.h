@@ -26,6 +26,12 @@ inline constexpr const char* kAnyDeviceHint =
 
 inline c10::Device gpu() { return {settings.type, 0}; }
 
+inline void check_not_forked() {
+  TORCH_CHECK(
+      !is_in_bad_fork, "Cannot re-initialize ", c10::DeviceTypeName(settings.type),
+      " in forked subprocess. Use the 'spawn' start method.", kAnyDeviceHint);
+}
+
 inline void check_index(c10::Device device) {
   TORCH_CHECK(
       device.index() <= 0, "The device index is out of range: there is one GPU, and no ", device);
