@@ -48,7 +48,8 @@ def measure(count, folder):
     os.environ["TRITON_CACHE_DIR"] = str(folder / "cache")
     start, idle, peak_mb = time.perf_counter(), idle_seconds(), 0.0
     with ThreadPoolExecutor(1) as thread:
-        rows = thread.submit(triton_grf.report, script, arguments=[count], devices="bmg")
+        options = {"arguments": [count], "devices": "bmg", "execute": False}
+        rows = thread.submit(triton_grf.report, script, **options)
         while not wait([rows], SAMPLE_SECONDS).done:
             peak_mb = max(peak_mb, family_megabytes())
     seconds = time.perf_counter() - start

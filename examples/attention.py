@@ -1,5 +1,7 @@
 """Attention with a running softmax: queries, scores and the output tile are all live at once."""
 
+import sys
+
 import torch
 import triton
 import triton.language as tl
@@ -42,14 +44,17 @@ def attention(q, k, v):
     return out
 
 
-def main():
+def main(checks=True):
     torch.manual_seed(0)
     for head in (32, 128):
         q, k, v = torch.randn(3, 4, 128, head, device=DEVICE, dtype=torch.float16)
-        expected = torch.nn.functional.scaled_dot_product_attention(q.float(), k.float(), v.float())
-        torch.testing.assert_close(attention(q, k, v).float(), expected, atol=2e-3, rtol=2e-3)
-        print(f"attention with head size {head} matches PyTorch")
+        out = attention(q, k, v)
+        if checks:
+            reference = torch.nn.functional.scaled_dot_product_attention
+            expected = reference(q.float(), k.float(), v.float())
+            torch.testing.assert_close(out.float(), expected, atol=2e-3, rtol=2e-3)
+            print(f"attention with head size {head} matches PyTorch")
 
 
 if __name__ == "__main__":
-    main()
+    main(checks="--no-check" not in sys.argv)

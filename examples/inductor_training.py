@@ -64,12 +64,15 @@ def main() -> None:
     models = {"transformer": transformer, "convnet": convnet}
     parser = argparse.ArgumentParser(description="Compare a compiled training step with eager.")
     parser.add_argument("model", nargs="?", choices=models, help="default: both")
-    chosen = parser.parse_args().model
-    for name in [chosen] if chosen else models:
+    parser.add_argument("--no-check", action="store_true", help="for `report --no-execute`")
+    args = parser.parse_args()
+    for name in [args.model] if args.model else models:
         torch.manual_seed(0)
         model, inputs, labels = models[name]()
         eager = step(copy.deepcopy(model).to(DEVICE), inputs, labels)
         compiled = step(torch.compile(model.to(DEVICE)), inputs, labels)
+        if args.no_check:
+            continue
         torch.testing.assert_close(compiled, eager, rtol=1e-4, atol=1e-5)
         error = max((a - b).abs().max().item() for a, b in zip(compiled, eager, strict=True))
         print(f"{name}: outputs and {len(eager) - 2} gradients are within {error:.1e} of eager")

@@ -1,5 +1,7 @@
 """A layer norm that keeps a whole row in registers: fine when narrow, spilling when wide."""
 
+import sys
+
 import torch
 import triton
 import triton.language as tl
@@ -27,15 +29,17 @@ def layer_norm(x, weight, bias, epsilon=1e-5):
     return y
 
 
-def main():
+def main(checks=True):
     torch.manual_seed(0)
     for width in (1024, 4096, 8192):
         x = torch.randn(64, width, device=DEVICE)
         weight, bias = torch.randn(2, width, device=DEVICE)
-        expected = torch.nn.functional.layer_norm(x, (width,), weight, bias)
-        torch.testing.assert_close(layer_norm(x, weight, bias), expected, atol=1e-4, rtol=1e-4)
-        print(f"layer norm of width {width} matches PyTorch")
+        y = layer_norm(x, weight, bias)
+        if checks:
+            expected = torch.nn.functional.layer_norm(x, (width,), weight, bias)
+            torch.testing.assert_close(y, expected, atol=1e-4, rtol=1e-4)
+            print(f"layer norm of width {width} matches PyTorch")
 
 
 if __name__ == "__main__":
-    main()
+    main(checks="--no-check" not in sys.argv)

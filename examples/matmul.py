@@ -1,5 +1,7 @@
 """An autotuned, tiled fp16 matmul. Its larger tile needs more than 128 registers."""
 
+import sys
+
 import torch
 import triton
 import triton.language as tl
@@ -42,13 +44,15 @@ def matmul(a, b):
     return c
 
 
-def main():
+def main(checks=True):
     torch.manual_seed(0)
     a = torch.randn(256, 192, device=DEVICE, dtype=torch.float16)
     b = torch.randn(192, 320, device=DEVICE, dtype=torch.float16)
-    torch.testing.assert_close(matmul(a, b), (a.float() @ b.float()).half(), atol=1e-3, rtol=2e-3)
-    print("matmul matches PyTorch")
+    c = matmul(a, b)
+    if checks:
+        torch.testing.assert_close(c, (a.float() @ b.float()).half(), atol=1e-3, rtol=2e-3)
+        print("matmul matches PyTorch")
 
 
 if __name__ == "__main__":
-    main()
+    main(checks="--no-check" not in sys.argv)

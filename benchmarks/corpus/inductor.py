@@ -69,7 +69,7 @@ def cases(cache):
             # The report is only what shows Inductor a GPU that is not there.
             report = [Path(sys.executable).with_name("triton-grf"), "report", "--device", "bmg"]
             done = subprocess.run(
-                [*report, "-m", __name__, "--", folder],
+                [*report, "--no-execute", "-m", __name__, "--", folder],
                 cwd=Path(__file__).parents[1],
                 env={**os.environ, "TORCHINDUCTOR_CACHE_DIR": cold},
                 capture_output=True,

@@ -7,6 +7,9 @@ import triton
 
 from support import spilling
 from support.ir_samples import intel_target
+from triton_grf._report.gate import verdict
+from triton_grf._report.gate.baseline import Baseline
+from triton_grf._report.gate.kernels import kernels_of
 from triton_grf._report.model.job import Job
 from triton_grf._report.model.row import Labels, Row
 from triton_grf._report.pool import evaluate_all
@@ -40,6 +43,10 @@ def rows_from_a_worker(jobs, wishes):
     rows = []
     evaluate_all(jobs, wishes, 1, os.environ, lambda number, row: rows.append(row))
     return rows
+
+
+def gated(earlier_rows, rows, **options):
+    return verdict.compare(Baseline(kernels_of(earlier_rows)), rows, **options)
 
 
 def plain_row(name, spill_bytes=0, grf=128, device="bmg", **more):

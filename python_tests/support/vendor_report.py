@@ -9,7 +9,9 @@ def assert_vendors_are_reported(folder, *more_devices):
     devices = ",".join([*more_devices, "sm_90", "gfx942"])
     options = ["--device", devices, "--json", "r.json", "--fail-on-spill", "--explain", "none"]
     kernels = ("hold:131072:16", "sine:128:4")
-    done = processes.triton_grf("report", *options, spilling.__file__, "--", *kernels, cwd=folder)
+    done = processes.triton_grf(
+        "report", "--no-execute", *options, spilling.__file__, "--", *kernels, cwd=folder
+    )
     assert done.returncode == 1 and "--fail-on-spill" in done.stdout, done.stdout + done.stderr
     rows = json.loads((folder / "r.json").read_text())["kernels"]
     found = {(row["name"], row["device"]): row for row in rows}

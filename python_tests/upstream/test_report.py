@@ -20,7 +20,7 @@ def test_nvidia_and_amd_are_reported(tmp_path):
 
 def test_advice_is_given_for_nvidia():
     done = processes.triton_grf(
-        "report", "--device", "H100", spilling.__file__, "--", "hold:8192:1"
+        "report", "--no-execute", "--device", "H100", spilling.__file__, "--", "hold:8192:1"
     )
     assert "checked by compiling: clean at num_warps=2 with" in processes.output(done)
 
@@ -33,7 +33,9 @@ def test_amds_scratch_counts_only_with_spills():
 def test_a_sweep_changes_warps_unless_the_kernel_counts_them():
     options = ("--device", "gfx942", "--sweep", "--json", "-")
     kernels = ("hold:4096:4", "count_warps:4096:4")
-    done = processes.triton_grf("report", *options, spilling.__file__, "--", *kernels)
+    done = processes.triton_grf(
+        "report", "--no-execute", *options, spilling.__file__, "--", *kernels
+    )
     free, fixed = (row["sweep"] for row in json.loads(processes.output(done))["kernels"])
     assert [cell["num_warps"] for cell in free] == [4, 8, 16]
     assert free[0]["instructions"] > free[-1]["instructions"] > 0
@@ -41,6 +43,8 @@ def test_a_sweep_changes_warps_unless_the_kernel_counts_them():
 
 
 def test_an_intel_device_is_a_clear_error():
-    done = processes.triton_grf("report", "--device", "sm_90,bmg", spilling.__file__)
+    done = processes.triton_grf(
+        "report", "--no-execute", "--device", "sm_90,bmg", spilling.__file__
+    )
     assert done.returncode != 0 and not done.stdout
     assert "install triton-xpu" in done.stderr and "--device sm_90,gfx942" in done.stderr

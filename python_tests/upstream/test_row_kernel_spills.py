@@ -32,8 +32,17 @@ def test_a_report_for_another_vendor_takes_a_script_that_calls_smoothquant(tmp_p
     script.write_text(
         "import torch, triton_grf_kernels as kernels\n"
         "assert kernels.backend() == 'cuda'\n"
-        "kernels.smoothquant(torch.ones(4, 1024), torch.ones(1024))\n"
+        "kernels.smoothquant(torch.ones(4, 1024).cuda(), torch.ones(1024).cuda())\n"
     )
     command = "import sys; from triton_grf._cli.main import main; sys.exit(main())"
-    arguments = [sys.executable, "-c", command, "report", "--device", "sm_90", script]
+    arguments = [
+        sys.executable,
+        "-c",
+        command,
+        "report",
+        "--no-execute",
+        "--device",
+        "sm_90",
+        script,
+    ]
     assert "quantise_rows" in subprocess.check_output(arguments, text=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import functools
-import signal
 from pathlib import Path
 
 from .._compare import render, runs
@@ -88,7 +87,8 @@ def execute(args: argparse.Namespace) -> int:
         comparison = summarise(plan, results)
     _show_failures(results)
     if comparison.kernels:
-        put = functools.partial(write_output, interrupted=results.interrupted, warn=warn)
+        has_failed = results.interrupted or results.has_failure
+        put = functools.partial(write_output, has_failed=has_failed, warn=warn)
         try:
             put(outputs.json, [render.json(comparison)])
             put(outputs.markdown, [render.markdown(comparison)])
@@ -99,8 +99,8 @@ def execute(args: argparse.Namespace) -> int:
             "the program launched no Triton kernel, so there is nothing to compare: put its "
             "tensors on the XPU, and call a Triton kernel or torch.compile"
         )
-    if results.interrupted:
+    if results.ended_by:
         warn("interrupted")
-        return 128 + signal.SIGINT
+        raise results.ended_by
     is_fine = comparison.kernels and all(policy.is_sound for policy in comparison.policies)
     return 0 if is_fine else 1

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import signal
 from pathlib import Path
 from typing import Any
 
 from .._core import settings
-from .._report import gate, pipeline, store
+from .._report import pipeline
+from .._report.gate import baseline, verdict
 from .._report.model.job import Wishes
 from .._report.outputs import Outputs
 from .._report.render.progress import Progress
@@ -31,7 +31,15 @@ def _add_options(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
         "--execute",
         dest="execute_kernels",
         action="store_true",
-        help="run the kernels too, as `run` does, so that a program's own checks hold",
+        default=True,
+        help="run a program's kernels, as `run` does (the default)",
+    )
+    add(
+        "--no-execute",
+        dest="execute_kernels",
+        action="store_false",
+        help="only compile them, for shapes too large to run and for other vendors' GPUs; "
+        "the program's results are then garbage",
     )
     options["--any-device"] = add_any_device(parser)
     add("--kernel", action="append", metavar="GLOB", help="report only these kernels")
@@ -60,8 +68,9 @@ def _add_options(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
         "--baseline",
         type=Path,
         metavar="FILE",
-        help="exit 1 if a kernel is worse than in this --json",
+        help="exit 1 if a kernel is worse than in this baseline, --json report or log",
     )
+    add("--write-baseline", type=Path, metavar="FILE", help="write a baseline to commit")
 
     return options
 
@@ -97,21 +106,22 @@ def execute(args: argparse.Namespace) -> int:
         wishes=Wishes(args.save, args.explain, args.sweep, pressure=bool(args.html)),
     )
     request.check()
-    baseline = args.baseline and pipeline.selected(request, store.read_rows(args.baseline, warn))
-    outputs = Outputs(args.json, args.markdown, args.html)
+    earlier = args.baseline and baseline.read(args.baseline, request.selects, warn)
+    outputs = Outputs(args.json, args.markdown, args.html, args.write_baseline)
     outputs.prepare(input=path, baseline=args.baseline)
     with Progress() as progress:
         report = pipeline.run(request, warn, progress.note)
-    rows, comparison = report.rows, None
-    if baseline is not None:
-        comparison = gate.compare(baseline, rows, is_whole=report.is_whole)
+    rows = report.rows
+    comparison = earlier and verdict.compare(earlier, rows, is_whole=report.is_whole)
     outputs.write(report, comparison, args.fail_on_spill, warn)
     for failure in report.failures:
         warn(failure)
-    if report.interrupted:
-        warn("interrupted: these are the kernels that were finished")
-        return 128 + signal.SIGINT
-    if not rows and (args.fail_on_spill or args.baseline):
+    if report.ended_by:
+        warn("the report was cut short: these are the kernels that were finished")
+        raise report.ended_by
+    is_gate = args.fail_on_spill or args.baseline or args.write_baseline
+    if is_gate and not rows:
         warn("the gate found no kernel to check: correct the input, --device or --kernel")
-    passes = gate.passes(rows, comparison, fail_on_spill=args.fail_on_spill)
-    return 0 if passes and report.is_whole else 1
+    if report.failures or (is_gate and not (rows and report.is_whole)):
+        return 1
+    return 0 if verdict.passes(rows, comparison, fail_on_spill=args.fail_on_spill) else 1

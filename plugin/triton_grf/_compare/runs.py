@@ -19,9 +19,8 @@ from .._core.errors import InputError, PolicyError, ToolError
 from .._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, SIMULATION_VARIABLES
 from .._core.policy import parse_table
 from .._core.simulation import Simulation
-from .._core.workers import end_child
 from .._cpu import session
-from .._report.collect.program import Program, last_lines
+from .._report.collect.program import Program, end_program, last_lines
 from .._report.words import printable
 
 POLICIES = ("stock", "spill", "fit", "always", "never", "auto")
@@ -53,7 +52,12 @@ class Results:
     # The runs that ended, in order. Only a policy's last can have failed.
     runs: dict[str, list[Run]]
     store: Store
-    interrupted: bool = False
+    # The exception of a signal that ended the comparison early.
+    ended_by: BaseException | None = None
+
+    @property
+    def interrupted(self) -> bool:
+        return self.ended_by is not None
 
     @property
     def has_failure(self) -> bool:
@@ -115,7 +119,7 @@ def run_once(plan: Plan, policy: str, folder: Path) -> Run:
     try:
         status = process.wait()
     finally:
-        end_child(process)
+        end_program(process)
     run = records.read(folder)
     run.status = status if status >= 0 else 128 - status
     run.output = "\n".join(f"    {printable(line)}" for line in last_lines(output))
@@ -150,6 +154,6 @@ def conducted(plan: Plan, say: Say) -> Iterator[Results]:
                 if number == 0 and not (run.compiles or run.cases):
                     # No policy can change a program that compiles nothing.
                     break
-        except KeyboardInterrupt:
-            results.interrupted = True
+        except (KeyboardInterrupt, SystemExit) as signalled:
+            results.ended_by = signalled
         yield results

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
+import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from .._core.errors import InputError
 
 _CHUNK_BYTES = 4 * 1024 * 1024
+_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace"}
 
 
 @contextlib.contextmanager
@@ -48,19 +52,45 @@ def ensure_folder(folder: Path) -> None:
         raise InputError(f"cannot write in {folder}: name another folder")
 
 
-def write_whole(path: Path, chunks: Iterable[str]) -> None:
-    """Replace the file in one step, so that a failure leaves the earlier one as it was."""
-    # A pipe or a device, such as /dev/stdout, must be written to and not replaced.
-    in_place = path.exists() and not path.is_file()
-    final = path if in_place else path.resolve()
-    partial = final if in_place else final.with_name(f".{final.name}.{os.getpid()}.partial")
+def _copy_access(original: Path, copy: Path) -> None:
+    """Its mode and, as far as this user may, its owner, group and access lists."""
+    status = original.stat()
+    for owner in (status.st_uid, -1) if hasattr(os, "chown") else ():
+        with contextlib.suppress(OSError):
+            os.chown(copy, owner, status.st_gid)
+    with contextlib.suppress(OSError):
+        shutil.copystat(original, copy)
+
+
+def _replace(path: Path, chunks: Iterable[str], like: Path) -> None:
+    # Nobody may open it, even while it is empty, who could not open the earlier one.
+    mode = stat.S_IMODE(like.stat().st_mode) & stat.S_IRWXU if like.is_file() else 0o666
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        partial.unlink(missing_ok=True)
+        with open(partial, "x", **_TEXT, opener=functools.partial(os.open, mode=mode)) as file:
+            if like.is_file():
+                _copy_access(like, partial)
             file.writelines(chunks)
-        if not in_place:
-            partial.replace(final)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        if partial.is_file():
+            partial.unlink()
+
+
+def write_whole(path: Path, chunks: Iterable[str], like: Path | None = None) -> None:
+    """Replace the file in one step, so that a failure leaves the earlier one as it was.
+
+    It keeps its permissions, or takes those of `like`.
+    """
+    try:
+        if path.exists() and not path.is_file():
+            # A pipe or a device, such as /dev/stdout, must be written to and not replaced.
+            with path.open("w", **_TEXT) as file:
+                file.writelines(chunks)
+        else:
+            _replace(path.resolve(), chunks, like or path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if not in_place and partial.is_file():
-            partial.unlink()

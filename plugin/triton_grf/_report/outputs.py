@@ -12,7 +12,8 @@ from typing import TextIO
 
 from .._core.errors import InputError
 from . import files, store
-from .gate import Comparison
+from .gate import baseline
+from .gate.verdict import Comparison, failures
 from .pipeline import Report
 from .render import html, markdown, terminal
 
@@ -26,15 +27,16 @@ def _spare_name(path: Path) -> Path:
 
 
 def write_output(
-    path: Path | None, chunks: Iterable[str], *, interrupted: bool, warn: store.Warn
+    path: Path | None, chunks: Iterable[str], *, has_failed: bool, warn: store.Warn
 ) -> None:
-    """What an interrupted command has found so far replaces no earlier file."""
+    """What a command that failed or was interrupted has found replaces no earlier file."""
     if path == _STANDARD_OUTPUT:
         sys.stdout.writelines(chunks)
+    elif path is not None and has_failed and path.is_file() and path.stat().st_size:
+        spare = _spare_name(path)
+        files.write_whole(spare, chunks, like=path)
+        warn(f"{path} is left as it was, and what this run found is in {spare}")
     elif path is not None:
-        if interrupted and path.is_file() and path.stat().st_size:
-            earlier, path = path, _spare_name(path)
-            warn(f"{earlier} is left as it was, and the rows so far are in {path}")
         files.write_whole(path, chunks)
 
 
@@ -43,10 +45,11 @@ class Outputs:
     json: Path | None = None
     markdown: Path | None = None
     html: Path | None = None
+    baseline: Path | None = None
 
     @property
     def _paths(self) -> list[Path]:
-        return [path for path in (self.json, self.markdown, self.html) if path is not None]
+        return [path for path in vars(self).values() if path is not None]
 
     @property
     def screen(self) -> TextIO:
@@ -75,10 +78,12 @@ class Outputs:
     def write(
         self, report: Report, comparison: Comparison | None, fail_on_spill: bool, warn: store.Warn
     ) -> None:
-        put = functools.partial(write_output, interrupted=report.interrupted, warn=warn)
         rows, gap = report.rows, None if report.is_whole else _INCOMPLETE
+        has_failed = bool(gap or not rows or failures(rows, comparison))
+        put = functools.partial(write_output, has_failed=has_failed, warn=warn)
         try:
             put(self.json, store.report_chunks(rows, incomplete=not report.is_whole))
+            put(self.baseline, baseline.chunks(rows, incomplete=not report.is_whole))
             put(self.markdown, (f"{line}\n" for line in markdown.lines(rows, comparison, gap)))
             put(self.html, html.chunks(rows, comparison, gap))
         finally:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import tempfile
 import warnings
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from .._core import settings
-from .._core.devices import find_device
+from .._core.devices import Device, find_device
 from .._core.errors import InputError, ToolError
 from .._core.policy import parse_table
 from .._core.products import require_product
@@ -45,7 +46,7 @@ class Request:
     input: Path | None = None
     module: str | None = None
     arguments: Sequence[str] = ()
-    execute: bool = False
+    execute: bool = True
     any_device: bool = False
     # None is the default ones, and every one for stored records.
     devices: Sequence[str] | None = None
@@ -68,6 +69,16 @@ class Request:
 
     def wants(self, name: str) -> bool:
         return not self.kernels or any(fnmatchcase(name, glob) for glob in self.kernels)
+
+    def selects(self, name: str, device: str) -> bool:
+        """Whether something stored is of the devices and kernels that were named."""
+        return self.wants(name) and (
+            self.devices is None or (find_device(device) or find_other(device)) in self._named
+        )
+
+    @functools.cached_property
+    def _named(self) -> list[Device]:
+        return [require_any(name) for name in self.device_names]
 
     def check(self) -> None:
         """Raise `InputError` for what can be seen to be wrong before any work."""
@@ -98,17 +109,17 @@ class Report:
     rows: list[Row]
     # For each run of the program that did not end well, why.
     failures: list[str] = field(default_factory=list)
-    # Ctrl-C ended it, and `rows` are those that were finished.
-    interrupted: bool = False
+    # A signal's exception, or an error, that ended it early. `rows` are those that were finished.
+    ended_by: BaseException | None = None
+    # It shows stored records that were incomplete.
+    lacks_records: bool = False
 
     @property
     def is_whole(self) -> bool:
-        return not (self.failures or self.interrupted)
+        return not (self.failures or self.ended_by or self.lacks_records)
 
 
 def _refuse_what_needs_a_program(request: Request) -> None:
-    if request.execute:
-        raise InputError(f"--execute needs a script or a module, and {request.input} is neither")
     if request.arguments:
         word = request.arguments[0]
         raise InputError(f"{word} is no option of the report's, and {request.input} is no program")
@@ -160,13 +171,18 @@ def _jobs(
 def _compiled(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> Report:
     program, wishes = _program(request), request.wishes
     if program is not None:
+        if request.execute and (other := next(filter(find_other, request.gpus), None)):
+            raise InputError(
+                f"kernels for {other} cannot be executed: add --no-execute, which only compiles "
+                "and leaves the program with garbage for results"
+            )
         program.executes, program.any_device = request.execute, request.any_device
     if wishes.save_folder is not None:
         files.ensure_folder(wishes.save_folder)
         wishes = replace(wishes, save_folder=wishes.save_folder.resolve())
     finished: dict[int, Row] = {}
     names: set[str] = set()
-    interrupted = False
+    ended_by: BaseException | None = None
 
     def is_wanted(job: Job) -> bool:
         names.add(job.name)
@@ -182,10 +198,14 @@ def _compiled(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> 
             with contextlib.closing(_jobs(request, program, Path(work), environment, warn)) as jobs:
                 cores = request.jobs or usable_cores()
                 evaluate_all(filter(is_wanted, jobs), wishes, cores, environment, keep)
-        except KeyboardInterrupt:
-            interrupted = True
+        except (KeyboardInterrupt, SystemExit) as signalled:
+            ended_by = signalled
+        except Exception as error:
+            if not finished:
+                raise
+            ended_by = error
     rows = [row for group in by_kernel([finished[n] for n in sorted(finished)]) for row in group]
-    report = Report(rows, program.failures if program else [], interrupted)
+    report = Report(rows, program.failures if program else [], ended_by)
     if not rows and report.is_whole:
         warn(
             _no_match(names)
@@ -206,23 +226,11 @@ def _recorded(request: Request, path: Path, warn: Warn) -> Report:
     for name, value in needs.items():
         if value not in (None, False):
             raise InputError(f"--{name} needs kernels to compile, and {path} holds only records")
-    rows = store.read_rows(path, warn)
+    rows, is_whole = store.read(path, warn)
     if rows and not any(request.wants(row.name) for row in rows):
         warn(_no_match({row.name for row in rows}))
-    return Report(selected(request, rows))
-
-
-def selected(request: Request, rows: list[Row]) -> list[Row]:
-    """Those of the devices and kernels that were named."""
-    wanted = [require_any(name) for name in request.device_names]
-    return [
-        row
-        for row in rows
-        if request.wants(row.name)
-        and (
-            request.devices is None or (find_device(row.device) or find_other(row.device)) in wanted
-        )
-    ]
+    selected = [row for row in rows if request.selects(row.name, row.device)]
+    return Report(selected, lacks_records=not is_whole)
 
 
 def run(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> Report:
@@ -237,7 +245,7 @@ def report(
     *,
     module: str | None = None,
     arguments: Sequence[str] = (),
-    execute: bool = False,
+    execute: bool = True,
     any_device: bool = False,
     devices: str | Sequence[str] | None = None,
     kernels: str | Sequence[str] = (),
@@ -250,6 +258,7 @@ def report(
 ) -> list[Row]:
     """What `triton-grf report` shows for these options. A kernel that fails is a row with `error`.
 
+    With `execute=False` a program's launches do nothing, so its results are garbage.
     `on_row` is called, from another thread, as each row is compiled. Raises `InputError`,
     `ToolError`, and `ProgramError` if the program itself fails.
     """
@@ -268,8 +277,8 @@ def report(
     )
     request.check()
     result = run(request, warnings.warn, on_row or (lambda row: None))
-    if result.interrupted:
-        raise KeyboardInterrupt
+    if result.ended_by:
+        raise result.ended_by
     if result.failures:
         raise ProgramError("\n".join(result.failures), result.rows)
     return result.rows

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -19,10 +19,18 @@ MAX_FILE_BYTES = 1024 * 1024 * 1024
 MAX_PIPE_BYTES = 64 * 1024 * 1024
 # A longer input with no record this early is taken for something else, and read no further.
 HEAD_BYTES = 4 * 1024 * 1024
+# The key under which a baseline has its version.
+BASELINE_KEY = "baseline"
 _IN_EVERY_RECORD = b'"spill_bytes"'
 _FAULTS_SHOWN = 5
 
 Warn = Callable[[str], object]
+
+
+class Stored(NamedTuple):
+    rows: list[Row]
+    # False if its program did not finish, or if lines of it were skipped.
+    is_whole: bool
 
 
 class _NewerSchemaError(ValueError):
@@ -53,7 +61,7 @@ def _of_known_schema(item: Any) -> Any:
     return item
 
 
-def _report_rows(path: Path, report: object, warn: Warn) -> list[Row]:
+def _report_rows(path: Path, report: object, warn: Warn) -> Stored:
     place, rows = str(path), []
     try:
         document = decode(_of_known_schema(report), _Document)
@@ -65,10 +73,10 @@ def _report_rows(path: Path, report: object, warn: Warn) -> list[Row]:
         raise InputError(f"cannot read {place}: {error}{advice}") from None
     if document.incomplete:
         warn(f"{path} is from a report that did not finish, so it lacks some kernels")
-    return rows
+    return Stored(rows, not document.incomplete)
 
 
-def _log_rows(path: Path, lines: list[str], warn: Warn) -> list[Row]:
+def _log_rows(path: Path, lines: list[str], warn: Warn) -> Stored:
     rows, faults = [], []
     for number, line in enumerate(lines, 1):
         try:
@@ -90,7 +98,7 @@ def _log_rows(path: Path, lines: list[str], warn: Warn) -> list[Row]:
         warn(f"{path}: skipped {fault}")
     if len(faults) > _FAULTS_SHOWN:
         warn(f"{path}: skipped {len(faults) - _FAULTS_SHOWN} more lines")
-    return rows
+    return Stored(rows, not faults)
 
 
 def _read(path: Path) -> bytearray:
@@ -106,20 +114,41 @@ def _read(path: Path) -> bytearray:
         return files.read_rest(file, MAX_PIPE_BYTES, "records from a pipe", head)
 
 
-def read_rows(path: Path, warn: Warn) -> list[Row]:
-    """The records of a report or of a log. A log's bad lines are named and the rest are kept."""
+class _Log(NamedTuple):
+    lines: list[str]
+
+
+def load(path: Path) -> object:
+    """Its content, for `rows_in`. A pipe can be read only once."""
     data = _read(path)
     try:
-        whole = _loads(data)
+        return _loads(data)
     except ValueError as error:
         # Not `splitlines`, which would also cut at separators inside a JSON string.
         lines = data.decode("utf-8-sig", errors="replace").split("\n")
         if next(filter(None, map(str.strip, lines)), None) in ("{", "["):
             raise InputError(f"{path} is not whole JSON ({error}): write it again") from None
-        return _log_rows(path, lines, warn)
-    if isinstance(whole, dict) and "name" not in whole:
-        return _report_rows(path, whole, warn)
-    return _report_rows(path, {"kernels": whole if isinstance(whole, list) else [whole]}, warn)
+        return _Log(lines)
+
+
+def is_baseline(content: object) -> bool:
+    return isinstance(content, dict) and BASELINE_KEY in content
+
+
+def rows_in(path: Path, content: object, warn: Warn) -> Stored:
+    """The records of a report or of a log. A log's bad lines are named and the rest are kept."""
+    if isinstance(content, _Log):
+        return _log_rows(path, content.lines, warn)
+    if is_baseline(content):
+        raise InputError(f"{path} is a baseline, which holds no records: give it to --baseline")
+    if isinstance(content, dict) and "name" not in content:
+        return _report_rows(path, content, warn)
+    records = content if isinstance(content, list) else [content]
+    return _report_rows(path, {"kernels": records}, warn)
+
+
+def read(path: Path, warn: Warn) -> Stored:
+    return rows_in(path, load(path), warn)
 
 
 def report_chunks(rows: list[Row], *, incomplete: bool = False) -> Iterator[str]:

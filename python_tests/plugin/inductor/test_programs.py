@@ -48,7 +48,7 @@ def test_a_training_step_matches_eager_with_a_kernel_rebuilt(model, triton_grf, 
 def test_a_report_lists_the_xpus_configs_whatever_is_cached(triton_grf, tmp_path):
     def report():
         path = tmp_path / "report.json"
-        options = ("--device", "bmg", "--policy", "never", "--json", path)
+        options = ("--no-execute", "--device", "bmg", "--policy", "never", "--json", path)
         output = triton_grf("report", *options, HERE / "reported_model.py")
         assert "Inductor discards it" in output
         rows = json.loads(path.read_text())["kernels"]

@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from support.processes import triton_grf
+from triton_grf import ToolError, report
+from triton_grf._cpu import runtime
 
 SUITE = """
 import torch, triton, triton.language as tl
@@ -38,7 +42,7 @@ def test_wrong():
 
 def test_a_suite_passes_and_is_reported_whole_and_a_failing_one_fails_the_gate(tmp_path):
     (tmp_path / "test_suite.py").write_text(SUITE)
-    options = ["--execute", "--device", "bmg", "--kernel", "first", "--kernel", "s*"]
+    options = ["--device", "bmg", "--kernel", "first", "--kernel", "s*"]
     done = triton_grf(
         "report", *options, "-m", "pytest", "--json", "r.json", "-k", "all", cwd=tmp_path
     )
@@ -49,13 +53,37 @@ def test_a_suite_passes_and_is_reported_whole_and_a_failing_one_fails_the_gate(t
         # Whichever config won the first launch, the second has both.
         *[("second", 1, 128, ["N", "WIDE"])] * 4,
     ]
-    assert "test_suite.py:26 took its CPU branch" in done.stderr
+    assert rows[1]["derived"] == ["WIDE"] and "garbage" not in done.stderr
 
     # Triton's cache now holds the same kernels, from another file.
     moved = (tmp_path / "test_suite.py").rename(tmp_path / "test_moved.py")
-    options += ["--baseline", "r.json", "--json", "again.json"]
+    options += ["--execute", "--baseline", "r.json", "--json", "again.json"]
     done = triton_grf("report", *options, "-m", "pytest", cwd=tmp_path)
     rows = json.loads((tmp_path / "again.json").read_text())["kernels"]
     assert {file for row in rows for file in row["sources"]} == {str(moved)}
     assert done.returncode == 1 and "1 failed, 1 passed" in done.stderr
     assert "The program did not finish" in done.stdout and "No kernel is worse" not in done.stdout
+
+
+def test_a_programs_checks_hold_where_no_kernel_executes(tmp_path):
+    (tmp_path / "p.py").write_text("""
+import numpy
+try:
+    numpy.testing.assert_allclose(0, 1)
+except AssertionError:
+    assert False, "refusing to save"
+open("saved", "w")
+""")
+    done = triton_grf("report", "--no-execute", "p.py", cwd=tmp_path)
+    assert done.returncode == 1 and "AssertionError: refusing to save" in done.stderr
+    assert not (tmp_path / "saved").exists()
+    assert "for bmg" in done.stderr and "for pvc" in done.stderr
+    assert done.stderr.count("results are garbage") == 1
+
+
+def test_with_no_cpu_device_the_program_is_not_started(tmp_path, monkeypatch):
+    monkeypatch.setattr(runtime, "_candidate_libraries", list)
+    (tmp_path / "p.py").write_text(f"open({str(tmp_path / 'started')!r}, 'w')")
+    with pytest.raises(ToolError, match=r"was not found.*--no-execute"):
+        report(tmp_path / "p.py")
+    assert not (tmp_path / "started").exists()

@@ -166,7 +166,7 @@ def test_the_command_never_advises_warps_for_a_kernel_that_counts_them(tmp_path)
     script = tmp_path / "my kernels, né" / "script.py"
     script.parent.mkdir()
     shutil.copy(spilling.__file__, script)
-    report = ("report", "--device", "bmg", "--json", "r.json", script)
+    report = ("report", "--no-execute", "--device", "bmg", "--json", "r.json", script)
     program = ("--", "count_warps:4096:1")
     text = processes.output(processes.triton_grf(*report, *program, cwd=tmp_path))
     assert "Source: my kernels, né/script.py" in text and "held = tl.load(x + at)" in text

@@ -22,7 +22,7 @@ def row(tmp_path):
 
 def reread(row, folder):
     (folder / "r.json").write_text(json.dumps({"schema": 1, "kernels": [row]}))
-    return store.read_rows(folder / "r.json", pytest.fail)
+    return store.read(folder / "r.json", pytest.fail).rows
 
 
 def slots(value):

@@ -7,9 +7,9 @@ import triton
 import triton.language as tl
 
 from support import slow_kernels
-from support.explained import job_of, plain_row, rows_from_a_worker
+from support.explained import gated, job_of, plain_row, rows_from_a_worker
 from support.spilling import line_of
-from triton_grf._report import gate, ir_files
+from triton_grf._report import ir_files
 from triton_grf._report.build.decide import decide
 from triton_grf._report.explain.debug_info import _nearest_caller
 from triton_grf._report.explain.speed.attribution import by_line
@@ -72,9 +72,9 @@ def test_a_gather_into_a_dot_is_scattered_and_fails_the_gate_of_block_loads(row_
         assert f"kernels.py:{loads} (bmg): each lane loads one element, 7 elements from" in text
 
     good = replace(good_matmul(row_of), name=row.name)
-    assert "has lost 2D block IO" in gate.compare([good], [row]).worse[0]
-    assert gate.compare([row], [good]).passes
-    assert gate.compare([replace(good, machine_code=None, findings=None)], [row]).passes
+    assert "has lost 2D block IO" in gated([good], [row]).worse[0]
+    assert gated([row], [good]).passes
+    assert gated([replace(good, machine_code=None, findings=None)], [row]).passes
 
 
 def test_the_advice_on_block_loads_is_for_the_installed_release(row_of):

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.explained import gated as compare
 from support.explained import plain_row
-from triton_grf._report.gate import compare, failures, passes
+from triton_grf._compat.capture.labels import body_digest
+from triton_grf._report.gate.verdict import failures, passes
 from triton_grf._report.render.summary import note_of
 
 
@@ -51,14 +53,14 @@ def test_what_is_worse(old, new, complaint):
     assert complaints([old], [new]) == ([complaint] if complaint else [])
 
 
-def coded(*blocks, scalar_dots=0):
+def coded(*blocks, found=()):
     line = {"file": "k.py", "line": 1, "text": ""}
     code = {**line, "form": "2D block", "lane_bytes": None, "instructions": 1, "in_loop": False}
     lines = [{**code, "operation": operation} for operation in blocks]
     return row(
         has_dpas=True,
         machine_code={"occupancy_percent": 100, "occupancy_limit": None, "lines": lines},
-        findings=[{**line, "kind": "no-dpas", "advice": ""}] * scalar_dots,
+        findings=[{**line, "kind": kind, "advice": ""} for kind in found],
     )
 
 
@@ -67,22 +69,43 @@ def test_losing_a_part_of_the_block_io_or_of_the_dpas_is_worse():
     assert complaints([whole], [coded("load", "store")]) == []
     for kept in ("load", "store"):
         assert complaints([whole], [coded(kept, "prefetch")]) == ["has lost 2D block IO"]
-    assert complaints([coded()], [coded(scalar_dots=1)]) == ["has a dot that no longer uses DPAS"]
+    assert complaints([coded()], [coded(found=["no-dpas"])]) == [
+        "has a dot that no longer uses DPAS"
+    ]
 
 
-def test_block_io_that_cannot_be_compared_is_pointed_out():
-    [note] = compare([coded("load")], [row(has_dpas=True)]).notes
-    assert note.startswith("this report does not say which kernels have 2D block IO")
-    assert compare([row()], [row()]).notes == []
+@pytest.mark.parametrize(
+    ("old", "new", "is_worse"),
+    [
+        ([], ["scattered-access"], True),
+        (["scattered-access"], ["scattered-access"] * 2, True),
+        (["scattered-access"], ["emulated-division"], True),
+        (["no-dpas"], ["no-dpas", "low-occupancy"], True),
+        (["scattered-access"], [], False),
+        # The report had left these out, for a graver one.
+        (["no-dpas"], ["no-block-io"], False),
+        (["no-block-io"], ["layout-change"], False),
+    ],
+)
+def test_a_new_finding_is_worse(old, new, is_worse):
+    expected = [f"has a new finding, {new[-1]}"] if is_worse else []
+    assert complaints([coded(found=old)], [coded(found=new)]) == expected
+
+
+def test_code_that_a_log_lacks_is_pointed_out_and_code_that_could_not_be_read_fails():
+    logged = compare([coded("load")], [row(has_dpas=True)])
+    assert logged.passes and logged.notes[0].startswith("this report lacks findings")
+    assert compare([coded()], [coded()]).notes == []
+    assert "could not be read" in compare([coded()], [row(has_dpas=True, findings=[])]).gap
 
 
 @pytest.mark.parametrize("change", [{"warps": 1}, {"block": 4096}])
 def test_a_kernel_with_other_warps_or_blocks_is_compared_with_its_namesake(change):
     was = "(before: WIDTH=1, BLOCK=64, num_warps=4)"
     assert complaints([row()], [row(spill=64, **change)]) == [f"spills 64 B, was none {was}"]
-    assert complaints([row()], [row(), row(spill=64, **change)]) == [f"spills 64 B, was none {was}"]
-    [(title, [line])] = compare([row()], [row(**change)]).sections()
-    assert title == "Changed, and no worse" and line.endswith(f"clean {was}")
+    assert complaints([row()], [row(), row(spill=64, **change)]) == []
+    [line] = compare([row()], [row(**change)]).changed
+    assert line.endswith(f"clean {was}")
 
 
 def test_of_several_namesakes_the_most_alike_is_taken_and_then_the_one_of_the_same_rank():
@@ -108,12 +131,66 @@ def test_dropping_the_only_clean_config_is_worse():
     assert complaints([config(64), config(128, 500)], [config(128, 500)])
 
 
-@pytest.mark.parametrize("key", ["name", "device"])
-def test_a_baseline_that_matches_nothing_fails(key):
-    comparison = compare([row()], [row(**{key: "pvc"})])
-    assert (len(comparison.new), len(comparison.vanished), comparison.passes) == (1, 1, False)
-    assert comparison.verdict().startswith("No kernel matches the baseline")
-    assert compare([row()], [row(), row(spill=64, **{key: "pvc"})]).passes
+def test_a_config_is_itself_whatever_a_heuristic_derives_from_it():
+    def sized(block, even, spill=0):
+        texts = dict.fromkeys(("specialization", "constants"), f"BLOCK={block}, EVEN={even}")
+        return config(block, spill, tuned=["BLOCK", "EVEN"], derived=["EVEN"], **texts)
+
+    assert complaints([sized(8, True), sized(64, True)], [sized(8, True), sized(64, False, 9)])
+
+
+def test_a_launch_that_changed_cannot_hide_behind_one_that_is_as_like_it():
+    assert complaints([row()], [row(block=32), row(block=4096, spill=9)])
+    assert complaints([row(), row(block=8192, spill=9)], [row(block=4096, spill=9)])
+
+
+def test_a_baseline_that_lacks_a_device_or_matches_nothing_fails():
+    assert "No kernel matches the baseline" in compare([row()], [row(device="pvc")]).verdict()
+    assert "No kernel matches the baseline" in compare([], [row()]).verdict()
+    assert "The baseline lacks pvc" in compare([row()], [row(), row(device="pvc")]).gap
+
+
+def test_a_kernel_is_known_by_its_name_or_else_by_its_body():
+    old = [row("j", body="1"), row("k", body="2")]
+    assert compare(old, [old[0], row("l", body="2"), row("m", 64, body="3")]).passes
+    assert compare(old, [old[0], row("l", body="3")]).worse == ["k on bmg: no longer launched"]
+    assert complaints(old, [old[0], row("l", 64, body="2"), row("k", body="3")])
+    assert complaints(old, [old[0], row("l", body="2"), row("k", 64, body="3")])
+
+
+def test_in_a_released_baseline_a_kernels_parameters_stand_for_its_body():
+    old = [row("j"), row("k")]
+    assert compare(old, [row("j", body="1"), row("l", body="2")]).passes
+    assert complaints(old, [row("j", body="1"), row("l", 64, body="2")])
+    other = row("l", body="2", specialization="y: *fp32", constants="")
+    assert not compare(old, [row("j", body="1"), other]).passes
+
+
+def test_namesakes_in_two_files_are_two_kernels():
+    first, second = (row(body="1", source=f"/home/me/{name}/ops.py:3") for name in "ab")
+    assert compare([first, second], [first, second]).passes
+    [line] = compare([first, second], [first]).worse
+    assert line.endswith("/ops.py on bmg: no longer launched") and "home" not in line
+
+
+def test_inductors_namesakes_are_told_apart_by_their_bodies_and_not_by_their_numbers():
+    def numbered(*kernels):
+        pairs = enumerate(kernels)
+        return [row(f"triton_red_fused_sum_{n}", spill, body=body) for n, (body, spill) in pairs]
+
+    old = numbered(("a", 0), ("b", 64), ("c", 0))
+    assert complaints(old, numbered(("b", 64), ("a", 0), ("d", 0))) == []
+    assert complaints(old, numbered(("b", 0), ("a", 64), ("d", 0))) == ["spills 64 B, was none"]
+
+
+def test_a_body_is_the_same_under_other_names_comments_and_layout():
+    def digest(text):
+        return body_digest(f"def {text}")
+
+    plain = digest("f(x, y):\n tl.store(y, tl.load(x) + 1)")
+    assert plain == digest("g(a, b, c=0):\n 'Adds.'\n tl.store(\n b, tl.load(a) + 1)  # one")
+    others = ("y, tl.load(x) + 2", "y, tl.load(x) - 1", "y, tl.load(y) + 1", "y, tl.exp(x) + 1")
+    assert plain not in {digest(f"f(x, y):\n tl.store({text})") for text in others}
 
 
 def test_a_failure_is_never_summed_up_as_no_worse():
@@ -136,7 +213,7 @@ def test_a_log_serves_as_a_baseline():
 
 
 def test_another_compiler_or_triton_is_pointed_out():
-    assert compare([row(triton="3.7.0")], [row(compiler="IGC 2", triton="3.8.0")]).notes == [
+    assert compare([row(triton="3.7.0")], [row(compiler="IGC 2", triton="3.8.0")]).notes[:2] == [
         "the compiler differs: IGC 2 now, IGC 1 before",
         "Triton's version differs: 3.8.0 now, 3.7.0 before",
     ]
@@ -158,7 +235,7 @@ rows = st.lists(
 @given(rows, st.randoms(use_true_random=False))
 def test_order_never_matters_and_one_worse_kernel_is_always_found(baseline, random):
     shuffled = random.sample(baseline, len(baseline))
-    assert compare(baseline, shuffled).sections() == []
+    assert dict(compare(baseline, shuffled).sections()).keys() <= {"Mind"}
     if shuffled:
         shuffled[0] = replace(shuffled[0], spill_bytes=shuffled[0].spill_bytes + 35)
         assert len(compare(baseline, shuffled).worse) == 1

@@ -4,8 +4,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from support import browser
-from support.explained import explained_row, plain_row
-from triton_grf._report import gate
+from support.explained import explained_row, gated, plain_row
 from triton_grf._report.model.row import Row
 from triton_grf._report.render import html
 
@@ -155,7 +154,7 @@ def test_names_and_source_stay_text(show, tmp_path):
     source.write_text(f"def k():\n    a = 1  # {HOSTILE}\n    b = '\u2028名'\n")
     texts = dict.fromkeys(("reason", "policy", "config", "compiler", "specialization"), HOSTILE)
     rows = [explained_row(HOSTILE, source, device=HOSTILE, **texts)]
-    page = show(rows, gate.compare([plain_row("gone")], rows))
+    page = show(rows, gated([plain_row("gone")], rows))
     assert names(page) == [HOSTILE] == [page.text_content("#detail h2")]
     assert page.text_content("#detail .reason") == HOSTILE
     assert (

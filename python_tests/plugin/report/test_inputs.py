@@ -31,6 +31,7 @@ from triton_grf._native.zebin import read_facts
 from triton_grf._report.model.job import Job, Wishes
 
 TTIR = PROJECT / "lit_tests/policies/Inputs/row.ttir"
+QUICK = ("--no-execute", "--explain", "none")
 PROGRAM = """
 import sys, torch, triton, triton.language as tl
 from support.samples import hold_row
@@ -48,9 +49,7 @@ if __name__ == "__main__":
     print("the program's own output")
     x = torch.zeros(4096, device=sys.argv[1])
     broken[(1,)](x)
-    assert torch.equal(launch(x), x + 1)
-    torch.testing.assert_close(x, x + 1)
-    if x.any():
+    if launch(x).any():
         sys.exit("a kernel was executed")
     for _ in range(3):
         kernel = hold_row[(1,)](x, HEAD=32, TAIL=32, large_grf=True)
@@ -60,7 +59,7 @@ if __name__ == "__main__":
 
 
 def report(*arguments, status=0, **variables):
-    result = triton_grf("report", "--explain", "none", "--json", "-", *arguments, **variables)
+    result = triton_grf("report", *QUICK, "--json", "-", *arguments, **variables)
     assert result.returncode == status, result.stderr
     document = json.loads(result.stdout)
     assert document["schema"] == 1
@@ -71,7 +70,9 @@ def outcomes(rows):
     return [(row["device"], row["grf"], row["spill_bytes"]) for row in rows]
 
 
-@pytest.mark.parametrize(("device", "way"), [("xpu", ["prögram.py"]), ("cuda", ["-m", "prögram"])])
+@pytest.mark.parametrize(
+    ("device", "way"), [("xpu", ["prögram.py"]), ("cuda", ["--any-device", "-m", "prögram"])]
+)
 def test_a_programs_kernels_are_compiled_and_not_executed(tmp_path, device, way):
     folder = tmp_path / "my kernels"
     folder.mkdir()
@@ -93,6 +94,7 @@ def test_a_programs_kernels_are_compiled_and_not_executed(tmp_path, device, way)
         assert read_kernel(Path(row["spirv"]).read_bytes()).num_warps == row["num_warps"]
     assert "4 kernels:" in screen and "FAILED" in screen
     assert "own output" not in screen and "the program ended" not in screen
+    assert screen.count("results are garbage") == 1
 
 
 def test_a_program_that_fails_keeps_its_rows_and_shows_why(tmp_path):
@@ -108,7 +110,11 @@ def test_a_program_that_fails_keeps_its_rows_and_shows_why(tmp_path):
 
 def test_the_demo_shows_clean_rebuilt_and_still_spilling_kernels():
     rows, screen = report(
-        "--device", "bmg", PROJECT / "examples/all_three.py", TRITON_INTEL_GRF_PREDICT=0
+        "--device",
+        "bmg",
+        PROJECT / "examples/all_three.py",
+        "--no-check",
+        TRITON_INTEL_GRF_PREDICT=0,
     )
     for name in ("layer_norm_kernel", "matmul_kernel", "attention_kernel"):
         assert {row["grf"] for row in rows if row["name"] == name} == {128, 256}
@@ -194,6 +200,11 @@ def test_a_cache_that_cannot_be_written_costs_no_row():
         (["--json", "whole.spv", "whole.spv"], "overwritten"),
         (["--save", "whole.spv/folder", "whole.spv"], "cannot create"),
         (["--baseline", "missing.json", "whole.spv"], "cannot read missing.json"),
+        (
+            ["--write-baseline", "old.json", "--baseline", "old.json", "whole.spv"],
+            "is the baseline",
+        ),
+        (["--device", "bmg,sm_90", "-m", "json"], "sm_90 cannot be executed: add --no-execute"),
         ([], "give one INPUT"),
     ],
 )
@@ -236,8 +247,7 @@ def test_a_worker_that_dies_costs_one_row(tmp_path):
     assert fine.grf == 128
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_report_leaves_no_process_and_the_old_output(tmp_path, number):
+def test_a_killed_report_leaves_no_process_and_the_old_output(tmp_path):
     script, old = tmp_path / "script.py", tmp_path / "old.json"
     script.write_text(
         "import os, time, triton\nfrom support.samples import row_source\n"
@@ -246,29 +256,34 @@ def test_a_killed_report_leaves_no_process_and_the_old_output(tmp_path, number):
     old.write_text("earlier")
     variables = environment(MARK=tmp_path, TMPDIR=tmp_path)
     with subprocess.Popen(
-        command("report", "--json", old, script), env=variables, stderr=subprocess.PIPE
+        command("report", *QUICK, "--json", old, script), env=variables, stderr=subprocess.PIPE
     ) as process:
         assert any(b"1 compiled in" in line for line in process.stderr)
-        process.send_signal(number)
+        process.kill()
     eventually(lambda: not marked_processes(tmp_path), seconds=30)
     assert old.read_text() == "earlier"
-    assert number == signal.SIGKILL or not list(tmp_path.glob("triton-grf-*"))
 
 
-def test_ctrl_c_keeps_the_rows_so_far_and_the_earlier_report(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_keeps_the_rows_so_far_and_the_earlier_report(tmp_path, number):
     script, named = tmp_path / "script.py", tmp_path / "r.json"
     script.write_text(
         "import time, triton\nfrom support.samples import row_source\n"
-        "triton.compile(row_source(256))\ntime.sleep(900)"
+        "try:\n triton.compile(row_source(256))\n time.sleep(900)\n"
+        "finally:\n open('tidied', 'w')"
     )
     named.write_text("earlier")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    words = command("report", "--device", "bmg", "--json", named, script)
-    with subprocess.Popen(words, env=environment(MARK=tmp_path), **pipes) as process:
+    words = command("report", *QUICK, "--device", "bmg", "--json", named, script)
+    variables = environment(MARK=tmp_path, TMPDIR=tmp_path)
+    with subprocess.Popen(words, env=variables, cwd=tmp_path, **pipes) as process:
         assert any("1 compiled in" in line for line in process.stderr)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         table, _ = process.communicate()
-    assert process.returncode == 130 and "hold_row" in table
+    assert process.returncode == 128 + number and "hold_row" in table
+    assert not list(tmp_path.glob("triton-grf-*"))
+    # A shell's background job passes on that it ignores Ctrl-C.
+    assert (tmp_path / "tidied").exists() or signal.getsignal(signal.SIGINT) == signal.SIG_IGN
     written = json.loads((tmp_path / "r.partial.json").read_text())
     assert written["incomplete"] and outcomes(written["kernels"]) == [("bmg", 128, 0)]
     assert named.read_text() == "earlier"
@@ -281,8 +296,12 @@ def test_the_function_returns_typed_rows_and_leaves_this_process_as_it_was(tmp_p
         "import sys, triton\nfrom support.samples import row_source\n"
         "triton.compile(row_source(int(sys.argv[1])))\nsys.exit('halfway')"
     )
-    with mock.patch.dict(os.environ, environment()), pytest.raises(ProgramError) as failure:
-        triton_grf_report(script, arguments=[256], devices="B580", policy="always")
+    with (
+        mock.patch.dict(os.environ, environment()),
+        pytest.raises(ProgramError) as failure,
+        pytest.warns(UserWarning, match="results are garbage"),
+    ):
+        triton_grf_report(script, arguments=[256], devices="B580", policy="always", execute=False)
     [row] = failure.value.rows
     assert isinstance(row, Row) and (row.device, row.grf, row.builds[0].mode) == ("bmg", 256, 256)
     assert row.triton == triton.__version__ and "halfway" in str(failure.value)
@@ -345,7 +364,7 @@ def test_a_gate_with_nothing_to_check_fails(tmp_path):
 
 
 def test_the_gate_from_end_to_end(tmp_path):
-    script, baseline = tmp_path / "script.py", tmp_path / "baseline.json"
+    script, baseline, short = (tmp_path / name for name in ("script.py", "r.json", "b.json"))
     source = """
 import triton, triton.language as tl
 
@@ -359,14 +378,17 @@ def edited(x):
 arguments = edited, dict(x="*fp32"), None, {{(0,): [["tt.divisibility", 16]]}}
 triton.compile(triton.compiler.ASTSource(*arguments), options=dict(num_warps=1))
 """
-    gate = ["report", "--device", "bmg", "--explain", "none", script]
+    gate = ["report", "--device", "bmg", *QUICK, script]
     script.write_text(source.format(64))
-    output(triton_grf(*gate, "--fail-on-spill", "--json", baseline))
+    output(triton_grf(*gate, "--fail-on-spill", "--json", baseline, "--write-baseline", short))
+    script.write_text(source.format(64).replace("edited", "renamed").replace("values", "v"))
+    assert "(before: edited)" in output(triton_grf(*gate, "--baseline", short))
+    assert str(tmp_path) not in short.read_text() and "second" not in short.read_text()
     script.write_text(source.format(4096))
     worse = triton_grf(
         *gate,
         "--baseline",
-        baseline,
+        short,
         "--markdown",
         tmp_path / "summary.md",
         "--json",

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import tracemalloc
@@ -11,13 +12,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.explained import plain_row
+from support.explained import gated, plain_row
 from support.processes import output, triton_grf
 from triton_grf import report
 from triton_grf._core.errors import InputError
 from triton_grf._report import files, store
-from triton_grf._report.gate import compare
 from triton_grf._report.model.row import Row
+from triton_grf._report.outputs import Outputs
+from triton_grf._report.pipeline import Report
 from triton_grf._report.render import html, markdown, terminal
 
 RELEASED = Path(__file__).with_name("released")
@@ -38,10 +40,10 @@ def includes(whole, part):
 @pytest.mark.parametrize("name", ["program.json", "sweep.json", "log.jsonl"])
 def test_what_version_0_1_wrote_opens_whole(name):
     written = json.loads((RELEASED / name).read_text())
-    rows = store.read_rows(RELEASED / name, pytest.fail)
+    rows = store.read(RELEASED / name, pytest.fail).rows
     again = json.loads("".join(store.report_chunks(rows)))
     assert includes(again["kernels"], written.get("kernels", [written]))
-    assert compare(rows, rows).passes and rows[0].name in "".join(html.chunks(rows))
+    assert gated(rows, rows).passes and rows[0].name in "".join(html.chunks(rows))
 
 
 def test_names_stay_text_in_markdown_and_on_the_terminal():
@@ -62,7 +64,7 @@ LOG = "".join(
 def read(tmp_path, data):
     warnings = []
     (tmp_path / "file").write_bytes(data)
-    return store.read_rows(tmp_path / "file", warnings.append), warnings
+    return store.read(tmp_path / "file", warnings.append).rows, warnings
 
 
 ROWS = [Row.from_json(item) for item in json.loads(REPORT)["kernels"]]
@@ -148,7 +150,7 @@ values = st.recursive(
 def test_whatever_is_read_can_be_shown_and_compared(tmp_path, changes):
     with contextlib.suppress(InputError):
         kept, _ = read(tmp_path, json.dumps({"kernels": [{**row(spill=64), **changes}]}).encode())
-        comparison = compare([plain_row("k")], kept)
+        comparison = gated([plain_row("k")], kept)
         assert "1 kernel:" in "".join(terminal.lines(kept))
         assert comparison.verdict() in "".join(markdown.lines(kept, comparison))
 
@@ -162,6 +164,56 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
     with pytest.raises(InputError, match="No space left"):
         files.write_whole(tmp_path / "report.json", fill_the_disk())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_a_rewritten_file_keeps_its_mode_and_a_link_to_it(tmp_path, mode):
+    def watch():
+        yield "later"
+        modes.extend(path.stat().st_mode & 0o777 for path in tmp_path.iterdir())
+
+    named, link, modes = tmp_path / "report.json", tmp_path / "link.json", []
+    named.write_text("earlier")
+    named.chmod(mode)
+    link.symlink_to(named)
+    files.write_whole(link, watch())
+    assert (named.read_text(), link.is_symlink()) == ("later", True)
+    assert [*modes, named.stat().st_mode & 0o777] == [mode] * 4
+
+
+def test_a_new_file_gets_the_usual_mode(tmp_path):
+    (tmp_path / "usual").touch()
+    files.write_whole(tmp_path / "new", ["text"])
+    assert os.stat(tmp_path / "new").st_mode == os.stat(tmp_path / "usual").st_mode
+
+
+@pytest.mark.parametrize(
+    "failed",
+    [
+        Report(ROWS, failures=["the program ended"]),
+        Report(ROWS, ended_by=SystemExit(143)),
+        Report(ROWS, lacks_records=True),
+        Report([*ROWS, plain_row("broken", None, error="no")]),
+        Report([]),
+    ],
+    ids=["program", "signal", "stored", "kernel", "empty"],
+)
+def test_a_failed_report_goes_beside_each_earlier_file_and_is_as_private(tmp_path, failed):
+    paths = [tmp_path / name for name in ("r.json", "r.md", "r.html", "b.json")]
+    for path in paths:
+        path.write_text("earlier")
+        path.chmod(0o600)
+    Outputs(*paths).write(failed, None, False, print)
+    for path in paths:
+        spare = path.with_suffix(f".partial{path.suffix}")
+        assert (path.read_text(), spare.stat().st_mode & 0o777) == ("earlier", 0o600)
+    assert store.read(tmp_path / "r.partial.json", print) == (failed.rows, failed.is_whole)
+
+
+def test_an_incomplete_report_stays_so_and_passes_no_gate(tmp_path):
+    (tmp_path / "cut.json").write_text("".join(store.report_chunks(ROWS[:1], incomplete=True)))
+    output(triton_grf("report", "cut.json", "--json", "again.json", cwd=tmp_path))
+    assert triton_grf("report", "again.json", "--fail-on-spill", cwd=tmp_path).returncode == 1
 
 
 @contextlib.contextmanager

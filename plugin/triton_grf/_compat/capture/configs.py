@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 
-def tuned_constants(autotuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
-    """Those that the configs set, and those that a heuristic derives from them."""
+class Tuned(NamedTuple):
+    """The constants that an autotuner's configs set, and those that a heuristic derives."""
+
+    given: list[str]
+    derived: list[str]
+
+
+def tuned_constants(autotuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tuned:
     names = {name for config in autotuner.configs for name in config.kwargs}
+    derived = set()
     given = {**dict(zip(autotuner.arg_names, args, strict=False)), **kwargs}
     for name, rule in getattr(autotuner.fn, "values", {}).items():
         # A rule may need another's result, or fail on a config that would be pruned.
         with contextlib.suppress(Exception):
             if len({rule({**given, **config.all_kwargs()}) for config in autotuner.configs}) > 1:
-                names.add(name)
-    return sorted(names)
+                derived.add(name)
+    return Tuned(sorted(names), sorted(derived - names))
 
 
 def compile_all(

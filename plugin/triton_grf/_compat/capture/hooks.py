@@ -38,8 +38,8 @@ class Compile:
     ir_kind: str = "ttir"
     ir: str = ""
     error: Exception | None = None
-    # The constants that an autotuner sets, if the kernel has one.
-    tuned: list[str] | None = None
+    # If the kernel has an autotuner.
+    tuned: configs.Tuned | None = None
     inductor: notes.Notes | None = None
 
 

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+import functools
+import hashlib
 import inspect
 import re
 from typing import Any, NamedTuple
+
+_DIGEST_LENGTH = 8
 
 
 class Specialization(NamedTuple):
@@ -13,12 +18,30 @@ class Specialization(NamedTuple):
     constants: str
     # `FILE:LINE`.
     source: str
+    body: str
 
 
 def _value_text(value: object) -> str:
     """The same text in every run: a function is named, not located."""
     value = getattr(value, "value", value)
     return re.sub(r" at 0x[0-9a-f]+", "", str(getattr(value, "__name__", value)))
+
+
+@functools.lru_cache(maxsize=256)
+def body_digest(definition: str) -> str:
+    """Of a function's statements. Variables are numbered, so that renaming any changes nothing."""
+    function: Any = ast.parse(definition).body[0]
+    statements = function.body[ast.get_docstring(function) is not None :]
+    numbers: dict[str, int] = {}
+    words = []
+    for node in (node for statement in statements for node in ast.walk(statement)):
+        if isinstance(node, ast.Name):
+            words.append(str(numbers.setdefault(node.id, len(numbers))))
+        elif isinstance(node, ast.Constant):
+            words.append(f"={node.value!a}")
+        else:
+            words.append(getattr(node, "attr", None) or type(node).__name__)
+    return hashlib.sha256(" ".join(words).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 def specialization_of(source: Any) -> Specialization:
@@ -36,4 +59,6 @@ def specialization_of(source: Any) -> Specialization:
         arguments.append(text)
     code = function.__code__
     place = f"{code.co_filename}:{code.co_firstlineno}"
-    return Specialization(", ".join(arguments), ", ".join(constants), place)
+    return Specialization(
+        ", ".join(arguments), ", ".join(constants), place, body_digest(source.fn.src)
+    )

@@ -23,7 +23,10 @@ def _job_and_ir(asked: Compile) -> tuple[Job, str]:
     labels = Labels(source=asked.ir_file)
     if found := asked.specialization:
         labels = Labels(
-            specialization=found.arguments, constants=found.constants, source=found.source
+            specialization=found.arguments,
+            constants=found.constants,
+            source=found.source,
+            body=found.body,
         )
     if found or options:
         labels = replace(labels, config=config_text(options or asked.given_options))
@@ -53,7 +56,9 @@ class _Writer:
         self._seen.add(identity)
         labels = job.labels
         if asked.tuned is not None:
-            labels = replace(labels, autotuned=True, tuned=asked.tuned)
+            given, derived = asked.tuned
+            tuned = sorted(given + derived)
+            labels = replace(labels, autotuned=True, tuned=tuned, derived=derived or None)
         if asked.inductor:
             labels = replace(labels, inductor=InductorNotes(**asked.inductor._asdict()))
         path = self._folder / f"{next(self._numbers):08}-{os.getpid()}.{job.kind}"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -12,21 +14,24 @@ from importlib import util
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from ..._core.errors import InputError
+from ..._core.errors import InputError, ToolError
 from ..._core.handover import CAPTURE_VARIABLE, SIMULATION_VARIABLES
 from ..._core.settings import LOG_VARIABLE, POLICY_VARIABLE
 from ..._core.simulation import Simulation
-from ..._core.vendors import find_other
 from ..._core.workers import end_child, start_child
 from ..._cpu import session
 from .. import files
 from ..model.job import Job
 
 _POLL_SECONDS = 0.02
+_CLEAN_UP_SECONDS = 2.0
 _OUTPUT_LINES_SHOWN = 12
 _OUTPUT_BYTES_READ = 64 * 1024
 _MAX_SCRIPT_BYTES = 16 * 1024 * 1024
 _OTHER_INPUTS = "other inputs end in .ttir, .ttgir, .spv, .json or .jsonl"
+_NOT_EXECUTED = (
+    "no kernel is executed, so the program's results are garbage, and so is whatever it saves"
+)
 
 
 def last_lines(output: Path) -> list[str]:
@@ -35,12 +40,23 @@ def last_lines(output: Path) -> list[str]:
         return printed.read().decode(errors="replace").splitlines()[-_OUTPUT_LINES_SHOWN:]
 
 
+def end_program(process: subprocess.Popen[bytes]) -> None:
+    """One that still runs first gets a moment for its own clean-up, as after Ctrl-C."""
+    try:
+        if os.name != "nt":
+            process.send_signal(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_CLEAN_UP_SECONDS)
+    finally:
+        end_child(process)
+
+
 @dataclass
 class Program:
     """`arguments` are Python's own: a script or `-m MODULE`, and then the program's."""
 
     arguments: list[str]
-    executes: bool = False
+    executes: bool = True
     any_device: bool = False
     # For each run that did not end well, the end of its output.
     failures: list[str] = field(default_factory=list)
@@ -69,7 +85,7 @@ class Program:
         return cls([str(path), *arguments])
 
     def start(self, environment: Mapping[str, str], output: Path) -> subprocess.Popen[bytes]:
-        """All that it prints goes to `output`. The caller is to `end_child` it."""
+        """All that it prints goes to `output`. The caller is to `end_program` it."""
         command = [sys.executable, "-m", f"{__package__}.runner", *self.arguments]
         with output.open("wb") as file:
             return start_child(command, env=environment, stdout=file, stderr=file)
@@ -83,15 +99,15 @@ class Program:
         """
         simulations = [Simulation(name, self.executes, self.any_device) for name in gpus]
         is_real = self.executes and not self.any_device and session.has_xpu()
-        if self.executes and not is_real and (other := next(filter(find_other, gpus), None)):
-            raise InputError(f"--execute cannot run kernels for {other}: leave one of the two out")
+        if not self.executes:
+            say(_NOT_EXECUTED)
         seen: set[str] = set()
         for number, served in enumerate([simulations] if is_real else zip(simulations)):
             folder = work / f"run-{number}"
             folder.mkdir()
             environment = self._environment(folder, given)
             if not is_real:
-                environment |= session.simulation_variables(served[0], say)
+                environment |= self._simulation_variables(served[0], say)
             earlier = frozenset(seen)
             for job in self._run(served[0].name, folder, environment):
                 for device in dict.fromkeys(each.device.name for each in served):
@@ -100,6 +116,15 @@ class Program:
                     seen.add(identity)
                     if identity not in earlier:
                         yield replace(job, device=device)
+
+    def _simulation_variables(
+        self, simulation: Simulation, say: Callable[[str], object]
+    ) -> dict[str, str]:
+        variables = session.simulation_variables(replace(simulation, executes=False), say)
+        try:
+            return session.simulation_variables(simulation, say) if self.executes else variables
+        except ToolError as error:
+            raise ToolError(f"{error}; or only compile the kernels, with --no-execute") from None
 
     def _environment(self, folder: Path, given: Mapping[str, str]) -> dict[str, str]:
         unwanted = (LOG_VARIABLE, *SIMULATION_VARIABLES, "TRITON_INTERPRET")
@@ -130,10 +155,10 @@ class Program:
                     break
                 time.sleep(_POLL_SECONDS)
         finally:
-            end_child(process)
+            end_program(process)
         if process.returncode:
             tail = "".join(f"\n    {line}" for line in last_lines(folder / "output"))
-            hint = "" if self.executes else " (no kernel runs, so outputs are unset; see --execute)"
+            hint = "" if self.executes else " (under --no-execute its checks of results fail)"
             self.failures.append(
                 f"the program ended with status {process.returncode} for {device}, so kernels "
                 f"after that point are missing{hint}:{tail}"

@@ -1,11 +1,7 @@
-"""`python -m` entry that starts the user's program, for `report` and for `compare`.
-
-Unless the kernels execute, the program's checks of their results must not stop it.
-"""
+"""`python -m` entry that starts the user's program, for `report` and for `compare`."""
 
 from __future__ import annotations
 
-import ast
 import os
 import runpy
 import sys
@@ -14,31 +10,14 @@ from importlib import util
 from pathlib import Path
 from typing import Any
 
-from ..._compat.capture import comparisons
-from ..._core import simulation
 from ..._core.workers import watch_parent
-from ..._patching.patches import apply_on_import
-
-
-class _EvaluateAsserts(ast.NodeTransformer):
-    """Keeps each assert's expression, which may launch a kernel, and drops its verdict."""
-
-    def visit_Assert(self, node: ast.Assert) -> ast.AST:
-        return ast.copy_location(ast.Expr(node.test), node)
-
-
-def _executes() -> bool:
-    gpu = simulation.of_this_process()
-    return gpu is None or gpu.executes
 
 
 def _run_source(path: str, **names: Any) -> None:
-    tree = ast.parse(Path(path).read_bytes(), path)
-    if not _executes():
-        tree = _EvaluateAsserts().visit(tree)
+    code = compile(Path(path).read_bytes(), path, "exec", dont_inherit=True)
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(main).update(__file__=path, **names)
-    exec(compile(tree, path, "exec", dont_inherit=True), vars(main))
+    exec(code, vars(main))
 
 
 def _run_module(name: str) -> None:
@@ -54,8 +33,6 @@ def _run_module(name: str) -> None:
 
 def main(arguments: list[str]) -> None:
     watch_parent()
-    if not _executes():
-        apply_on_import(comparisons.LAYER.patches, print)
     if arguments[0] == "-m":
         sys.argv = arguments[1:]
         _run_module(arguments[1])

@@ -34,9 +34,13 @@ class Labels:
     constants: str | None = None
     config: str | None = None
     source: str | None = None
+    # A digest of the kernel's code, which names, comments and layout do not change.
+    body: str | None = None
     autotuned: bool | None = None
     # The constants that the autotuner's configs set.
     tuned: list[str] | None = None
+    # Those of `tuned` that a heuristic derives, and so may follow from the arguments too.
+    derived: list[str] | None = None
     inductor: InductorNotes | None = None
 
 

@@ -14,7 +14,7 @@ import msgspec
 
 from ..._core.devices import LARGE_GRF, SMALL_GRF, find_device
 from .. import sources
-from ..gate import Comparison
+from ..gate.verdict import Comparison
 from ..model.row import Row
 from ..words import size_text
 from . import details_text, speed_text, summary

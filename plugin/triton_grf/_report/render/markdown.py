@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..gate import Comparison
+from ..gate.verdict import Comparison
 from ..model.row import Row
 from ..words import printable
 from . import speed_text, summary

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tabulate import tabulate
 
-from ..gate import Comparison
+from ..gate.verdict import Comparison
 from ..model.row import Row
 from ..words import printable, size_text, title_of
 from . import details_text, speed_text, summary

@@ -211,7 +211,7 @@ def test_prune_drops_before_building_where_it_is_sure(monkeypatch, records, tmp_
     assert reasons[str(SPILLER)].endswith("where another spills 0 B") and len(reasons) == 2
     logged = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
     assert drops(logged) == reasons
-    assert len(store.read_rows(tmp_path / "log", pytest.fail)) == len(builds(records)) < 4
+    assert len(store.read(tmp_path / "log", pytest.fail).rows) == len(builds(records)) < 4
 
 
 def test_prune_drops_by_measurement_with_no_estimate(monkeypatch, records):

@@ -1,0 +1,68 @@
+"""What makes one build's result worse than another's."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ..._core.devices import LARGE_GRF, SMALL_GRF, find_device
+from ..words import size_text
+from .kernels import Result
+
+_NO_DPAS, _NO_BLOCK_IO = "no-dpas", "no-block-io"
+# The report leaves these out while a kernel has one of the two above.
+_EXCHANGES = ("layout-change", "barrier-in-loop")
+
+Standing = tuple[int, ...]
+
+
+def _mode_rank(result: Result, device: str) -> int:
+    grf = result.grf or 0
+    return (grf > SMALL_GRF) + (grf > LARGE_GRF) if find_device(device) else 0
+
+
+def standing(result: Result, device: str) -> Standing:
+    """The lower, the better."""
+    findings = result.findings or ()
+    registers = result.spill_bytes or 0, _mode_rank(result, device)
+    lacks = findings.count(_NO_DPAS), findings.count(_NO_BLOCK_IO), -len(result.block_io)
+    return result.fails, not result.dpas, *registers, *lacks, len(findings)
+
+
+def _code_faults(old: Result, new: Result) -> list[str]:
+    before, after = Counter(old.findings), Counter(new.findings)
+    gained, faults = after - before, []
+    if old.dpas and new.dpas is False:
+        # Whatever else has changed follows from that.
+        return []
+    if before[_NO_DPAS] > after[_NO_DPAS]:
+        del gained[_NO_BLOCK_IO]
+    for kind in _EXCHANGES if before[_NO_DPAS] or before[_NO_BLOCK_IO] else ():
+        del gained[kind]
+    if old.dpas and gained.pop(_NO_DPAS, 0):
+        faults.append("has a dot that no longer uses DPAS")
+    if old.block_io and (gained.pop(_NO_BLOCK_IO, 0) or set(old.block_io) - set(new.block_io)):
+        faults.append("has lost 2D block IO")
+    return faults + [f"has a new finding, {kind}" for kind in gained]
+
+
+def decline(old: Result, new: Result, device: str) -> str | None:
+    if old.fails or new.fails:
+        return None if old.fails else "no longer compiles"
+    faults = []
+    if (new.spill_bytes or 0) > (old.spill_bytes or 0):
+        faults.append(f"spills {size_text(new.spill_bytes)}, was {size_text(old.spill_bytes)}")
+    if _mode_rank(new, device) > _mode_rank(old, device):
+        faults.append(f"needs {new.grf} GRF, was {old.grf}")
+    if old.dpas and new.dpas is False:
+        faults.append("no longer uses DPAS")
+    if old.findings is not None and new.findings is not None:
+        faults += _code_faults(old, new)
+    return "; ".join(faults) or None
+
+
+def outcome(result: Result, device: str) -> str:
+    if result.fails:
+        return "fails"
+    spill = f"spills {size_text(result.spill_bytes)}" if result.spill_bytes else "clean"
+    mode = f" at {result.grf} GRF" * bool(_mode_rank(result, device))
+    return ", ".join([spill + mode, *dict.fromkeys(result.findings or ())])
