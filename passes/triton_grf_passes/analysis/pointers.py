@@ -16,7 +16,7 @@ def buffers_of(kernel: Op) -> Callable[[Value], set[Value]]:
     A pointer that is loaded, made from an integer or passed on by control flow may lead to any.
     """
     entry = next(kernel.blocks())
-    every = {argument for argument in entry.arguments if _is_address(argument)}
+    every = {argument for argument in entry.arguments if is_address(argument)}
     roots = {argument: {argument} for argument in every}
 
     def buffers(pointer: Value) -> set[Value]:
@@ -26,13 +26,13 @@ def buffers_of(kernel: Op) -> Callable[[Value], set[Value]]:
         if op.name == "scf.for":
             roots.update(_carried(op, buffers))
         elif not op.regions and op.name not in LOADS:
-            sources = [buffers(value) for value in op.operands if _is_address(value)]
+            sources = [buffers(value) for value in op.operands if is_address(value)]
             if sources:
                 roots.update(dict.fromkeys(op.results, set().union(*sources)))
     return buffers
 
 
-def _is_address(value: Value) -> bool:
+def is_address(value: Value) -> bool:
     return value.type.is_pointer or value.type.element.startswith("!tt.tensordesc")
 
 

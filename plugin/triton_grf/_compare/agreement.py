@@ -3,70 +3,112 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from .._compat.probe.records import Case, Sample, Store
+from .rounding import Distance, between
 
 # From the best to the worst. `varies`: as near as the reference's own runs are to each other.
 Agreement = Literal["unchecked", "same", "close", "varies", "differs"]
 _RANKS: tuple[Agreement, ...] = ("unchecked", "same", "close", "varies", "differs")
 # A few runs show only a part of how far apart two can be.
 _VARIATION_MARGIN = 4
+_VARIATION_SLACK_SHARE = 1 / 16
+# A kernel may enlarge a difference between its inputs by so much.
+_AMPLIFICATION = 16
+
+
+class _Drift(NamedTuple):
+    """How the inputs of one launch differ between two runs, by rounding in earlier launches."""
+
+    share: float = 0.0
+    in_bytes: bool = False
 
 
 def worst(agreements: Iterable[Agreement]) -> Agreement:
     return max(agreements, key=_RANKS.index, default="unchecked")
 
 
-def distance(store: Store, first: Sample, second: Sample) -> float | None:
-    """The largest difference, in tolerances. None if there is nothing to compare.
+def _array(store: Store, name: str, dtype: str) -> Any:
+    import numpy
+
+    return numpy.frombuffer(store.get(name), dtype)
+
+
+def _drift(store: Store, first: Case, second: Case) -> _Drift:
+    drift = _Drift()
+    for one, other in zip(first.outputs, second.outputs, strict=True):
+        if not (one.given and other.given) or one.given_checksum == other.given_checksum:
+            continue
+        a, b = _array(store, one.given, one.dtype), _array(store, other.given, other.dtype)
+        if one.is_bytes:
+            drift = _Drift(1.0, in_bytes=True)
+        elif a.dtype.kind == "f" and len(a) == len(b):
+            # With equal samples, it is not known by how much the rest differs.
+            share = between(a, b, 1.0, one.smallest).largest or 1.0
+            drift = drift._replace(share=max(drift.share, share))
+    return drift
+
+
+def _distance(store: Store, first: Sample, second: Sample, drift: _Drift) -> Distance | None:
+    """None if there is nothing to compare.
 
     An element that neither launch changed is an input, or memory that was never set.
     """
-    import numpy
-
-    if first.dtype != second.dtype:
+    kept = first.sampled, second.sampled
+    if first.whole and second.whole:
+        kept = first.whole, second.whole
+    masks = [_array(store, each.changed, "bool") for each in kept]
+    if first.dtype != second.dtype or len(masks[0]) != len(masks[1]):
         return None
-    masks = [numpy.frombuffer(store.get(each.changed), bool) for each in (first, second)]
-    if len(masks[0]) != len(masks[1]) or not (written := masks[0] | masks[1]).any():
+    if not (written := masks[0] | masks[1]).any():
         return None
-    if first.values == second.values:
-        return 0.0
-    a, b = (numpy.frombuffer(store.get(s.values), s.dtype)[written] for s in (first, second))
-    unequal = (a != b) & ~(numpy.isnan(a) & numpy.isnan(b))
-    if not unequal.any():
-        return 0.0
-    x, y = a[unequal].astype(float), b[unequal].astype(float)
-    tolerance = max(first.tolerance, second.tolerance)
-    if not tolerance or not (numpy.isfinite(x) & numpy.isfinite(y)).all():
-        return math.inf
-    if a.dtype.kind != "f":
-        return float(abs(x - y).max() / tolerance)
-    # A sum that nearly cancels is as inexact as its terms, which are of the typical size.
-    sizes = abs(a[numpy.isfinite(a) & (a != 0)].astype(float))
-    typical = numpy.median(sizes) if sizes.size else 0.0
-    scale = numpy.maximum(numpy.maximum(abs(x), abs(y)), typical)
-    return float(abs(x / scale - y / scale).max() / tolerance)
+    if kept[0].values == kept[1].values:
+        return Distance(0.0)
+    a, b = (_array(store, each.values, first.dtype)[written] for each in kept)
+    if a.dtype.kind == "f":
+        inherited = min(first.inheritable, _AMPLIFICATION * drift.share)
+    else:
+        inherited = float(first.is_bytes and drift.in_bytes)
+    return between(a, b, max(first.tolerance, second.tolerance, inherited), first.smallest)
 
 
-def _of_tensor(store: Store, reference: Sequence[Sample], runs: Sequence[Sample]) -> Agreement:
-    distances = (distance(store, reference[0], sample) for sample in runs)
-    found = [each for each in distances if each is not None]
+def _distances(store: Store, first: Case, second: Case) -> list[Distance | None]:
+    drift = _drift(store, first, second)
+    return [
+        _distance(store, *pair, drift) for pair in zip(first.outputs, second.outputs, strict=True)
+    ]
+
+
+def _of_tensor(found: list[Distance], variations: list[Distance]) -> Agreement:
     if not found:
         return "unchecked"
-    if max(found) <= 1:
-        return "close" if max(found) else "same"
-    variation = max(
-        (distance(store, *pair) or 0.0 for pair in itertools.combinations(reference, 2)), default=0
-    )
-    return "varies" if max(found) <= _VARIATION_MARGIN * variation else "differs"
+    largest, share = map(max, zip(*found, strict=True))
+    if largest <= 1:
+        return "close" if largest else "same"
+    most, varying_share = map(max, zip(Distance(0.0), *variations, strict=True))
+    # A few elements that vary do not excuse all the others.
+    is_as_rare = share <= _VARIATION_MARGIN * varying_share + _VARIATION_SLACK_SHARE
+    return "varies" if largest <= _VARIATION_MARGIN * most and is_as_rare else "differs"
 
 
 def judge(store: Store, reference: Sequence[Case], runs: Sequence[Case]) -> Agreement:
     """Both are one case in each run. A policy that is right only in some runs differs."""
-    known = [case.outputs for case in reference if case.outputs]
-    given = [case.outputs for case in runs if known and len(case.outputs) == len(known[0])]
-    columns = zip(zip(*known, strict=False), zip(*given, strict=False), strict=False)
-    return worst(_of_tensor(store, *pair) for pair in columns)
+    first = next((case for case in reference if case.outputs), None)
+    if first is None:
+        return "unchecked"
+    known, given = (
+        [case for case in cases if len(case.outputs) == len(first.outputs)]
+        for cases in (reference, runs)
+    )
+    found = [_distances(store, first, case) for case in given]
+    is_apart = any(each and each.largest > 1 for row in found for each in row)
+    pairs = itertools.combinations(known if is_apart else (), 2)
+    variations = [_distances(store, *pair) for pair in pairs]
+    return worst(
+        _of_tensor(
+            *([each for row in rows if (each := row[index])] for rows in (found, variations))
+        )
+        for index in range(len(first.outputs))
+    )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import shlex
+import shutil
 import statistics
+import textwrap
 from collections.abc import Iterator
 
 import msgspec
-from tabulate import tabulate
 
 from .._compat.probe.records import Build
 from .._core.settings import POLICY_VARIABLE
@@ -24,6 +25,8 @@ _OUTPUTS = {
     "varies": "vary between runs",
     "differs": "DIFFER",
 }
+_INDENT = "  "
+_NARROWEST_POLICY_COLUMN = 8
 Table = list[list[str]]
 
 
@@ -133,19 +136,56 @@ def _machine(comparison: Comparison) -> list[str]:
     return [f"{name}: {value}" for name, value in comparison.machine.items()]
 
 
-def terminal(comparison: Comparison) -> str:
-    def table(rows: Table) -> str:
-        cells = [[printable(cell) for cell in row] for row in rows]
-        return tabulate(cells, "firstrow", disable_numparse=True)
+def _wrapped(text: str, columns: int, indent: str = "") -> str:
+    return textwrap.fill(
+        printable(text),
+        columns,
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    )
 
+
+def _aligned(rows: Table, columns: int) -> list[list[str]]:
+    """The lines of the header and of each row. A policy, which comes first, wraps if it must."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    room = columns - sum(others) - len(_INDENT) * len(others)
+    widths = [min(first, max(room, _NARROWEST_POLICY_COLUMN)), *others]
+    aligned = []
+    for policy, *cells in rows:
+        start, *rest = textwrap.wrap(policy, widths[0])
+        aligned.append([_INDENT.join(map(str.ljust, (start, *cells), widths)), *rest])
+    aligned[0].append(_INDENT.join("-" * width for width in widths))
+    return aligned
+
+
+def _kernel_lines(comparison: Comparison, columns: int) -> Iterator[str]:
+    """A name has a line to itself, and so has a note that does not fit beside its row."""
     rows = [row for kernel in comparison.kernels for row in _kernel_rows(comparison, kernel)]
+    cells = [row[2:-1] for row in (_kernel_header(comparison), *rows)]
+    header, *aligned = _aligned(cells, columns - len(_INDENT))
+    yield from (_INDENT + line for line in header)
+    for (name, launches, *_, note), (line, *rest) in zip(rows, aligned, strict=True):
+        if name:
+            yield _wrapped(f"{name} (launches: {launches})", columns)
+        if len(noted := _INDENT.join([line, note])) + len(_INDENT) <= columns:
+            line, note = noted, ""
+        yield from (_INDENT + each for each in (line, *rest))
+        yield from filter(None, [_wrapped(note, columns, 2 * _INDENT)])
+
+
+def terminal(comparison: Comparison) -> str:
+    columns = shutil.get_terminal_size().columns
+    policies = (line for row in _aligned(_policy_table(comparison), columns) for line in row)
     paragraphs = [
-        printable("; ".join(_machine(comparison))),
-        table([_kernel_header(comparison), *rows]),
-        _legend(comparison),
-        table(_policy_table(comparison)),
-        "\n".join(map(printable, comparison.notes)),
-        "\n".join([_verdict(comparison), *_assignment(comparison)]),
+        _wrapped("; ".join(_machine(comparison)), columns),
+        "\n".join(map(str.rstrip, _kernel_lines(comparison, columns))),
+        _wrapped(_legend(comparison), columns),
+        "\n".join(map(str.rstrip, policies)),
+        "\n".join(_wrapped(note, columns) for note in comparison.notes),
+        # The value is to be copied, so it stays on one line.
+        "\n".join([_wrapped(_verdict(comparison), columns), *_assignment(comparison)]),
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 

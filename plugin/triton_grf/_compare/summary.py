@@ -6,7 +6,7 @@ import platform
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from .._compat.probe.records import MOST_CASES_PER_NAME, Run
+from .._compat.probe.records import MOST_CASES_PER_NAME, SAMPLED_ELEMENTS, Run
 from .._version import __version__
 from . import agreement
 from .advice import advise, median_us, total_us
@@ -15,6 +15,7 @@ from .model import Comparison, Kernel, PolicyResult
 from .runs import Plan, Results
 
 _MOST_NAMES = 5
+_SAMPLED = f"only {SAMPLED_ELEMENTS:,} elements of a large output were checked"
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -75,6 +76,8 @@ def _coverage_notes(kernels: Sequence[Kernel], runs: Runs, base: str, timed: boo
     for case in (case for its in runs.values() for run in its for case in run.cases.values()):
         if case.remark:
             remarks.setdefault(case.remark, []).append(case.name)
+        if any(sample.is_partial for sample in case.outputs):
+            remarks.setdefault(_SAMPLED, []).append(case.name)
     for remark, names in remarks.items():
         yield f"{_listed(names)}: {remark}."
     if counted := [name for name, key in runs[base][0].launches if not key]:

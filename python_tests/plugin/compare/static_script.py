@@ -21,7 +21,7 @@ launcher = torch._C._StaticXpuLauncher = StaticLauncher()
 if not hasattr(triton.backends.backends["intel"].compiler, "make_zebin"):
     triton_heuristics.GPU_KERNEL_BIN_EXTS["xpu"] = ".spv"
 trials = []
-benchmarking.Benchmarker.benchmark = lambda _, fn, **__: trials.append(fn()) or 1.0
+benchmarking.benchmarker.benchmark = lambda fn, **__: trials.append(fn()) or 1.0
 config.use_static_cuda_launcher = config.strict_static_cuda_launcher = True
 
 x, increment = torch.zeros(2**16, device="xpu"), torch.compile(lambda x: x.add_(1))

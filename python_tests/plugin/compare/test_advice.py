@@ -15,7 +15,16 @@ from triton_grf._compare.globs import table_for
 from triton_grf._compare.kernels import busy_seconds
 from triton_grf._compare.runs import POLICIES, Plan, Results
 from triton_grf._compare.summary import summarise
-from triton_grf._compat.probe.records import Build, Case, Compile, Machine, Run, Sample, Store
+from triton_grf._compat.probe.records import (
+    Build,
+    Case,
+    Compile,
+    Elements,
+    Machine,
+    Run,
+    Sample,
+    Store,
+)
 from triton_grf._core.policy import Policy, parse_policy, parse_table
 from triton_grf._report.collect.program import Program
 
@@ -58,8 +67,8 @@ def test_each_kernel_gets_the_policy_that_is_fastest_beyond_the_noise():
     )
     assert comparison.advice.value == "attn_*=always,norm=fit,spill"
     assert comparison.advice.total_us == 200 + 70 + 30 + 20
-    *_, verdict, last = render.terminal(comparison).splitlines()
-    assert "1.56x stock" in verdict
+    *verdict, last = render.terminal(comparison).splitlines()[-3:]
+    assert "1.56x stock" in " ".join(verdict)
     assert shlex.split(last) == ["TRITON_INTEL_LARGE_GRF=attn_*=always,norm=fit,spill"]
     stored = json.loads(render.json(comparison))
     assert (stored["schema"], stored["advice"]["value"]) == (1, comparison.advice.value)
@@ -118,7 +127,9 @@ def test_another_policy_is_the_reference_if_stock_fails():
 
 def test_a_policy_with_wrong_outputs_is_advised_for_no_kernel(tmp_path):
     store = Store(tmp_path / "run")
-    right, wrong = ([Sample("int8", store.put(v), store.put(b"\1"), 0)] for v in (b"\5", b"\7"))
+    right, wrong = (
+        [Sample("int8", Elements(store.put(v), store.put(b"\1")), 0)] for v in (b"\5", b"\7")
+    )
     slow, fast = {"k1": 50, "k2": 50}, {"k1": 9, "k2": 9}
     runs = runs_of({"stock": slow, "spill": fast, "fit": {"k1": 30, "k2": 50}}, outputs=right)
     runs["spill"][1].cases["k2", "case"].outputs = wrong
@@ -199,6 +210,20 @@ def test_markdown_names_the_machine_keeps_text_as_text_and_fits_a_comment():
     assert r"| \<b\>\|\@me |" in text and "token" not in text
     assert len(text) < 65536 and "lighter kernels did not fit" in text
     assert text.endswith("\n\n    TRITON_INTEL_LARGE_GRF=spill\n")
+
+
+@pytest.mark.parametrize("columns", [80, 120])
+def test_the_tables_fit_a_terminal_and_lose_nothing(monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    name, policy = "triton_red_fused_" + "native_layer_norm_" * 9, "attn_*=always," * 8 + "fit"
+    runs = runs_of({"stock": {name: 12345.6, "k": 5}, policy: {name: 999.9, "k": 5}})
+    for number, run in enumerate(runs[policy]):
+        run.cases[name, "case"].build = Build(256, 32, 123456 + number)
+    *lines, assignment = render.terminal(compared(runs)).splitlines()
+    assert max(map(len, lines)) <= columns and assignment.startswith("TRITON_INTEL_LARGE_GRF=")
+    assert name in "".join(lines) and "advised, beats stock" in "".join(lines)
+    [line] = [line for line in lines if "256 / 123,456 B / 32 (+2)" in line]
+    assert "999.9 us" in line and "12.35x" in line
 
 
 def test_compiles_at_the_same_time_count_once():

@@ -11,6 +11,7 @@ import triton
 
 from support import level_zero
 from support.processes import TESTS, command, environment, eventually, marked_processes, triton_grf
+from support.releases import shape_under_test
 from support.samples import SPILLS_WHEN_SMALL, compile_row
 from triton_grf import InputError, decision
 from triton_grf._cli.main import main
@@ -27,9 +28,10 @@ from support.samples import hold_row
 
 @triton.autotune([triton.Config({"BLOCK": block}) for block in (64, 128)], key=[])
 @triton.jit
-def scale(x, y, factor, BLOCK: tl.constexpr):
+def scale(x, y, mask, factor, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(y + at, factor * tl.load(x + at))
+    tl.store(y + at, tl.abs(tl.load(x + at)).to(tl.uint8))
+    tl.store(mask + at, (tl.load(x + at) > 0) ^ (at + (factor > 2.1) == 1))
 
 assert sys.argv[1:] == ["--runs", "7"]
 is_stock = os.environ["TRITON_INTEL_LARGE_GRF"] == "stock"
@@ -38,8 +40,8 @@ x = torch.randn(128, device="xpu") + random.random() + numpy.random.rand()
 for _ in range(3):
     hold_row[(1,)](x, 32, 32)
 hold_row[(1,)](x[64:], 32, 32)
-factor = 2.0 if is_stock else 3.0
-scale[lambda meta: (128 // meta["BLOCK"],)](x, torch.empty_like(x), factor)
+factor = 2.0 if is_stock else 2.2
+scale[lambda meta: (128 // meta["BLOCK"],)](x, *x.new_full((2, 128), 99, dtype=torch.uint8), factor)
 """
 
 
@@ -83,7 +85,8 @@ def test_inductors_static_launcher_is_timed_without_its_trials(tmp_path):
 
 def test_builds_on_the_real_driver_are_those_that_triton_launches(tmp_path, cold_cache):
     script = TESTS / "plugin/triton/load/cases/quantise_script.py"
-    for policy, grf in (("stock", 256), ("never", 128)):
+    # 3.3 says 256, for a rebuild that it does not launch.
+    for policy, grf in (("stock", 256 if shape_under_test().keeps_retry else 128), ("never", 128)):
         env = {"TRITON_INTEL_LARGE_GRF": policy, COMPARE_VARIABLE: f"timed:{tmp_path / policy}"}
         done = level_zero.run("bmg", script, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
@@ -129,7 +132,8 @@ def test_a_program_with_no_kernel_is_run_once(source, message, tmp_path):
     assert (tmp_path / "kept.json").read_text() == "earlier"
 
 
-def test_ctrl_c_keeps_the_runs_that_ended_and_leaves_nothing_behind(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_keeps_the_runs_that_ended_and_leaves_nothing_behind(tmp_path, number):
     (tmp_path / "p.py").write_text("""
 import os, pathlib, time
 from triton_grf._compat.probe import records
@@ -149,11 +153,25 @@ records.write(folder, records.Case("k1", "key", "", records.Build(128, 4, 0)))
         text=True,
     ) as process:
         eventually((tmp_path / "waiting").exists)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         assert "k1" in process.stdout.read()
-    assert (process.returncode, marked_processes(tmp_path)) == (130, [])
+    assert (process.returncode, marked_processes(tmp_path)) == (128 + number, [])
     assert (tmp_path / "out.json").read_text() == "earlier" and not list(scratch.iterdir())
     assert json.loads((tmp_path / "out.partial.json").read_text())["interrupted"]
+
+
+def test_a_failed_run_replaces_no_earlier_file(tmp_path):
+    (tmp_path / "p.py").write_text("""
+import os, pathlib
+from triton_grf._compat.probe import records
+assert os.environ["TRITON_INTEL_LARGE_GRF"] == "stock"
+folder = pathlib.Path(os.environ["_TRITON_GRF_COMPARE"].partition(":")[2])
+records.write(folder, records.Case("k1", "key", "", records.Build(128, 4, 0)))
+""")
+    (tmp_path / "out.md").write_text("earlier")
+    done = triton_grf("compare", "--policy", "fit", "p.py", "--markdown", "out.md", cwd=tmp_path)
+    assert (done.returncode, (tmp_path / "out.md").read_text()) == (1, "earlier")
+    assert "FAILED" in (tmp_path / "out.partial.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -10,15 +10,18 @@ import triton
 
 from triton_grf._compare import agreement
 from triton_grf._compat.offline.driver import OfflineDriver
-from triton_grf._compat.probe import records, snapshot
+from triton_grf._compat.probe import records, sampling, snapshot
 from triton_grf._compat.probe.binaries import Binary
 from triton_grf._compat.probe.calls import Call
 from triton_grf._compat.probe.measuring import Measurer
 from triton_grf._compat.probe.recorder import Recorder
 from triton_grf._compat.probe.records import MOST_CASES_PER_NAME, Build, Case, Store
 from triton_grf._core.simulation import Simulation
+from triton_grf_passes.analysis.rounding import BufferUse
 
 BUILD = Build(128, 4, 0)
+READ, PLAIN = BufferUse(True, frozenset(), False), BufferUse(False, frozenset(), False)
+QUANTISED = PLAIN._replace(is_quantised=True)
 
 
 class Event:
@@ -45,9 +48,9 @@ def store(tmp_path):
     return Store(tmp_path / "run")
 
 
-def measure(store, launch, *tensors, timed=False):
+def measure(store, launch, *tensors, timed=False, uses=None, measurer=None):
     case = Case("k", "", "", BUILD)
-    Measurer(store, timed=timed).first_launch(case, launch, tensors, [], True)
+    (measurer or Measurer(store, timed=timed)).first_launch(case, launch, tensors, uses, [], True)
     return case
 
 
@@ -111,11 +114,12 @@ def test_floats_and_addresses_make_no_case_and_the_rest_are_capped(tmp_path):
     assert (len(run.cases), run.launches.total(), ran) == (MOST_CASES_PER_NAME, 30, 30)
 
 
-def written(store, values, dtype=torch.float32, garbage=-7):
+def written(store, values, dtype=torch.float32, garbage=-7, use=PLAIN, given=(1.0,), measurer=None):
     """A kernel turns floats into `values`, and leaves the last element of its output unset."""
     values = torch.as_tensor(values).to(dtype)
     out = torch.full((len(values) + 1,), garbage).to(dtype)
-    return measure(store, lambda: out[:-1].copy_(values), torch.ones(3), out)
+    options = {"uses": [READ, use], "measurer": measurer}
+    return measure(store, lambda: out[:-1].copy_(values), torch.as_tensor(given), out, **options)
 
 
 @pytest.mark.parametrize(
@@ -130,8 +134,8 @@ def written(store, values, dtype=torch.float32, garbage=-7):
         (torch.bfloat16, [1, 2, 3], [1.01, 2, 3], "close"),
         (torch.float8_e4m3fn, [1, 2, 3], [1.125, 2, 3], "close"),
         (torch.complex64, [1, 2j], [1, 3j], "differs"),
-        (torch.int8, [1, 127], [2, 126], "close"),
-        (torch.int8, [1, 127], [1, -128], "differs"),
+        (torch.uint8, [1, 0, 0, 0, 1], [1, 0, 0, 0, 0], "differs"),
+        (torch.float16, [6e-8], [12e-8], "close"),
         (torch.int64, [2**60], [2**60 + 1], "differs"),
         (torch.float32, [], [], "unchecked"),
     ],
@@ -141,6 +145,78 @@ def test_outputs_are_judged_by_their_type(store, dtype, reference, other, verdic
     assert agreement.judge(store, *runs) == verdict
 
 
+def verdict_of(store, reference, other, dtype=torch.float32, **options):
+    first, second = (written(store, values, dtype, **options) for values in (reference, other))
+    return agreement.judge(store, [first] * 2, [second])
+
+
+def noise(count):
+    return torch.randn(count, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("real", [1, 3, 256])
+@pytest.mark.parametrize("mask", [-1e30, -3e38, -1e9, -1e4, -math.inf])
+def test_scores_are_not_judged_by_the_value_that_masks_the_others(store, dtype, real, mask):
+    scores = torch.cat([noise(real), torch.full([1024], mask)])
+    is_real = torch.arange(len(scores)) < real
+    assert verdict_of(store, scores, scores + is_real, dtype) == "differs"
+    assert verdict_of(store, scores, scores + 1e-5 * is_real, dtype) in ("same", "close")
+
+
+def test_each_element_is_judged_among_those_of_its_own_size(store):
+    is_real = torch.arange(1024) % 4 == 0
+    for masked in (noise(1024) - 1e4, noise(1024) * 1e30):
+        scores = torch.where(is_real, noise(1024), masked)
+        assert verdict_of(store, scores, scores + 0.1 * is_real) == "differs"
+    cancelled = torch.where(is_real, 1e-7, 1) * noise(1024)
+    assert verdict_of(store, cancelled, torch.where(is_real, -1, 1) * cancelled) == "close"
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_sums_in_another_order_are_close(store, dtype):
+    terms = noise(2**20).view(4096, 256)
+    forward, backward = (sum(columns) for columns in (terms.T, terms.T.flip(0)))
+    assert not torch.equal(forward, backward)
+    assert verdict_of(store, forward, backward, dtype) in ("same", "close")
+
+
+def test_the_typical_size_is_that_of_the_elements_and_not_of_the_distinct_values(store):
+    values = noise(60_000)
+    assert verdict_of(store, values, values + 0.01, torch.bfloat16) == "close"
+
+
+@pytest.mark.parametrize(
+    ("other", "verdict"),
+    [([2, 5, 9, 127], "close"), ([2, 6, 10, 126], "differs"), ([1, 5, 9, -128], "differs")],
+)
+def test_a_few_quantised_bytes_may_be_one_step_off(store, other, verdict):
+    assert verdict_of(store, [1, 5, 9, 127], other, torch.int8, use=QUANTISED) == verdict
+
+
+def test_a_float_is_as_coarse_as_what_its_kernel_rounded_to(store):
+    through_bf16 = PLAIN._replace(rounded_to=frozenset(["bf16"]))
+    assert verdict_of(store, [1, 2], [1.02, 2], use=through_bf16) == "close"
+
+
+@pytest.mark.parametrize(("drift", "verdict"), [(0, "differs"), (1e-6, "differs"), (1e-2, "close")])
+def test_an_earlier_coarse_launch_counts_only_if_it_changed_the_inputs(store, drift, verdict):
+    def after_bf16(values, given):
+        measurer = Measurer(store, timed=False)
+        written(store, [1], torch.bfloat16, measurer=measurer)
+        return written(store, values, given=given, measurer=measurer)
+
+    reference, other = after_bf16([1, 2], [1.0]), after_bf16([1.02, 2], [1.0 + drift])
+    assert agreement.judge(store, [reference] * 2, [other]) == verdict
+
+
+def test_one_element_that_varies_does_not_excuse_the_others(store):
+    ids = torch.arange(100)
+    one, other, wrong = (written(store, v, torch.int32) for v in (ids, ids + (ids == 5), ids + 1))
+    assert agreement.judge(store, [one, other], [other]) == "varies"
+    assert agreement.judge(store, [one, other], [wrong]) == "differs"
+
+
 def test_only_what_varies_under_the_reference_is_tolerated(store):
     one, near, nearby, far = (written(store, [value, 1]) for value in (1, 1.01, 1.02, 2))
     assert agreement.judge(store, [one, near], [nearby]) == "varies"
@@ -148,7 +224,14 @@ def test_only_what_varies_under_the_reference_is_tolerated(store):
     assert agreement.judge(store, [one, one], [one, nearby]) == "differs"
 
 
-def test_the_end_of_a_large_tensor_is_checked(store):
-    right, wrong = torch.ones(10**6), torch.ones(10**6)
-    wrong[-1] = 0
-    assert agreement.judge(store, [written(store, right)], [written(store, wrong)]) == "differs"
+def test_a_large_output_is_checked_whole_while_there_is_room_and_then_at_its_ends(
+    store, monkeypatch
+):
+    right = torch.ones(200_000)
+    unsampled = next(iter({*range(len(right))} - {*sampling._positions(len(right) + 1).tolist()}))
+    inside, at_end = (right.index_fill(0, torch.tensor(at), 0) for at in (unsampled, -1))
+    assert verdict_of(store, right, inside) == "differs"
+    assert not written(store, right).outputs[1].is_partial
+    monkeypatch.setattr(sampling, "_WHOLE_ELEMENTS_IN_ALL", 100_000)
+    assert verdict_of(store, right, at_end) == "differs"
+    assert [sample.is_partial for sample in written(store, right).outputs] == [False, True]

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from triton_grf_passes import IRError, parse
+from triton_grf_passes.analysis.rounding import BufferUse, buffer_uses
 
 from ..._core.devices import SMALL_GRF
 from ..._native import zebin
@@ -29,6 +33,8 @@ class Binary:
     decision: dict[str, Any] | None
     # Its IR shows that it reaches no memory but its arguments'.
     is_contained: bool
+    # One for each pointer that it takes, if its IR says.
+    uses: list[BufferUse] | None = None
 
 
 def _default_grf() -> int | None:
@@ -54,15 +60,19 @@ def _build(loaded: Any, metadata: Mapping[str, Any], code: bytes) -> Build:
     return Build(loaded.n_regs or _default_grf(), warps, spill_bytes)
 
 
-def _binary(loaded: Any, metadata: Mapping[str, Any], code: bytes, ir: str | None) -> Binary:
+def _binary(
+    loaded: Any, metadata: Mapping[str, Any], code: bytes, stages: Mapping[str, str]
+) -> Binary:
+    ir = stages.get("ttir") or stages.get("ttgir")
     is_contained = ir is not None and not _FOLLOWS_ADDRESSES.search(ir)
-    build = _build(loaded, metadata, code)
-    return Binary(metadata["name"], build, metadata.get(DECISION_KEY), is_contained)
+    build, uses = _build(loaded, metadata, code), None
+    with contextlib.suppress(IRError):
+        uses = buffer_uses(parse(stages["ttir"])) if "ttir" in stages else None
+    return Binary(metadata["name"], build, metadata.get(DECISION_KEY), is_contained, uses)
 
 
 def of_compiled(kernel: Any) -> Binary:
-    ir = kernel.asm.get("ttir") or kernel.asm.get("ttgir")
-    return _binary(kernel, kernel.metadata._asdict(), kernel.kernel, ir)
+    return _binary(kernel, kernel.metadata._asdict(), kernel.kernel, kernel.asm)
 
 
 def of_static(kernel: Any) -> Binary:
@@ -74,5 +84,5 @@ def of_static(kernel: Any) -> Binary:
     if ".json" not in files:
         return Binary(kernel.name, Build(None, kernel.num_warps, None), None, False)
     code = files[".zebin"].read_bytes() if ".zebin" in files else b""
-    ir = files[".ttir"].read_text("utf-8") if ".ttir" in files else None
-    return _binary(kernel, json.loads(files[".json"].read_bytes()), code, ir)
+    stages = {"ttir": files[".ttir"].read_text("utf-8")} if ".ttir" in files else {}
+    return _binary(kernel, json.loads(files[".json"].read_bytes()), code, stages)

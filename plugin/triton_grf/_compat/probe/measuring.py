@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from triton_grf_passes.analysis.rounding import BufferUse
+
 from ..._patching.patches import around
 from .records import Case, Store
 from .sampling import Sampler, bits_of
@@ -17,8 +19,9 @@ from .timing import Stopwatch, device_interface
 
 _NOT_REPEATED = (
     "not repeated, as it may write through addresses that it loads; the program's own launches "
-    "after the first were timed"
+    "after the first were timed, and such writes were not checked"
 )
+_NOT_FOLLOWED = "what it may write through addresses that it loads was not checked"
 
 
 @around
@@ -60,6 +63,7 @@ class Measurer:
         case: Case,
         launch: Callable[[], object],
         tensors: Sequence[Any],
+        uses: Sequence[BufferUse] | None,
         before_trials: Sequence[Any],
         may_repeat: bool,
     ) -> None:
@@ -72,13 +76,13 @@ class Measurer:
         if self._timed and may_repeat:
             with _remarking(case, "not timed"):
                 case.time_us = _repeated_us(Stopwatch(), launch, tensors)
-        elif self._timed:
-            case.remark = _NOT_REPEATED
+        elif not may_repeat:
+            case.remark = _NOT_REPEATED if self._timed else _NOT_FOLLOWED
         launch()
         device_interface().synchronize()
         if before is not None:
             with _remarking(case, "its outputs were not checked"):
-                case.outputs = self._sampler.samples(tensors, before, before_trials)
+                case.outputs = self._sampler.samples(tensors, uses, before, before_trials)
 
 
 @_unobserved

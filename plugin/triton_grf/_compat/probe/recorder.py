@@ -104,7 +104,7 @@ class Recorder:
             if tensors:
                 may_repeat = binary.is_contained and not has_foreign_memory(values)
                 earlier = call.before_trials or []
-                self._measurer.first_launch(case, launch, tensors, earlier, may_repeat)
+                self._measurer.first_launch(case, launch, tensors, binary.uses, earlier, may_repeat)
                 if self._timed and not may_repeat:
                     self._to_time[binary.name, key] = _LATER_LAUNCHES_TIMED
             else:

@@ -18,6 +18,8 @@ from ..._core.log import append_line
 
 # A name whose shapes change with every launch would otherwise be measured without end.
 MOST_CASES_PER_NAME = 16
+SAMPLED_ELEMENTS = 2**16
+MOST_WHOLE_ELEMENTS = 2**22
 
 
 class Build(msgspec.Struct, frozen=True):
@@ -33,14 +35,32 @@ class Build(msgspec.Struct, frozen=True):
     rewritten: bool = False
 
 
-class Sample(msgspec.Struct, frozen=True):
-    """Elements of one tensor after a launch. `values` and `changed` name arrays in the store."""
+class Elements(msgspec.Struct, frozen=True):
+    """Names of arrays in the store: the values after a launch, and which of them it changed."""
 
-    dtype: str
     values: str
     changed: str
-    # What rounding may do: relative for floats, absolute for integers.
+
+
+class Sample(msgspec.Struct, frozen=True):
+    """One tensor of a launch."""
+
+    dtype: str
+    sampled: Elements
+    # What the rounding of its type and of the kernel may do: a share for floats, else in steps.
     tolerance: float
+    # Of an output that is larger than the sample. It `is_partial` if there was no room for this.
+    whole: Elements | None = None
+    is_partial: bool = False
+    # The sampled values before the launch, if the kernel reads them.
+    given: str | None = None
+    # Of all those that were taken, which may be more than the sample.
+    given_checksum: int = 0
+    is_bytes: bool = False
+    # Its type's smallest normal number.
+    smallest: float = 0.0
+    # The largest tolerance that it may take over from inputs that differ between runs.
+    inheritable: float = 0.0
 
 
 class Case(msgspec.Struct, tag=True):

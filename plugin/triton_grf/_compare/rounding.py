@@ -1,0 +1,73 @@
+"""How far apart two arrays are, in units of what rounding could have done."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+# Magnitudes with a gap of this factor between them are of different things, as scores and the
+# value that masks them are. A handful below a gap are only sums that happened to cancel.
+_GAP, _FEWEST_OF_A_KIND = 16, 4
+# What is left of terms that cancel is judged as this share of their size, unless it is so much
+# smaller that it cannot be their rounding error. Both are for float32 and coarser types.
+_RESIDUE_SHARE, _LEAST_RESIDUE_SHARE = 1 / 256, 1e-12
+_FLOAT32_TOLERANCE = 1e-3
+# Only a value near the middle of two steps is quantised otherwise, and most are not.
+_MOST_STEPPED_SHARE = 0.25
+
+
+class Distance(NamedTuple):
+    # Of the element that is furthest off. Up to 1 is rounding.
+    largest: float
+    # The share of the elements that are further off than that.
+    share_beyond: float = 0.0
+
+
+def _median(ordered: Any, weights: Any) -> float:
+    reached = weights.cumsum()
+    return float(ordered[reached.searchsorted(reached[-1] / 2)])
+
+
+def _typical_sizes(reference: Any, sizes: Any, tolerance: float) -> Any:
+    """For each of `sizes`, that of its terms: a sum that cancels is as inexact as they are."""
+    import numpy
+
+    numbers = abs(reference[numpy.isfinite(reference) & (reference != 0)].astype(float))
+    known, counts = numpy.unique(numbers, return_counts=True)
+    if not len(known):
+        return 0.0
+    firsts = numpy.flatnonzero(known / _GAP > numpy.append(-1, known[:-1]))
+    kinds = list(map(slice, firsts, [*firsts[1:], None]))
+    is_many = numpy.diff(firsts, append=len(known)) >= _FEWEST_OF_A_KIND
+    for kind in itertools.compress(kinds, ~is_many):
+        # A value that stands alone counts once, however much of the tensor it fills.
+        counts[kind] = 1
+    overall = _median(known, counts)
+    medians = numpy.array([_median(known[kind], counts[kind]) for kind in kinds])
+    typical = numpy.where(is_many, medians.clip(overall * _RESIDUE_SHARE, overall), overall)
+    least = overall * _LEAST_RESIDUE_SHARE * min(1.0, tolerance / _FLOAT32_TOLERANCE)
+    typical = numpy.where(medians < least, medians, typical)
+    return typical[(numpy.searchsorted(known[firsts] / math.sqrt(_GAP), sizes) - 1).clip(0)]
+
+
+def between(first: Any, second: Any, tolerance: float, smallest: float = 0.0) -> Distance:
+    """`tolerance` is a share for floats, which are no finer below `smallest`, and else in steps."""
+    import numpy
+
+    unequal = (first != second) & ~(numpy.isnan(first) & numpy.isnan(second))
+    if not unequal.any():
+        return Distance(0.0)
+    if not tolerance:
+        return Distance(math.inf, unequal.mean())
+    x, y = first[unequal].astype(float), second[unequal].astype(float)
+    if first.dtype.kind != "f":
+        is_rounding = len(x) <= math.ceil(_MOST_STEPPED_SHARE * len(first))
+        errors = abs(x - y) / (tolerance if is_rounding else tolerance / 2)
+    else:
+        sizes = numpy.maximum(abs(x), abs(y))
+        scales = numpy.maximum(sizes, _typical_sizes(first, sizes, tolerance)).clip(smallest)
+        with numpy.errstate(invalid="ignore"):
+            errors = abs(x / scales - y / scales) / tolerance
+        errors[numpy.isnan(errors)] = math.inf
+    return Distance(float(errors.max()), (errors > 1).sum() / len(first))
