@@ -3,6 +3,7 @@
 import triton
 import triton.language as tl
 
+from . import _blocks as blk
 from ._case import HAS_DESCRIPTORS, UNPIPELINED, per_lane, variants
 
 
@@ -20,18 +21,18 @@ def block_attention(
     q_ptr, k_ptr, v_ptr, y_ptr, n, scale: float, M: tl.constexpr, N: tl.constexpr, D: tl.constexpr
 ):
     first = tl.program_id(0) * M
-    q = tl.load(tl.make_block_ptr(q_ptr, (n, D), (D, 1), (first, 0), (M, D), (1, 0)))
-    keys = tl.make_block_ptr(k_ptr, (D, n), (1, D), (0, 0), (D, N), (0, 1))
-    values = tl.make_block_ptr(v_ptr, (n, D), (D, 1), (0, 0), (N, D), (1, 0))
+    q = blk.load(blk.make_block_ptr(q_ptr, (n, D), (D, 1), (first, 0), (M, D), (1, 0)))
+    keys = blk.make_block_ptr(k_ptr, (D, n), (1, D), (0, 0), (D, N), (0, 1))
+    values = blk.make_block_ptr(v_ptr, (n, D), (D, 1), (0, 0), (N, D), (1, 0))
     top = tl.full([M], -float("inf"), tl.float32)
     total = tl.zeros([M], tl.float32)
     y = tl.zeros([M, D], tl.float32)
     for _ in range(0, n, N):
-        top, total, y = _absorb(tl.dot(q, tl.load(keys)) * scale, tl.load(values), top, total, y)
-        keys = tl.advance(keys, (0, N))
-        values = tl.advance(values, (N, 0))
-    target = tl.make_block_ptr(y_ptr, (n, D), (D, 1), (first, 0), (M, D), (1, 0))
-    tl.store(target, (y / total[:, None]).to(q.dtype))
+        top, total, y = _absorb(tl.dot(q, blk.load(keys)) * scale, blk.load(values), top, total, y)
+        keys = blk.advance(keys, (0, N))
+        values = blk.advance(values, (N, 0))
+    target = blk.make_block_ptr(y_ptr, (n, D), (D, 1), (first, 0), (M, D), (1, 0))
+    blk.store(target, (y / total[:, None]).to(q.dtype))
 
 
 @triton.jit
@@ -58,18 +59,18 @@ def query_grad(
     q_ptr, k_ptr, v_ptr, dy_ptr, stats_f32, n, M: tl.constexpr, N: tl.constexpr, D: tl.constexpr
 ):
     first = tl.program_id(0) * M
-    queries = tl.make_block_ptr(q_ptr, (n, D), (D, 1), (first, 0), (M, D), (1, 0))
-    q = tl.load(queries)
-    dy = tl.load(tl.make_block_ptr(dy_ptr, (n, D), (D, 1), (first, 0), (M, D), (1, 0)))
+    queries = blk.make_block_ptr(q_ptr, (n, D), (D, 1), (first, 0), (M, D), (1, 0))
+    q = blk.load(queries)
+    dy = blk.load(blk.make_block_ptr(dy_ptr, (n, D), (D, 1), (first, 0), (M, D), (1, 0)))
     log_total = tl.load(stats_f32 + first + tl.arange(0, M))[:, None]
     along = tl.load(stats_f32 + n + first + tl.arange(0, M))[:, None]
     dq = tl.zeros([M, D], tl.float32)
     for start in range(0, n, N):
-        k = tl.load(tl.make_block_ptr(k_ptr, (D, n), (1, D), (0, start), (D, N), (0, 1)))
-        v = tl.load(tl.make_block_ptr(v_ptr, (D, n), (1, D), (0, start), (D, N), (0, 1)))
+        k = blk.load(blk.make_block_ptr(k_ptr, (D, n), (1, D), (0, start), (D, N), (0, 1)))
+        v = blk.load(blk.make_block_ptr(v_ptr, (D, n), (1, D), (0, start), (D, N), (0, 1)))
         dscores = tl.exp2(tl.dot(q, k) - log_total) * (tl.dot(dy, v) - along)
         dq = tl.dot(dscores.to(k.dtype), tl.trans(k), dq)
-    tl.store(queries, dq.to(q.dtype))
+    blk.store(queries, dq.to(q.dtype))
 
 
 @triton.jit

@@ -3,6 +3,7 @@
 import triton
 import triton.language as tl
 
+from . import _blocks as blk
 from ._case import UNPIPELINED, per_lane, variants
 
 
@@ -25,16 +26,16 @@ def matmul(a_ptr, b_ptr, c_ptr, m, n, k, M: tl.constexpr, N: tl.constexpr, K: tl
 @triton.jit
 def block_matmul(a_ptr, b_ptr, c_ptr, m, n, k, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
     row, col = tl.program_id(0) * M, tl.program_id(1) * N
-    left = tl.make_block_ptr(a_ptr, (m, k), (k, 1), (row, 0), (M, K), (1, 0))
-    right = tl.make_block_ptr(b_ptr, (k, n), (n, 1), (0, col), (K, N), (1, 0))
+    left = blk.make_block_ptr(a_ptr, (m, k), (k, 1), (row, 0), (M, K), (1, 0))
+    right = blk.make_block_ptr(b_ptr, (k, n), (n, 1), (0, col), (K, N), (1, 0))
     total = tl.zeros([M, N], tl.float32)
     for _ in range(0, k, K):
-        a = tl.load(left, boundary_check=(0, 1))
-        total = tl.dot(a, tl.load(right, boundary_check=(0, 1)), total)
-        left = tl.advance(left, (0, K))
-        right = tl.advance(right, (K, 0))
-    target = tl.make_block_ptr(c_ptr, (m, n), (n, 1), (row, col), (M, N), (1, 0))
-    tl.store(target, total.to(c_ptr.dtype.element_ty), boundary_check=(0, 1))
+        a = blk.load(left, boundary_check=(0, 1))
+        total = tl.dot(a, blk.load(right, boundary_check=(0, 1)), total)
+        left = blk.advance(left, (0, K))
+        right = blk.advance(right, (K, 0))
+    target = blk.make_block_ptr(c_ptr, (m, n), (n, 1), (row, col), (M, N), (1, 0))
+    blk.store(target, total.to(c_ptr.dtype.element_ty), boundary_check=(0, 1))
 
 
 @triton.jit
@@ -43,14 +44,14 @@ def gated_matmul(a_ptr, b_ptr, c_ptr, m, n, k, M: tl.constexpr, N: tl.constexpr,
     gate = tl.zeros([M, N], tl.float32)
     up = tl.zeros([M, N], tl.float32)
     for start in range(0, k, K):
-        left = tl.make_block_ptr(a_ptr, (m, k), (k, 1), (row, start), (M, K), (1, 0))
-        right = tl.make_block_ptr(b_ptr, (k, 2 * n), (2 * n, 1), (start, col), (K, N), (1, 0))
-        a = tl.load(left, boundary_check=(0, 1))
-        gate = tl.dot(a, tl.load(right, boundary_check=(0, 1)), gate)
-        up = tl.dot(a, tl.load(tl.advance(right, (0, n)), boundary_check=(0, 1)), up)
-    target = tl.make_block_ptr(c_ptr, (m, n), (n, 1), (row, col), (M, N), (1, 0))
+        left = blk.make_block_ptr(a_ptr, (m, k), (k, 1), (row, start), (M, K), (1, 0))
+        right = blk.make_block_ptr(b_ptr, (k, 2 * n), (2 * n, 1), (start, col), (K, N), (1, 0))
+        a = blk.load(left, boundary_check=(0, 1))
+        gate = tl.dot(a, blk.load(right, boundary_check=(0, 1)), gate)
+        up = tl.dot(a, blk.load(blk.advance(right, (0, n)), boundary_check=(0, 1)), up)
+    target = blk.make_block_ptr(c_ptr, (m, n), (n, 1), (row, col), (M, N), (1, 0))
     y = up * gate * tl.sigmoid(gate)
-    tl.store(target, y.to(c_ptr.dtype.element_ty), boundary_check=(0, 1))
+    blk.store(target, y.to(c_ptr.dtype.element_ty), boundary_check=(0, 1))
 
 
 @triton.jit

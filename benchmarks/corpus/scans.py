@@ -3,6 +3,7 @@
 import triton
 import triton.language as tl
 
+from . import _blocks as blk
 from ._case import ROWS, UNPIPELINED, per_lane, variants
 
 
@@ -31,10 +32,10 @@ def linear_recurrence(decay_ptr, x_ptr, y_ptr, n, BLOCK: tl.constexpr):
 @triton.jit
 def chunk_decay(gate_ptr, y_f32, steps, n, K: tl.constexpr, V: tl.constexpr):
     corner = (tl.program_id(0) * K, tl.program_id(1) * V)
-    source = tl.make_block_ptr(gate_ptr, (steps, n), (n, 1), corner, (K, V), (1, 0))
-    target = tl.make_block_ptr(y_f32, (steps, n), (n, 1), corner, (K, V), (1, 0))
-    gate = tl.load(source, boundary_check=(0, 1)).to(tl.float32)
-    tl.store(target, tl.cumsum(gate, 0), boundary_check=(0, 1))
+    source = blk.make_block_ptr(gate_ptr, (steps, n), (n, 1), corner, (K, V), (1, 0))
+    target = blk.make_block_ptr(y_f32, (steps, n), (n, 1), corner, (K, V), (1, 0))
+    gate = blk.load(source, boundary_check=(0, 1)).to(tl.float32)
+    blk.store(target, tl.cumsum(gate, 0), boundary_check=(0, 1))
 
 
 @triton.jit
@@ -72,12 +73,12 @@ def selective_state(x_ptr, dt_ptr, a_f32, bc_ptr, y_ptr, steps, K: tl.constexpr,
 def chunk_state(k_ptr, v_ptr, h_ptr, steps, T: tl.constexpr, K: tl.constexpr, V: tl.constexpr):
     state = tl.zeros([K, V], tl.float32)
     for chunk in range(tl.cdiv(steps, T)):
-        keys = tl.make_block_ptr(k_ptr, (K, steps), (1, K), (0, chunk * T), (K, T), (0, 1))
-        values = tl.make_block_ptr(v_ptr, (steps, V), (V, 1), (chunk * T, 0), (T, V), (1, 0))
-        saved = tl.make_block_ptr(h_ptr + chunk * K * V, (K, V), (V, 1), (0, 0), (K, V), (1, 0))
-        tl.store(saved, state.to(h_ptr.dtype.element_ty), boundary_check=(0, 1))
-        k = tl.load(keys, boundary_check=(0, 1))
-        state = state * 0.97 + tl.dot(k, tl.load(values, boundary_check=(0, 1)))
+        keys = blk.make_block_ptr(k_ptr, (K, steps), (1, K), (0, chunk * T), (K, T), (0, 1))
+        values = blk.make_block_ptr(v_ptr, (steps, V), (V, 1), (chunk * T, 0), (T, V), (1, 0))
+        saved = blk.make_block_ptr(h_ptr + chunk * K * V, (K, V), (V, 1), (0, 0), (K, V), (1, 0))
+        blk.store(saved, state.to(h_ptr.dtype.element_ty), boundary_check=(0, 1))
+        k = blk.load(keys, boundary_check=(0, 1))
+        state = state * 0.97 + tl.dot(k, blk.load(values, boundary_check=(0, 1)))
 
 
 @triton.jit
