@@ -140,16 +140,31 @@ def misaligned_counter(header, bug):
     tl.atomic_add(counter, 1)  # finds misaligned header
 
 
-@case((1,), lambda: (floats(20, 32), zeros(32, 32), 20))
-def block_pointer_with_too_many_rows(x, out, rows, bug):
-    source = tl.make_block_ptr(x, (rows + bug, 32), (32, 1), (0, 0), (32, 32), (1, 0))
-    tile = tl.load(source, boundary_check=(0,), padding_option="zero")  # finds out-of-bounds x
-    tl.store(tl.make_block_ptr(out, (32, 32), (32, 1), (0, 0), (32, 32), (1, 0)), tile)
+if "have been removed" not in (tl.make_block_ptr.__doc__ or ""):
 
+    @case((1,), lambda: (floats(20, 32), zeros(32, 32), 20))
+    def block_pointer_with_too_many_rows(x, out, rows, bug):
+        source = tl.make_block_ptr(x, (rows + bug, 32), (32, 1), (0, 0), (32, 32), (1, 0))
+        tile = tl.load(source, boundary_check=(0,), padding_option="zero")  # finds out-of-bounds x
+        tl.store(tl.make_block_ptr(out, (32, 32), (32, 1), (0, 0), (32, 32), (1, 0)), tile)
 
-@case((1,), lambda: (zeros(32, 32),))
-def block_pointer_advanced_too_far(out, bug):
-    target = tl.make_block_ptr(out, (32, 32), (32, 1), (0, 0), (16, 32), (1, 0))
-    for _ in range(2 + bug):
-        tl.store(target, tl.full((16, 32), 1.0, tl.float32))  # finds out-of-bounds out
-        target = tl.advance(target, (16, 0))
+    @case((1,), lambda: (zeros(32, 32),))
+    def block_pointer_advanced_too_far(out, bug):
+        target = tl.make_block_ptr(out, (32, 32), (32, 1), (0, 0), (16, 32), (1, 0))
+        for _ in range(2 + bug):
+            tl.store(target, tl.full((16, 32), 1.0, tl.float32))  # finds out-of-bounds out
+            target = tl.advance(target, (16, 0))
+
+else:
+
+    @case((1,), lambda: (floats(20, 32), zeros(32, 32), 20))
+    def descriptor_with_too_many_rows(x, out, rows, bug):
+        source = tl.make_tensor_descriptor(x, [rows + bug, 32], [32, 1], [32, 32])
+        tile = source.load([0, 0])  # finds out-of-bounds x
+        tl.make_tensor_descriptor(out, [32, 32], [32, 1], [32, 32]).store([0, 0], tile)
+
+    @case((1,), lambda: (zeros(32, 32),))
+    def descriptor_moved_too_far(out, bug):
+        target = tl.make_tensor_descriptor(out, [64, 32], [32, 1], [16, 32])
+        for row in range(0, 32 + 16 * bug, 16):
+            target.store([row, 0], tl.full((16, 32), 1.0, tl.float32))  # finds out-of-bounds out

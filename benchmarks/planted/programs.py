@@ -91,7 +91,7 @@ def scatter_with_a_repeated_index(index, x, out, bug):
 @case((4,), _rows_and_locks)
 def each_takes_another_lock(x, out, locks, bug):
     lock, i = locks + tl.program_id(0) % 2 * bug, tl.arange(0, 128)
-    while tl.atomic_cas(lock, 0, 1) == 1:
+    while tl.atomic_cas(lock, 0, 1, sem="acquire") == 1:
         pass
     tl.store(out + i, tl.load(out + i) + 1)  # finds program-race out
     tl.debug_barrier()
@@ -101,7 +101,7 @@ def each_takes_another_lock(x, out, locks, bug):
 @case((4,), _rows_and_locks)
 def store_after_the_unlock(x, out, lock, bug):
     i = tl.arange(0, 128)
-    while tl.atomic_cas(lock, 0, 1) == 1:
+    while tl.atomic_cas(lock, 0, 1, sem="acquire") == 1:
         pass
     total = tl.load(out + i) + 1  # finds program-race out
     tl.store(out + i, total, mask=bug == 0)
@@ -113,7 +113,7 @@ def store_after_the_unlock(x, out, lock, bug):
 @case((4,), _rows_and_locks)
 def unlock_is_relaxed(x, out, lock, bug):
     i = tl.arange(0, 128)
-    while tl.atomic_cas(lock, 0, 1) == 1:
+    while tl.atomic_cas(lock, 0, 1, sem="acquire") == 1:
         pass
     tl.store(out + i, tl.load(out + i) + 1)  # finds program-race out
     tl.debug_barrier()

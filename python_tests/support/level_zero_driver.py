@@ -66,8 +66,10 @@ class Driver(_XPUDriver):
             # They are held until Python has taken apart the modules that this needs.
             del type(helper).__del__
         for scope in (names, backends["intel"].compiler.parse_target.__globals__):
-            scope["compile_module_from_src"] = lambda src, name: helpers[name]
+            scope["compile_module_from_src"] = lambda src, name, **_: helpers[name]
         names["XPUUtils"].get_sycl_queue = lambda utils: self._helper.test_queue()
+        # After 3.8 it asks torch for the driver's version, only to choose how to compile driver.c.
+        names["XPUUtils"]._is_lts = lambda utils: False
 
     def get_current_device(self):
         return 0

@@ -5,6 +5,8 @@ import torch
 import triton
 import triton.language as tl
 
+from support.releases import shape_under_test
+
 pytestmark = pytest.mark.usefixtures("found")
 
 
@@ -116,5 +118,7 @@ def test_a_scalar_that_steers_a_whole_tile_is_used_by_every_warp(use, found):
 
     if use is descriptor and not hasattr(tl, "make_tensor_descriptor"):
         pytest.skip("this Triton has no descriptors")
+    if "block_pointer" in use.__name__ and not shape_under_test().has_block_pointers:
+        pytest.skip("this Triton has no block pointers")
     take_turn[(1,)](torch.zeros(1, dtype=torch.int32), torch.zeros(64, 32), use)
     assert {(each.kind, each.argument) for each in found} == {("warp-race", "counter")}

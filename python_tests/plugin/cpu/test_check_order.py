@@ -25,7 +25,7 @@ def sum_of_parts(parts, done, out, WAIT: tl.constexpr):
         if WAIT == "fence":
             tl.atomic_add(done, 0)
         elif WAIT == "poll":
-            while tl.atomic_cas(done, 4, 4) < 4:
+            while tl.atomic_cas(done, 4, 4, sem="acquire") < 4:
                 pass
         tl.store(out, tl.sum(tl.load(parts + tl.arange(0, 4))))
 

@@ -47,7 +47,8 @@ def test_a_lock_and_a_ticket_counter():
     def guarded(lock, total, tickets):
         ticket = tl.atomic_add(lock + 1, 1)
         tl.store(tickets + ticket * 128 + tl.arange(0, 128), ticket)
-        while tl.atomic_cas(lock, 0, 1) == 1:
+        # After 3.8, one that also releases lacks a barrier, and warps can see different results.
+        while tl.atomic_cas(lock, 0, 1, sem="acquire") == 1:
             pass
         index = tl.arange(0, 128)
         tl.store(total + index, tl.load(total + index) + 1)

@@ -10,6 +10,7 @@ import triton.language as tl
 import triton_grf
 from support.cpu_device import executing, fresh
 from support.fit_trials import pretended_spills, trial
+from support.releases import shape_under_test
 from triton_grf._compat.triton.fit import variants
 from triton_grf._compat.triton.fit.variants import Variants
 from triton_grf_passes import OrderAccesses
@@ -66,6 +67,16 @@ def product(a, b, c, n):
     tl.store(c + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64), total)
 
 
+@triton.jit
+def described_product(a, b, c, n):
+    left = tl.make_tensor_descriptor(a, [64, n], [n, 1], [64, 32])
+    right = tl.make_tensor_descriptor(b, [n, 64], [64, 1], [32, 64])
+    total = tl.zeros([64, 64], tl.float32)
+    for start in range(0, n, 32):
+        total = tl.dot(left.load([0, start]), right.load([start, 0]), total)
+    tl.store(c + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64), total)
+
+
 @pytest.mark.parametrize("did_prefetch", [True, False])
 def test_loads_are_moved_early_only_where_they_were_before(did_prefetch, monkeypatch):
     remember = Variants.remember_lowered
@@ -77,7 +88,8 @@ def test_loads_are_moved_early_only_where_they_were_before(did_prefetch, monkeyp
         )
     signature = {"a": "*fp16", "b": "*fp16", "c": "*fp32", "n": "i32"}
     aligned = {(index,): [["tt.divisibility", 16]] for index in range(4)}
-    source = triton.compiler.ASTSource(product, signature, {}, aligned)
+    written = product if shape_under_test().has_block_pointers else described_product
+    source = triton.compiler.ASTSource(written, signature, {}, aligned)
     with pretended_spills(8):
         kernel = triton_grf.compile_for(source, "bmg", {"num_warps": 4, "large_grf": "fit"})
     assert (kernel.metadata.num_warps, "prefetch %" in kernel.asm["ttgir"]) == (8, did_prefetch)
