@@ -13,6 +13,7 @@ from .check.instrument import instrument
 from .llvm.conversions import with_scalar_conversions
 from .llvm.emit import append
 from .llvm.negation import without_fneg
+from .llvm.polls import with_acquiring_polls
 from .models import bfloat
 from .program import Code, Mode
 
@@ -42,7 +43,7 @@ def lower(llir: str, shape: Shape, mode: Mode, ttgir: str | None = None) -> Code
     lanes, optimize, plan = shape.lanes, mode is Mode.OPTIMIZE, None
     work_items = shape.num_warps * lanes
     if mode is Mode.CHECK:
-        llir, plan = instrument(llir, lanes, work_items, ttgir)
+        llir, plan = instrument(with_acquiring_polls(llir), lanes, work_items, ttgir)
     chosen = models.GPU_ONLY if optimize else models.ALL
     llir, additions = models.supply(llir, chosen, lanes, work_items)
     if _GPU_ONLY_CALL.search(llir):

@@ -15,13 +15,14 @@ import triton
 import triton.language as tl
 
 from support.cpu_device import executing
+from support.releases import INSTALLED, MAIN
 from triton_grf._compat.offline.kernel import Kernel
 from triton_grf._cpu import launch, lowering, program
 from triton_grf._cpu.check import findings
 from triton_grf._cpu.program import Mode
 
 FOLDER = Path(__file__).with_name("emitted")
-RELEASES = ("3.7.0", "3.8.0")
+RELEASES = ("3.7.0", "3.8.0", "main")
 
 
 def centred(x, out, n):
@@ -34,6 +35,21 @@ def product(a, b, c):
     left = tl.make_tensor_descriptor(a, [12, 32], [32, 1], [16, 32])
     right = tl.make_tensor_descriptor(b, [32, 32], [32, 1], [32, 32])
     c.store([0, 0], tl.dot(left.load([0, 0]), right.load([0, 0]).T))
+
+
+def polled(parts, done, out, SEM: tl.constexpr):
+    tl.store(parts + tl.program_id(0), 1.0)
+    tl.atomic_add(done, 1, sem="release")
+    if tl.program_id(0) == 3:
+        tl.atomic_poll(done, 4, SEM)
+        tl.store(out, tl.sum(tl.load(parts + tl.arange(0, 4))))
+
+
+def timed(out):
+    began = tl.extra.intel.globaltimer()
+    tl.store(out + 1, tl.atomic_poll(out, 1, timeout_ns=10_000))
+    tl.store(out + 2, tl.extra.intel.globaltimer() - began)
+    tl.store(out + 3, tl.extra.intel.smid())
 
 
 def descriptor(tensor, release):
@@ -60,7 +76,7 @@ def launcher_of(name, text, mode):
     executable = launch.Executable(kernel, mode=mode, any_device=True)
     code = lowering.lower(readable_by_llvm_21(llir), kernel.shape, mode)
     executable.program = program.build(code)
-    return lambda *values: executable.launch((1, 1, 1), values)
+    return lambda *values, programs=1: executable.launch((programs, 1, 1), values)
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -81,12 +97,28 @@ def test_predicated_io_is_checked(release, monkeypatch):
 
 
 @pytest.mark.parametrize("mode", [Mode.PLAIN, Mode.CHECK])
-@pytest.mark.parametrize("release", [*RELEASES, "3.8.0-lts"])
+@pytest.mark.parametrize("release", [*RELEASES, "3.8.0-lts", "main-lts"])
 def test_host_descriptors_block_io_and_dpas(release, mode):
     a, b = (torch.randint(-2, 3, (rows, 32)).bfloat16() for rows in (12, 32))
     c = torch.zeros(16, 32)
     launcher("product", release, mode)(a, b, descriptor(c[:12], release))
     assert torch.equal(c[:12], a.float() @ b.float().T) and not c[12:].any()
+
+
+@pytest.mark.parametrize(("sem", "racing"), [("acquire", set()), ("relaxed", {"parts"})])
+def test_a_poll_orders_programs_only_if_it_acquires(sem, racing, monkeypatch):
+    found, out = [], torch.zeros(1)
+    monkeypatch.setattr(findings, "listeners", [found.append])
+    run = launcher("polled", f"main-{sem}", Mode.CHECK)
+    run(torch.zeros(4), torch.zeros(1).int(), out, sem, programs=4)
+    assert ({each.argument for each in found}, out.item()) == (racing, 4)
+
+
+def test_a_poll_times_out_by_the_clock():
+    out = torch.full((4,), 7)
+    launcher("timed", "main", Mode.PLAIN)(out)
+    _, succeeded, elapsed_ns, core = out.tolist()
+    assert (succeeded, core) == (0, 0) and elapsed_ns >= 10_000
 
 
 BFLOAT = """; {"num_warps": 1, "threads_per_warp": 1, "shared": 0, "signature": {"data": "*bf16"}}
@@ -188,11 +220,16 @@ def record():
     row = torch.zeros(128).bfloat16()
     tiles = (row, row, TensorDescriptor.from_tensor(torch.zeros(12, 32), [16, 32]))
     cases = [(centred, (row, row, 100), ""), (product, tiles, "")]
-    # For a long-term-support driver, 3.8 writes block IO as IGC's own intrinsics.
-    cases += [(product, tiles, "-lts")] * (triton.__version__ != "3.7.0")
+    release = "main" if INSTALLED == MAIN else triton.__version__
+    # For a long-term-support driver, 3.8 calls IGC's intrinsics for block IO, and main for DPAS.
+    cases += [(product, tiles, "-lts")] * (release != "3.7.0")
+    if hasattr(tl, "atomic_poll"):
+        counted = (torch.zeros(4), torch.zeros(1).int(), torch.zeros(1))
+        cases += [(polled, (*counted, sem), f"-{sem}") for sem in ("acquire", "relaxed")]
+        cases += [(timed, (torch.zeros(4).long(),), "")]
     for function, arguments, suffix in cases:
         with executing() as driver:
-            if suffix:
+            if suffix == "-lts":
                 driver.get_current_target().arch["driver_version"] = "1.3.0"
             kernel = triton.jit(function).warmup(*arguments, grid=(1,), num_warps=2)
         keys = ("num_warps", "threads_per_warp", "shared")
@@ -200,9 +237,7 @@ def record():
         header = json.dumps({**facts, "signature": kernel.src.signature})
         # Linking Intel's math library leaves its name behind, even when none of it is used.
         llir = re.sub(r'^(!llvm\.ident|!\d+ = !\{!"Intel).*\n', "", kernel.asm["llir"], flags=re.M)
-        (FOLDER / f"{kernel.name}-{triton.__version__}{suffix}.ll").write_text(
-            f"; {header}\n{llir}"
-        )
+        (FOLDER / f"{kernel.name}-{release}{suffix}.ll").write_text(f"; {header}\n{llir}")
 
 
 if __name__ == "__main__":

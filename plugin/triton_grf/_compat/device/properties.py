@@ -49,7 +49,8 @@ def capabilities(product: Product) -> dict[str, Any]:
         "max_work_group_size": device.max_warps(SMALL_GRF, DEFAULT_SIMD) * DEFAULT_SIMD,
         "max_num_sub_groups": device.max_warps(SMALL_GRF, min(device.simd_widths)),
         "sub_group_sizes": list(device.simd_widths),
-        "core_clock_rate": 0,
+        # In kHz, and nominal. With none, Triton aborts on a kernel that reads the clock.
+        "core_clock_rate": 2_000_000,
         "has_fp64": device.has_fp64,
         "has_subgroup_matrix_multiply_accumulate": device.has_dpas,
         # Triton asks for an extension of this name, and the driver calls it `..._tf32`.

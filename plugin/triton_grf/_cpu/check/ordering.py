@@ -19,7 +19,8 @@ def blind_atomics(ttgir: str) -> set[tuple[str, int]]:
         return set()
     used = {operand for op in module.walk() for operand in op.operands}
     atomics = [op for op in module.walk() if op.name.startswith("tt.atomic_")]
-    seeing = [op for op in atomics if used.intersection(op.results)]
+    waits = [op for op in atomics if op.name == "tt.atomic_poll" and " timeout %" not in op.code]
+    seeing = [op for op in atomics if op in waits or used.intersection(op.results)]
     # After a poll that does not acquire, a blind atomic serves as the fence.
     if not all(re.search(r"\bacq(uire|_rel)\b", op.code) for op in seeing):
         return set()

@@ -173,6 +173,7 @@ class Body:
 
 _BUILT_INS = {
     "_Z12get_local_idj": "i64 @{}(i32)",
+    "_Z27__spirv_ReadClockKHR_Rulongi": "i64 @{}(i32)",
     "_Z4sqrtd": "double @{}(double)",
     "_Z7barrierj": "void @{}(i32) convergent",
 }

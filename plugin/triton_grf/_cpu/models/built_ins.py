@@ -29,6 +29,13 @@ def _correctly_rounded(body: Body, call: Call, lanes: int) -> None:
     body.leave(exact.cast("fptrunc", body.result))
 
 
+def _clock(body: Body, call: Call, lanes: int) -> None:
+    """Across a barrier, the CPU compiler gives every work-item the last one's reading too."""
+    ticks = body.call("i64", "_Z27__spirv_ReadClockKHR_Rulongi", "i32 1")
+    # This adds nothing, but shows the compiler that work-items differ.
+    body.leave(ticks + (body.work_item() >> 31).cast("zext", "i64"))
+
+
 def _nothing(body: Body, call: Call, lanes: int) -> None:
     body.leave(None if body.result == "void" else Value(body, body.result, "zeroinitializer"))
 
@@ -38,4 +45,7 @@ MODELS = (
     Model("(sqrt|divide)_cr$", _correctly_rounded),
     # Triton's pipeliner keeps warps in step with these for the cache's sake. They order no data.
     Model(_SPLIT_BARRIER, _nothing),
+    Model("__spirv_ReadClockKHR_Rulong$|__builtin_IB_read_cycle_counter$", _clock),
+    # For `smid`. A GPU too may run all programs on its first core.
+    Model("__builtin_IB_(dual_sub)?slice_id$", _nothing),
 )

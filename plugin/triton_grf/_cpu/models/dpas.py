@@ -18,6 +18,8 @@ _STORED_AS = {"tf32": "i32", "f16": "half", "bf16": "i16", "i8": "i8", "u8": "i8
 # By the Matrix Multiply Accumulate Operands, less the two that say that C is bf16.
 _OPERAND_TYPES = {0x300: "tf32", 0xC00: "f16", 0x3000: "bf16", 0x33: "i8", 0x30: "u8"}
 _BF16_ACCUMULATOR = 0xC
+# As IGC's own intrinsic numbers them.
+_PRECISIONS = {1: "u8", 4: "i8", 10: "tf32", 11: "bf16", 12: "f16"}
 
 
 def _widened(value: Value, precision: str) -> Value:
@@ -79,6 +81,14 @@ def _spirv_form(body: Body, call: Call, lanes: int) -> None:
     _multiply(a, b, c, _OPERAND_TYPES.get(call.constant(4) & ~_BF16_ACCUMULATOR, ""), lanes)
 
 
+def _igc_form(body: Body, call: Call, lanes: int) -> None:
+    """What Triton calls after 3.8 for a long-term-support driver."""
+    c, a, b, *_ = body.parameters
+    if call.constant(3) != call.constant(4):
+        raise NotCovered
+    _multiply(a, b, c, _PRECISIONS.get(call.constant(3), ""), lanes)
+
+
 def _round_to_tf32(body: Body, call: Call, lanes: int) -> None:
     values = [body.parameters[0].element(index) for index in range(shape_of(body.result)[0])]
     body.leave(body.vector(body.result, list(map(to_tf32, values))))
@@ -87,5 +97,6 @@ def _round_to_tf32(body: Body, call: Call, lanes: int) -> None:
 MODELS = (
     Model(r"intel_sub_group_([a-z]+\d+)_\1_matrix_mad_k", _opencl_form),
     Model("__spirv_SubgroupMatrixMultiplyAccumulateINTEL", _spirv_form, (4,)),
+    Model(r"llvm\.genx\.GenISA\.sub\.group\.dpas\.", _igc_form, (3, 4)),
     Model("__spirv_RoundFToTF32INTEL", _round_to_tf32),
 )
