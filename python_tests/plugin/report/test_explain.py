@@ -10,15 +10,19 @@ import pytest
 import triton
 
 from support import processes, spilling
-from support.explained import job_for, rows_from_a_worker
+from support.explained import job_for, plain_row, rows_from_a_worker
+from support.releases import shape_under_test
 from support.spilling import line_of
+from triton_grf._compat.triton import release
 from triton_grf._core import devices
+from triton_grf._core.record import Build
 from triton_grf._report.build.side_compiles import Lowered
 from triton_grf._report.build.trials import Trial, Trials
 from triton_grf._report.explain import advice, pressure
 from triton_grf._report.explain import spills as explain
-from triton_grf._report.model.details import Advice, StockBuild
-from triton_grf._report.model.job import Wishes
+from triton_grf._report.explain.stock import stock_build
+from triton_grf._report.model.details import Advice, InductorNotes, StockBuild
+from triton_grf._report.model.job import Job, Wishes
 from triton_grf._report.pool import evaluate
 from triton_grf._report.render import details_text, terminal
 from triton_grf_passes import WarpDependence
@@ -103,6 +107,37 @@ def test_the_policy_is_set_beside_the_installed_releases_own_rule(tmp_path):
         assert row.stock == StockBuild(256, 0, 2) and "spills" not in last
     unmeasured = replace(row, stock=None)
     assert "leaves out 1 kernel" in list(terminal.lines([row, unmeasured]))[-1]
+
+
+def test_the_installed_releases_rule_is_read_from_its_source():
+    rule, shape = release.stock_rule(), shape_under_test()
+    assert (rule.threshold_bytes, rule.keeps_rebuild) == (
+        shape.retry_above_bytes,
+        shape.keeps_retry,
+    )
+    assert [rule.rebuild_grf(gpu) for gpu in ("bmg", "cri")] == [256, shape.retry_grf("cri")]
+    assert rule.most_native_warps == shape.most_warps_to_retry_natively
+
+
+@pytest.mark.parametrize(
+    ("device", "warps", "inductor", "expected"),
+    [
+        ("bmg", 4, None, StockBuild(256, 32, 2)),
+        ("cri", 4, None, StockBuild(512, 0, 2)),
+        ("bmg", 64, InductorNotes("", "", None, None), StockBuild(128, 64, 1)),
+    ],
+)
+def test_mains_rule_rebuilds_for_any_spill_in_the_largest_mode_that_launches(
+    device, warps, inductor, expected, monkeypatch
+):
+    monkeypatch.setattr(release, "stock_rule", lambda: release.StockRule(0, True, ("cri",), 32))
+    builds = [
+        Build(mode, warps, grf=grf, spill_bytes=spill)
+        for mode, grf, spill in (("default", 128, 64), (256, 256, 32), (512, 512, 0))
+    ]
+    row = replace(plain_row("k", device=device), builds=builds, inductor=inductor)
+    trials = Trials(Job("k", device, "ttir", ""), warps)
+    assert stock_build(row, trials, may_build=False) == expected
 
 
 def test_a_kernel_held_small_is_advised_the_large_mode(tmp_path):

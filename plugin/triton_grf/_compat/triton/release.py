@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._core.decide import Fail, Refuse
+from ..._core.devices import LARGE_GRF
 from ..._core.errors import BuildError
 
 _STAGES = ("make_ttgir", "make_llir", "make_spv")
@@ -25,6 +26,8 @@ _SLOT_BYTES = 4
 _THRESHOLD = re.compile(r"\bmax_reg_spill = (\d+);")
 # In 3.3 the rebuild goes into variables that hide the ones which are returned.
 _DISCARDED = re.compile(r"addLargeGRFSizeFlag\(\);\s*try \{\s*auto \[l0_module, l0_kernel,")
+_EXTRA_LARGE = re.compile(r'"(\w+)"\) == 0\) \{\s*build_flags\.addXLargeGRFSizeFlag')
+_WARP_GUARD = re.compile(r"grf_mode == 'default' and options\.num_warps <= (\d+)")
 
 
 class UnrecognisedError(Exception):
@@ -100,12 +103,36 @@ def exception_for(name: str, verdict: Refuse | Fail) -> Exception:
     return kind(f"{name} could not be built: {verdict.error}")
 
 
+@dataclass(frozen=True)
+class StockRule:
+    """When Triton itself builds a kernel again, and how."""
+
+    threshold_bytes: int
+    keeps_rebuild: bool
+    # The architectures, by Triton's names, whose rebuild has 512 registers and not 256.
+    extra_large: tuple[str, ...]
+    # A native build with more warps than this is never made again.
+    most_native_warps: int | None
+
+    def rebuild_grf(self, arch: str) -> int:
+        return 512 if arch in self.extra_large else LARGE_GRF
+
+
 @functools.cache
-def stock_rule() -> tuple[int, bool] | None:
-    """From the loader's source: the bytes above which it rebuilds, and whether it keeps that."""
-    path = Path(names_of(intel_backend())["__file__"]).with_name("driver.c")
-    source = path.read_text("utf-8") if path.is_file() else ""
+def stock_rule() -> StockRule | None:
+    """From the backend's source. None if the rule is not recognised."""
+    compiler = Path(names_of(intel_backend())["__file__"])
+    source, native = (
+        path.read_text("utf-8") if path.is_file() else ""
+        for path in (compiler.with_name("driver.c"), compiler)
+    )
     threshold = _THRESHOLD.search(source)
     if not threshold or installed().spills_per_lane:
         return None
-    return int(threshold[1]), not _DISCARDED.search(source)
+    warps = _WARP_GUARD.search(native)
+    return StockRule(
+        int(threshold[1]),
+        keeps_rebuild=not _DISCARDED.search(source),
+        extra_large=tuple(_EXTRA_LARGE.findall(source)),
+        most_native_warps=int(warps[1]) if warps else None,
+    )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ..._compat.triton import release
-from ..._core.devices import LARGE_GRF
 from ..._core.policy import parse_policy
 from ..build.trials import Trials
 from ..model.details import StockBuild
@@ -29,8 +28,9 @@ def stock_build(row: Row, as_written: Trials, *, may_build: bool) -> StockBuild 
         return StockBuild(row.grf or 0, row.spill_bytes or 0, builds=1)
     if not (rule := release.stock_rule()) or not (first := built(None)):
         return None
-    threshold_bytes, keeps_rebuild = rule
-    if first[1] <= threshold_bytes:
+    # Inductor's builds are native.
+    most_warps = rule.most_native_warps if row.inductor else None
+    if first[1] <= rule.threshold_bytes or (most_warps and (row.warps_asked or 1) > most_warps):
         return StockBuild(*first, builds=1)
-    kept = built(LARGE_GRF) if keeps_rebuild else first
+    kept = built(rule.rebuild_grf(row.device)) if rule.keeps_rebuild else first
     return StockBuild(*kept, builds=2) if kept else None
