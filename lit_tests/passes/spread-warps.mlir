@@ -1,4 +1,11 @@
 // RUN: %in-installed-dialect %s | triton-grf-opt --split-input-file --spread-warps | grep -v '^ *//' | filecheck %s
+// RUN: triton-grf-opt %s --no-verify --split-input-file --spread-warps 2>&1 >/dev/null | filecheck %s --check-prefix=WHY
+
+// Each part that is left as it is gets a remark.
+// WHY:      spread-warps.mlir:{{[0-9]+}}:1: remark: spread-warps changed nothing: every warp has rows of its own
+// WHY-NEXT: changed nothing: Triton has already shared out a dot's columns
+// WHY-NEXT: changed nothing: `tt.atomic_rmw` may depend on the dots' layout
+// WHY-NEXT: changed nothing: a `linear` layout may depend on the dots' layout
 
 // 16 rows keep two warps busy, and the other six take columns. The accesses get barriers.
 // CHECK:       warpsPerCTA = [2, 4], repCluster = [1, 1]}>

@@ -103,10 +103,12 @@ def _read(name: str) -> str:
     return data.decode()
 
 
-def _run(text: str, pipeline: list[Pass], verifies: bool) -> str:
+def _run(text: str, pipeline: list[Pass], verifies: bool, where: str) -> str:
     module = parse(text)
     for step in pipeline:
         step.run(module)
+    for remark in module.remarks:
+        print(f"{where}: remark: {remark}", file=sys.stderr)
     result = str(module)
     if verifies and result != text and any(step.rewrites for step in pipeline):
         verify(result)
@@ -132,13 +134,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     status, lines_before, results = 0, 0, []
     for part in _SPLIT_MARKER.split(text) if arguments.split_input_file else [text]:
+        where = f"{name}:{lines_before + 1}:1"
         try:
-            results.append(_run(part, pipeline, not arguments.no_verify))
+            results.append(_run(part, pipeline, not arguments.no_verify, where))
         except IRError as error:
             _diagnose(name, part, lines_before, error)
             status = 2
         except VerificationError as error:
-            where = f"{name}:{lines_before + 1}:1"
             print(f"{where}: error: {error} (--no-verify skips this check)", file=sys.stderr)
             status = max(status, 1)
         lines_before += part.count("\n")

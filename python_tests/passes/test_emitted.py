@@ -1,4 +1,4 @@
-"""The library on TTGIR that triton-xpu 3.7 and 3.8 emitted for kernels of benchmarks/corpus.
+"""The library on TTGIR that triton-xpu 3.7, 3.8 and main emitted for kernels of benchmarks/corpus.
 
 Each file's first line has what IGC spilled of it at 128 registers on bmg.
 """
@@ -21,6 +21,7 @@ from triton_grf_passes import (
     parse,
     pressure_profile,
 )
+from triton_grf_passes.transforms.spread_warps import Unspread, why_unspread
 
 _TEXTS = {
     f"{path.parent.name}/{path.stem}": path.read_text("utf-8")
@@ -61,6 +62,21 @@ def test_the_rewrites_lose_no_op(text):
 def test_spare_warps_are_spread_over_the_columns(release):
     text = _TEXTS[f"{release}/described_attention-fp16-16-64-64-w8"]
     assert "warpsPerCTA = [2, 4], repCluster = [1, 1]" in rewritten(text, SpreadWarps())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "why"),
+    [
+        ("", "", Unspread("Triton has already shared out a dot's columns", is_obstacle=False)),
+        ("repCluster", "cluster", Unspread("a dot's layout is not a DPAS layout of a known form")),
+    ],
+)
+def test_main_has_spread_them_itself_and_a_new_layout_is_named(old, new, why):
+    text = _TEXTS["main/described_attention-fp16-16-64-64-w8"].replace(old, new)
+    module = parse(text)
+    assert "warpsPerCTA = [2, 4]" in text and why_unspread(module) == why
+    SpreadWarps().run(module)
+    assert (str(module), module.remarks) == (text, [f"spread-warps changed nothing: {why.reason}"])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`spread-warps` changes who computes what, so its kernels are executed with their DPAS code."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -10,16 +11,20 @@ import triton_grf
 from support import chained_dots as dots
 from support.chained_dots import KEYS
 from support.cpu_device import executing, fresh
-from support.ir_samples import rewritten
+from support.releases import shape_under_test
+from triton_grf._compat.triton.fit.variants import Variants
 from triton_grf._core.decide import Case, Keep, Request, next_step
 from triton_grf._core.devices import require_device
 from triton_grf._core.policy import parse_policy
 from triton_grf._core.record import Build
 from triton_grf._report.model.row import Row
 from triton_grf._report.render.summary import note_of
-from triton_grf_passes import SpreadWarps
+from triton_grf_passes import SpreadWarps, parse
+from triton_grf_passes.transforms import spread_warps
 
 pytestmark = pytest.mark.usefixtures("cold_cache")
+SHAPE = shape_under_test()
+has_idle_warps = pytest.mark.skipif(SHAPE.spreads_warps, reason="this Triton spreads them itself")
 
 
 def _arguments(dtype, rows, width):
@@ -55,13 +60,21 @@ def _check(launch, reference, dtype, rows, width):
     ids=lambda value: getattr(value, "__name__", str(value)),
 )
 def test_the_results_stay_right(kernel, reference, dtype, tile, warps, tmp_path):
+    if "make_block_ptr" in kernel.src and not SHAPE.has_block_pointers:
+        pytest.skip("this Triton has no block pointers")
     with executing():
         arguments = (*_arguments(dtype, tile[0], tile[2]), *tile)
         as_written = fresh(kernel).warmup(*arguments, grid=(1,), num_warps=warps, num_stages=1)
         text = as_written.asm["ttgir"]
         path = tmp_path / "spread.ttgir"
-        path.write_text(rewritten(text, SpreadWarps()))
-        assert path.read_text() != text
+        SpreadWarps().run(module := parse(text))
+        path.write_text(str(module))
+        if SHAPE.spreads_warps:
+            assert "Triton has already shared out" in module.remarks[0] and str(module) == text
+        else:
+            assert not module.remarks and str(module) != text
+        across = re.findall(r"warpsPerCTA = \[\d+, (\d+)\], repCluster", str(module))
+        assert across and "1" not in across
         _check(triton.compile(str(path))[1, 1, 1], reference, dtype, tile[0], tile[2])
 
 
@@ -74,6 +87,16 @@ def _fitted(kernel=dots.attend, reference=dots.attended, tile=dots.SPREAD_TILE, 
         return _check(launch, reference, torch.float16, tile[0], tile[2])
 
 
+@pytest.mark.skipif(not SHAPE.spreads_warps, reason="this Triton leaves warps idle")
+def test_fit_makes_no_build_to_spread_what_triton_has_spread():
+    kernel = _fitted()
+    kept = triton_grf.decision(kernel)
+    assert (kept["num_warps"], kept["spill_bytes"]) == (8, 0)
+    assert not any(build["spread"] for build in kept["builds"])
+    assert "warpsPerCTA = [2, 4], repCluster" in kernel.asm["ttgir"]
+
+
+@has_idle_warps
 def test_fit_removes_a_spill_with_the_warps_that_the_kernel_has():
     kernel = _fitted()
     kept = triton_grf.decision(kernel)
@@ -86,6 +109,7 @@ def test_fit_removes_a_spill_with_the_warps_that_the_kernel_has():
     assert "warpsPerCTA = [2, 4], repCluster" in kernel.asm["ttgir"]
 
 
+@has_idle_warps
 def test_a_spread_that_triton_rejects_costs_the_kernel_nothing(monkeypatch):
     def spoil(_, module):
         module.trailer += "not.an_op"
@@ -94,6 +118,14 @@ def test_a_spread_that_triton_rejects_costs_the_kernel_nothing(monkeypatch):
     builds = triton_grf.decision(_fitted())["builds"]
     assert [build["error"] is not None for build in builds if build["spread"]] == [True]
     assert 16 in [build["num_warps"] for build in builds if build["error"] is None]
+
+
+@has_idle_warps
+def test_a_spill_that_is_left_says_why_idle_warps_were_not_spread(monkeypatch):
+    monkeypatch.setattr(spread_warps, "_FOLLOW_THE_LAYOUT", frozenset())
+    monkeypatch.setattr(Variants, "obstacle", lambda _: "they are fixed")
+    reason = triton_grf.decision(_fitted())["reason"]
+    assert re.search("warps not spread: `.+` may depend on the dots' layout", reason)
 
 
 CASE = Case(parse_policy("fit"), require_device("bmg"), 8, 16, forecast="spills")

@@ -79,6 +79,8 @@ class Module:
     body: Block
     aliases: dict[str, str]
     trailer: str
+    # What passes have to tell the user, such as why one changed nothing. They are not printed.
+    remarks: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         pieces: list[str] = []

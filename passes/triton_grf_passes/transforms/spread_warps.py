@@ -1,8 +1,9 @@
 """`spread-warps`: give a dot's columns to the warps that have no rows left.
 
-Where a kernel has several dots, Intel's backend lines all its warps up along the rows. A DPAS
-instruction takes 8 rows, so beyond one warp for every 8 the rest only repeat the others' work, and
-each still holds all the columns. The DPAS layouts are redefined, and the accesses ordered.
+Where a kernel has several dots, Intel's backend up to 3.8 lines all its warps up along the rows. A
+DPAS instruction takes 8 rows, so beyond one warp for every 8 the rest only repeat the others' work,
+and each still holds all the columns. The DPAS layouts are redefined, and the accesses ordered.
+Later backends share the columns out by the same rule, and leave this pass nothing to do.
 """
 
 from __future__ import annotations
@@ -20,7 +21,8 @@ from .transposed import spread_bases, transposed_layouts
 _DPAS = re.compile(
     r"(?P<head>#\w+\.dpas<\{repeatCount = (?P<rows>[1-9]\d?), "
     r".*executionSize = (?P<columns>[1-9]\d?), .*)"
-    r"warpsPerCTA = \[(?P<warps>[1-9]\d{0,3}), 1\], repCluster = \[(?P<stacked>\d+), \d+\]"
+    r"warpsPerCTA = \[(?P<warps>[1-9]\d{0,3}), (?P<across>[1-9]\d{0,3})\], "
+    r"repCluster = \[(?P<stacked>\d+), \d+\]"
     r"(?:, [ABC] = \[\d+, \d+\])*\}>"
 )
 _ALIAS = re.compile(r"#\w+\b(?!\.)")
@@ -42,44 +44,78 @@ class SpreadWarps(Pass):
     name: ClassVar[str] = "spread-warps"
 
     def run(self, module: Module) -> None:
-        if _spread(module):
-            OrderAccesses().run(module)
+        if isinstance(changes := _changes(module), Unspread):
+            module.remarks.append(f"{self.name} changed nothing: {changes.reason}")
+            return
+        top = module.top()
+        for alias, text in changes.items():
+            old = f"{alias} = {module.aliases[alias]}"
+            top.text[0] = top.text[0].replace(old, f"{alias} = {text}")
+            module.aliases[alias] = text
+        OrderAccesses().run(module)
 
 
-def _spread(module: Module) -> bool:
-    """Leaves the module as it is if every warp has rows of its own, or an op might mind."""
+@dataclass(frozen=True)
+class Unspread:
+    """Why the pass leaves a module as it is."""
+
+    reason: str
+    # Whether warps may be left repeating each other's work.
+    is_obstacle: bool = True
+
+
+def why_unspread(module: Module) -> Unspread | None:
+    """None if the pass would change the module."""
+    changes = _changes(module)
+    return changes if isinstance(changes, Unspread) else None
+
+
+def _changes(module: Module) -> dict[str, str] | Unspread:
+    """The new text of each layout that changes, by its alias."""
     layouts = {
         alias: found for alias, text in module.aliases.items() if (found := _DPAS.fullmatch(text))
     }
     results = [op.results[0].type for op in module.kernel().walk() if op.name == "tt.dot"]
-    if not results or any(each.layout not in layouts or len(each.shape) != 2 for each in results):
-        return False
+    if all(_kind_of(module, each.layout) == ["blocked"] for each in results):
+        return Unspread("no dot uses DPAS", is_obstacle=False)
+    if any(len(each.shape) != 2 for each in results):
+        return Unspread("a dot is batched")
+    if any(each.layout not in layouts for each in results):
+        return Unspread("a dot's layout is not a DPAS layout of a known form")
     rows = max(result.shape[0] for result in results)
+    layouts = {alias: layout for alias, layout in layouts.items() if layout["across"] == "1"}
+    busy = {alias: max(1, rows // int(layout["rows"])) for alias, layout in layouts.items()}
+    spare = [alias for alias, layout in layouts.items() if int(layout["warps"]) > busy[alias]]
+    if any(each.layout not in layouts for each in results):
+        return Unspread("Triton has already shared out a dot's columns", is_obstacle=bool(spare))
+    if not spare:
+        return Unspread("every warp has rows of its own", is_obstacle=False)
     transposed = transposed_layouts(module, layouts)
-    if transposed is None or not _can_follow(module, set(layouts), set(transposed)):
-        return False
-    if any(layouts[use.dpas]["stacked"] != "1" for use in transposed.values()):
-        return False
+    if transposed is None or any(
+        layouts[use.dpas]["stacked"] != "1" for use in transposed.values()
+    ):
+        return Unspread("a transpose could not follow the new layout")
+    if obstacle := _cannot_follow(module, set(layouts), set(transposed)):
+        return Unspread(f"{obstacle} may depend on the dots' layout")
     changes = {}
-    for alias, layout in layouts.items():
-        warps, down = int(layout["warps"]), max(1, rows // int(layout["rows"]))
-        if warps <= down:
-            continue
+    for alias in spare:
+        layout, down = layouts[alias], busy[alias]
+        across = int(layout["warps"]) // down
         # Triton works the remaining fields out from these.
-        tiling = f"warpsPerCTA = [{down}, {warps // down}], repCluster = [1, 1]"
-        changes[alias] = f"{layout['head']}{tiling}}}>"
-        shape = {"down": down, "across": warps // down, "tile_columns": int(layout["columns"])}
+        changes[alias] = f"{layout['head']}warpsPerCTA = [{down}, {across}], repCluster = [1, 1]}}>"
+        shape = {"down": down, "across": across, "tile_columns": int(layout["columns"])}
         for linear, use in transposed.items():
             if use.dpas == alias:
                 changes[linear] = spread_bases(module.aliases[linear], use, **shape)
-    top = module.top()
-    for alias, text in changes.items():
-        top.text[0] = top.text[0].replace(f"{alias} = {module.aliases[alias]}", f"{alias} = {text}")
-        module.aliases[alias] = text
-    return bool(changes)
+    return changes
 
 
-def _can_follow(module: Module, dpas: set[str], transposed: set[str]) -> bool:
+def _kind_of(module: Module, layout: str | None) -> list[str]:
+    return _KIND.findall(module.aliases.get(layout or "", layout or ""))[:1]
+
+
+def _cannot_follow(module: Module, dpas: set[str], transposed: set[str]) -> str | None:
+    """The first layout or op that might mind a change of the DPAS layouts."""
     derived = dpas | transposed
     for alias, text in module.aliases.items():
         if derived.intersection(_ALIAS.findall(text)):
@@ -87,10 +123,11 @@ def _can_follow(module: Module, dpas: set[str], transposed: set[str]) -> bool:
     ops = list(module.walk())
     written = [text for alias, text in module.aliases.items() if alias not in transposed]
     written += [op.code for op in ops]
-    if any(kind not in _INDEPENDENT_KINDS for text in written for kind in _KIND.findall(text)):
-        return False
-    return all(
-        op.name in _FOLLOW_THE_LAYOUT or op.name in LOADS or is_elementwise(op)
-        for op in ops
-        if derived.intersection(_ALIAS.findall(op.code))
-    )
+    for kind in (kind for text in written for kind in _KIND.findall(text)):
+        if kind not in _INDEPENDENT_KINDS:
+            return f"a `{kind}` layout"
+    for op in ops:
+        follows = op.name in _FOLLOW_THE_LAYOUT or op.name in LOADS or is_elementwise(op)
+        if not follows and derived.intersection(_ALIAS.findall(op.code)):
+            return f"`{op.name}`"
+    return None

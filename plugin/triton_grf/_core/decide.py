@@ -38,6 +38,8 @@ class Case:
     can_shorten: bool = False
     # Whether some warps only repeat the others' part of a dot, and could be given their own.
     can_spread: bool = False
+    # Why such warps must stay as they are, if there may be any.
+    spread_obstacle: str | None = None
 
     def fits(self, grf: int, num_warps: int | None = None) -> bool:
         return (num_warps or self.num_warps or 1) <= self.device.max_warps(grf, self.simd)
@@ -257,6 +259,8 @@ def _reason(case: Case, builds: Sequence[Build], kept: Build) -> str:
             f"and this one has {case.num_warps}"
         )
     elif over and policy.kind == "fit":
+        if case.spread_obstacle:
+            parts.append(f"warps not spread: {case.spread_obstacle}")
         parts.append(f"no more warps: {case.fixed_warps or 'the device allows none'}")
     elif over and len(builds) == 1 and kept.mode == "default":
         parts.append("the compiler had already chosen the largest mode")

@@ -27,6 +27,7 @@ class Plan:
     # The builds that `fit` made with ocloc, and the one that it chose if it changed the kernel.
     trials: list[Build] = field(default_factory=list)
     variant: Build | None = None
+    spread_obstacle: str | None = None
 
 
 def builds_in(metadata: dict[str, Any]) -> list[dict[str, Any]]:

@@ -144,6 +144,7 @@ class Compilation:
             self._backend.make_spv, llir, metadata, spirv_only(options), *rest, **named
         )
         metadata["generate_native_code"] = self._native
+        can_spread, spread_obstacle = self._variants.spreading()
         self._case = Case(
             policy,
             self._device,
@@ -153,7 +154,8 @@ class Compilation:
             forecast=self._outlook.forecast,
             fixed_warps=self._variants.obstacle() if policy.kind == "fit" else None,
             can_shorten=self._variants.can_recompile(),
-            can_spread=self._variants.can_spread(),
+            can_spread=can_spread,
+            spread_obstacle=spread_obstacle,
         )
         if not self._native:
             return self._plan_for_driver(self._case, spirv, metadata)
@@ -256,6 +258,7 @@ class Compilation:
             fixed_warps=fixed_warps,
             trials=trials,
             variant=variant,
+            spread_obstacle=case.spread_obstacle,
         )
         metadata[PLAN_KEY] = asdict(plan)
         # For loaders other than Triton's: a fixed mode holds there too.

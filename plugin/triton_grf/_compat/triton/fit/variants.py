@@ -70,15 +70,18 @@ class Variants:
         overridden = os.environ.get("TRITON_KERNEL_OVERRIDE") == "1"
         return self._ttir is not None and not (overridden or self._metadata.get("ir_override"))
 
-    def can_spread(self) -> bool:
-        from triton_grf_passes import SpreadWarps
+    def spreading(self) -> tuple[bool, str | None]:
+        """Whether there are idle warps to spread, and what prevents it if any may stay idle."""
+        from triton_grf_passes import parse
+        from triton_grf_passes.transforms.spread_warps import why_unspread
 
         if not self.can_recompile() or "tt.dot" not in (self._ttir or ""):
-            return False
+            return False, None
         try:
-            return _rewritten(self._ttgir, SpreadWarps()) != self._ttgir
-        except Exception:  # the kernel already compiles as it was written
-            return False
+            why = why_unspread(parse(self._ttgir))
+        except Exception as error:  # the kernel already compiles as it was written
+            return False, f"its IR was not understood: {error}"
+        return why is None, why.reason if why and why.is_obstacle else None
 
     def obstacle(self) -> str | None:
         """Why the warp count must stay as it is, if it must."""

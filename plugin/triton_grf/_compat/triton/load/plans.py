@@ -32,6 +32,7 @@ def planned(metadata: Any) -> tuple[Plan, Case]:
         forecast=None if plan.variant else plan.forecast,
         known_to_spill=plan.variant is not None and plan.variant.mode != "default",
         fixed_warps=plan.fixed_warps,
+        spread_obstacle=plan.spread_obstacle,
     )
 
 
