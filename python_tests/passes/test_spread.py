@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 import torch
 import triton
+import triton.language as tl
 
 import triton_grf
 from support import chained_dots as dots
@@ -126,6 +127,46 @@ def test_a_spill_that_is_left_says_why_idle_warps_were_not_spread(monkeypatch):
     monkeypatch.setattr(Variants, "obstacle", lambda _: "they are fixed")
     reason = triton_grf.decision(_fitted())["reason"]
     assert re.search("warps not spread: `.+` may depend on the dots' layout", reason)
+
+
+@triton.jit
+def centre(x, y, ROWS: tl.constexpr, WIDTH: tl.constexpr):
+    """As Inductor writes a norm."""
+    row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
+    at, inside = row * WIDTH + tl.arange(0, WIDTH)[None, :], row < 3
+    values = tl.load(x + at, inside, other=0.0).to(tl.float32)
+    mean = tl.sum(tl.where(inside, values, 0), 1)[:, None] / WIDTH
+    spread = tl.sum(tl.where(inside, (values - mean) * (values - mean), 0), 1)[:, None]
+    tl.store(y + row, spread, inside)
+
+
+def _centred(launch, width):
+    x = torch.randint(-4, 5, (3, width), generator=torch.Generator().manual_seed(0)).float()
+    kernel = launch(x, y := torch.zeros(3))
+    torch.testing.assert_close(y, x.var(1, correction=0) * width)
+    return kernel
+
+
+def test_lanes_that_all_held_the_whole_row_give_the_same_results(tmp_path):
+    lined_up = r"sizePerThread = [1, 1], threadsPerWarp = [32, 1], warpsPerCTA = [4, 1]"
+    with executing():
+        text = fresh(centre).warmup(*[torch.zeros(4)] * 2, 4, 512, grid=(1,)).asm["ttgir"]
+        module = parse(re.sub(r"sizePerThread = \[\d+, .*warpsPerCTA = \[.*?\]", lined_up, text))
+        SpreadWarps().run(module)
+        assert "threadsPerWarp = [4, 8], warpsPerCTA = [1, 4]" in str(module)
+        (path := tmp_path / "spread.ttgir").write_text(str(module))
+        _centred(triton.compile(str(path))[1, 1, 1], 512)
+
+
+def test_fit_leaves_no_spill_in_a_row_that_is_reduced_to_one_element():
+    def launch(*tensors):
+        return fresh(centre)[(3,)](*tensors, 1, 1024, num_warps=8, large_grf="fit")
+
+    with executing() as driver:
+        del driver.get_current_target().arch["triton_grf_spirv_only"]
+        kept = triton_grf.decision(_centred(launch, 1024))
+    assert (kept["num_warps"], kept["spill_bytes"]) == (8, 0)
+    assert kept["builds"][-1]["spread"] == SHAPE.lines_lanes_down_one_row
 
 
 CASE = Case(parse_policy("fit"), require_device("bmg"), 8, 16, forecast="spills")

@@ -71,6 +71,11 @@ class Shape:
         """It gives a chained dot's columns to the warps that have no rows, with no help."""
         return self.version >= MAIN
 
+    @property
+    def lines_lanes_down_one_row(self):
+        """A masked row takes the layout of its reduction's result, so every lane holds it all."""
+        return self.version >= MAIN
+
     def n_spills(self, spill_bytes, simd=32):
         return spill_bytes // (4 * simd) if self.version >= (3, 9) else spill_bytes
 

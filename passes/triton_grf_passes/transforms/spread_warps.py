@@ -1,9 +1,10 @@
-"""`spread-warps`: give a dot's columns to the warps that have no rows left.
+"""`spread-warps`: give columns to the warps that have no rows left.
 
 Where a kernel has several dots, Intel's backend up to 3.8 lines all its warps up along the rows. A
 DPAS instruction takes 8 rows, so beyond one warp for every 8 the rest only repeat the others' work,
 and each still holds all the columns. The DPAS layouts are redefined, and the accesses ordered.
-Later backends share the columns out by the same rule, and leave this pass nothing to do.
+Later backends share a dot's columns out by the same rule. In a kernel with no dot, the blocked
+layouts whose lanes repeat rows are redefined instead.
 """
 
 from __future__ import annotations
@@ -14,8 +15,10 @@ from typing import ClassVar
 
 from ..ir.effects import LOADS, is_elementwise
 from ..ir.model import Module
+from ..ir.types import Type
 from .base import Pass
 from .order_accesses import OrderAccesses
+from .repeated_rows import spread_blocked_layouts
 from .transposed import spread_bases, transposed_layouts
 
 _DPAS = re.compile(
@@ -39,7 +42,7 @@ _FOLLOW_THE_LAYOUT = frozenset(
 
 @dataclass(frozen=True)
 class SpreadWarps(Pass):
-    """Share a dot's columns among the warps that would only repeat other warps' rows."""
+    """Share the columns among the warps that would only repeat other warps' rows."""
 
     name: ClassVar[str] = "spread-warps"
 
@@ -72,10 +75,24 @@ def why_unspread(module: Module) -> Unspread | None:
 
 def _changes(module: Module) -> dict[str, str] | Unspread:
     """The new text of each layout that changes, by its alias."""
+    results = [op.results[0].type for op in module.kernel().walk() if op.name == "tt.dot"]
+    return _dpas_changes(module, results) if results else _blocked_changes(module)
+
+
+def _blocked_changes(module: Module) -> dict[str, str] | Unspread:
+    if not (changes := spread_blocked_layouts(module)):
+        return Unspread("no lane repeats another's row", is_obstacle=False)
+    # The two sides of a transpose mirror each other.
+    following = _FOLLOW_THE_LAYOUT - {"tt.trans"} | {"tt.assert"}
+    if obstacle := _cannot_follow(module, set(changes), set(), following):
+        return Unspread(f"{obstacle} may depend on the rows' layout")
+    return changes
+
+
+def _dpas_changes(module: Module, results: list[Type]) -> dict[str, str] | Unspread:
     layouts = {
         alias: found for alias, text in module.aliases.items() if (found := _DPAS.fullmatch(text))
     }
-    results = [op.results[0].type for op in module.kernel().walk() if op.name == "tt.dot"]
     if all(_kind_of(module, each.layout) == ["blocked"] for each in results):
         return Unspread("no dot uses DPAS", is_obstacle=False)
     if any(len(each.shape) != 2 for each in results):
@@ -95,7 +112,7 @@ def _changes(module: Module) -> dict[str, str] | Unspread:
         layouts[use.dpas]["stacked"] != "1" for use in transposed.values()
     ):
         return Unspread("a transpose could not follow the new layout")
-    if obstacle := _cannot_follow(module, set(layouts), set(transposed)):
+    if obstacle := _cannot_follow(module, set(layouts), set(transposed), _FOLLOW_THE_LAYOUT):
         return Unspread(f"{obstacle} may depend on the dots' layout")
     changes = {}
     for alias in spare:
@@ -114,9 +131,11 @@ def _kind_of(module: Module, layout: str | None) -> list[str]:
     return _KIND.findall(module.aliases.get(layout or "", layout or ""))[:1]
 
 
-def _cannot_follow(module: Module, dpas: set[str], transposed: set[str]) -> str | None:
-    """The first layout or op that might mind a change of the DPAS layouts."""
-    derived = dpas | transposed
+def _cannot_follow(
+    module: Module, changed: set[str], transposed: set[str], following: frozenset[str]
+) -> str | None:
+    """The first layout or op that might mind a change of these layouts."""
+    derived = changed | transposed
     for alias, text in module.aliases.items():
         if derived.intersection(_ALIAS.findall(text)):
             derived.add(alias)
@@ -127,7 +146,7 @@ def _cannot_follow(module: Module, dpas: set[str], transposed: set[str]) -> str 
         if kind not in _INDEPENDENT_KINDS:
             return f"a `{kind}` layout"
     for op in ops:
-        follows = op.name in _FOLLOW_THE_LAYOUT or op.name in LOADS or is_elementwise(op)
+        follows = op.name in following or op.name in LOADS or is_elementwise(op)
         if not follows and derived.intersection(_ALIAS.findall(op.code)):
             return f"`{op.name}`"
     return None

@@ -36,7 +36,7 @@ class Case:
     fixed_warps: str | None = None
     # Whether `fit` may have the kernel's ops reordered to shorten their live ranges.
     can_shorten: bool = False
-    # Whether some warps only repeat the others' part of a dot, and could be given their own.
+    # Whether some warps only repeat the others' rows, and could be given their own.
     can_spread: bool = False
     # Why such warps must stay as they are, if there may be any.
     spread_obstacle: str | None = None
@@ -56,7 +56,7 @@ class Request:
     mode: Mode
     num_warps: int | None
     shortened: bool = False
-    # Spread the warps over the dots' columns, if there are any to spare at this count.
+    # Spread the warps over the columns, if there are any to spare at this count.
     spread: bool = False
 
 

@@ -75,7 +75,7 @@ class Variants:
         from triton_grf_passes import parse
         from triton_grf_passes.transforms.spread_warps import why_unspread
 
-        if not self.can_recompile() or "tt.dot" not in (self._ttir or ""):
+        if not self.can_recompile():
             return False, None
         try:
             why = why_unspread(parse(self._ttgir))

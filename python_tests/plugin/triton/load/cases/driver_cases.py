@@ -22,6 +22,7 @@ from support.load_path import (
     without_ocloc,
 )
 from support.null_driver import Pointer
+from support.releases import shape_under_test
 from support.samples import CLEAN, SPILLS_WHEN_LARGE, SPILLS_WHEN_SMALL, hold_row
 from triton_grf._compat.inductor.export import with_mode_inside
 
@@ -58,6 +59,7 @@ def test_fit_without_ocloc_warns_once_and_acts_as_spill(driver, monkeypatch, tmp
     assert "ocloc" in triton_grf.decision(kernels[1])["reason"]
 
 
+@pytest.mark.skipif(shape_under_test().spreads_warps, reason="this Triton spreads them itself")
 def test_the_record_says_that_the_driver_built_a_spread_kernel(driver):
     tensors = *[Pointer("float16")] * 3, Pointer(), Pointer()
     kernel = attend[(1,)](*tensors, 128, *SPREAD_TILE, num_warps=8, large_grf="fit")
