@@ -160,11 +160,11 @@ def test_lanes_that_all_held_the_whole_row_give_the_same_results(tmp_path):
 
 def test_fit_leaves_no_spill_in_a_row_that_is_reduced_to_one_element():
     def launch(*tensors):
-        return fresh(centre)[(3,)](*tensors, 1, 1024, num_warps=8, large_grf="fit")
+        return fresh(centre)[(3,)](*tensors, 1, 2048, num_warps=8, large_grf="fit")
 
     with executing() as driver:
         del driver.get_current_target().arch["triton_grf_spirv_only"]
-        kept = triton_grf.decision(_centred(launch, 1024))
+        kept = triton_grf.decision(_centred(launch, 2048))
     assert (kept["num_warps"], kept["spill_bytes"]) == (8, 0)
     assert kept["builds"][-1]["spread"] == SHAPE.lines_lanes_down_one_row
 

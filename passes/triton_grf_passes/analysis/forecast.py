@@ -45,5 +45,6 @@ def forecast(
     if least > SURELY_SPILLS_ABOVE * budget + _EXCESS_PER_SPILLED_BYTE * threshold_bytes:
         verdict = "unsure" if unchecked else "spills"
     elif likely < SURELY_CLEAN_BELOW * budget + threshold_bytes / 4:
-        verdict = "unsure" if pressure.calls_library() else "clean"
+        may_need_more = pressure.calls_library() or pressure.shares_a_dot_result()
+        verdict = "unsure" if may_need_more else "clean"
     return Forecast(verdict, likely, unchecked, int(least))

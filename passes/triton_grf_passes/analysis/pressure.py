@@ -105,6 +105,14 @@ class Pressure:
         """Whether an op may become a subroutine, whose own registers the estimate leaves out."""
         return any(step.op.name in _SUBROUTINES for step in self.steps)
 
+    def shares_a_dot_result(self) -> bool:
+        """Whether a dot's result goes through shared memory, as where warps split its columns.
+
+        It is read back an element at a time, from addresses that the estimate leaves out.
+        """
+        stored = (step.reads for step in self.steps if step.op.name == "ttg.local_alloc")
+        return any(tensor.share.kind == "dpas" for reads in stored for tensor in reads)
+
     def at_peak(self) -> tuple[int, list[Charge]]:
         """The first step with the most live bytes, and what they are, largest first."""
         step = self.live_bytes.index(self.peak_bytes) if self.steps else 0
