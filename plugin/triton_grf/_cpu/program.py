@@ -15,7 +15,7 @@ from .module import adapt
 from .parameters import Parameter
 
 # Part of every cache key. Raise it when the stored form, or what is built from a kernel, changes.
-CACHE_FORMAT = 14
+CACHE_FORMAT = 15
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 

@@ -13,6 +13,25 @@ _MOST_TABLE_ENTRIES = 4096
 
 
 @dataclass(frozen=True)
+class View:
+    """The bytes of a tensor's elements: equal runs, repeated along each of `steps`."""
+
+    start: int
+    run_bytes: int
+    # A stride in bytes and a count. Each stride is at least the span of the steps after it.
+    steps: tuple[tuple[int, int], ...]
+
+    @property
+    def span_bytes(self) -> int:
+        return self.run_bytes + sum(stride * (count - 1) for stride, count in self.steps)
+
+    def without_first_gaps(self) -> View:
+        """With its innermost step made part of the run."""
+        inner = View(self.start, self.run_bytes, self.steps[-1:])
+        return View(self.start, inner.span_bytes, self.steps[:-1])
+
+
+@dataclass(frozen=True)
 class Extent:
     """One tensor, in its storage."""
 
@@ -27,10 +46,42 @@ class Extent:
         return max(self.start - address, address - self.start - self.size_bytes + 1, 0)
 
 
+def _unwrapped(value: Any) -> Any:
+    """`triton.reinterpret` wraps a tensor."""
+    return value if hasattr(value, "untyped_storage") else getattr(value, "base", None)
+
+
+def layout_of(value: Any) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+    """The shape and strides of a value that has an extent, if it has one of each."""
+    tensor = _unwrapped(value)
+    try:
+        return tuple(map(int, tensor.shape)), tuple(map(int, tensor.stride()))
+    except (AttributeError, RuntimeError, TypeError):
+        return None
+
+
+def view_of(value: Any, extent: Extent) -> View:
+    """Where dimensions overlap, as a window's do, the gaps within them count as covered."""
+    whole = View(extent.start, extent.size_bytes, ())
+    if (layout := layout_of(value)) is None:
+        return whole
+    shape, strides = layout
+    view = View(extent.first_element, 0 if 0 in shape else extent.element_bytes, ())
+    for stride, count in sorted(zip(strides, shape, strict=True)):
+        stride_bytes, span_bytes = stride * extent.element_bytes, view.span_bytes
+        if count < 2 or not stride or not span_bytes:
+            continue
+        if stride_bytes < span_bytes or (stride_bytes == span_bytes and not view.steps):
+            view = View(view.start, span_bytes + stride_bytes * (count - 1), ())
+        else:
+            view = View(view.start, view.run_bytes, ((stride_bytes, count), *view.steps))
+    # A storage can be shrunk under its tensor.
+    return view if view.start + view.span_bytes <= extent.start + extent.size_bytes else whole
+
+
 def extent_of(value: Any, name: str | None) -> Extent | None:
     """None for a bare address, and for a tensor that has no memory of its own in this process."""
-    # `triton.reinterpret` wraps a tensor.
-    tensor: Any = value if hasattr(value, "untyped_storage") else getattr(value, "base", None)
+    tensor = _unwrapped(value)
     try:
         storage = tensor.untyped_storage()
         start, size = storage.data_ptr(), storage.nbytes()

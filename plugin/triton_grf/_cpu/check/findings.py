@@ -20,7 +20,7 @@ _STDERR = "stderr"
 
 
 class Finding(msgspec.Struct, frozen=True):
-    # out-of-bounds, misaligned, program-race, warp-race, block-io or signed-address.
+    # out-of-bounds, out-of-view, misaligned, program-race, warp-race, block-io or signed-address.
     kind: str
     kernel: str
     file: str
@@ -35,7 +35,7 @@ class Finding(msgspec.Struct, frozen=True):
     @property
     def identity(self) -> tuple[object, ...]:
         """Findings that share it are said once."""
-        return self.kind, self.kernel, self.file, self.line, self.argument
+        return self.kind, self.kernel, self.file, self.line, self.argument, self.severity
 
     def __str__(self) -> str:
         program = f", program {self.program}" if self.program else ""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..llvm.calls import Call
 from ..llvm.emit import GLOBAL, Body, Value, shape_of, size_bytes
 from ..models import block_io
-from . import state
+from . import state, views
 from .races import Record, Visit, clock, header, last_not_above, note, slot, warp_of
 from .state import Fault, Header, Plan, Region, Slot
 
@@ -88,8 +88,8 @@ def _holds(region: Record, address: Value, size: Value | int) -> Value:
 
 def define_relocate() -> Body:
     """Moves a site on to the region that holds an access, or notes that none does."""
-    body = Body(_RELOCATE, "i1", [_WORD, _WORD, _WORD, "i1"])
-    site, address, size, is_atomic = body.parameters
+    body = Body(_RELOCATE, "i1", [_WORD, _WORD, _WORD, "i1", "i1"])
+    site, address, size, is_atomic, writes = body.parameters
     mine = slot(site)
     regions, count = Record(mine[Slot.REGIONS]), mine[Slot.REGION_COUNT]
     region = last_not_above(regions, len(Region), count, address)
@@ -97,9 +97,11 @@ def define_relocate() -> Body:
         mine[word] = region[word]
     # A 16-bit atomic is made of one on the whole word, which may overhang the last element.
     element = region[Region.ELEMENT_BYTES]
-    with body.when(_holds(region, address, (is_atomic & (element < size)).choose(element, size))):
+    meant = (is_atomic & (element < size)).choose(element, size)
+    with body.when(_holds(region, address, meant)):
+        views.narrow(site, address, meant, writes)
         body.leave(body.constant("i1", 1))
-    start = region[Region.START]
+    mine[Region.SIZE], start = body.constant(_WORD, 0), region[Region.START]
     excess = (address < start).choose(start - address, address + size - start - region[Region.SIZE])
     note(site, Fault.OUT_OF_BOUNDS, address, size, excess)
     body.leave(body.constant("i1", 0))
@@ -159,8 +161,9 @@ def define_guard(name: str, shape: Shape, plan: Plan) -> Body:
             body.leave(pointer)
     address, size, mine = pointer.cast("ptrtoint", _WORD), size_bytes(shape.kind), slot(site)
     with body.when(~_holds(mine, address, size)):
-        is_atomic = f"i1 {int(shape.action == 'atomic')}"
-        with body.when(~body.call("i1", _RELOCATE, site, address, f"i64 {size}", is_atomic)):
+        facts = (shape.action == "atomic", shape.action == "store" or shape.writes)
+        flags = (f"i1 {int(each)}" for each in facts)
+        with body.when(~body.call("i1", _RELOCATE, site, address, f"i64 {size}", *flags)):
             _divert(body, shape.kind)
     with body.when((address & shape.alignment_bytes - 1).differs(0)):
         note(site, Fault.MISALIGNED, address, body.constant(_WORD, shape.alignment_bytes))

@@ -10,7 +10,7 @@ from ..llvm.calls import CALL, TYPE, Call, Operand, function_name, operands
 from ..llvm.emit import GLOBAL, Body, append, size_bytes
 from ..models import block_io, predicated
 from ..models.model import NotCovered
-from . import guards, races, serial
+from . import guards, races, serial, views
 from .guards import Shape
 from .ordering import blind_atomics
 from .origins import Lines, Pointers
@@ -170,6 +170,7 @@ def instrument(llir: str, lanes: int, work_items: int, ttgir: str | None) -> tup
     additions = [
         *outer,
         *races.functions(work_items),
+        *views.functions(),
         guards.define_relocate(),
         *instrumenter.guard_bodies(plan),
         *instrumenter.blocks.values(),

@@ -8,6 +8,7 @@ from ..llvm.calls import operands
 from ..llvm.emit import GLOBAL, SHARED, Body, Value
 from .races import CLOCKS, Record, clock, header, run_of
 from .state import PHASE_SHIFT, WARP_SHIFT, Header, Run
+from .views import SETTLE
 
 _KERNEL = re.compile(
     r"^define [^@]*spir_kernel void @(?P<name>[^(]+)\((?P<parameters>.*?)\)(?P<notes>[^()]*)\{$",
@@ -56,6 +57,8 @@ def _define_kernel(name: str, kinds: list[str], lanes: int) -> Body:
             _begin_program(shared, index)
         clock(body).store(shared[Header.FIRST] | item // lanes << WARP_SHIFT)
         body.call("void", _PROGRAM, *arguments)
+    body.barrier()
+    body.call("void", SETTLE)
     body.leave()
     return body
 
@@ -74,6 +77,7 @@ def _define_lone_kernel(name: str, kinds: list[str], lanes: int, work_items: int
             clock(body).store(shared[Header.FIRST] | item // lanes << WARP_SHIFT)
             body.call("void", _PROGRAM, *arguments)
             shared[Header.WORK_ITEM] = item + 1
+    body.call("void", SETTLE)
     body.leave()
     return body
 

@@ -31,6 +31,18 @@ class Header(enum.IntEnum):
     ACQUIRED = enum.auto()
     # The latest release of another program that one of its own has replaced.
     REPLACED = enum.auto()
+    # The `View` of every argument.
+    VIEWS = enum.auto()
+    VIEW_COUNT = enum.auto()
+    # The run of bytes that a search of views last found.
+    FOUND_START = enum.auto()
+    FOUND_BYTES = enum.auto()
+    # The last write that no argument covers, and the address of a copy of what it wrote over.
+    STRAY_SITE = enum.auto()
+    STRAY_STAMP = enum.auto()
+    STRAY_ADDRESS = enum.auto()
+    STRAY_BYTES = enum.auto()
+    STRAY_COPY = enum.auto()
 
 
 class Run(enum.IntEnum):
@@ -50,13 +62,24 @@ class Region(enum.IntEnum):
     ELEMENT_BYTES = enum.auto()
 
 
+class View(enum.IntEnum):
+    """The elements of one argument. A stride in bytes and a count follow for each step."""
+
+    START = 0
+    RUN_BYTES = enum.auto()
+    STEP_COUNT = enum.auto()
+
+
 class Slot(enum.IntEnum):
-    """Follows a copy of the `Region` that the site last touched. One `Note` per fault follows."""
+    """Follows the part of a `Region` that the site last touched. One `Note` per fault follows."""
 
     # The regions that it may touch, by rising address.
     REGIONS = len(Region)
     REGION_COUNT = enum.auto()
     SPARE_WARPS = enum.auto()
+    # The views that it should stay in. With none, it may touch all of its regions.
+    VIEWS = enum.auto()
+    VIEW_COUNT = enum.auto()
 
 
 class Fault(enum.IntEnum):
@@ -65,6 +88,7 @@ class Fault(enum.IntEnum):
     PROGRAM_RACE = enum.auto()
     WARP_RACE = enum.auto()
     BLOCK_IO = enum.auto()
+    OUT_OF_VIEW = enum.auto()
 
 
 class Note(enum.IntEnum):
@@ -91,6 +115,10 @@ class Cell(enum.IntEnum):
 NOTES_START = len(Region) + len(Slot)
 SLOT_WORDS = NOTES_START + len(Fault) * len(Note)
 SCRATCH_BYTES = 1024
+MOST_VIEW_STEPS = 6
+VIEW_WORDS = len(View) + 2 * MOST_VIEW_STEPS
+# Weights of an access that leaves its view: any, and one that changed what no argument covers.
+STRAYED, DAMAGED = 1, 2
 
 # A stamp says who made an access and when. From its top: the phase, which rises at each barrier
 # and with each program; the work-item's releases within that phase; the warp; the site; two flags.

@@ -5,12 +5,21 @@ from __future__ import annotations
 import bisect
 import contextlib
 import ctypes
+import itertools
 import math
 import mmap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..._compat.offline.tensors import Extent, every_extent, extent_of, holds_signed_address
+from ..._compat.offline.tensors import (
+    Extent,
+    View,
+    every_extent,
+    extent_of,
+    holds_signed_address,
+    layout_of,
+    view_of,
+)
 from . import state
 from .findings import Finding
 from .guards import LIMITS
@@ -41,6 +50,12 @@ def _storages(extents: Sequence[Extent]) -> list[Extent]:
     return kept
 
 
+def _words_of(view: View) -> list[int]:
+    while len(view.steps) > state.MOST_VIEW_STEPS:
+        view = view.without_first_gaps()
+    return [view.start, view.run_bytes, len(view.steps), *itertools.chain(*view.steps)]
+
+
 class Watch:
     def __init__(
         self,
@@ -53,10 +68,21 @@ class Watch:
         """`values` has a name and a value for each parameter of the kernel."""
         self._plan, self._kernel, self._file, self._values = plan, kernel, file, values
         self._arguments = [extent_of(value, name) for name, value in values]
+        self._views = {
+            position: view_of(values[position][1], extent)
+            for position, extent in enumerate(self._arguments)
+            if extent
+        }
         self._everything: list[Extent] = []
         self._reach = [self._extents_of(site) for site in plan.sites]
         self._size_words = len(Header) + len(plan.sites) * state.SLOT_WORDS
         scratch = self._reserve(state.SCRATCH_BYTES // WORD_BYTES)
+        stray_copy = self._reserve(state.SCRATCH_BYTES // WORD_BYTES)
+        confined = [self._confining(site) for site in plan.sites]
+        lists = {
+            positions: self._reserve(len(positions) * state.VIEW_WORDS)
+            for positions in dict.fromkeys([tuple(self._views), *confined])
+        }
         self._runs = self._reserve(math.prod(grid) * len(Run))
         tables = {id(each): _storages(each) for each in self._reach}
         places = {key: self._reserve(len(each) * len(Region)) for key, each in tables.items()}
@@ -73,6 +99,11 @@ class Watch:
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
         self._words = memoryview(self._memory).cast("Q")
         self._put(Header.RUNS, self._address_of(self._runs), self._address_of(scratch), *grid)
+        self._put(Header.VIEWS, self._address_of(lists[tuple(self._views)]), len(self._views))
+        self._put(Header.STRAY_COPY, self._address_of(stray_copy))
+        for positions, start in lists.items():
+            for index, position in enumerate(positions):
+                self._put(start + index * state.VIEW_WORDS, *_words_of(self._views[position]))
         for key, table in tables.items():
             for index, each in enumerate(table):
                 first_cell = each.start // plan.cell_bytes * plan.cell_words
@@ -83,7 +114,13 @@ class Watch:
                 self._put(places[key] + index * len(Region), *region)
         for index, (site, reach) in enumerate(zip(plan.sites, self._reach, strict=True)):
             regions = (self._address_of(places[id(reach)]), len(tables[id(reach)]))
-            self._put(self._slot(index) + Slot.REGIONS, *regions, site.spare_warps)
+            views = (self._address_of(lists[confined[index]]), len(confined[index]))
+            self._put(self._slot(index) + Slot.REGIONS, *regions, site.spare_warps, *views)
+
+    def _confining(self, site: Site) -> tuple[int, ...]:
+        """Positions of the arguments whose views it should stay in, if they are all known."""
+        positions = site.parameters or ()
+        return positions if self._views.keys() >= set(positions) else ()
 
     def _extents_of(self, site: Site) -> list[Extent]:
         extents = [self._arguments[position] for position in site.parameters or ()]
@@ -129,6 +166,27 @@ class Watch:
         by = "another warp" if warp == other_warp else f"warp {other_warp}"
         return f"by warp {warp} {access} by {by}: put tl.debug_barrier() between them"
 
+    def _out_of_view(self, site: Site, weight: int, stamp: int, address: int, size: int) -> Finding:
+        def distance_bytes(position: int) -> int:
+            view = self._views[position]
+            return max(view.start - address, address - view.start - view.span_bytes, 0)
+
+        position = min(self._confining(site), key=distance_bytes)
+        (name, value), extent = self._values[position], self._arguments[position]
+        layout = layout_of(value)
+        assert extent
+        # A vector that starts in the view is named by its last element.
+        last = address + size - 1 if address >= extent.first_element else address
+        element = (last - extent.first_element) // extent.element_bytes
+        text = f"{site.action} of element {element:,} of `{name}` is outside its view"
+        text += " of shape {} and strides {}".format(*layout) if layout else ""
+        if weight == state.DAMAGED:
+            text, severity = f"{text}, and changes memory that no argument covers", "error"
+        else:
+            text, severity = f"{text}, though inside its storage", "warning"
+        place = (self._file_of(site), site.line, self._program_at(stamp))
+        return Finding("out-of-view", self._kernel, *place, name, text, severity)
+
     def _describe(self, index: int, fault: Fault, stamp: int, address: int, detail: int) -> Finding:
         site = self._plan.sites[index]
         extent = min(self._reach[index], key=lambda each: each.distance_bytes(address))
@@ -163,7 +221,9 @@ class Watch:
                 start = self._slot(index) + state.NOTES_START + fault * len(Note)
                 weight, stamp, address, detail = self._words[start : start + len(Note)]
                 is_masked = fault is Fault.BLOCK_IO and each.has_made_up_surface and not detail & 1
-                if weight and not is_masked:
+                if weight and fault is Fault.OUT_OF_VIEW:
+                    yield self._out_of_view(each, weight, stamp, address, detail)
+                elif weight and not is_masked:
                     yield self._describe(index, fault, stamp, address, detail)
         site = next((each for each in self._plan.sites if each.parameters is None), None)
         for name, value in self._values:

@@ -164,6 +164,16 @@ class Body:
         yield
         self._lines += [f"  br label %{head}", f"{end}:"]
 
+    @contextlib.contextmanager
+    def count(self, end: Value) -> Iterator[Value]:
+        """A loop over `range(end)`."""
+        counter = self.variable(end.kind)
+        counter.store(self.constant(end.kind, 0))
+        with self.repeat(lambda: counter.load(end.kind) < end):
+            index = counter.load(end.kind)
+            yield index
+            counter.store(index + 1)
+
     def work_item(self) -> Value:
         return self.call("i64", "_Z12get_local_idj", "i32 0").cast("trunc", "i32")
 
