@@ -31,7 +31,7 @@ def _peak_mib() -> float:
 def rise_mib(table: torch.Tensor, touched_mib: int) -> float:
     """For rows scattered over the whole table. They are resident before the launch."""
     table = table.view(-1, _ROW)
-    rows = torch.randperm(len(table))[: touched_mib * _MIB // table[0].nbytes]
+    rows = torch.randperm(len(table), device="xpu")[: touched_mib * _MIB // table[0].nbytes]
     table[rows] = 0
     fill_rows[(1,)](table, rows, _ROW)
     Path("/proc/self/clear_refs").write_text(_RESET_PEAK)
@@ -43,7 +43,7 @@ def rise_mib(table: torch.Tensor, touched_mib: int) -> float:
 def main() -> None:
     torch.manual_seed(0)
     for dtype in (torch.float32, torch.bfloat16):
-        table = torch.empty(_STORAGE_MIB * _MIB // dtype.itemsize, dtype=dtype)
+        table = torch.empty(_STORAGE_MIB * _MIB // dtype.itemsize, dtype=dtype, device="xpu")
         for touched_mib in (1, 16, 256):
             rise = rise_mib(table, touched_mib)
             print(f"{dtype}, {touched_mib} of {_STORAGE_MIB} MiB touched: {rise:.0f} MiB more")

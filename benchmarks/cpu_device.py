@@ -63,8 +63,10 @@ def measure(kernel: Any, programs: int, *arguments: Any, **options: Any) -> str:
 
 def main() -> None:
     torch.manual_seed(0)
-    x, y, rows = torch.randn(2**22), torch.empty(2**22), torch.randint(4096, (1024,))
-    if sys.argv[1:] == ["--peer"]:
+    is_peer = sys.argv[1:] == ["--peer"]
+    with torch.device("cpu" if is_peer else "xpu"):
+        x, y, rows = torch.randn(2**22), torch.empty(2**22), torch.randint(4096, (1024,))
+    if is_peer:
         import triton_viz
 
         _, cpu = timed(triton_viz.trace("sanitizer")(gather)[(1024,)], x, rows, y, 1024)

@@ -24,7 +24,8 @@ class Case:
         return self.kernel.fn.__name__
 
     def launch(self, bug: int) -> None:
-        self.kernel[self.grid](*self.arguments(), bug, **self.options)
+        with torch.device(_device()):
+            self.kernel[self.grid](*self.arguments(), bug, **self.options)
 
     def expected(self) -> tuple[str, int, str]:
         """The finding's kind, line and argument."""
@@ -42,6 +43,11 @@ def case(grid: tuple[int, ...], arguments: Callable[[], tuple[Any, ...]], **opti
         return CASES[-1]
 
     return register
+
+
+def _device() -> str:
+    """The simulated GPU. The peer, and a test that executes in its own process, have none."""
+    return "xpu" if torch.xpu.is_available() else "cpu"
 
 
 def floats(*shape: int) -> torch.Tensor:

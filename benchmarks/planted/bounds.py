@@ -1,11 +1,11 @@
 """Accesses outside a storage or misaligned."""
 
+import functools
+
 import torch
 import triton.language as tl
 
 from ._case import case, counters, floats, zeros
-
-_TARGET = floats(64)
 
 
 def _vectors():
@@ -106,8 +106,13 @@ def chosen_tensor_is_shorter(short, long, out, bug):
     tl.store(out + tl.program_id(0) * 256 + i, values)
 
 
+@functools.cache
+def _target():
+    return floats(64)
+
+
 def _table():
-    return torch.tensor([_TARGET.data_ptr()], dtype=torch.uint64), zeros(128)
+    return torch.tensor([_target().data_ptr()], dtype=torch.uint64), zeros(128)
 
 
 @case((1,), _table)

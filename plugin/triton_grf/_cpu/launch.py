@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,10 +17,15 @@ from .._core.simulation import ANY_DEVICE_HINT, Simulation
 from .._version import __version__
 from . import CHECK_VARIABLE, OPTIMIZE_VARIABLE, program, runtime, tally
 from .check import findings
+from .check.findings import Finding
 from .check.watch import Watch
+from .llvm.origins import relocated
 from .lowering import code_for, stored_ir
 from .parameters import Kind, Parameter, encode
 from .program import Mode, Program
+from .schedule.control import Status
+from .schedule.host import ControlBlock
+from .supervision import supervise
 
 _CACHE_FILE = "triton_grf.cpu"
 # Later releases append scratch pointers, which Intel's own launcher leaves null.
@@ -99,20 +104,55 @@ class Executable:
             raise ValueError(f"kernel {self._kernel.name}: the grid {grid} has a negative size")
         if 0 in grid:
             return
-        if self._kernel.is_cooperative and max(grid) > 1:
-            raise self._refusal("a cooperative grid needs all its programs to run at once")
         bound, plan = self._bound(values), self.program.plan
         arguments = list(map(self._encoded, self.program.parameters, bound))
         tally.note_launch(self._kernel.name)
+        block, watch = ControlBlock(grid, self.program.waiting), None
         if plan:
             named = [(name, value) for name, _, value in bound]
-            # Triton's cache gives a kernel the IR, and so the path, of an equal one elsewhere.
-            file = self._kernel.source_file or plan.kernel_file
-            watch = Watch(plan, self._kernel.name, file, named, grid)
-            arguments[-1], grid = watch.address, (1, 1, 1)
-        runtime.get().launch(self._handle, grid, self.program.work_items, arguments)
-        for finding in watch.findings() if plan else ():
+            watch = Watch(plan, self._kernel.name, self._file(plan.kernel_file), named, grid)
+        added = [block.address, *([watch.address] if watch else [])]
+        arguments[-len(added) :] = added
+        try:
+            self._run(block, arguments)
+        finally:
+            # What was found before an interruption may be why the launch did not end.
+            for finding in watch.findings() if watch else ():
+                findings.publish(finding)
+        if block.status is Status.OUT_OF_TURNS:
+            raise self._refusal("its programs wait too many times for one launch to be checked")
+        deadlock = list(self._deadlock(block, bound))
+        if deadlock and not plan:
+            raise RuntimeError("\n".join(map(str, deadlock)))
+        for finding in deadlock:
             findings.publish(finding)
+
+    def _file(self, compiled_file: str) -> str:
+        """Triton's cache gives a kernel the IR, and so the path, of an equal one elsewhere."""
+        return self._kernel.source_file or compiled_file
+
+    def _run(self, block: ControlBlock, arguments: Sequence[runtime.Argument]) -> None:
+        built, name = self.program, self._kernel.name
+        grids = [(1, 1, 1)] if built.plan or built.waiting else block.parts(built.work_items)
+        supervise(
+            functools.partial(
+                runtime.get().launch, self._handle, grids, built.work_items, arguments
+            ),
+            block.stop,
+            lambda: f"{block.started:,} of {block.programs:,} programs of {name} have started",
+        )
+
+    def _deadlock(self, block: ControlBlock, bound: Sequence[Argument]) -> Iterator[Finding]:
+        for stuck in block.deadlock():
+            assert self.program.waiting
+            origin, compiled = stuck.origin, self.program.waiting.kernel_file
+            file = self._file(compiled)
+            if origin.file != compiled:
+                file = relocated(origin.file, compiled, file)
+            name = None if origin.parameter is None else bound[origin.parameter].name
+            text = f"`{name}` never gets the awaited value: " if name else ""
+            place = (file, origin.line, stuck.first)
+            yield Finding("deadlock", self._kernel.name, *place, name, text + stuck.text)
 
 
 def executor_for(simulation: Simulation) -> Callable[[Kernel], Executable]:

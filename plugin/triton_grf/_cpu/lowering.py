@@ -9,13 +9,20 @@ from dataclasses import replace
 from .._compat.offline.kernel import Kernel, Shape, to_spirv
 from .._core.errors import BuildError
 from . import models
+from .check.clocks import Clocks
 from .check.instrument import instrument
 from .llvm.conversions import with_scalar_conversions
 from .llvm.emit import append
 from .llvm.negation import without_fneg
+from .llvm.origins import Lines
 from .llvm.polls import with_acquiring_polls
 from .models import bfloat
 from .program import Code, Mode
+from .schedule import waits
+from .schedule.control import Waiting
+from .schedule.rewrite import under_control, with_resumable_kernel
+from .schedule.serial import Serial, needs_no_group
+from .schedule.turns import Turns
 
 _GPU_ONLY_CALL = re.compile(
     r"^declare [^@]*@\S*(_matrix_mad_|_2d_block_|MatrixMultiplyAccumulate|2DBlock|\.GenISA\.)",
@@ -40,18 +47,28 @@ def lower(llir: str, shape: Shape, mode: Mode, ttgir: str | None = None) -> Code
 
     Races between warps are checked only if `ttgir` is given.
     """
-    lanes, optimize, plan = shape.lanes, mode is Mode.OPTIMIZE, None
-    work_items = shape.num_warps * lanes
+    lanes, work_items = shape.lanes, shape.num_warps * shape.lanes
+    played = work_items if needs_no_group(llir) else None
+    llir, found = waits.find(with_acquiring_polls(llir) if mode is Mode.CHECK else llir)
+    optimize = mode is Mode.OPTIMIZE and not found
+    plan = clocks = turns = waiting = None
     if mode is Mode.CHECK:
-        llir, plan = instrument(with_acquiring_polls(llir), lanes, work_items, ttgir)
+        llir, plan = instrument(llir, lanes, work_items, ttgir, gives_way=bool(found))
+        clocks = Clocks(lanes if ttgir else work_items, bool(found))
+    if found:
+        kernel_file = Lines(llir).kernel_file
+        llir, frame = with_resumable_kernel(llir, found)
+        turns = Turns(frame, work_items, shape.shared_bytes)
+        waiting = Waiting(frame.origins, turns.saved_bytes, kernel_file)
     chosen = models.GPU_ONLY if optimize else models.ALL
     llir, additions = models.supply(llir, chosen, lanes, work_items)
     if _GPU_ONLY_CALL.search(llir):
         return None
-    llir = bfloat.remove(with_scalar_conversions(append(llir, additions)))
-    spirv = to_spirv(without_fneg(llir))
-    launched = 1 if plan and plan.has_one_work_item else work_items
-    return Code(spirv, launched, shape.shared_bytes, optimize, plan)
+    serial = Serial(played, turns, clocks) if turns or clocks else None
+    llir = under_control(append(llir, additions), serial)
+    spirv = to_spirv(without_fneg(bfloat.remove(with_scalar_conversions(llir))))
+    launched = 1 if serial and played else work_items
+    return Code(spirv, launched, shape.shared_bytes, optimize, plan, waiting)
 
 
 def _warps_for(ttir: str, gpu_warps: int) -> int:
@@ -94,7 +111,8 @@ def stored_ir(kernel: Kernel, stage: str) -> str:
 def code_for(kernel: Kernel, mode: Mode) -> Code:
     """The GPU's own code where the models cover it, else a second compile's."""
     llir, shape = stored_ir(kernel, "llir"), kernel.shape
-    if shape.num_warps == 1 and mode is not Mode.OPTIMIZE:
+    # A kernel that waits is never optimised.
+    if shape.num_warps == 1 and (mode is not Mode.OPTIMIZE or waits.find(llir)[1]):
         stages = kernel.stages()
         llir, shape = stages.run("llir", _in_lock_step(stored_ir(kernel, "ttgir"))), stages.shape
     if code := lower(llir, shape, mode, kernel.ir_after("ttgir")):

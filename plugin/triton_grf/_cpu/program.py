@@ -13,9 +13,10 @@ from . import builder
 from .check.state import Plan
 from .module import adapt
 from .parameters import Parameter
+from .schedule.control import Waiting
 
 # Part of every cache key. Raise it when the stored form, or what is built from a kernel, changes.
-CACHE_FORMAT = 15
+CACHE_FORMAT = 16
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -35,6 +36,7 @@ class Code:
     shared_bytes: int
     optimize: bool
     plan: Plan | None
+    waiting: Waiting | None
     # It is not the GPU's own code, but that of a compile without DPAS and 2D block IO.
     second_compile: bool = False
 
@@ -49,6 +51,7 @@ class Program:
     shared_bytes: int
     parameters: tuple[Parameter, ...]
     plan: Plan | None
+    waiting: Waiting | None
     second_compile: bool
     binary: bytes
 
@@ -61,7 +64,7 @@ def build(code: Code) -> Program:
     if code.plan and not flags:
         raise BuildError("it has a sub-group operation that cannot be checked")
     binary = builder.build(module.spirv, flags)
-    interface = (code.work_items, code.shared_bytes, module.parameters, code.plan)
+    interface = (code.work_items, code.shared_bytes, module.parameters, code.plan, code.waiting)
     return Program(module.name, flags, *interface, code.second_compile, binary)
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 import torch
@@ -56,13 +57,16 @@ def builds(monkeypatch, cold_cache):
 @pytest.mark.parametrize(("kernel", "optimize"), [(double, False), (total, True)])
 def test_what_is_built_is_the_gpus_code(kernel, optimize, builds):
     def code(spirv):
-        """The opcodes in its functions."""
-        opcodes = [opcode for opcode, _ in instructions(spirv)]
+        """The opcodes in its functions, except OpLine."""
+        opcodes = [opcode for opcode, _ in instructions(spirv) if opcode != 8]
         return opcodes[opcodes.index(54) :]
 
     with executing(optimize=optimize):
         spirv = fresh(kernel)[(1,)](torch.ones(256), num_warps=2).asm["spv"]
-    assert code(builds[0]) == code(spirv)
+    built, own = Counter(code(builds[0])), Counter(code(spirv))
+    # What is added lets the host stop a launch.
+    assert own - built == Counter()
+    assert (built - own).total() < 150
 
 
 def test_a_cached_build_is_not_lowered_again(builds, monkeypatch):

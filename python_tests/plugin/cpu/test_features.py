@@ -229,9 +229,3 @@ def test_inline_assembly_is_refused():
 
     with pytest.raises(BuildError, match="assembled cannot run on the CPU device: it has inline"):
         assembled[(1,)](torch.zeros(32))
-
-
-def test_a_cooperative_grid_is_refused():
-    data = torch.zeros(256)
-    with pytest.raises(BuildError, match="cooperative grid"):
-        add[(2,)](data, data, 0.5, launch_cooperative_grid=True)

@@ -108,7 +108,6 @@ class Kernel:
         self.name: str = compiled.name
         self.shape = Shape.of(compiled.metadata._asdict())
         self.triton_version: str = compiled.metadata.triton_version
-        self.is_cooperative = bool(getattr(compiled.metadata, "launch_cooperative_grid", False))
 
     @property
     def source_file(self) -> str | None:

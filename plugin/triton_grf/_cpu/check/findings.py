@@ -20,7 +20,8 @@ _STDERR = "stderr"
 
 
 class Finding(msgspec.Struct, frozen=True):
-    # out-of-bounds, out-of-view, misaligned, program-race, warp-race, block-io or signed-address.
+    # out-of-bounds, out-of-view, misaligned, program-race, warp-race, block-io, deadlock or
+    # signed-address.
     kind: str
     kernel: str
     file: str

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from ..llvm.calls import Call
 from ..llvm.emit import GLOBAL, Body, Value, shape_of, size_bytes
+from ..llvm.records import WORD_BYTES, Record
 from ..models import block_io
 from . import state, views
-from .races import Record, Visit, clock, header, last_not_above, note, slot, warp_of
+from .races import Visit, clock, header, last_not_above, note, slot, warp_of
 from .state import Fault, Header, Plan, Region, Slot
 
 _WORD = "i64"
@@ -116,7 +117,7 @@ def _divert(body: Body, kind: str) -> None:
 
 
 def _differs(old: Value, new: Value, size: int) -> Value:
-    unit = min(size, state.WORD_BYTES)
+    unit = min(size, WORD_BYTES)
     kind = f"i{8 * unit}"
     first, *rest = (
         old.at(offset).load(kind).differs(new.at(offset).load(kind))
@@ -140,7 +141,8 @@ def _track(body: Body, shape: Shape, plan: Plan, shadow: Value) -> None:
         value.store(rest[0])
     first = Record(shadow).after(address // plan.cell_bytes * plan.cell_words)
     for index, offset in enumerate(range(0, size, plan.cell_bytes)):
-        visit = Visit(first.after(index * plan.cell_words), site, address + offset, stamp)
+        cell = first.after(index * plan.cell_words)
+        visit = Visit(cell, site, address + offset, stamp, plan.gives_way)
         if shape.action == "load":
             visit.load(has_atomics)
         elif shape.action == "store":

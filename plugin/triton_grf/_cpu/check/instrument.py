@@ -8,17 +8,17 @@ from dataclasses import replace
 from ..._core.errors import BuildError
 from ..llvm.calls import CALL, TYPE, Call, Operand, function_name, operands
 from ..llvm.emit import GLOBAL, Body, append, size_bytes
+from ..llvm.function import FUNCTION
+from ..llvm.origins import Lines, Pointers
 from ..models import block_io, predicated
 from ..models.model import NotCovered
-from . import guards, races, serial, views
+from . import guards, races, views
 from .guards import Shape
 from .ordering import blind_atomics
-from .origins import Lines, Pointers
 from .replicas import spare_warps
 from .state import MOST_SITES, MOST_WARPS, Plan, Site
 from .vectors import join_loads
 
-_FUNCTION = re.compile(r"^define .*?^}$", re.MULTILINE | re.DOTALL)
 _ACCESS = re.compile(
     r"  (?:%\S+ = )?(?P<opcode>load|store|cmpxchg|atomicrmw)"
     r"(?P<modifiers>(?: atomic| volatile| weak)*)(?:(?<=rmw) \w+)? "
@@ -111,14 +111,14 @@ class _Instrumenter:
     def _block(self, line: str, found: re.Match[str], constants: tuple[int, ...]) -> str:
         call = Call.of(found)
         key = (call.symbol, *(call.arguments[position].name for position in constants))
+        action = "store" if re.search("(?i)write|store", call.name) else "load"
         if key not in self.blocks:
-            name = f"triton_grf_block{len(self.blocks)}"
+            name = f"triton_grf_block_{action}{len(self.blocks)}"
             try:
                 self.blocks[key] = guards.define_block(name, call, self._lanes, self._guard_for)
             except NotCovered:
                 return line
         base = next(each for each in call.arguments if each.kind in (GLOBAL, "i64"))
-        action = "store" if re.search("(?i)write|store", call.name) else "load"
         site = self._site(action, base.name, is_block=True)
         arguments = ", ".join([*map(str, call.arguments), site])
         target = f"{found['target']} = " if found["target"] else ""
@@ -155,21 +155,20 @@ class _Instrumenter:
         return "\n".join(rewritten)
 
 
-def instrument(llir: str, lanes: int, work_items: int, ttgir: str | None) -> tuple[str, Plan]:
-    """The kernel gets one more parameter, the state. With no `ttgir`, warps are not told apart."""
-    played = work_items if serial.needs_no_group(llir) else None
+def instrument(
+    llir: str, lanes: int, work_items: int, ttgir: str | None, *, gives_way: bool
+) -> tuple[str, Plan]:
+    """The guards work only once `Clocks` has given them the state."""
     instrumenter = _Instrumenter(llir, lanes, ttgir)
-    llir = _FUNCTION.sub(instrumenter.function, join_loads(llir))
+    llir = FUNCTION.sub(instrumenter.function, join_loads(llir))
     if len(instrumenter.sites) > MOST_SITES:
         raise BuildError(f"it has over {MOST_SITES:,} lines that access memory, too many to check")
     writes = [shape for shape in instrumenter.guards if shape.action != "load"]
     sizes = [min(shape.alignment_bytes, size_bytes(shape.kind)) for shape in writes]
     cell_bytes = min([_VECTOR_BYTES, *sizes])
-    plan = Plan(tuple(instrumenter.sites), cell_bytes, bool(played), instrumenter.kernel_file)
-    llir, outer = serial.in_turn(llir, lanes if ttgir else work_items, played)
+    plan = Plan(tuple(instrumenter.sites), cell_bytes, gives_way, instrumenter.kernel_file)
     additions = [
-        *outer,
-        *races.functions(work_items),
+        *races.functions(work_items, gives_way),
         *views.functions(),
         guards.define_relocate(),
         *instrumenter.guard_bodies(plan),

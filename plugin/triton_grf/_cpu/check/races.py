@@ -1,39 +1,25 @@
 """The part of a checked kernel that keeps time, and tells which accesses are unordered.
 
-Programs run one after another, and each access leaves a stamp in the shadow of its bytes. Within a
-program, a barrier orders accesses, and so does being in one warp. An access of an earlier program
+Programs run one at a time, and each access leaves a stamp in the shadow of its bytes. Within a
+program, a barrier orders accesses, and so does being in one warp. An access of another program
 is ordered if that program has released since, and this one has acquired that release or a later
 one. The last is a Lamport clock: it may take two unrelated locks for one, but invents no race.
 """
 
 from __future__ import annotations
 
-from ..llvm.emit import GLOBAL, SHARED, Body, Value
+from ..llvm.emit import SHARED, Body, Value
+from ..llvm.records import Record
 from . import state
-from .state import PHASE_SHIFT, RELEASES_SHIFT, WARP_SHIFT, Cell, Fault, Header, Note, Run
+from .state import PHASE_SHIFT, RELEASES_SHIFT, WARP_SHIFT, Cell, Fault, Header, Note, Run, Turn
 
 # The state's address, and then each work-item's stamp.
 CLOCKS = "@triton_grf_clocks"
 TICK = "triton_grf_tick"
 _NOTE, _RACE, _RELEASE = "triton_grf_note", "triton_grf_race", "triton_grf_release"
+_OWNER = "triton_grf_owner"
 _PHASE = 1 << PHASE_SHIFT
 _WORD = "i64"
-
-
-class Record:
-    """Words in the state, read and written by index."""
-
-    def __init__(self, start: Value) -> None:
-        self.start = start.cast("inttoptr", GLOBAL)
-
-    def __getitem__(self, word: int) -> Value:
-        return (self.start.at(int(word), _WORD) if word else self.start).load(_WORD)
-
-    def __setitem__(self, word: int, value: Value) -> None:
-        (self.start.at(int(word), _WORD) if word else self.start).store(value)
-
-    def after(self, words: Value | int) -> Record:
-        return Record(self.start.at(words, _WORD))
 
 
 def header(body: Body) -> Record:
@@ -93,19 +79,22 @@ def _define_note() -> Body:
     return body
 
 
-def _define_tick() -> Body:
+def _define_tick(gives_way: bool) -> Body:
     body = Body(TICK, "void", [])
     mine = clock(body)
     stamp = (mine.load(_WORD) & ~(state.MOST_RELEASES << RELEASES_SHIFT)) + _PHASE
     mine.store(stamp)
-    header(body)[Header.LATEST] = stamp
+    shared = header(body)
+    shared[Header.LATEST] = stamp
+    if gives_way:
+        shared[Header.BARRIER] = stamp & -_PHASE
     body.leave()
     return body
 
 
 def _define_release() -> Body:
     body = Body(_RELEASE, "void", [])
-    mine, run = clock(body), run_of(header(body)[Header.RUN_COUNT] - 1)
+    mine, run = clock(body), run_of(header(body)[Header.PROGRAM])
     stamp, before = mine.load(_WORD), run[Run.RELEASED]
     warps = _same_phase(stamp, before).choose(run[Run.RELEASING_WARPS], body.constant(_WORD, 0))
     run[Run.RELEASING_WARPS] = warps | body.constant(_WORD, 1) << (warp_of(stamp) & 63)
@@ -116,19 +105,42 @@ def _define_release() -> Body:
     return body
 
 
-def _define_race() -> Body:
+def _define_owner() -> Body:
+    """The index of the program that a stamp is of."""
+    body = Body(_OWNER, _WORD, [_WORD])
+    shared = header(body)
+    turns, count = Record(shared[Header.TURNS]), shared[Header.TURN_COUNT]
+    body.leave(last_not_above(turns, len(Turn), count, body.parameters[0])[Turn.PROGRAM])
+    return body
+
+
+def _is_this_program(stamp: Value, gives_way: bool) -> Value:
+    body, shared = stamp.body, header(stamp.body)
+    is_this_turn = stamp >= shared[Header.FIRST]
+    if not gives_way:
+        return is_this_turn
+    owner = body.variable(_WORD)
+    owner.store(is_this_turn.choose(shared[Header.PROGRAM], body.constant(_WORD, -1)))
+    with body.when(~is_this_turn & stamp.differs(0)):
+        owner.store(body.call(_WORD, _OWNER, stamp))
+    return owner.load(_WORD).equals(shared[Header.PROGRAM])
+
+
+def _define_race(gives_way: bool) -> Body:
     """The `Fault` that two accesses would be, or 0 if they are ordered."""
     body = Body(_RACE, _WORD, [_WORD] * 2)
     earlier, now = body.parameters
     shared, ordered = header(body), body.constant(_WORD, 0)
-    with body.when(earlier >= shared[Header.FIRST]):
+    with body.when(_is_this_program(earlier, gives_way)):
         apart = warp_of(earlier ^ now).differs(0) | (earlier & state.SEVERAL).differs(0)
         racing = body.constant(_WORD, Fault.WARP_RACE.value)
-        body.leave((apart & _same_phase(earlier, now)).choose(racing, ordered))
+        # Giving way starts a phase, but is no barrier.
+        unparted = earlier >= shared[Header.BARRIER] if gives_way else _same_phase(earlier, now)
+        body.leave((apart & unparted).choose(racing, ordered))
     racing = body.constant(_WORD, Fault.PROGRAM_RACE.value)
     with body.when(earlier >> PHASE_SHIFT > shared[Header.ACQUIRED] >> PHASE_SHIFT):
         body.leave(racing)
-    run = last_not_above(Record(shared[Header.RUNS]), len(Run), shared[Header.RUN_COUNT], earlier)
+    run = run_of(body.call(_WORD, _OWNER, earlier))
     released = run[Run.RELEASED]
     # With no barrier between them, a release covers only the accesses of its own warp.
     by_its_warp = (run[Run.RELEASING_WARPS] >> (warp_of(earlier) & 63) & 1).differs(0)
@@ -137,18 +149,20 @@ def _define_race() -> Body:
     return body
 
 
-def functions(work_items: int) -> list[object]:
+def functions(work_items: int, gives_way: bool) -> list[object]:
     clocks = f"{CLOCKS} = internal addrspace(3) global [{work_items + 1} x i64] undef, align 8"
-    defined = (_define_note, _define_tick, _define_release, _define_race)
-    return [clocks, *(define() for define in defined)]
+    fixed = (_define_note(), _define_release(), _define_owner())
+    return [clocks, *fixed, _define_tick(gives_way), _define_race(gives_way)]
 
 
 class Visit:
     """One access's dealings with one cell."""
 
-    def __init__(self, cell: Record, site: Value, address: Value, stamp: Value) -> None:
+    def __init__(
+        self, cell: Record, site: Value, address: Value, stamp: Value, gives_way: bool
+    ) -> None:
         self._cell, self._site, self._address, self._stamp = cell, site, address, stamp
-        self._body = site.body
+        self._body, self._gives_way = site.body, gives_way
 
     def _race_with(self, earlier: Value) -> Value:
         return self._body.call(_WORD, _RACE, earlier, self._stamp)
@@ -159,7 +173,7 @@ class Visit:
             note(self._site, fault, self._address, earlier)
 
     def _is_this_program(self, stamp: Value) -> Value:
-        return stamp >= header(self._body)[Header.FIRST]
+        return _is_this_program(stamp, self._gives_way)
 
     def _must_follow(self, kind: Cell) -> None:
         earlier = self._cell[kind]

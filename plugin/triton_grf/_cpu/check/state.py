@@ -5,29 +5,23 @@ from __future__ import annotations
 import enum
 from dataclasses import dataclass
 
-WORD_BYTES = 8
-
 
 class Header(enum.IntEnum):
     """The start of the state. One `Slot` for each site follows it."""
 
-    # Addresses: of one `Run` for each program, in the order in which they run, and of the bytes
+    # Addresses: of one `Run` for each program, of one `Turn` for each turn so far, and of the bytes
     # that take the place of memory in a faulty access.
     RUNS = 0
+    TURNS = enum.auto()
     SCRATCH = enum.auto()
-    GRID_X = enum.auto()
-    GRID_Y = enum.auto()
-    GRID_Z = enum.auto()
-    # The running program, and how many have started.
-    PROGRAM_X = enum.auto()
-    PROGRAM_Y = enum.auto()
-    PROGRAM_Z = enum.auto()
-    RUN_COUNT = enum.auto()
-    # The running work-item, where one plays them all.
-    WORK_ITEM = enum.auto()
-    # Stamps: the latest given out, the running program's first, and the latest that it acquired.
+    TURN_COUNT = enum.auto()
+    # The running program's index in the grid.
+    PROGRAM = enum.auto()
+    # Stamps: the latest given out, this turn's first, the running program's first since its last
+    # barrier, and the latest that it acquired.
     LATEST = enum.auto()
     FIRST = enum.auto()
+    BARRIER = enum.auto()
     ACQUIRED = enum.auto()
     # The latest release of another program that one of its own has replaced.
     REPLACED = enum.auto()
@@ -45,11 +39,21 @@ class Header(enum.IntEnum):
     STRAY_COPY = enum.auto()
 
 
-class Run(enum.IntEnum):
+class Turn(enum.IntEnum):
+    """A stretch for which one program ran. A program that never waits has only one."""
+
     FIRST = 0
+    PROGRAM = enum.auto()
+
+
+class Run(enum.IntEnum):
     # The stamp of its last release, and the warps that released in that phase, modulo 64.
-    RELEASED = enum.auto()
+    RELEASED = 0
     RELEASING_WARPS = enum.auto()
+    # The header's, while it has given way.
+    BARRIER = enum.auto()
+    ACQUIRED = enum.auto()
+    REPLACED = enum.auto()
 
 
 class Region(enum.IntEnum):
@@ -115,13 +119,14 @@ class Cell(enum.IntEnum):
 NOTES_START = len(Region) + len(Slot)
 SLOT_WORDS = NOTES_START + len(Fault) * len(Note)
 SCRATCH_BYTES = 1024
+MOST_TURNS = 1 << 27
 MOST_VIEW_STEPS = 6
 VIEW_WORDS = len(View) + 2 * MOST_VIEW_STEPS
 # Weights of an access that leaves its view: any, and one that changed what no argument covers.
 STRAYED, DAMAGED = 1, 2
 
 # A stamp says who made an access and when. From its top: the phase, which rises at each barrier
-# and with each program; the work-item's releases within that phase; the warp; the site; two flags.
+# and with each turn; the work-item's releases within that phase; the warp; the site; two flags.
 PHASE_SHIFT, RELEASES_SHIFT, WARP_SHIFT, SITE_SHIFT = 28, 24, 16, 2
 MOST_RELEASES, MOST_WARPS, MOST_SITES = 0xF, 0xFF, 0x3FFF
 # The store left the value as it was. Another warp made the same kind of access in this phase.
@@ -154,8 +159,8 @@ class Plan:
     sites: tuple[Site, ...]
     # No store or atomic covers less than one cell.
     cell_bytes: int
-    # One work-item plays all of a program's.
-    has_one_work_item: bool
+    # Its programs wait, and so take several turns.
+    gives_way: bool
     # The kernel's file, as the IR names it.
     kernel_file: str
 

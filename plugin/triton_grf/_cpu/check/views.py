@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ..llvm.emit import GLOBAL, Body, Value
+from ..llvm.records import Record
 from . import state
-from .races import Record, clock, header, note, slot
+from .races import clock, header, note, slot
 from .state import Fault, Header, Note, Region, Slot, View
 
 _WORD = "i64"

@@ -20,14 +20,14 @@ from ..._compat.offline.tensors import (
     layout_of,
     view_of,
 )
+from ..llvm.origins import relocated
+from ..llvm.records import WORD_BYTES
+from ..schedule.host import UNRESERVED, program_at
 from . import state
 from .findings import Finding
 from .guards import LIMITS
-from .origins import relocated
-from .state import WORD_BYTES, Fault, Header, Note, Plan, Region, Run, Site, Slot
+from .state import Fault, Header, Note, Plan, Region, Run, Site, Slot, Turn
 
-# Linux's MAP_PRIVATE and MAP_NORESERVE: a page costs nothing until it is touched.
-_UNRESERVED = 0x4002
 # Huge pages save most of the page faults. Above this size, scattered stores could waste too many.
 _MOST_HUGE_PAGE_BYTES = 64 << 20
 _ALIGNMENT_WORDS = 16
@@ -83,7 +83,8 @@ class Watch:
             positions: self._reserve(len(positions) * state.VIEW_WORDS)
             for positions in dict.fromkeys([tuple(self._views), *confined])
         }
-        self._runs = self._reserve(math.prod(grid) * len(Run))
+        self._grid, programs = grid, math.prod(grid)
+        runs = self._reserve(programs * len(Run))
         tables = {id(each): _storages(each) for each in self._reach}
         places = {key: self._reserve(len(each) * len(Region)) for key, each in tables.items()}
         pairs = zip(plan.sites, self._reach, strict=True)
@@ -92,13 +93,15 @@ class Watch:
             each.start: self._reserve((each.size_bytes // plan.cell_bytes + 4) * plan.cell_words)
             for each in _storages([extent for reach in written.values() for extent in reach])
         }
-        self._memory = mmap.mmap(-1, self._size_words * WORD_BYTES, _UNRESERVED)
-        if len(self._memory) <= _MOST_HUGE_PAGE_BYTES:
+        is_small = self._size_words * WORD_BYTES <= _MOST_HUGE_PAGE_BYTES
+        self._turns = self._reserve((state.MOST_TURNS if plan.gives_way else programs) * len(Turn))
+        self._memory = mmap.mmap(-1, self._size_words * WORD_BYTES, UNRESERVED)
+        if is_small:
             with contextlib.suppress(OSError):
-                self._memory.madvise(mmap.MADV_HUGEPAGE)
+                self._memory.madvise(mmap.MADV_HUGEPAGE, 0, self._turns * WORD_BYTES)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
         self._words = memoryview(self._memory).cast("Q")
-        self._put(Header.RUNS, self._address_of(self._runs), self._address_of(scratch), *grid)
+        self._put(Header.RUNS, *map(self._address_of, (runs, self._turns, scratch)))
         self._put(Header.VIEWS, self._address_of(lists[tuple(self._views)]), len(self._views))
         self._put(Header.STRAY_COPY, self._address_of(stray_copy))
         for positions, start in lists.items():
@@ -151,10 +154,9 @@ class Watch:
         return relocated(site.file, self._plan.kernel_file, self._file) if site.file else self._file
 
     def _program_at(self, stamp: int) -> tuple[int, int, int]:
-        end = self._runs + self._words[Header.RUN_COUNT] * len(Run)
-        index = bisect.bisect_right(self._words[self._runs : end : len(Run)], stamp) - 1
-        x, y = self._words[Header.GRID_X : Header.GRID_Z]
-        return index % x, index // x % y, index // (x * y)
+        turns = self._words[self._turns :][: self._words[Header.TURN_COUNT] * len(Turn)]
+        index = bisect.bisect_right(turns[Turn.FIRST :: len(Turn)], stamp) - 1
+        return program_at(turns[index * len(Turn) + Turn.PROGRAM], self._grid)
 
     def _race(self, fault: Fault, site: Site, stamp: int, other: int) -> str:
         earlier = self._plan.sites[other >> state.SITE_SHIFT & state.MOST_SITES]

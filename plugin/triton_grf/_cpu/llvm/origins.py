@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
-from ..llvm.calls import operands, split
+from .calls import operands, split
 
 _NAME = r'[%@](?:[\w.$-]+|"[^"]*")'
 _DEFINITION = re.compile(rf"^  ({_NAME}) = (?:tail )?(\w+) (.*)", re.MULTILINE)

@@ -1,0 +1,139 @@
+"""The part of a kernel that chooses the next program to run, among those that wait.
+
+Resident programs take one turn each in a round, in the order of their places. They are stalled when
+a round leaves memory and every program as an earlier round did, for that would repeat for ever.
+More places then open, and with no program left to start it is a deadlock. Nothing depends on time.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..llvm.emit import GLOBAL, Body, Value
+from ..llvm.records import WORD, WORD_BYTES, Record
+from . import digests
+from .control import MOST_RESIDENT, Control, Resident, Status, control, program_count
+from .resumable import GIVE_WAY, Frame
+
+FIRST_PLACES = 32
+# Programs that count their polls never stall, but may be waiting for one that has not started.
+_PATIENT_ROUNDS = 16
+_FINISHED = -1
+_COPY = "llvm.memcpy.p1.p1.i64"
+
+
+def _least(first: Value, second: Value) -> Value:
+    return (first < second).choose(first, second)
+
+
+def _end_round(block: Record) -> None:
+    body = block.start.body
+    places, programs = block[Control.PLACES], program_count(block)
+    most = _least(programs, body.constant(WORD, MOST_RESIDENT))
+    can_grow = (block[Control.STARTED] < programs) & (places < most)
+    digest = block[Control.MEMORY_DIGEST] ^ block[Control.FRAME_DIGEST]
+    has_moved = (block[Control.HAS_STARTED] | block[Control.HAS_FINISHED]).differs(0)
+    rounds = has_moved.choose(body.constant(WORD, 0), block[Control.ROUNDS] + 1)
+    is_stalled = ~has_moved & digest.equals(block[Control.EARLIER_DIGEST])
+    with body.when(is_stalled & ~can_grow):
+        block[Control.STATUS] = Status.DEADLOCKED
+    with body.when(can_grow & (is_stalled | (rounds >= _PATIENT_ROUNDS))):
+        block[Control.PLACES] = _least(places + is_stalled.choose(places, places >> 2), most)
+    # Brent's method: a cycle of any length comes to lie between two powers of two.
+    with body.when((rounds & rounds - 1).equals(0)):
+        block[Control.EARLIER_DIGEST] = digest
+    block[Control.ROUNDS] = rounds
+    for word in (Control.HAS_STARTED, Control.HAS_FINISHED, Control.FRAME_DIGEST, Control.PLACE):
+        block[word] = 0
+
+
+@dataclass(frozen=True)
+class Turns:
+    """A program's saved state is its shared memory, and then each work-item's frame."""
+
+    frame: Frame
+    work_items: int
+    shared_bytes: int
+
+    @property
+    def _frames_offset_bytes(self) -> int:
+        return -(-self.shared_bytes // WORD_BYTES) * WORD_BYTES
+
+    @property
+    def saved_bytes(self) -> int:
+        return self._frames_offset_bytes + self.work_items * self.frame.size_bytes
+
+    def _resident(self, block: Record) -> Record:
+        return Record(block[Control.RESIDENTS]).after(block[Control.PLACE] * len(Resident))
+
+    def _saved(self, block: Record) -> Value:
+        return block[Control.SAVED] + block[Control.PLACE] * self.saved_bytes
+
+    def _copy_shared(self, target: Value, source: Value) -> None:
+        if self.shared_bytes:
+            pointers = ", ".join(str(each.cast("inttoptr", GLOBAL)) for each in (target, source))
+            target.body.do(f"call void @{_COPY}({pointers}, {WORD} {self.shared_bytes}, i1 false)")
+
+    def end_turn(self, block: Record, shared: Value) -> None:
+        """`shared` is the address of shared memory."""
+        body, point = shared.body, block[Control.POINT]
+        self._resident(block)[Resident.POINT] = point
+        with body.when(point.differs(0)):
+            self._copy_shared(self._saved(block), shared)
+        with body.when(point.equals(0)):
+            block[Control.HAS_FINISHED] = 1
+            block[Control.OCCUPIED] -= 1
+        block[Control.PLACE] += 1
+
+    def begin_turn(self, block: Record, shared: Value) -> Value:
+        """The index of the next program. Its function returns instead in a deadlock."""
+        body = shared.body
+        has_more = block[Control.STARTED] < program_count(block)
+
+        def is_idle() -> Value:
+            with body.when(block[Control.PLACE].equals(block[Control.PLACES])):
+                _end_round(block)
+            return ~has_more & self._resident(block)[Resident.POINT].equals(0)
+
+        with body.repeat(is_idle):
+            block[Control.PLACE] += 1
+        with body.when(block[Control.STATUS].differs(Status.RUNNING.value)):
+            body.leave()
+        resident = self._resident(block)
+        is_first = resident[Resident.POINT].equals(0)
+        with body.when(is_first):
+            resident[Resident.PROGRAM] = block[Control.STARTED]
+            block[Control.STARTED] += 1
+            block[Control.OCCUPIED] += 1
+            block[Control.HAS_STARTED] = 1
+        with body.when(~is_first):
+            self._copy_shared(shared, self._saved(block))
+        block[Control.FRAMES] = self._saved(block) + self._frames_offset_bytes
+        block[Control.IS_FIRST_TURN], block[Control.POINT] = is_first.cast("zext", WORD), 0
+        return resident[Resident.PROGRAM]
+
+    def resumption(self, block: Record, item: Value) -> list[Value]:
+        """The arguments with which a work-item goes on."""
+        frame = Record(block[Control.FRAMES] + item * self.frame.size_bytes)
+        start = item.body.constant(WORD, 0)
+        point = block[Control.IS_FIRST_TURN].differs(0).choose(start, frame[0])
+        frame[0] = _FINISHED
+        return [frame.start, point]
+
+    def _define_give_way(self) -> Body:
+        body = Body(GIVE_WAY, "void", [GLOBAL, WORD])
+        frame, point = body.parameters
+        block = control(body)
+        block[Control.POINT] = Record(frame)[0] = point
+        with body.count(body.constant(WORD, self.frame.deciding_words)) as index:
+            word = frame.at(index, WORD)
+            term = digests.mixed(word.cast("ptrtoint", WORD), word.load(WORD))
+            block[Control.FRAME_DIGEST] ^= term
+        body.leave()
+        return body
+
+    def functions(self, llir: str) -> list[object]:
+        """What the module lacks."""
+        copy = f"declare void @{_COPY}({GLOBAL}, {GLOBAL}, {WORD}, i1)"
+        declared = [copy] * (self.shared_bytes > 0 and _COPY not in llir)
+        return [self._define_give_way(), *digests.functions(), *declared]
