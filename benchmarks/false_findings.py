@@ -60,6 +60,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, help="launch only this many of the written cases")
     args = parser.parse_args()
     torch.manual_seed(0)
+    torch.set_default_device("xpu")
     if args.part == "written":
         _launch_written(args.limit)
     else:
