@@ -54,7 +54,7 @@ def lower(llir: str, shape: Shape, mode: Mode, ttgir: str | None = None) -> Code
     plan = clocks = turns = waiting = None
     if mode is Mode.CHECK:
         llir, plan = instrument(llir, lanes, work_items, ttgir, gives_way=bool(found))
-        clocks = Clocks(lanes if ttgir else work_items, bool(found))
+        clocks = Clocks(lanes if ttgir else work_items, plan)
     if found:
         kernel_file = Lines(llir).kernel_file
         llir, frame = with_resumable_kernel(llir, found)

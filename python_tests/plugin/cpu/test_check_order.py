@@ -77,3 +77,36 @@ def test_a_16_bit_atomic_touches_only_its_half_of_the_word(at, kinds, found):
     add_beside[(2,)](out, at)
     assert {each.kind for each in found} == kinds
     assert out.tolist() == [1 + 2 * (at == 0), 2 * (at == 1), 0]
+
+
+@pytest.mark.parametrize(("relayed", "racing"), [(0, {"data"}), (1, set())])
+def test_a_flag_orders_only_what_its_program_knew_of(relayed, racing, found):
+    @triton.jit(do_not_specialize=["relayed"])
+    def relay(data, flags, relayed):
+        program = tl.program_id(0)
+        if (program == 2) | ((program == 1) & (relayed == 1)):
+            while tl.atomic_cas(flags + program - 1, 1, 1) != 1:
+                pass
+        if program != 1:
+            tl.store(data, tl.load(data) + 1)
+        tl.debug_barrier()
+        tl.atomic_xchg(flags + program, 1)
+
+    relay[(3,)](torch.zeros(1), torch.zeros(3, dtype=torch.int32), relayed)
+    assert races(found) == racing
+
+
+@pytest.mark.parametrize(("locks", "racing"), [(4, set()), (3, {"sums"})])
+def test_a_lock_orders_only_those_who_take_it(locks, racing, found):
+    @triton.jit
+    def accumulate(sums, locks, count):
+        lock, total = locks + tl.program_id(0) % count, sums + tl.program_id(0) % 4
+        while tl.atomic_cas(lock, 0, 1) == 1:
+            pass
+        tl.store(total, tl.load(total) + 1)
+        tl.debug_barrier()
+        tl.atomic_xchg(lock, 0)
+
+    sums = torch.zeros(4)
+    accumulate[(300,)](sums, torch.zeros(4, dtype=torch.int32), locks)
+    assert (races(found), sums.tolist()) == (racing, [75] * 4)

@@ -149,7 +149,7 @@ def _track(body: Body, shape: Shape, plan: Plan, shadow: Value) -> None:
             changes = _differs(pointer.at(offset), value.at(offset), plan.cell_bytes)
             visit.store(changes, has_atomics)
         else:
-            releases = shape.releases and offset + plan.cell_bytes >= size
+            releases = shape.releases and plan.acquires and offset + plan.cell_bytes >= size
             visit.synchronize(acquires=shape.acquires, writes=shape.writes, releases=releases)
 
 

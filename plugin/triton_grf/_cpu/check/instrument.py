@@ -166,7 +166,10 @@ def instrument(
     writes = [shape for shape in instrumenter.guards if shape.action != "load"]
     sizes = [min(shape.alignment_bytes, size_bytes(shape.kind)) for shape in writes]
     cell_bytes = min([_VECTOR_BYTES, *sizes])
-    plan = Plan(tuple(instrumenter.sites), cell_bytes, gives_way, instrumenter.kernel_file)
+    acquires = any(shape.acquires for shape in instrumenter.guards)
+    plan = Plan(
+        tuple(instrumenter.sites), cell_bytes, gives_way, acquires, instrumenter.kernel_file
+    )
     additions = [
         *races.functions(work_items, gives_way),
         *views.functions(),

@@ -2,14 +2,14 @@
 
 Programs run one at a time, and each access leaves a stamp in the shadow of its bytes. Within a
 program, a barrier orders accesses, and so does being in one warp. An access of another program
-is ordered if that program has released since, and this one has acquired that release or a later
-one. The last is a Lamport clock: it may take two unrelated locks for one, but invents no race.
+is ordered if that program has released since, and this one has acquired that release, itself or
+through others. Vector clocks tell the last.
 """
 
 from __future__ import annotations
 
-from ..llvm.emit import SHARED, Body, Value
-from ..llvm.records import Record
+from ..llvm.emit import GLOBAL, SHARED, Body, Value
+from ..llvm.records import WORD_BYTES, Record
 from . import state
 from .state import PHASE_SHIFT, RELEASES_SHIFT, WARP_SHIFT, Cell, Fault, Header, Note, Run, Turn
 
@@ -17,7 +17,7 @@ from .state import PHASE_SHIFT, RELEASES_SHIFT, WARP_SHIFT, Cell, Fault, Header,
 CLOCKS = "@triton_grf_clocks"
 TICK = "triton_grf_tick"
 _NOTE, _RACE, _RELEASE = "triton_grf_note", "triton_grf_race", "triton_grf_release"
-_OWNER = "triton_grf_owner"
+_OWNER, _JOIN = "triton_grf_owner", "triton_grf_join"
 _PHASE = 1 << PHASE_SHIFT
 _WORD = "i64"
 
@@ -92,10 +92,39 @@ def _define_tick(gives_way: bool) -> Body:
     return body
 
 
+def _entry(vector_clock: Value, program: Value) -> Record:
+    return Record(vector_clock).after(program % header(program.body)[Header.CLOCK_WIDTH])
+
+
+def _raise_to(entry: Record, stamp: Value) -> None:
+    with stamp.body.when(stamp > entry[0]):
+        entry[0] = stamp
+
+
+def _define_join() -> Body:
+    """Raises one vector clock to another."""
+    body = Body(_JOIN, "void", [_WORD] * 2)
+    target, source = map(Record, body.parameters)
+    with body.count(header(body)[Header.CLOCK_WIDTH]) as index:
+        _raise_to(target.after(index), source.after(index)[0])
+    body.leave()
+    return body
+
+
 def _define_release() -> Body:
-    body = Body(_RELEASE, "void", [])
-    mine, run = clock(body), run_of(header(body)[Header.PROGRAM])
-    stamp, before = mine.load(_WORD), run[Run.RELEASED]
+    body = Body(_RELEASE, "void", [GLOBAL])
+    cell, shared, mine = Record(body.parameters[0]), header(body), clock(body)
+    with body.when(cell[Cell.RELEASE].equals(0)):
+        index = shared[Header.CELL_CLOCK_COUNT] % state.MOST_CELL_CLOCKS
+        shared[Header.CELL_CLOCK_COUNT] += 1
+        offset_bytes = index * shared[Header.CLOCK_WIDTH] * WORD_BYTES
+        cell[Cell.RELEASE] = shared[Header.CELL_CLOCKS] + offset_bytes
+    with body.when(shared[Header.HAS_ACQUIRED].differs(0)):
+        body.call("void", _JOIN, cell[Cell.RELEASE], shared[Header.ACQUIRED])
+    program, stamp = shared[Header.PROGRAM], mine.load(_WORD)
+    _raise_to(_entry(cell[Cell.RELEASE], program), stamp)
+    run = run_of(program)
+    before = run[Run.RELEASED]
     warps = _same_phase(stamp, before).choose(run[Run.RELEASING_WARPS], body.constant(_WORD, 0))
     run[Run.RELEASING_WARPS] = warps | body.constant(_WORD, 1) << (warp_of(stamp) & 63)
     run[Run.RELEASED] = (stamp > before).choose(stamp, before)
@@ -138,9 +167,13 @@ def _define_race(gives_way: bool) -> Body:
         unparted = earlier >= shared[Header.BARRIER] if gives_way else _same_phase(earlier, now)
         body.leave((apart & unparted).choose(racing, ordered))
     racing = body.constant(_WORD, Fault.PROGRAM_RACE.value)
-    with body.when(earlier >> PHASE_SHIFT > shared[Header.ACQUIRED] >> PHASE_SHIFT):
+    with body.when(shared[Header.HAS_ACQUIRED].equals(0)):
         body.leave(racing)
-    run = run_of(body.call(_WORD, _OWNER, earlier))
+    owner = body.call(_WORD, _OWNER, earlier)
+    acquired = _entry(shared[Header.ACQUIRED], owner)[0]
+    with body.when(earlier >> PHASE_SHIFT > acquired >> PHASE_SHIFT):
+        body.leave(racing)
+    run = run_of(owner)
     released = run[Run.RELEASED]
     # With no barrier between them, a release covers only the accesses of its own warp.
     by_its_warp = (run[Run.RELEASING_WARPS] >> (warp_of(earlier) & 63) & 1).differs(0)
@@ -151,7 +184,7 @@ def _define_race(gives_way: bool) -> Body:
 
 def functions(work_items: int, gives_way: bool) -> list[object]:
     clocks = f"{CLOCKS} = internal addrspace(3) global [{work_items + 1} x i64] undef, align 8"
-    fixed = (_define_note(), _define_release(), _define_owner())
+    fixed = (_define_note(), _define_release(), _define_owner(), _define_join())
     return [clocks, *fixed, _define_tick(gives_way), _define_race(gives_way)]
 
 
@@ -220,15 +253,11 @@ class Visit:
             # What an atomic acquires orders the accesses after it, and not itself.
             self._must_follow(Cell.STORE)
         if acquires:
-            seen = self._is_this_program(released).choose(shared[Header.REPLACED], released)
-            with self._body.when(seen > shared[Header.ACQUIRED]):
-                shared[Header.ACQUIRED] = seen
+            with self._body.when(released.differs(0)):
+                self._body.call("void", _JOIN, shared[Header.ACQUIRED], released)
+                shared[Header.HAS_ACQUIRED] = 1
         if writes:
             self._must_follow(Cell.LOAD)
             self._cell[Cell.ATOMIC] = self._stamp
         if releases:
-            is_later = released > shared[Header.REPLACED]
-            with self._body.when(is_later & ~self._is_this_program(released)):
-                shared[Header.REPLACED] = released
-            self._cell[Cell.RELEASE] = self._stamp
-            self._body.call("void", _RELEASE)
+            self._body.call("void", _RELEASE, self._cell.start)

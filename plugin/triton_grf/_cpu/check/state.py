@@ -17,14 +17,19 @@ class Header(enum.IntEnum):
     TURN_COUNT = enum.auto()
     # The running program's index in the grid.
     PROGRAM = enum.auto()
-    # Stamps: the latest given out, this turn's first, the running program's first since its last
-    # barrier, and the latest that it acquired.
+    # Stamps: the latest given out, this turn's first, and the program's first since a barrier.
     LATEST = enum.auto()
     FIRST = enum.auto()
     BARRIER = enum.auto()
+    # Vector clocks, which have a stamp for each program modulo their width. Addresses of those of
+    # the resident programs and of the released cells, and how many of the latter have been taken.
+    CLOCK_WIDTH = enum.auto()
+    PROGRAM_CLOCKS = enum.auto()
+    CELL_CLOCKS = enum.auto()
+    CELL_CLOCK_COUNT = enum.auto()
+    # The running program's vector clock, and whether it has acquired anything.
     ACQUIRED = enum.auto()
-    # The latest release of another program that one of its own has replaced.
-    REPLACED = enum.auto()
+    HAS_ACQUIRED = enum.auto()
     # The `View` of every argument.
     VIEWS = enum.auto()
     VIEW_COUNT = enum.auto()
@@ -52,8 +57,7 @@ class Run(enum.IntEnum):
     RELEASING_WARPS = enum.auto()
     # The header's, while it has given way.
     BARRIER = enum.auto()
-    ACQUIRED = enum.auto()
-    REPLACED = enum.auto()
+    HAS_ACQUIRED = enum.auto()
 
 
 class Region(enum.IntEnum):
@@ -113,6 +117,7 @@ class Cell(enum.IntEnum):
     LOAD = enum.auto()
     # Only in a kernel that has atomics.
     ATOMIC = enum.auto()
+    # Not a stamp: the address of the vector clock of all that was released here.
     RELEASE = enum.auto()
 
 
@@ -120,6 +125,8 @@ NOTES_START = len(Region) + len(Slot)
 SLOT_WORDS = NOTES_START + len(Fault) * len(Note)
 SCRATCH_BYTES = 1024
 MOST_TURNS = 1 << 27
+# Beyond these, programs and cells share entries, which can hide a race but not invent one.
+MOST_CLOCK_WIDTH, MOST_CELL_CLOCKS = 128, 1 << 15
 MOST_VIEW_STEPS = 6
 VIEW_WORDS = len(View) + 2 * MOST_VIEW_STEPS
 # Weights of an access that leaves its view: any, and one that changed what no argument covers.
@@ -161,6 +168,8 @@ class Plan:
     cell_bytes: int
     # Its programs wait, and so take several turns.
     gives_way: bool
+    # Without that nothing orders its programs, and no vector clock is kept.
+    acquires: bool
     # The kernel's file, as the IR names it.
     kernel_file: str
 

@@ -22,6 +22,7 @@ from ..._compat.offline.tensors import (
 )
 from ..llvm.origins import relocated
 from ..llvm.records import WORD_BYTES
+from ..schedule.control import MOST_RESIDENT
 from ..schedule.host import UNRESERVED, program_at
 from . import state
 from .findings import Finding
@@ -95,6 +96,8 @@ class Watch:
         }
         is_small = self._size_words * WORD_BYTES <= _MOST_HUGE_PAGE_BYTES
         self._turns = self._reserve((state.MOST_TURNS if plan.gives_way else programs) * len(Turn))
+        width = min(programs, state.MOST_CLOCK_WIDTH) if plan.acquires else 0
+        clocks = [self._reserve(width * count) for count in (MOST_RESIDENT, state.MOST_CELL_CLOCKS)]
         self._memory = mmap.mmap(-1, self._size_words * WORD_BYTES, UNRESERVED)
         if is_small:
             with contextlib.suppress(OSError):
@@ -102,6 +105,7 @@ class Watch:
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
         self._words = memoryview(self._memory).cast("Q")
         self._put(Header.RUNS, *map(self._address_of, (runs, self._turns, scratch)))
+        self._put(Header.CLOCK_WIDTH, width, *map(self._address_of, clocks))
         self._put(Header.VIEWS, self._address_of(lists[tuple(self._views)]), len(self._views))
         self._put(Header.STRAY_COPY, self._address_of(stray_copy))
         for positions, start in lists.items():

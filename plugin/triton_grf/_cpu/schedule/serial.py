@@ -26,8 +26,8 @@ class Observer(Protocol):
 
     def enter(self, state: Value) -> None: ...
 
-    def begin_turn(self, program: Value, is_first: Value) -> Value:
-        """Whether there is room to follow it."""
+    def begin_turn(self, program: Value, place: Value, is_first: Value) -> Value:
+        """Whether there is room to follow it. No two resident programs have one `place`."""
 
     def begin_work_item(self, item: Value) -> None: ...
 
@@ -65,7 +65,7 @@ class Serial:
             index, block[Control.STARTED] = started, started + 1
         if self.observer:
             is_first = block[Control.STARTED].differs(started)
-            with body.when(~self.observer.begin_turn(index, is_first)):
+            with body.when(~self.observer.begin_turn(index, block[Control.PLACE], is_first)):
                 block[Control.STATUS] = Status.OUT_OF_TURNS
         for axis in range(3):
             size = block[Control.GRID_X + axis]
