@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -28,6 +29,8 @@ from .schedule.host import ControlBlock
 from .supervision import supervise
 
 _CACHE_FILE = "triton_grf.cpu"
+# So many take milliseconds, and handing them to another thread would be much of the cost.
+_BRIEF_INSTRUCTIONS = 1 << 21
 # Later releases append scratch pointers, which Intel's own launcher leaves null.
 _SCRATCH = Argument("", "*i8", None)
 
@@ -134,13 +137,17 @@ class Executable:
     def _run(self, block: ControlBlock, arguments: Sequence[runtime.Argument]) -> None:
         built, name = self.program, self._kernel.name
         grids = [(1, 1, 1)] if built.plan or built.waiting else block.parts(built.work_items)
-        supervise(
-            functools.partial(
-                runtime.get().launch, self._handle, grids, built.work_items, arguments
-            ),
-            block.stop,
-            lambda: f"{block.started:,} of {block.programs:,} programs of {name} have started",
+        work = functools.partial(
+            runtime.get().launch, self._handle, grids, built.work_items, arguments
         )
+
+        def progress() -> str:
+            return f"{block.started:,} of {block.programs:,} programs of {name} have started"
+
+        if (built.most_instructions or math.inf) * block.programs <= _BRIEF_INSTRUCTIONS:
+            work()
+        else:
+            supervise(work, block.stop, progress)
 
     def _deadlock(self, block: ControlBlock, bound: Sequence[Argument]) -> Iterator[Finding]:
         for stuck in block.deadlock():

@@ -13,6 +13,7 @@ from .check.clocks import Clocks
 from .check.instrument import instrument
 from .llvm.conversions import with_scalar_conversions
 from .llvm.emit import append
+from .llvm.function import has_loops
 from .llvm.negation import without_fneg
 from .llvm.origins import Lines
 from .llvm.polls import with_acquiring_polls
@@ -49,6 +50,7 @@ def lower(llir: str, shape: Shape, mode: Mode, ttgir: str | None = None) -> Code
     """
     lanes, work_items = shape.lanes, shape.num_warps * shape.lanes
     played = work_items if needs_no_group(llir) else None
+    most_instructions = None if has_loops(llir) else llir.count("\n  ") * work_items
     llir, found = waits.find(with_acquiring_polls(llir) if mode is Mode.CHECK else llir)
     optimize = mode is Mode.OPTIMIZE and not found
     plan = clocks = turns = waiting = None
@@ -68,7 +70,7 @@ def lower(llir: str, shape: Shape, mode: Mode, ttgir: str | None = None) -> Code
     llir = under_control(append(llir, additions), serial)
     spirv = to_spirv(without_fneg(bfloat.remove(with_scalar_conversions(llir))))
     launched = 1 if serial and played else work_items
-    return Code(spirv, launched, shape.shared_bytes, optimize, plan, waiting)
+    return Code(spirv, launched, shape.shared_bytes, optimize, plan, waiting, most_instructions)
 
 
 def _warps_for(ttir: str, gpu_warps: int) -> int:

@@ -16,7 +16,7 @@ from .parameters import Parameter
 from .schedule.control import Waiting
 
 # Part of every cache key. Raise it when the stored form, or what is built from a kernel, changes.
-CACHE_FORMAT = 17
+CACHE_FORMAT = 18
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -37,6 +37,8 @@ class Code:
     optimize: bool
     plan: Plan | None
     waiting: Waiting | None
+    # No program executes more instructions of the GPU's code. None if it has a loop.
+    most_instructions: int | None
     # It is not the GPU's own code, but that of a compile without DPAS and 2D block IO.
     second_compile: bool = False
 
@@ -52,6 +54,7 @@ class Program:
     parameters: tuple[Parameter, ...]
     plan: Plan | None
     waiting: Waiting | None
+    most_instructions: int | None
     second_compile: bool
     binary: bytes
 
@@ -65,7 +68,8 @@ def build(code: Code) -> Program:
         raise BuildError("it has a sub-group operation that cannot be checked")
     binary = builder.build(module.spirv, flags)
     interface = (code.work_items, code.shared_bytes, module.parameters, code.plan, code.waiting)
-    return Program(module.name, flags, *interface, code.second_compile, binary)
+    facts = (code.most_instructions, code.second_compile)
+    return Program(module.name, flags, *interface, *facts, binary)
 
 
 def to_bytes(program: Program) -> bytes:

@@ -106,6 +106,8 @@ class Runtime:
             raise ToolError(f"{library} does not start ({error}): re{_INSTALL_HINT}") from error
         self.device_name = cl.text("clGetDeviceInfo", self._device, opencl.DEVICE_NAME)
         self.version = cl.text("clGetDeviceInfo", self._device, opencl.DRIVER_VERSION)
+        # Arguments are state of the kernel object, so setting them and launching is one step.
+        self._launching = threading.Lock()
 
     def build(self, spirv: bytes, flags: str) -> bytes:
         """Compile SPIR-V to a binary for `load`. `BuildError` carries the compiler's log."""
@@ -149,24 +151,22 @@ class Runtime:
         work_items: int,
         arguments: Sequence[Argument],
     ) -> None:
-        """Run each grid of work-groups of `work_items`. The device shares this process's memory.
-
-        Arguments are state of the kernel object, so only one thread may launch.
-        """
+        """Run each grid of work-groups of `work_items`. The device shares this process's memory."""
         cl = self._cl
-        for index, argument in enumerate(arguments):
-            if isinstance(argument, int):
-                cl.call("clSetKernelArgSVMPointer", kernel, index, argument)
-            elif isinstance(argument, bytes):
-                cl.call("clSetKernelArg", kernel, index, len(argument), argument)
-            else:
-                cl.call("clSetKernelArg", kernel, index, argument.size_bytes, None)
-        local_size = (c_size_t * 3)(work_items, 1, 1)
-        for grid in grids:
-            global_size = (c_size_t * 3)(grid[0] * work_items, grid[1], grid[2])
-            extent = (3, None, global_size, local_size)
-            cl.call("clEnqueueNDRangeKernel", self._queue, kernel, *extent, 0, None, None)
-            cl.call("clFinish", self._queue)
+        with self._launching:
+            for index, argument in enumerate(arguments):
+                if isinstance(argument, int):
+                    cl.call("clSetKernelArgSVMPointer", kernel, index, argument)
+                elif isinstance(argument, bytes):
+                    cl.call("clSetKernelArg", kernel, index, len(argument), argument)
+                else:
+                    cl.call("clSetKernelArg", kernel, index, argument.size_bytes, None)
+            local_size = (c_size_t * 3)(work_items, 1, 1)
+            for grid in grids:
+                global_size = (c_size_t * 3)(grid[0] * work_items, grid[1], grid[2])
+                extent = (3, None, global_size, local_size)
+                cl.call("clEnqueueNDRangeKernel", self._queue, kernel, *extent, 0, None, None)
+                cl.call("clFinish", self._queue)
 
 
 _runtime: Runtime | None = None

@@ -81,7 +81,7 @@ def _show(text: str) -> bool:
 def supervise(
     work: Callable[[], None], stop: Callable[[], None], progress: Callable[[], str]
 ) -> None:
-    """Does `work`, one at a time in the process. If a signal's handler raises, it is stopped."""
+    """Does `work`. If a signal's handler raises, it is stopped."""
     job, jobs, start, is_shown = _Job(work), _jobs(), time.monotonic(), False
     try:
         jobs.put(job)

@@ -38,6 +38,7 @@ class Clocks:
         width = shared[Header.CLOCK_WIDTH]
         acquired = shared[Header.PROGRAM_CLOCKS] + place * width * WORD_BYTES
         shared[Header.ACQUIRED] = acquired
+        shared[Header.EDITION] += 1
         with body.when(is_first):
             shared[Header.BARRIER], shared[Header.HAS_ACQUIRED] = first, 0
             with body.count(width) as index:

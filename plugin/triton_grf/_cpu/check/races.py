@@ -11,13 +11,25 @@ from __future__ import annotations
 from ..llvm.emit import GLOBAL, SHARED, Body, Value
 from ..llvm.records import WORD_BYTES, Record
 from . import state
-from .state import PHASE_SHIFT, RELEASES_SHIFT, WARP_SHIFT, Cell, Fault, Header, Note, Run, Turn
+from .state import (
+    PHASE_SHIFT,
+    RELEASES_SHIFT,
+    WARP_SHIFT,
+    Cell,
+    CellClock,
+    Fault,
+    Header,
+    Note,
+    Run,
+    Turn,
+)
 
 # The state's address, and then each work-item's stamp.
 CLOCKS = "@triton_grf_clocks"
 TICK = "triton_grf_tick"
 _NOTE, _RACE, _RELEASE = "triton_grf_note", "triton_grf_race", "triton_grf_release"
-_OWNER, _JOIN = "triton_grf_owner", "triton_grf_join"
+_OWNER, _JOIN, _ACQUIRE = "triton_grf_owner", "triton_grf_join", "triton_grf_acquire"
+_CELL_CLOCK_BYTES = len(CellClock) * WORD_BYTES
 _PHASE = 1 << PHASE_SHIFT
 _WORD = "i64"
 
@@ -111,18 +123,33 @@ def _define_join() -> Body:
     return body
 
 
+def _define_acquire() -> Body:
+    body = Body(_ACQUIRE, "void", [_WORD])
+    (released,), shared = body.parameters, header(body)
+    with body.when(Record(released)[CellClock.TAKEN].differs(shared[Header.TURN_COUNT])):
+        Record(released)[CellClock.TAKEN] = shared[Header.TURN_COUNT]
+        body.call("void", _JOIN, shared[Header.ACQUIRED], released + _CELL_CLOCK_BYTES)
+        shared[Header.HAS_ACQUIRED] = 1
+        shared[Header.EDITION] += 1
+    body.leave()
+    return body
+
+
 def _define_release() -> Body:
     body = Body(_RELEASE, "void", [GLOBAL])
     cell, shared, mine = Record(body.parameters[0]), header(body), clock(body)
     with body.when(cell[Cell.RELEASE].equals(0)):
         index = shared[Header.CELL_CLOCK_COUNT] % state.MOST_CELL_CLOCKS
         shared[Header.CELL_CLOCK_COUNT] += 1
-        offset_bytes = index * shared[Header.CLOCK_WIDTH] * WORD_BYTES
+        offset_bytes = index * (shared[Header.CLOCK_WIDTH] + len(CellClock)) * WORD_BYTES
         cell[Cell.RELEASE] = shared[Header.CELL_CLOCKS] + offset_bytes
-    with body.when(shared[Header.HAS_ACQUIRED].differs(0)):
-        body.call("void", _JOIN, cell[Cell.RELEASE], shared[Header.ACQUIRED])
+    released, edition = cell[Cell.RELEASE], shared[Header.EDITION]
+    is_new = Record(released)[CellClock.GIVEN].differs(edition)
+    with body.when(is_new & shared[Header.HAS_ACQUIRED].differs(0)):
+        Record(released)[CellClock.GIVEN] = edition
+        body.call("void", _JOIN, released + _CELL_CLOCK_BYTES, shared[Header.ACQUIRED])
     program, stamp = shared[Header.PROGRAM], mine.load(_WORD)
-    _raise_to(_entry(cell[Cell.RELEASE], program), stamp)
+    _raise_to(_entry(released + _CELL_CLOCK_BYTES, program), stamp)
     run = run_of(program)
     before = run[Run.RELEASED]
     warps = _same_phase(stamp, before).choose(run[Run.RELEASING_WARPS], body.constant(_WORD, 0))
@@ -184,7 +211,7 @@ def _define_race(gives_way: bool) -> Body:
 
 def functions(work_items: int, gives_way: bool) -> list[object]:
     clocks = f"{CLOCKS} = internal addrspace(3) global [{work_items + 1} x i64] undef, align 8"
-    fixed = (_define_note(), _define_release(), _define_owner(), _define_join())
+    fixed = (_define_note(), _define_acquire(), _define_release(), _define_owner(), _define_join())
     return [clocks, *fixed, _define_tick(gives_way), _define_race(gives_way)]
 
 
@@ -248,14 +275,13 @@ class Visit:
                 self._cell[Cell.STORE] = self._stamp | (state.UNCHANGED | state.REPEATED)
 
     def synchronize(self, *, acquires: bool, writes: bool, releases: bool) -> None:
-        shared, released = header(self._body), self._cell[Cell.RELEASE]
+        released = self._cell[Cell.RELEASE]
         if writes:
             # What an atomic acquires orders the accesses after it, and not itself.
             self._must_follow(Cell.STORE)
         if acquires:
             with self._body.when(released.differs(0)):
-                self._body.call("void", _JOIN, shared[Header.ACQUIRED], released)
-                shared[Header.HAS_ACQUIRED] = 1
+                self._body.call("void", _ACQUIRE, released)
         if writes:
             self._must_follow(Cell.LOAD)
             self._cell[Cell.ATOMIC] = self._stamp

@@ -30,6 +30,8 @@ class Header(enum.IntEnum):
     # The running program's vector clock, and whether it has acquired anything.
     ACQUIRED = enum.auto()
     HAS_ACQUIRED = enum.auto()
+    # Rises whenever that clock may have changed.
+    EDITION = enum.auto()
     # The `View` of every argument.
     VIEWS = enum.auto()
     VIEW_COUNT = enum.auto()
@@ -58,6 +60,14 @@ class Run(enum.IntEnum):
     # The header's, while it has given way.
     BARRIER = enum.auto()
     HAS_ACQUIRED = enum.auto()
+
+
+class CellClock(enum.IntEnum):
+    """Comes before a cell's vector clock, and saves joins that would change nothing."""
+
+    # The turn that last acquired it, and the edition that was last released to it.
+    TAKEN = 0
+    GIVEN = enum.auto()
 
 
 class Region(enum.IntEnum):
@@ -117,7 +127,7 @@ class Cell(enum.IntEnum):
     LOAD = enum.auto()
     # Only in a kernel that has atomics.
     ATOMIC = enum.auto()
-    # Not a stamp: the address of the vector clock of all that was released here.
+    # Not a stamp: the address of the `CellClock` of all that was released here.
     RELEASE = enum.auto()
 
 

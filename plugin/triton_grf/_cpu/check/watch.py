@@ -27,7 +27,7 @@ from ..schedule.host import UNRESERVED, program_at
 from . import state
 from .findings import Finding
 from .guards import LIMITS
-from .state import Fault, Header, Note, Plan, Region, Run, Site, Slot, Turn
+from .state import CellClock, Fault, Header, Note, Plan, Region, Run, Site, Slot, Turn
 
 # Huge pages save most of the page faults. Above this size, scattered stores could waste too many.
 _MOST_HUGE_PAGE_BYTES = 64 << 20
@@ -97,7 +97,8 @@ class Watch:
         is_small = self._size_words * WORD_BYTES <= _MOST_HUGE_PAGE_BYTES
         self._turns = self._reserve((state.MOST_TURNS if plan.gives_way else programs) * len(Turn))
         width = min(programs, state.MOST_CLOCK_WIDTH) if plan.acquires else 0
-        clocks = [self._reserve(width * count) for count in (MOST_RESIDENT, state.MOST_CELL_CLOCKS)]
+        sizes = (MOST_RESIDENT * width, state.MOST_CELL_CLOCKS * (len(CellClock) + width))
+        clocks = [self._reserve(size if width else 0) for size in sizes]
         self._memory = mmap.mmap(-1, self._size_words * WORD_BYTES, UNRESERVED)
         if is_small:
             with contextlib.suppress(OSError):

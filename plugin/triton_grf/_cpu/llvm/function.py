@@ -229,6 +229,10 @@ class Function:
         return found
 
 
+def has_loops(llir: str) -> bool:
+    return any(Function(found[0]).loops() for found in FUNCTION.finditer(llir))
+
+
 def reached_from(names: Iterable[str], sources: dict[str, list[str]]) -> set[str]:
     """These values, and all that they are computed from."""
     reached: set[str] = set()
