@@ -60,7 +60,7 @@ def lower(llir: str, shape: Shape, mode: Mode, ttgir: str | None = None) -> Code
     if found:
         kernel_file = Lines(llir).kernel_file
         llir, frame = with_resumable_kernel(llir, found)
-        turns = Turns(frame, work_items, shape.shared_bytes)
+        turns = Turns(frame, work_items, shape.shared_bytes, any(each.only_polls for each in found))
         waiting = Waiting(frame.origins, turns.saved_bytes, kernel_file)
     chosen = models.GPU_ONLY if optimize else models.ALL
     llir, additions = models.supply(llir, chosen, lanes, work_items)

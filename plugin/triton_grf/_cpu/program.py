@@ -16,7 +16,7 @@ from .parameters import Parameter
 from .schedule.control import Waiting
 
 # Part of every cache key. Raise it when the stored form, or what is built from a kernel, changes.
-CACHE_FORMAT = 18
+CACHE_FORMAT = 19
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 

@@ -157,6 +157,31 @@ def test_the_tiles_of_a_work_queue_go_to_different_programs(form, tiles, found):
     assert {(each.kind, each.argument) for each in found} == {("program-race", "out")}
 
 
+@triton.jit(do_not_specialize=["period"])
+def far_tiles(sums, tickets, period, LAST_READS: tl.constexpr):
+    tile = tl.atomic_add(tickets, 1)
+    while tile < 12:
+        tl.store(sums + tile % period, tile + 1)
+        tl.debug_barrier()
+        tile = tl.atomic_add(tickets, 1)
+    if LAST_READS and tile == 12 + tl.num_programs(0) - 1:
+        tl.store(tickets, tl.sum(tl.load(sums + tl.arange(0, 16))))
+
+
+@pytest.mark.parametrize("programs", [2, 3, 4])
+def test_a_ticket_does_not_order_tiles_that_are_far_apart(programs, found):
+    for period, kinds in ((12, []), (4, ["program-race"]), (8, ["program-race"])):
+        found.clear()
+        far_tiles[(programs,)](counters(16), counters(1), period, False)
+        assert [each.kind for each in found] == kinds
+
+
+def test_the_last_ticket_orders_all_tiles(found):
+    tickets = counters(1)
+    far_tiles[(3,)](counters(16), tickets, 12, True)
+    assert (found, tickets.item()) == ([], 78)
+
+
 @pytest.mark.usefixtures("silent")
 def test_a_programs_registers_and_shared_memory_outlast_its_wait():
     @triton.jit
@@ -222,7 +247,7 @@ def stuck(locks, out, HOW: tl.constexpr):
 @pytest.mark.parametrize(
     ("how", "programs", "first", "text"),
     [
-        ("kept", 100, 1, "99 of 100 programs would wait here for ever, and 1 has finished"),
+        ("kept", 100, 0, "99 of 100 programs would wait here for ever, and 1 has finished"),
         ("crossed", 2, 0, "2 of 2 programs would wait here for ever"),
         ("busy", 3, 0, "3 of 3 programs would wait here for ever"),
     ],

@@ -47,9 +47,11 @@ class Control(enum.IntEnum):
     # Digests: of what loops have done to memory, and of the frames saved in this round.
     MEMORY_DIGEST = enum.auto()
     FRAME_DIGEST = enum.auto()
-    # Both together after an earlier round, and the rounds since a program started or finished.
+    # Both together after an earlier round, and the rounds since a program started or finished,
+    # and since the launch began.
     EARLIER_DIGEST = enum.auto()
     ROUNDS = enum.auto()
+    ALL_ROUNDS = enum.auto()
 
 
 CONTROL_WORDS = max(Control) + 1

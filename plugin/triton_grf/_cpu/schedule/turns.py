@@ -18,6 +18,7 @@ from .resumable import GIVE_WAY, Frame
 FIRST_PLACES = 32
 # Programs that count their polls never stall, but may be waiting for one that has not started.
 _PATIENT_ROUNDS = 16
+_UNEVEN_ROUNDS = 64
 _FINISHED = -1
 _COPY = "llvm.memcpy.p1.p1.i64"
 
@@ -47,6 +48,16 @@ def _end_round(block: Record) -> None:
         block[word] = 0
 
 
+def _skip_now_and_then(block: Record) -> None:
+    """With even turns, a work queue's tiles that are a grid apart would all go to one program."""
+    rounds = block[Control.ALL_ROUNDS] + 1
+    block[Control.ALL_ROUNDS] = rounds
+    is_due = (rounds & 1).equals(1) & (rounds < _UNEVEN_ROUNDS)
+    with rounds.body.when(is_due & (block[Control.PLACES] > 1)):
+        # A round that leaves a program out says nothing of a stall.
+        block[Control.PLACE] = block[Control.HAS_STARTED] = 1
+
+
 @dataclass(frozen=True)
 class Turns:
     """A program's saved state is its shared memory, and then each work-item's frame."""
@@ -54,6 +65,8 @@ class Turns:
     frame: Frame
     work_items: int
     shared_bytes: int
+    # Between two turns of a program, every other has one. A poll's pause relies on that.
+    is_even: bool
 
     @property
     def _frames_offset_bytes(self) -> int:
@@ -93,6 +106,8 @@ class Turns:
         def is_idle() -> Value:
             with body.when(block[Control.PLACE].equals(block[Control.PLACES])):
                 _end_round(block)
+                if not self.is_even:
+                    _skip_now_and_then(block)
             return ~has_more & self._resident(block)[Resident.POINT].equals(0)
 
         with body.repeat(is_idle):
