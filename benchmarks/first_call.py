@@ -5,7 +5,6 @@ Each figure comes from a new process with empty caches, and the warm one from a 
 """
 
 import argparse
-import heapq
 import json
 import os
 import shlex
@@ -22,7 +21,6 @@ from first_call_programs import PROGRAMS
 _HERE = Path(__file__).resolve().parent
 _SIDES = ("stock", "off", "all", "prune", "first")
 _PATHS = ("native", "load")
-_REPLAYED_CORES = (4, 8, 16, 32)
 _WARM_RUNS = 3
 
 
@@ -33,6 +31,11 @@ def _arguments():
     parser.add_argument("--paths", nargs="+", choices=_PATHS, default=_PATHS)
     parser.add_argument("--sides", nargs="+", choices=_SIDES, default=("stock", "all", "prune"))
     parser.add_argument("--folder", type=Path, help="keep the caches and the decision logs here")
+    parser.add_argument(
+        "--claim-cores",
+        action="store_true",
+        help="count every core as idle: for a run at raised priority on a busy machine",
+    )
     return parser.parse_args()
 
 
@@ -47,7 +50,7 @@ def _folder_with_ocloc(folder):
     return script.parent
 
 
-def _run(device, program, path, side, folder):
+def _run(arguments, program, path, side, folder):
     sys.path.append(str(_HERE.parent / "python_tests"))
     from support import level_zero
 
@@ -66,22 +69,10 @@ def _run(device, program, path, side, folder):
     else:
         env["TRITON_INTEL_GRF_LOG"] = str(folder / "decisions.jsonl")
     result = folder / "result.json"
-    level_zero.run(device, _HERE / "first_call_programs.py", program, result, env=env, check=True)
+    command = [_HERE / "first_call_programs.py", program, result]
+    command += ["--claim-cores"] if arguments.claim_cores else []
+    level_zero.run(arguments.device, *command, env=env, check=True)
     return json.loads(result.read_text())
-
-
-def _replayed_seconds(cold, cores):
-    """Each batch of measured compiles, dealt to `cores`, and all else as it was.
-
-    A batch takes no less than its longest compile, nor than all that holds the GIL.
-    """
-    seconds = cold["seconds"] - sum(batch["seconds"] for batch in cold["batches"])
-    for batch in cold["batches"]:
-        ends = [0.0] * cores
-        for compile_seconds in batch["compiles"]:
-            heapq.heapreplace(ends, ends[0] + compile_seconds)
-        seconds += max(*ends, batch["gil_seconds"])
-    return seconds
 
 
 def _wrong_drops(every, pruned):
@@ -91,26 +82,24 @@ def _wrong_drops(every, pruned):
 
 
 def _rows(arguments, program, path, root):
-    colds = {}
-    for side in arguments.sides:
-        folder = root / f"{program}-{path}-{side}"
-        colds[side] = cold = _run(arguments.device, program, path, side, folder)
-        warm = [_run(arguments.device, program, path, side, folder) for _ in range(_WARM_RUNS)]
-        stock_seconds = colds.get("stock", cold)["seconds"]
+    def run(side):
+        return _run(arguments, program, path, side, root / f"{program}-{path}-{side}")
+
+    colds = {side: run(side) for side in arguments.sides}
+    # In turns, so that whatever disturbs the machine disturbs every side.
+    warms = [{side: run(side)["seconds"] for side in colds} for _ in range(_WARM_RUNS)]
+    for side, cold in colds.items():
         row = {
             "program": program,
             "path": path,
             "side": side,
             "timed": len(cold["spills"]),
             "cold s": f"{cold['seconds']:.1f}",
-            "faster": f"{stock_seconds / cold['seconds']:.2f}x",
-            "warm s": f"{min(run['seconds'] for run in warm):.3f}",
+            "faster": f"{colds.get('stock', cold)['seconds'] / cold['seconds']:.2f}x",
+            "warm s": f"{min(warm[side] for warm in warms):.3f}",
         }
         if side == "prune" and "all" in colds:
             row["dropped (clean)"] = _wrong_drops(colds["all"], cold)
-        if side == "all" and path == "native":
-            ratios = (stock_seconds / _replayed_seconds(cold, n) for n in _REPLAYED_CORES)
-            row[f"computed, {_REPLAYED_CORES} cores"] = " ".join(f"{r:.1f}x" for r in ratios)
         print(row, file=sys.stderr)
         yield row
 

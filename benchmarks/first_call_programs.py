@@ -4,7 +4,7 @@
 """
 
 import contextlib
-import functools
+import importlib
 import itertools
 import json
 import sys
@@ -86,59 +86,37 @@ PROGRAMS = {
 
 
 class _Watch:
-    """Notes the spill of each config that is timed, and how long each compile took."""
+    """Notes the spill of each config that is timed."""
 
     def __init__(self, driver):
-        self.spills, self.batches, self._compiles, self._driver = {}, [], [], driver
+        self.spills, self._driver = {}, driver
         driver.get_benchmarker = lambda: self._run_once
-        triton.compiler.compile = functools.partial(self._compile, triton.compiler.compile)
-        # From 3.6 Triton's passes release the GIL, and only the front end holds it.
-        self._front_ends = [] if hasattr(triton, "knobs") else None
-        if self._front_ends is not None:
-            source = triton.compiler.ASTSource
-            source.make_ir = self._front_end(source.make_ir)
-
-    def _front_end(self, make_ir):
-        def timed(*arguments):
-            start = time.thread_time()
-            module = make_ir(*arguments)
-            self._front_ends.append(time.thread_time() - start)
-            return module
-
-        return timed
-
-    def _compile(self, compile_kernel, *arguments, **named):
-        start, process_start = time.perf_counter(), time.thread_time()
-        try:
-            return compile_kernel(*arguments, **named)
-        finally:
-            self._compiles.append((start, time.perf_counter(), time.thread_time() - process_start))
 
     def _run_once(self, call, quantiles):
-        if self._compiles:
-            starts, ends, own = zip(*sorted(self._compiles), strict=True)
-            compiles = [end - start for start, end in zip(starts, ends, strict=True)]
-            seconds = max(ends) - starts[0]
-            held = own if self._front_ends is None else self._front_ends
-            self.batches.append(
-                {"seconds": seconds, "compiles": compiles, "gil_seconds": sum(held)}
-            )
-            self._front_ends = self._front_ends and []
         call()
-        self._compiles.clear()
         autotuner = sys._getframe(1).f_locals
         config = f"{autotuner['self'].base_fn.__name__} {autotuner['config']}"
         self.spills[config] = self._driver.spill_bytes(self._driver.launched[-1])
         return [1.0] * len(quantiles)
 
 
-def main(program, result):
+def _claim_cores():
+    """The plugin leaves busy cores alone, even where their work would give way to this."""
+    if cores := sys.modules.get("triton_grf") and importlib.import_module(
+        "triton_grf._native.cores"
+    ):
+        cores.idle_cores = lambda: cores.usable_cores() - 1
+
+
+def main(program, result, *flags):
+    if "--claim-cores" in flags:
+        _claim_cores()
     watch = _Watch(triton.runtime.driver.active)
     call = PROGRAMS[program]()
     start = time.perf_counter()
     call()
     figures = {"seconds": time.perf_counter() - start, "spills": watch.spills}
-    Path(result).write_text(json.dumps({**figures, "batches": watch.batches}))
+    Path(result).write_text(json.dumps(figures))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,21 @@
 """An autotuned `hold_row` whose timer takes notes, for any driver."""
 
+import gc
+import threading
+
 import pytest
 import triton
 import triton.language as tl
 
 from support.null_driver import Pointer
 from support.samples import hold_row
+from triton_grf._compat.offline.driver import OfflineDriver
 from triton_grf._core import log
-from triton_grf._native import cores
+from triton_grf._core.simulation import Simulation
+from triton_grf._native import builder, cores
 
 VARIABLE = "TRITON_INTEL_GRF_AUTOTUNE"
+SLOT = "_active" if hasattr(triton.runtime.driver, "_active") else "active"
 
 
 @triton.jit
@@ -62,6 +68,26 @@ def logged_records(monkeypatch):
 def three_free_cores(monkeypatch):
     monkeypatch.setattr(cores, "most_builds", lambda: 3)
     monkeypatch.setattr(cores, "idle_cores", lambda: 2)
+
+
+@pytest.fixture(name="xpu", autouse=True)
+def offline_xpu(monkeypatch, cold_cache):
+    monkeypatch.setattr(triton.runtime.driver, SLOT, OfflineDriver(Simulation("bmg")))
+    yield
+    # A kernel asks the active driver to unload it.
+    gc.collect()
+
+
+@pytest.fixture(name="threads")
+def building_threads(monkeypatch):
+    threads, build = [], builder.build
+
+    def noting(*args, **kwargs):
+        threads.append(threading.current_thread().name)
+        return build(*args, **kwargs)
+
+    monkeypatch.setattr(builder, "build", noting)
+    return threads
 
 
 def drops(records):

@@ -60,15 +60,18 @@ def conduct(
     guess = worth_building_alongside(case)
     early = _in_background(build, guess) if guess and has_spare_core and has_spare_core() else None
     builds: list[Build] = []
+    # A build that was made ahead takes no time here, but it took its own.
+    in_turn_seconds = 0.0
     while isinstance(step := next_step(case, builds), Request):
         if early is not None and step == guess:
             builds.append(early.result())
             early = None
         else:
             builds.append(build(step))
+            in_turn_seconds += builds[-1].seconds
     if early is not None and early.done() and early.exception() is None:
         builds.append(early.result())
-    return Outcome(case, step, builds, time.perf_counter() - start)
+    return Outcome(case, step, builds, max(time.perf_counter() - start, in_turn_seconds))
 
 
 def _in_background(build: Builder, request: Request) -> Future[Build] | None:

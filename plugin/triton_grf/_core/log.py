@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from . import signals
+from .once import is_ahead
 from .paths import LOG_VARIABLE, anchored
 
 listeners: list[Callable[[dict[str, Any]], object]] = []
@@ -16,7 +18,7 @@ _warned: set[str] = set()
 
 
 def warn_once(message: str) -> None:
-    if message in _warned:
+    if message in _warned or is_ahead():
         return
     _warned.add(message)
     try:
@@ -41,12 +43,15 @@ def _ends_mid_line(path: str) -> bool:
         with open(path, "rb") as log:
             log.seek(-1, os.SEEK_END)
             return log.read(1) != b"\n"
-    except OSError:
+    except OSError as error:
+        signals.reraise(error)
         return False
 
 
 def publish(decision: dict[str, Any]) -> None:
     """Append the decision to the user's log, if there is one, and tell the listeners."""
+    if is_ahead():
+        return
     for listener in listeners:
         listener(decision)
     destination = anchored(LOG_VARIABLE)
@@ -60,4 +65,5 @@ def publish(decision: dict[str, Any]) -> None:
         else:
             append_line(os.path.expanduser(destination), line)
     except (OSError, ValueError) as error:
+        signals.reraise(error)
         warn_once(f"cannot write the decision log ({error}); point {LOG_VARIABLE} elsewhere")

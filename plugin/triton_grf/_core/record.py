@@ -29,7 +29,7 @@ class Build:
     error: str | None = None
     # The scratch space asked for and the limit, when the first is over the second.
     overflow_bytes: tuple[int, int] | None = None
-    # The compiler crashed, hung or was killed: another try might end otherwise.
+    # The compiler failed for no cause that must recur: another try might end otherwise.
     interrupted: bool = False
     simd: int | None = None
     has_dpas: bool | None = None

@@ -8,6 +8,8 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
+from . import signals
+
 _STDERR = 2
 
 
@@ -19,7 +21,7 @@ def captured_stderr(*, pass_on: bool = False) -> Iterator[list[str]]:
     """
     captured: list[str] = []
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(OSError):
+        with signals.suppress(OSError):
             copy = stack.enter_context(tempfile.TemporaryFile())
             original = os.dup(_STDERR)
 
@@ -31,7 +33,7 @@ def captured_stderr(*, pass_on: bool = False) -> Iterator[list[str]]:
                 text = copy.read()
                 captured.append(text.decode(errors="replace"))
                 if pass_on:
-                    with contextlib.suppress(OSError):
+                    with signals.suppress(OSError):
                         os.write(_STDERR, text)
 
             if sys.stderr is not None:

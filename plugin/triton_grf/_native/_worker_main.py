@@ -1,4 +1,4 @@
-"""The build worker: holds libocloc and IGC open and compiles what its parent sends.
+"""The build worker: holds ocloc or the driver open, and builds what its parent sends, in turn.
 
 It runs as a bare script (`python -I -S`), perhaps under another C library, so it imports only
 the standard library. Messages in both directions are a length and then `marshal` data.
@@ -7,15 +7,19 @@ the standard library. Messages in both directions are a length and then `marshal
 from __future__ import annotations
 
 import ctypes
+import functools
 import marshal
 import os
 import resource
+import runpy
 import select
 import signal
 import sys
 import threading
+from collections.abc import Callable
 
-_IDLE_SECONDS = 120
+# A driver's worker holds a context on the GPU, so it leaves soon.
+_IDLE_SECONDS = {"ocloc": 120, "driver": 5}
 _PARENT_CHECK_MILLISECONDS = 500
 _FAULTS = {signal.SIGSEGV, signal.SIGILL, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT}
 _Bytes = ctypes.POINTER(ctypes.c_uint8)
@@ -60,7 +64,20 @@ def _invoke(ocloc: ctypes.CDLL, arguments: list[bytes], spirv: bytes) -> tuple[i
     return status, log, binary
 
 
-def main(parent: int, ocloc_library: str, igc_library: str) -> None:
+def _open_ocloc(ocloc_library: str, igc_library: str) -> Callable[..., tuple[int, bytes, bytes]]:
+    # ocloc opens and closes IGC for each build; this reference keeps it loaded and initialised.
+    ctypes.CDLL(igc_library)
+    return functools.partial(_invoke, ctypes.CDLL(ocloc_library))
+
+
+def _open_driver(loader_library: str, gpu: str) -> Callable[..., tuple[int, bytes, bytes]]:
+    # The parent's own, which it may have found by a search path that this process lacks.
+    ctypes.CDLL(loader_library)
+    level_zero = runpy.run_path(os.path.join(os.path.dirname(__file__), "level_zero.py"))
+    return level_zero["Compiler"](gpu).build
+
+
+def main(parent: int, kind: str, *details: str) -> None:
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     # The compiler prints to standard output, which must not reach the replies.
     os.dup2(2, 1)
@@ -69,21 +86,19 @@ def main(parent: int, ocloc_library: str, igc_library: str) -> None:
     # its own. A fault whose signal is blocked ends the process instead.
     signal.pthread_sigmask(signal.SIG_BLOCK, _FAULTS)
     threading.Thread(target=_exit_with_parent, args=(0, parent), daemon=True).start()
-    # ocloc opens and closes IGC for each build; this reference keeps it loaded and initialised.
-    ctypes.CDLL(igc_library)
-    ocloc = ctypes.CDLL(ocloc_library)
+    build = _open_ocloc(*details) if kind == "ocloc" else _open_driver(*details)
 
     def send(message: str | tuple[int, bytes, bytes]) -> None:
         data = marshal.dumps(message)
         replies.write(len(data).to_bytes(8, "little") + data)
         replies.flush()
 
-    while select.select([requests], [], [], _IDLE_SECONDS)[0] and (length := requests.read(8)):
-        arguments, spirv = marshal.loads(requests.read(int.from_bytes(length, "little")))
+    while select.select([requests], [], [], _IDLE_SECONDS[kind])[0] and (size := requests.read(8)):
+        arguments, spirv = marshal.loads(requests.read(int.from_bytes(size, "little")))
         send("started")
-        send(_invoke(ocloc, arguments, spirv))
+        send(build(arguments, spirv))
     os._exit(0)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2], sys.argv[3])
+    main(int(sys.argv[1]), *sys.argv[2:])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import re
 import tempfile
@@ -11,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from .._core import settings
+from .._core import settings, signals
 from .._core.devices import Device
 from .._core.errors import InputError
 from .._core.flags import with_mode
@@ -58,7 +57,8 @@ def _run(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> Run:
     try:
         return (None if debugging else POOL.run(*arguments)) or command_line.run(*arguments)
     except OSError as error:
-        return Run("", failure=f"the compiler could not be run: {error}", interrupted=True)
+        signals.reraise(error)
+        return Run("", failure=f"the compiler could not be run: {error}")
 
 
 def overflow_in(log: str, device: Device) -> tuple[int, int] | None:
@@ -71,7 +71,7 @@ def overflow_in(log: str, device: Device) -> tuple[int, int] | None:
 def _reproduction(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> str:
     name = hashlib.sha256(spirv).hexdigest()[:16] + ".spv"
     for folder in (settings.cache_folder() / "failed", Path(tempfile.gettempdir())):
-        with contextlib.suppress(OSError):
+        with signals.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(spirv)
             name = str(folder / name)
@@ -127,7 +127,8 @@ def build(
     again = f"To reproduce: {_reproduction(ocloc, spirv, arch, flags)}"
     cause = remedy.advice if remedy else str(failure)
     message = "\n".join([cause, *log[-_LOG_LINES_SHOWN:], again])
-    return replace(record, error=message, interrupted=run.interrupted), b""
+    # IGC reports an abort, and a want of memory, as it does a kernel that it cannot build.
+    return replace(record, error=message, interrupted=remedy is None), b""
 
 
 def described(record: Build, facts: zebin.Facts) -> Build:

@@ -56,10 +56,8 @@ def run(ocloc: Ocloc, spirv: bytes, arch: str, flags: str, timeout_seconds: floa
             try:
                 log = compiler.communicate(timeout=timeout_seconds)[0].decode(errors="replace")
             except subprocess.TimeoutExpired:
-                return Run("", failure=describe_timeout(timeout_seconds), interrupted=True)
+                return Run("", failure=describe_timeout(timeout_seconds))
         if status := compiler.returncode:
-            # A shell reports a signal as 128 plus its number. ocloc's own codes lie higher.
-            signalled = status < 0 or 128 < status < 160
-            return Run(log, failure=describe_exit(status), interrupted=signalled)
+            return Run(log, failure=describe_exit(status))
         binary = next(Path(folder).glob(f"{OUTPUT_NAME}*"), None)
         return Run(log, binary.read_bytes() if binary else b"")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import sys
-import threading
 from collections.abc import Iterator
 from pathlib import Path
+
+from .._core import once, signals
 
 _LOAD_FILE = Path("/proc/loadavg")
 _OWN_GROUPS_FILE = Path("/proc/self/cgroup")
@@ -24,12 +24,11 @@ _RANK_VARIABLES = (
 )
 _BYTES_PER_BUILD = 1 << 30
 _ALWAYS_AFFORDABLE = 2
-_thread = threading.local()
 
 
 def _own_groups(controller: str) -> Iterator[Path]:
     """This process's control group and those above it, in either version of the hierarchy."""
-    with contextlib.suppress(OSError, ValueError):
+    with signals.suppress(OSError, ValueError):
         for line in _OWN_GROUPS_FILE.read_text().splitlines():
             _, controllers, name = line.split(":", 2)
             if not controllers or controller in controllers.split(","):
@@ -41,7 +40,7 @@ def _limits(controller: str, *file_sets: tuple[str, ...]) -> Iterator[list[int]]
     """The numbers in each set of files, for each group that sets such a limit."""
     for group in _own_groups(controller):
         for names in file_sets:
-            with contextlib.suppress(OSError, ValueError):
+            with signals.suppress(OSError, ValueError):
                 words = " ".join((group / name).read_text() for name in names).split()
                 if min(numbers := list(map(int, words))) > 0:
                     yield numbers
@@ -92,7 +91,8 @@ def _runnable_threads() -> int | None:
     """On the whole machine at this moment, the caller included."""
     try:
         return max(1, int(_LOAD_FILE.read_text().split()[3].partition("/")[0]))
-    except (OSError, ValueError, IndexError):
+    except (OSError, ValueError, IndexError) as error:
+        signals.reraise(error)
         return None
 
 
@@ -107,16 +107,6 @@ def idle_cores() -> int:
     return max(0, (os.cpu_count() or 1) - (runnable or 1))
 
 
-@contextlib.contextmanager
-def none_to_spare() -> Iterator[None]:
-    """For a thread whose caller has other work for every core."""
-    _thread.has_none = True
-    try:
-        yield
-    finally:
-        _thread.has_none = False
-
-
 def _is_pool_worker() -> bool:
     """Inductor's compile workers, however started, and the tools' are already one to a core."""
     if "_TRITON_GRF_WORKER" in os.environ:
@@ -127,7 +117,8 @@ def _is_pool_worker() -> bool:
 
 def has_spare_core() -> bool:
     """Whether a build that may prove needless can run beside the caller's."""
-    if _is_pool_worker() or getattr(_thread, "has_none", False):
+    # In an autotuner's search it would still be running when a config is timed.
+    if _is_pool_worker() or once.active():
         return False
     runnable = _runnable_threads()
     return runnable is not None and runnable < usable_cores()

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 import re
 from pathlib import Path
 
+from .._core import signals
 from .._core.once import steady
 from .._core.settings import emulates_fp64, policy_table, predicts
 from .._version import __version__
@@ -80,7 +80,7 @@ def compiler_settings() -> str:
     digest = hashlib.sha256(ascii(compiler_variables()).encode())
     files = _DEBUG_KEY_FILES if _is_set("NEOReadDebugKeys") else ()
     for name in (*files, *(_IGC_OPTION_FILES if _is_set("IGC_EnableDebugging") else ())):
-        with contextlib.suppress(OSError):
+        with signals.suppress(OSError):
             digest.update(Path(name).read_bytes())
     return digest.hexdigest()[:16]
 

@@ -1,4 +1,7 @@
-"""Calls the Level Zero driver directly: with no torch, no C++ compiler, and without the GIL."""
+"""Calls the Level Zero driver directly: with no torch and no C++ compiler.
+
+The build worker loads this file by its path, so it imports only the standard library.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +10,9 @@ import functools
 import os
 from collections.abc import Callable, Iterator
 from ctypes import byref, c_char, c_char_p, c_size_t, c_uint8, c_uint32, c_uint64, c_void_p
-from typing import Any
+from typing import Any, NamedTuple
 
-from .result import Run
-
+LOADER = "libze_loader.so.1"
 _GPUS_ONLY = 1
 _TYPE_GPU = 1
 _INTEL = 0x8086
@@ -75,8 +77,15 @@ def _contents(get: Callable[..., int], owner: c_void_p) -> bytes:
     return b"" if get(owner, byref(size), buffer) else buffer.raw
 
 
-def _enumerate(loader: ctypes.CDLL) -> Iterator[tuple[dict[str, Any], c_void_p, c_void_p]]:
-    """Each GPU, with the handles of its driver and of itself."""
+class _Gpu(NamedTuple):
+    properties: dict[str, Any]
+    # Names this very card, under this driver, in any process.
+    identity: str
+    driver: c_void_p
+    device: c_void_p
+
+
+def _enumerate(loader: ctypes.CDLL) -> Iterator[_Gpu]:
     if loader.zeInit(_GPUS_ONLY):
         return
     for driver_handle in _handles(loader.zeDriverGet):
@@ -93,48 +102,59 @@ def _enumerate(loader: ctypes.CDLL) -> Iterator[tuple[dict[str, Any], c_void_p, 
                     "architecture": ip_version.value << 8,
                     "driver_build": driver.version - _FIRST_DRIVER_VERSION,
                 }
-                yield gpu, driver_handle, handle
+                yield _Gpu(
+                    gpu, f"{bytes(device.uuid).hex()}-{driver.version}", driver_handle, handle
+                )
 
 
 def gpus() -> list[dict[str, Any]]:
     """Each in the keys that torch gives Triton. Raises `OSError` if there is no loader."""
-    loader = ctypes.CDLL("ze_loader.dll" if os.name == "nt" else "libze_loader.so.1")
-    return [gpu for gpu, _, _ in _enumerate(loader)]
+    loader = ctypes.CDLL("ze_loader.dll" if os.name == "nt" else LOADER)
+    return [gpu.properties for gpu in _enumerate(loader)]
+
+
+@functools.cache
+def identity_of(handle: int | None, name: str | None) -> str | None:
+    """Of the GPU that has this handle in this process, or else of the only one with this name.
+
+    None unless the program has loaded the driver itself, on Linux.
+    """
+    try:
+        loader = ctypes.CDLL(LOADER, mode=os.RTLD_NOLOAD)
+    except (OSError, AttributeError):
+        return None
+    named = [gpu for gpu in _enumerate(loader) if gpu.properties["name"] == name]
+    found = [gpu for gpu in named if gpu.device.value == handle] or named
+    return found[0].identity if len(found) == 1 else None
 
 
 class Compiler:
-    """The driver's compiler for one GPU, in a context of its own. Threads may share it."""
+    """The driver's compiler for one GPU, in a context of its own. For a worker process alone.
 
-    def __init__(self, loader: ctypes.CDLL, context: c_void_p, device: c_void_p) -> None:
-        self._loader, self._context, self._device = loader, context, device
+    IGC recovers from an abort through one `jmp_buf` for the whole process, so a second build
+    beside the program's own would turn a failed build into a crash.
+    """
 
-    def build(self, spirv: bytes, flags: str) -> Run:
+    def __init__(self, identity: str) -> None:
+        self._loader, self._context = ctypes.CDLL(LOADER), c_void_p()
+        (gpu,) = (gpu for gpu in _enumerate(self._loader) if gpu.identity == identity)
+        self._device = gpu.device
+        if self._loader.zeContextCreate(
+            gpu.driver, byref(_Context(_CONTEXT)), byref(self._context)
+        ):
+            raise OSError("the driver gives no context")
+
+    def build(self, flags: bytes, spirv: bytes) -> tuple[int, bytes, bytes]:
+        """The driver's status, its log and the binary."""
         loader, module, log = self._loader, c_void_p(), c_void_p()
-        source = _Module(_MODULE, None, _FORMAT_SPIRV, len(spirv), spirv, flags.encode())
+        source = _Module(_MODULE, None, _FORMAT_SPIRV, len(spirv), spirv, flags)
         outputs = byref(module), byref(log)
         status = loader.zeModuleCreate(self._context, self._device, byref(source), *outputs)
         try:
-            text = _contents(loader.zeModuleBuildLogGetString, log).decode(errors="replace")
-            if status:
-                return Run(text, failure=f"the driver reported error {status:#x}")
-            return Run(text, _contents(loader.zeModuleGetNativeBinary, module))
+            binary = b"" if status else _contents(loader.zeModuleGetNativeBinary, module)
+            return status, _contents(loader.zeModuleBuildLogGetString, log), binary
         finally:
             if log:
                 loader.zeModuleBuildLogDestroy(log)
             if not status:
                 loader.zeModuleDestroy(module)
-
-
-@functools.cache
-def compiler_for(name: str | None, device_id: int | None) -> Compiler | None:
-    """None unless the program has loaded the driver itself, on Linux, and it has such a GPU."""
-    try:
-        loader = ctypes.CDLL("libze_loader.so.1", mode=os.RTLD_NOLOAD)
-    except (OSError, AttributeError):
-        return None
-    for gpu, driver, device in _enumerate(loader):
-        if gpu["name"] == name and device_id in (None, gpu["device_id"]):
-            context = c_void_p()
-            failed = loader.zeContextCreate(driver, byref(_Context(_CONTEXT)), byref(context))
-            return None if failed else Compiler(loader, context, device)
-    return None

@@ -11,6 +11,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._core import signals
 from .._core.errors import ToolError
 from .zebin import MAGIC as ELF_MAGIC
 
@@ -98,6 +99,7 @@ def _ask(ocloc: Ocloc, *arguments: str, **variables: str) -> tuple[int, str, str
                 timeout=_PROBE_TIMEOUT_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
+            signals.reraise(error)
             raise ToolError(f"{ocloc.program} does not run: {error}") from None
         answer = Path(folder, arguments[-1])
         text = answer.read_text("utf-8", "replace").strip("\0 \n") if answer.is_file() else ""
@@ -133,7 +135,8 @@ def _is_elf(program: str) -> bool:
     try:
         with open(program, "rb") as file:
             return file.read(4) == ELF_MAGIC
-    except OSError:
+    except OSError as error:
+        signals.reraise(error)
         return False
 
 

@@ -1,4 +1,4 @@
-"""What one run of ocloc gave, by either route."""
+"""What one run of the compiler gave, by any route."""
 
 from __future__ import annotations
 
@@ -12,10 +12,8 @@ from .._core.settings import TIMEOUT_VARIABLE
 class Run:
     log: str
     binary: bytes = b""
-    # How it went wrong, as a phrase; None if ocloc reported success.
+    # How it went wrong, as a phrase; None if the compiler reported success.
     failure: str | None = None
-    # The compiler was stopped or never ran, which says nothing about the kernel.
-    interrupted: bool = False
 
 
 def describe_exit(status: int) -> str:

@@ -6,6 +6,7 @@ import io
 from dataclasses import dataclass
 from typing import Any
 
+from .._core import signals
 from .._core.errors import InputError
 
 MAGIC = b"\x7fELF"
@@ -42,6 +43,7 @@ def _sections(binary: bytes, wanted: str) -> tuple[set[str], bytes | None]:
             raise ValueError(f"over {MAX_SECTIONS} sections")
         headers = {section.name: section.header for section in elf.iter_sections()}
     except Exception as error:  # pyelftools raises many kinds on damaged input
+        signals.reraise(error)
         raise InputError(f"damaged zebin: {error}") from None
     if any(
         header.sh_offset + header.sh_size > len(binary) and header.sh_type != "SHT_NOBITS"
@@ -78,6 +80,7 @@ def _parse_info(text: bytes) -> Any:
                 raise ValueError(f"nested more than {MAX_INFO_DEPTH} deep")
         return yaml.load(text, loader)
     except (yaml.YAMLError, ValueError) as error:
+        signals.reraise(error)
         raise InputError(f"damaged zebin: .ze_info: {' '.join(str(error).split())}") from None
 
 
@@ -106,6 +109,7 @@ def read_facts(binary: bytes, name: str | None = None) -> Facts:
     except NoKernelError:
         raise
     except (AttributeError, KeyError, TypeError, ValueError) as error:
+        signals.reraise(error)
         raise InputError(f"damaged zebin: .ze_info lacks or misstates {error}") from None
 
 

@@ -97,6 +97,28 @@ def test_a_hang_is_ended_at_the_time_limit(worker, small, monkeypatch):
     assert builder.build(small, BMG)[0].error is None
 
 
+@pytest.mark.parametrize("in_worker", [True, False])
+def test_the_programs_own_time_limit_is_not_the_compilers(
+    in_worker, worker, small, tmp_path, monkeypatch
+):
+    def time_is_up(number, frame):
+        raise TimeoutError("the program's own")
+
+    if in_worker:
+        os.kill(worker, signal.SIGSTOP)
+    else:
+        monkeypatch.setenv(
+            "TRITON_INTEL_GRF_OCLOC", str(wrapped_ocloc(tmp_path, small="sleep 600"))
+        )
+    usual = signal.signal(signal.SIGUSR1, time_is_up)
+    threading.Timer(0.3, signal.pthread_kill, (threading.get_ident(), signal.SIGUSR1)).start()
+    try:
+        with pytest.raises(TimeoutError, match="own"):
+            builder.build(small, BMG)
+    finally:
+        signal.signal(signal.SIGUSR1, usual)
+
+
 def test_a_hang_on_the_command_line_is_ended_with_its_children(small, tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_INTEL_GRF_OCLOC", str(wrapped_ocloc(tmp_path, small="sleep 600")))
     monkeypatch.setenv("TRITON_INTEL_GRF_TIMEOUT", "0.5")

@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from triton_grf._core import once
 from triton_grf._native import cores
 
 
@@ -37,9 +38,9 @@ def test_a_pools_workers_share_the_quota_of_a_large_machine(four_cores, monkeypa
         assert cores.idle_cores() == idle
 
 
-def test_none_is_spare_for_a_thread_of_a_busy_batch(four_cores):
+def test_none_is_spare_in_an_autotuners_search(four_cores):
     four_cores(1)
-    with cores.none_to_spare():
+    with once.using(once.Cache()):
         assert not cores.has_spare_core()
     assert cores.has_spare_core()
 

@@ -8,6 +8,7 @@ import pytest
 from support.processes import output, python
 from triton_grf._compat.inductor import attach as inductor
 from triton_grf._compat.triton import attach
+from triton_grf._compat.triton.autotune import ahead
 from triton_grf._compat.triton.load import loader
 from triton_grf._patching.patches import MissingTargetError, Patch, apply, around, replaced_by
 
@@ -26,6 +27,9 @@ OWNERS = {
     "triton.runtime.cache:FileCacheManager.put_group",
     "triton.runtime.cache:FileCacheManager.get_group",
     "triton.runtime:driver.active.utils.load_binary",
+    "triton.compiler.code_generator:CodeGenerator.statically_implemented_functions",
+    "triton.compiler.compiler:triton_key",
+    "triton.runtime.cache:triton_key",
     "triton._C.libtriton:llvm.to_module",
     "triton.runtime.autotuner:Autotuner.prune_configs",
     "triton.runtime.autotuner:Autotuner._bench",
@@ -44,7 +48,6 @@ OWNERS = {
     f"{HEURISTICS}._create_compile_meta",
     f"{HEURISTICS}._create_compile_options",
     f"{HEURISTICS}._precompile_worker",
-    f"{HEURISTICS}._precompile_config",
     f"{HEURISTICS}.save_gpu_kernel",
     f"{STATIC}.__init__",
     f"{STATIC}.load_kernel",
@@ -53,7 +56,9 @@ OWNERS = {
 
 
 def test_the_owners_table():
-    patches = attach.LAYER.patches + loader.LAYER.patches + inductor.LAYER.patches
+    patches = (
+        attach.LAYER.patches + ahead.LAYER.patches + loader.LAYER.patches + inductor.LAYER.patches
+    )
     assert sorted(patch.target for patch in patches) == sorted(OWNERS)
 
 

@@ -73,12 +73,19 @@ def test_a_failed_rebuild_leaves_the_first_build(use_ocloc):
 
 
 @pytest.mark.parametrize(
-    ("lost", "shape", "grfs_kept"),
-    [("small", CLEAN, [256, 128]), ("large", SPILLS_WHEN_SMALL, [128, 256])],
+    ("lost", "fault", "shape", "grfs_kept"),
+    [
+        ("small", "kill -SEGV $$", CLEAN, [256, 128]),
+        ("large", "kill -SEGV $$", SPILLS_WHEN_SMALL, [128, 256]),
+        # As when IGC has caught an abort.
+        ("large", "exit 245", SPILLS_WHEN_SMALL, [128, 256]),
+    ],
 )
-def test_a_crash_warns_and_its_result_is_not_reused(use_ocloc, tmp_path, lost, shape, grfs_kept):
-    use_ocloc(**{lost: f"mkdir {tmp_path}/once && kill -SEGV $$"})
-    with pytest.warns(RuntimeWarning, match=r"(?s)hold_row.*SIGSEGV.*To reproduce"):
+def test_a_crash_warns_and_its_result_is_not_reused(
+    use_ocloc, tmp_path, lost, fault, shape, grfs_kept
+):
+    use_ocloc(**{lost: f"mkdir {tmp_path}/once && {fault}"})
+    with pytest.warns(RuntimeWarning, match=r"(?s)hold_row.*(SIGSEGV|status 245).*To reproduce"):
         degraded = decide_row(**shape)
     assert [degraded["grf"], decide_row(**shape)["grf"]] == grfs_kept
 

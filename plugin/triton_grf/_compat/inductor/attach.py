@@ -73,13 +73,6 @@ LAYER = Layer(
             takes="self",
         ),
         Patch(
-            f"{_AUTOTUNER}._precompile_config",
-            around(autotuning.answer_from_trials),
-            "hands over what was so compiled",
-            optional=True,
-            takes="self cfg",
-        ),
-        Patch(
             f"{_AUTOTUNER}.save_gpu_kernel",
             around(export.save_with_mode),
             "writes the register mode into SPIR-V that is exported",

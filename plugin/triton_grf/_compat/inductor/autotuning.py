@@ -4,79 +4,113 @@ from __future__ import annotations
 
 import functools
 import os
-import threading
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
-from ..._core import log, settings
+from ..._core import log, once, settings, signals
 from ..._core.errors import BuildError
 from ..._core.handover import CAPTURE_VARIABLE
 from .static_launcher import decision_of
 
-_thread = threading.local()
-
-
-def _spill_bytes(result: Any) -> int | None:
-    """A worker cannot load the kernel, so it is held against what is known of its GPU."""
-    from ..._core.devices import find_device
-
-    decision = decision_of(result.kernel)
-    if not decision or not (device := find_device(decision["device"])):
-        return None
-    shared_bytes = getattr(result.kernel, "metadata", result.kernel).shared
-    if shared_bytes > device.shared_memory_bytes:
-        raise BuildError(f"it needs {shared_bytes:,} B of shared memory")
-    return int(decision["spill_bytes"])
+if TYPE_CHECKING:
+    from ..triton.autotune.trials import Builder, Trial
 
 
 def _has_configs_for_xpu(autotuner: Any) -> bool:
-    if CAPTURE_VARIABLE in os.environ or autotuner.compile_results:
+    if CAPTURE_VARIABLE in os.environ or getattr(autotuner, "compile_results", True):
         return False
     return autotuner.device_props.type == "xpu" and len(autotuner.configs or ()) > 1
 
 
-def _kept_trials(autotuner: Any, setting: str) -> list[Any]:
-    from torch._inductor import config
+def _guess(autotuner: Any, config: Any) -> Trial:
+    """The compile that Inductor will ask for. A torch without these methods gets none ahead."""
+    from triton.backends.compiler import GPUTarget
+    from triton.compiler import ASTSource
 
-    from ..triton.autotune.trials import Trial, is_skipped, log_drops, settle
+    from ..triton.autotune.ahead import Compile
+    from ..triton.autotune.trials import Trial
 
-    compile_config = autotuner._precompile_config
-    trials = [Trial(each, functools.partial(compile_config, each)) for each in autotuner.configs]
-    # Inductor drops the spillers among its own configs, and may search on from the rest.
-    setting = setting if autotuner.custom_kernel else "all"
-    settle(trials, setting, _spill_bytes, alone=config.compile_threads == 1)
-    log_drops(trials, autotuner.fn.__name__, _device_name(trials))
-    for trial in trials:
-        trial.error = trial.error if is_skipped(trial.error) else None
-    return [trial for trial in trials if not trial.dropped]
+    def request() -> Compile:
+        meta = autotuner._create_compile_meta(config)
+        source = ASTSource(autotuner.fn, meta["signature"], meta["constants"], meta["configs"][0])
+        target = GPUTarget(meta["device_type"], meta["cc"], autotuner.device_props.warp_size or 32)
+        return Compile(source, target, autotuner._create_compile_options(config, meta))
+
+    return Trial.of(config, request)
+
+
+def _compile_only(compile_serially: Callable[[], Any], autotuner: Any, config: Any) -> None:
+    """A worker cannot load the kernel, so it is held against what is known of its GPU."""
+    from ..._core.devices import find_device
+
+    autotuner.configs, autotuner.compile_results = [config], []
+    compile_serially()
+    kernel = autotuner.compile_results[0].kernel
+    device = find_device((decision_of(kernel) or {}).get("device", ""))
+    shared_bytes = getattr(kernel, "metadata", kernel).shared
+    if device and shared_bytes > device.shared_memory_bytes:
+        raise BuildError(f"it needs {shared_bytes:,} B of shared memory")
+
+
+def _log_drops(autotuner: Any, trials: list[Trial]) -> None:
+    from ..triton.autotune.trials import log_drops
+
+    records = (decision_of(result.kernel) for result in autotuner.compile_results)
+    device = next((record["device"] for record in records if record), "xpu")
+    log_drops(trials, autotuner.fn.__name__, device)
+
+
+def _take_first(compile_serially: Callable[[], Any], autotuner: Any, builder: Builder) -> None:
+    configs = autotuner.configs
+    try:
+        others = builder.first(
+            configs,
+            functools.partial(_guess, autotuner),
+            functools.partial(_compile_only, compile_serially, autotuner),
+        )
+    except BaseException:
+        autotuner.configs, autotuner.compile_results = configs, []
+        raise
+    _log_drops(autotuner, others)
+
+
+def _work_ahead(autotuner: Any, work: Callable[[list[Trial]], object]) -> list[Trial]:
+    try:
+        trials = [_guess(autotuner, config) for config in autotuner.configs]
+        work(trials)
+    except Exception as error:  # Inductor can still do all of it by itself
+        signals.reraise(error)
+        log.warn_once(f"autotuning is left to Inductor ({error!r}); upgrade triton-grf")
+        return []
+    return trials
 
 
 def compile_configs(compile_serially: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
+    """Inductor's own loop makes every real compile, and finds the later stages in the cache."""
+    stock = functools.partial(compile_serially, autotuner, *args, **kwargs)
     setting = settings.autotuning()
-    try:
-        if setting != "off" and _has_configs_for_xpu(autotuner):
-            _thread.trials = _kept_trials(autotuner, setting)
-            autotuner.configs = [trial.config for trial in _thread.trials]
-    except Exception as error:  # Inductor can still do all of it by itself
-        log.warn_once(f"autotuning is left to Inductor ({error!r}); upgrade triton-grf")
-    try:
-        return compile_serially(autotuner, *args, **kwargs)
-    finally:
-        _thread.trials = []
+    if setting == "off" or not _has_configs_for_xpu(autotuner):
+        return stock()
+    from torch._inductor import config
 
+    from ..triton.autotune.ahead import is_possible
+    from ..triton.autotune.trials import Builder
 
-def _device_name(trials: list[Any]) -> str:
-    records = (decision_of(trial.result.kernel) for trial in trials if trial.result)
-    return next((record["device"] for record in records if record), "xpu")
+    builder = Builder(once.Cache(), None, allows_threads=config.compile_threads != 1)
+    # Inductor drops the spillers among its own configs, and may search on from the rest.
+    setting = setting if getattr(autotuner, "custom_kernel", False) else "all"
+    trials: list[Trial] = []
 
+    def on_miss() -> None:
+        if not trials and builder.has_cores():
+            trials.extend(_work_ahead(autotuner, builder.compile_missing))
 
-def answer_from_trials(
-    compile_config: Any, autotuner: Any, config: Any, *args: Any, **kwargs: Any
-) -> Any:
-    # With further arguments it is another compile than the one that was made ahead.
-    trials = () if args or kwargs else getattr(_thread, "trials", ())
-    for trial in (each for each in trials if each.config is config):
-        if trial.error is not None:
-            raise trial.error
-        if trial.result is not None:
-            return trial.result
-    return compile_config(autotuner, config, *args, **kwargs)
+    with once.using(once.Cache(builder.cache.slots, on_miss=on_miss if setting == "all" else None)):
+        if setting == "first":
+            return _take_first(stock, autotuner, builder)
+        if setting == "prune" and is_possible():
+            trials = _work_ahead(autotuner, builder.prune)
+            autotuner.configs = [t.config for t in trials if not t.dropped] or autotuner.configs
+        result = stock()
+    _log_drops(autotuner, trials)
+    return result

@@ -157,12 +157,6 @@ LAYER = Layer(
             "times the driver's builds, and wraps the launcher",
             takes="self",
         ),
-        Patch(
-            "triton_grf._compat.triton.load.ahead:prepare",
-            around(_timed_build),
-            "times the driver's builds that are made ahead of an autotuner",
-            takes="kernel",
-        ),
         Patch("triton.runtime.jit:JITFunction.run", around(_note_call), _CALL, takes="self"),
         Patch("triton.runtime.autotuner:Autotuner.run", around(_note_call), _CALL, takes="self"),
         Patch("triton.runtime.autotuner:Autotuner._bench", around(_as_tritons_trial), _TRIAL),

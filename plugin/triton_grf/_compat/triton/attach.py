@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._core import log, settings
+from ..._core import log, settings, signals
 from ..._patching.patches import Layer, Patch, apply, around
-from . import cache_check, compiled_kernel, options, release
+from . import cache_check, compiled_kernel, installation, options, release
 from .autotune import hooks
 from .fit import translation, warp_queries
 from .targets import SPIRV_ONLY_KEY, is_offline
@@ -102,6 +102,7 @@ _FOR_INTEL = (
         "makes a damaged entry a miss",
         takes="self filename",
     ),
+    *installation.PATCHES,
     *warp_queries.PATCHES,
     translation.PATCH,
     *hooks.PATCHES,
@@ -117,6 +118,7 @@ def attach() -> None:
             release.installed()
             apply(LAYER.patches)
     except Exception as error:  # whatever an unknown Triton raises must not fail its import
+        signals.reraise(error)
         log.warn_once(
             f"this Triton is not one that the plugin knows ({error}), so it keeps its stock "
             "behaviour; upgrade triton-grf"

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
-from . import screen
+from ..._core import signals
 from .metadata import DECISION_KEY, PLAN_KEY, builds_in
 
 _FORMAT = 1
@@ -42,7 +41,7 @@ def _lost_a_build(metadata: dict[str, Any]) -> bool:
 def put_with_checksums(
     put_group: Any, cache: Any, name: str, group: dict[str, str], *args: Any, **kwargs: Any
 ) -> Any:
-    with contextlib.suppress(OSError, ValueError):
+    with signals.suppress(OSError, ValueError):
         if metadata := _our_metadata(group, name):
             cache.put(json.dumps(_checksums(group, metadata)), _CHECKSUMS_FILE, binary=False)
     return put_group(cache, name, group, *args, **kwargs)
@@ -50,12 +49,12 @@ def put_with_checksums(
 
 def get_if_whole(get_group: Any, cache: Any, name: str, *args: Any, **kwargs: Any) -> Any:
     try:
-        if not (group := get_group(cache, name, *args, **kwargs)):
-            screen.recall(cache)
+        group = get_group(cache, name, *args, **kwargs)
         if group and (metadata := _our_metadata(group, name)):
             path = cache.get_file(_CHECKSUMS_FILE)
             whole = path and json.loads(Path(path).read_bytes()) == _checksums(group, metadata)
             return group if whole and not _lost_a_build(metadata) else None
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        signals.reraise(error)
         return None
     return group

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..._core import settings
+from ..._core import settings, signals
 from ..._core.decide import Forecast
 from ..._core.devices import LARGE_GRF, SMALL_GRF, Device
 from ..._core.once import once
@@ -62,4 +62,5 @@ def _estimate(ttgir: str, machine: Machine, threshold_bytes: int, also_large: bo
         large = forecast(module, machine, grf=LARGE_GRF, threshold_bytes=threshold_bytes)
         return Outlook(small.verdict, is_clean_when_large=large.verdict == "clean")
     except Exception as error:  # inside other people's compiles, which a fault must not break
+        signals.reraise(error)
         return Outlook(no_estimate=str(error) or repr(error))

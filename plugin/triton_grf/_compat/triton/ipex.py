@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from typing import Literal
 
-from ..._core import log
+from ..._core import log, signals
 from ..packages import folder_of, torch_has_xpu_support
 
 _NAME = "intel_extension_for_pytorch"
@@ -29,7 +29,8 @@ class Status:
 def version_of(distribution: str) -> str | None:
     try:
         return metadata.version(distribution)
-    except (metadata.PackageNotFoundError, OSError, KeyError, ValueError):
+    except (metadata.PackageNotFoundError, OSError, KeyError, ValueError) as error:
+        signals.reraise(error)
         return None
 
 
@@ -76,6 +77,7 @@ def import_if_needed() -> bool:
             return False
         importlib.import_module(_NAME)
     except (Exception, SystemExit) as error:
+        signals.reraise(error)
         log.warn_once(f"{_NAME} could not be imported ({error!r}); reinstall or uninstall it")
         return False
     return True

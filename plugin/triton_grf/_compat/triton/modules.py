@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 
-def parse_module(backend: Any, text: str) -> Any:
-    """A fresh module from TTIR or TTGIR text, which Triton verifies as it reads."""
+def new_context(backend: Any) -> Any:
     from triton._C.libtriton import ir
 
     context = ir.context()
@@ -17,6 +16,14 @@ def parse_module(backend: Any, text: str) -> Any:
         context.disable_multithreading()
     ir.load_dialects(context)
     backend.load_dialects(context)
+    return context
+
+
+def parse_module(backend: Any, text: str) -> Any:
+    """A fresh module from TTIR or TTGIR text, which Triton verifies as it reads."""
+    from triton._C.libtriton import ir
+
+    context = new_context(backend)
     with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
         path = Path(folder, "kernel.mlir")
         path.write_text(text, encoding="utf-8")

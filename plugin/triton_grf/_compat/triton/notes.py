@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from ..._core import signals
 from ..._core.record import decode
 
 SCHEMA = 1
@@ -37,13 +37,13 @@ class Note(Generic[_Record]):
         return get_cache_manager(self._entry) if isinstance(self._entry, str) else self._entry
 
     def read(self) -> _Record | None:
-        with contextlib.suppress(Exception):
+        with signals.suppress(Exception):
             stored = json.loads(Path(self._cache().get_file(self._file_name)).read_bytes())
             if stored["schema"] == SCHEMA:
                 return decode(stored, self._kind)
         return None
 
     def write(self, record: Any) -> None:
-        with contextlib.suppress(Exception):
+        with signals.suppress(Exception):
             text = json.dumps({"schema": SCHEMA, **asdict(record)})
             self._cache().put(text, self._file_name, binary=False)

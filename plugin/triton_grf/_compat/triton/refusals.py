@@ -33,6 +33,10 @@ def remember(metadata: dict[str, Any], verdict: Refuse, decision: Decision) -> N
         note.write(_Refusal(verdict, decision))
 
 
+def is_remembered(cache_key: str) -> bool:
+    return (note := _note({"hash": cache_key})) is not None and note.read() is not None
+
+
 def repeat(metadata: dict[str, Any]) -> None:
     """Log and raise what an earlier compile of this very kernel did, if it was refused."""
     if (note := _note(metadata)) and (refusal := note.read()):

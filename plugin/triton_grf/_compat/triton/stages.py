@@ -12,7 +12,6 @@ from typing import Any
 from ..._core import log, settings
 from ..._core.conduct import Outcome, conduct
 from ..._core.decide import Case, Keep, Refuse, Request, next_step
-from ..._core.devices import SMALL_GRF, Device
 from ..._core.errors import ToolError
 from ..._core.flags import with_mode
 from ..._core.once import once
@@ -23,7 +22,7 @@ from ..._native.cores import has_spare_core
 from ..._native.locate import require_ocloc
 from ..._native.ocloc import probe
 from ..._native.workers import POOL
-from . import refusals, release, screen, twins
+from . import refusals, release
 from .architecture import device_of
 from .compiled_kernel import note_fresh
 from .fit import warp_queries
@@ -31,6 +30,7 @@ from .fit.variants import Variants
 from .forecast import Outlook, outlook
 from .metadata import DECISION_KEY, PLAN_KEY, Plan
 from .options import explicit_policy, spirv_only
+from .stage_cache import with_cached_stages
 from .targets import is_offline
 
 Metadata = dict[str, Any]
@@ -45,7 +45,7 @@ class Compilation:
     """
 
     def __init__(self, backend: Any, options: Any, add_stages: Callable[..., object]) -> None:
-        self._backend = backend
+        self._backend = backend = with_cached_stages(backend)
         self._options = options
         self._native = bool(options.generate_native_code)
         self._device, self._arch = device_of(backend)
@@ -117,21 +117,9 @@ class Compilation:
             self._outlook = outlook(
                 module, self._device, policy.threshold_bytes, also_large=also_large
             )
-        if policy and self._device and screen.is_screening():
-            self._screen(module, metadata, policy, self._device)
         if policy and policy.kind == "fit":
             self._variants.remember_lowered(module)
-        return twins.run_stage(self._backend.make_llir, module, metadata, *rest, **named)
-
-    def _screen(self, module: Any, metadata: Metadata, policy: Policy, device: Device) -> None:
-        # `fit` would change the warps, of which the estimate knows nothing.
-        if policy.kind == "fit" or metadata.get("ir_override"):
-            return
-        seen = self._outlook
-        if not policy.follows_spills:
-            seen = outlook(module, device, 0, also_large=False)
-        grf = SMALL_GRF if policy.kind == "never" else device.large_modes[-1]
-        screen.judge(metadata.get("hash"), seen.least_spill_bytes(device, grf))
+        return self._backend.make_llir(module, metadata, *rest, **named)
 
     def _make_spv(
         self, llir: str, metadata: Metadata, options: Any, *rest: Any, **named: Any
@@ -140,9 +128,7 @@ class Compilation:
         policy = self._policy(entry[1] if entry else "")
         if policy is None or self._device is None:
             return self._backend.make_spv(llir, metadata, options, *rest, **named)
-        spirv = twins.run_stage(
-            self._backend.make_spv, llir, metadata, spirv_only(options), *rest, **named
-        )
+        spirv = self._backend.make_spv(llir, metadata, spirv_only(options), *rest, **named)
         metadata["generate_native_code"] = self._native
         can_spread, spread_obstacle = self._variants.spreading()
         self._case = Case(
@@ -201,6 +187,7 @@ class Compilation:
             (record, binary), is_repeat = once(
                 (source, flags, *how.values()),
                 lambda: builder.build(source, case.device, flags, **how),
+                keep=lambda result: not result[0].interrupted,
             )
             record = replace(record, seconds=0.0) if is_repeat else record
             record = replace(record, shortened=request.shortened, spread=request.spread)

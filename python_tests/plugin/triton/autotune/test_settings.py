@@ -5,7 +5,6 @@ import gc
 import inspect
 import json
 import os
-import threading
 import weakref
 from pathlib import Path
 
@@ -25,41 +24,18 @@ from support.tuning import (
     SPILLER,
     VARIABLE,
     Tuned,
+    building_threads,  # noqa: F401
     builds,
     drops,
     logged_records,  # noqa: F401
+    offline_xpu,  # noqa: F401
     row,
     three_free_cores,  # noqa: F401
 )
-from triton_grf._compat.offline.driver import OfflineDriver
 from triton_grf._compat.triton import release
-from triton_grf._compat.triton.autotune import launches
+from triton_grf._compat.triton.autotune import ahead
 from triton_grf._core import settings
-from triton_grf._core.simulation import Simulation
-from triton_grf._native import builder
 from triton_grf._report import store
-
-SLOT = "_active" if hasattr(triton.runtime.driver, "_active") else "active"
-
-
-@pytest.fixture(autouse=True)
-def xpu(monkeypatch, cold_cache):
-    monkeypatch.setattr(triton.runtime.driver, SLOT, OfflineDriver(Simulation("bmg")))
-    yield
-    # A kernel asks the active driver to unload it.
-    gc.collect()
-
-
-@pytest.fixture
-def building_threads(monkeypatch):
-    threads, build = [], builder.build
-
-    def noting(*args, **kwargs):
-        threads.append(threading.current_thread().name)
-        return build(*args, **kwargs)
-
-    monkeypatch.setattr(builder, "build", noting)
-    return threads
 
 
 def binaries(cache):
@@ -78,28 +54,26 @@ def test_all_gives_what_one_at_a_time_gives(monkeypatch, tmp_path, records):
         logged = sorted((r["reason"], r["cached"]) for r in records)
         return tuned.tuner.configs_timings, tuned.kernel.hash, binaries(tmp_path / setting), logged
 
-    ahead = tune("all")
-    assert ahead == tune("off")
-    assert len(ahead[3]) == 4
+    ours = tune("all")
+    assert ours == tune("off")
+    assert len(ours[3]) == 4
 
 
-def test_all_is_the_default_and_has_ended_before_the_first_timing(building_threads):
+def test_all_is_the_default_and_has_ended_before_the_first_timing(threads):
     tuned, at_timing = Tuned([SMALL, MEDIUM, row(128)]), []
-    tuned.tuner.pre_hook = lambda *_, **__: at_timing.append(len(building_threads))
+    tuned.tuner.post_hook = lambda *_, **__: at_timing.append(len(threads))
     tuned()
     assert set(at_timing) == {3}
-    assert "triton-grf compile" in building_threads
+    assert "triton-grf compile" in threads
 
 
-def test_stock_is_left_alone(monkeypatch, building_threads):
+def test_stock_is_left_alone(monkeypatch, threads):
     monkeypatch.setenv("TRITON_INTEL_LARGE_GRF", "stock")
     Tuned([SMALL, MEDIUM])()
-    assert building_threads == ["MainThread"] * 2
+    assert threads == ["MainThread"] * 2
 
 
-def test_configs_with_the_same_ir_share_their_lowering_and_their_build(
-    monkeypatch, building_threads
-):
+def test_configs_with_the_same_ir_share_their_lowering_and_their_build(monkeypatch, threads):
     backend, lowered = release.intel_backend(), []
     make_llir = backend.make_llir
 
@@ -109,7 +83,7 @@ def test_configs_with_the_same_ir_share_their_lowering_and_their_build(
 
     monkeypatch.setattr(backend, "make_llir", staticmethod(counting))
     tuned = Tuned(row(64, num_stages=stages) for stages in (1, 2, 3))()
-    assert (len(lowered), len(building_threads), len(tuned.timed)) == (1, 1, 3)
+    assert (len(lowered), len(threads), len(tuned.timed)) == (1, 1, 3)
     assert tuned.kernel.metadata.num_stages == 3
 
 
@@ -128,7 +102,7 @@ def test_an_error_is_raised_where_triton_raises_it(setting, monkeypatch):
 
 
 def test_a_failure_that_only_a_thread_meets_costs_nothing(monkeypatch):
-    monkeypatch.setattr(launches, "_compile_on", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(ahead.Compile, "finish", lambda *arguments: 1 / 0)
     assert Tuned([SMALL, MEDIUM])().kept == [SMALL, MEDIUM]
 
 
@@ -156,10 +130,10 @@ def test_a_hook_that_sets_a_variable_has_its_config_compiled_under_it(monkeypatc
     assert ["DILocation" in kernel.asm["llir"] for kernel in kernels] == [False, True]
 
 
-def test_dumps_are_not_interleaved(monkeypatch, building_threads):
+def test_dumps_are_not_interleaved(monkeypatch, threads):
     monkeypatch.setenv("MLIR_ENABLE_DUMP", "another_kernel")
     Tuned([SMALL, MEDIUM])()
-    assert building_threads == ["MainThread"] * 2
+    assert threads == ["MainThread"] * 2
 
 
 @pytest.mark.parametrize(
@@ -182,14 +156,14 @@ def test_the_variable_as_it_is_typed(typed, setting, monkeypatch):
 
 def test_a_passing_failure_changes_nothing_that_prune_drops(monkeypatch):
     monkeypatch.setenv(VARIABLE, "prune")
-    compile_on, failures = launches._compile_on, [SystemError("a race")]
+    finish, failures = ahead.Compile.finish, [SystemError("a race")]
 
     def failing_once(*arguments):
         with contextlib.suppress(IndexError):
             raise failures.pop()
-        return compile_on(*arguments)
+        return finish(*arguments)
 
-    monkeypatch.setattr(launches, "_compile_on", failing_once)
+    monkeypatch.setattr(ahead.Compile, "finish", failing_once)
     light = [SMALL, MEDIUM, row(128)]
     assert Tuned([HEAVIER, row(16384), *light])().kept == light
 

@@ -47,6 +47,14 @@ def test_autotuning_on_bmg(tmp_path):
     run_cases("bmg", tmp_path, CASES / "autotune_cases.py")
 
 
+def test_a_rank_builds_ahead_on_its_own_gpu(monkeypatch, cold_cache):
+    second_of_two = {"CreateMultipleRootDevices": "2", "ONEAPI_DEVICE_SELECTOR": "level_zero:1"}
+    variables = level_zero._no_hardware("bmg") | second_of_two
+    monkeypatch.setattr(level_zero, "_no_hardware", lambda device: variables)
+    done = level_zero.run("bmg", CASES / "rank_script.py", capture_output=True, text=True)
+    assert done.stdout.strip() == "[1, 1]", done.stderr
+
+
 def test_both_paths_on_pvc(tmp_path):
     run_cases("pvc", tmp_path, CONTRACT, "-k", "once or rebuilt or no_better or (fit and load)")
 

@@ -2,29 +2,37 @@
 
 from __future__ import annotations
 
-import math
+import functools
 import os
 import threading
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ...._core import log, settings
+from ...._core import log, settings, signals
 from ...._core.handover import CAPTURE_VARIABLE
 from ...._patching.patches import Patch, around
 
+if TYPE_CHECKING:
+    from .launches import Search
+
 _AUTOTUNER = "triton.runtime.autotuner:Autotuner"
-_ROUND = "_triton_grf_round"
-_thread = threading.local()
+# On an autotuner, from its pruning to its last timing.
+_PENDING = "_triton_grf_search"
 
 
 @dataclass
-class _Round:
-    """One search for the best config."""
+class _Pending:
+    autotuner: Any
+    # The keywords of the program's call.
+    meta: dict[str, Any]
+    thread: int = field(default_factory=threading.get_ident)
+    untimed: list[Any] = field(default_factory=list)
+    search: Search | None = None
 
-    configs: list[Any] = field(default_factory=list)
-    # What its configs have been compiled under; None until they have.
-    setting: str | None = None
-    dropped: set[Any] | None = None
+
+# While an autotuner prunes, as an `early_config_prune` is not told whose configs it has.
+_pruning: ContextVar[_Pending | None] = ContextVar("triton_grf_pruning", default=None)
 
 
 def _setting() -> str:
@@ -33,48 +41,51 @@ def _setting() -> str:
     return "off" if CAPTURE_VARIABLE in os.environ else setting
 
 
-def _dropped(
-    autotuner: Any, configs: list[Any], meta: dict[str, Any], setting: str
-) -> set[Any] | None:
+def _new_search(autotuner: Any) -> Search | None:
     """None if the plugin has nothing to do with this kernel."""
-    from .launches import dropped_configs, jit_function
+    from .launches import Search, jit_function
 
     try:
         function = jit_function(autotuner)
-        # Equal configs share one entry in Triton's timings, and so must share their fate.
-        distinct = list(dict.fromkeys(configs))
-        return function and dropped_configs(autotuner, function, distinct, meta, setting)
+        return Search(autotuner, function, _setting()) if function else None
     except Exception as error:  # Triton can still do all of it by itself
+        signals.reraise(error)
         log.warn_once(f"autotuning is left to Triton ({error!r}); upgrade triton-grf")
         return None
 
 
 def _note_configs(prune_configs: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
-    search = vars(autotuner)[_ROUND] = _Round()
-    _thread.autotuner, _thread.meta = autotuner, args[0] if args else {}
+    pending = _Pending(autotuner, args[0] if args else kwargs.get("kwargs", {}))
+    token = _pruning.set(pending)
     try:
         configs = prune_configs(autotuner, *args, **kwargs)
     finally:
-        _thread.autotuner = _thread.meta = None
-    search.configs = list(configs) if isinstance(configs, list | tuple) else []
+        _pruning.reset(token)
+    pending.autotuner, pending.meta = None, {}
+    pending.untimed = list(configs) if isinstance(configs, list | tuple) else []
+    vars(autotuner)[_PENDING] = pending
     return configs
 
 
-def _time_unless_dropped(
-    bench: Any, autotuner: Any, /, *args: Any, config: Any, **meta: Any
-) -> Any:
-    search = vars(autotuner).get(_ROUND)
-    if search is None or not any(config is each for each in search.configs):
-        return bench(autotuner, *args, config=config, **meta)
-    if search.setting is None:
-        search.setting = setting = _setting()
-        if setting != "off":
-            search.dropped = _dropped(autotuner, search.configs, meta, setting)
-    if search.dropped and config in search.dropped:
-        return [math.inf] * 3
-    if search.setting == "first" and (search.dropped or len(search.configs) == 1):
-        return [0.0] * 3
-    return bench(autotuner, *args, config=config, **meta)
+def _time_in_search(bench: Any, autotuner: Any, /, *args: Any, config: Any, **meta: Any) -> Any:
+    stock = functools.partial(bench, autotuner, *args, config=config, **meta)
+    pending = vars(autotuner).get(_PENDING)
+    if not (pending and pending.thread == threading.get_ident() and pending.untimed):
+        return stock()
+    # It is put back only if the search goes on, so that none is left behind by an error.
+    vars(autotuner).pop(_PENDING, None)
+    if config is not pending.untimed[0]:
+        return stock()
+    if pending.search is None and _setting() != "off":
+        pending.search = _new_search(autotuner)
+    if (search := pending.search) is None:
+        return stock()
+    search.configs = search.configs or list(dict.fromkeys(pending.untimed))
+    timings = search.time(stock, config, meta)
+    del pending.untimed[0]
+    if pending.untimed:
+        vars(autotuner)[_PENDING] = pending
+    return timings
 
 
 def _key_with_setting(
@@ -88,20 +99,21 @@ def _key_with_setting(
 
         if jit_function(autotuner):
             configs = [*configs, Config({settings.AUTOTUNE_VARIABLE: setting})]
-    return check(autotuner, tuning_key, configs, *rest, **named)
+    try:
+        return check(autotuner, tuning_key, configs, *rest, **named)
+    finally:
+        vars(autotuner).pop(_PENDING, None)
 
 
 def without_heavy_spillers(configs: list[Any], meta: dict[str, Any]) -> list[Any]:
-    """For an `early_config_prune`, which is not told whose configs these are."""
-    autotuner = getattr(_thread, "autotuner", None)
-    if autotuner is None or len(configs) < 2 or CAPTURE_VARIABLE in os.environ:
+    """For an `early_config_prune`."""
+    pending = _pruning.get()
+    if pending is None or len(configs) < 2 or CAPTURE_VARIABLE in os.environ:
         return configs
     if _setting() in ("prune", "first"):
         return configs
-    dropped = _dropped(autotuner, configs, {**_thread.meta, **meta}, "prune")
-    if dropped is not None:
-        vars(autotuner)[_ROUND].setting = "prune"
-    return [config for config in configs if config not in (dropped or ())]
+    search = pending.search = pending.search or _new_search(pending.autotuner)
+    return search.without_heavy_spillers(configs, {**pending.meta, **meta}) if search else configs
 
 
 PATCHES = (
@@ -114,8 +126,8 @@ PATCHES = (
     ),
     Patch(
         f"{_AUTOTUNER}._bench",
-        around(_time_unless_dropped),
-        "compiles all configs before the first is timed, through that kernel's own `compile`",
+        around(_time_in_search),
+        "has the other configs compiled beside the first that needs compiling, and drops some",
         optional=True,
         takes="self args config",
     ),

@@ -1,48 +1,41 @@
-"""Makes the compiles of a launch's configs before the autotuner launches them."""
+"""One search of `triton.autotune`. Its launches are Triton's own; the plugin only guesses at them.
+
+No hook or heuristic is called for a guess. The first launch of one config shows what they have
+made of its arguments, and the others are taken to differ only by their configs' values. A wrong
+guess fills an entry of the cache that nothing asks for.
+"""
 
 from __future__ import annotations
 
-import functools
-import os
+import contextlib
+import contextvars
+import copy
+import math
 import threading
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-from ...._core.once import sharing
+from ...._core import log, once, signals
 from ..architecture import device_of
-from ..load import ahead
-from ..metadata import DECISION_KEY
-from .trials import Trial, is_skipped, log_drops, settle
+from .ahead import Compile, is_possible
+from .trials import Builder, Trial, log_drops
 
-_thread = threading.local()
-
-
-class _Intercepted(BaseException):
-    def __init__(self, key: Hashable, compile_kernel: Callable[[], Any]) -> None:
-        self.key, self.compile_kernel = key, compile_kernel
+_UNTIMED, _SKIPPED = [0.0] * 3, [math.inf] * 3
 
 
-class _Compile:
-    """A JIT function's `compile`, which can also be put off, or answered from what is ready."""
+class _Launch(NamedTuple):
+    """The arguments of one config, as they reach the JIT function."""
 
-    def __init__(self, stock: Callable[..., Any]) -> None:
-        self._stock = stock
-        self.ready: dict[Hashable, Any] = {}
+    config: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
 
-    def __call__(self, source: Any, **named: Any) -> Any:
-        from triton.runtime import driver
-
-        intercepts = getattr(_thread, "intercepts", None) is self
-        if intercepts or self.ready:
-            key = driver.active.get_current_device(), source.hash(), repr(named.get("options"))
-            if intercepts:
-                raise _Intercepted(key, functools.partial(self._stock, source, **named))
-            # An error in a local would be in a cycle with its traceback, and so would the tensors.
-            if isinstance(self.ready.get(key), Exception):
-                raise self.ready.pop(key)
-            if (kernel := self.ready.pop(key, None)) is not None:
-                return kernel
-        return self._stock(source, **named)
+    def of(self, config: Any) -> _Launch:
+        if config is self.config:
+            return self
+        own = self.config.all_kwargs()
+        common = {name: value for name, value in self.kwargs.items() if name not in own}
+        return _Launch(config, self.args, {**common, **config.all_kwargs()})
 
 
 def jit_function(autotuner: Any) -> Any:
@@ -58,87 +51,169 @@ def jit_function(autotuner: Any) -> Any:
     return function if target.backend == "xpu" else None
 
 
-def _compile_on(device: int, limit_bytes: int, compile_kernel: Callable[[], Any]) -> Any:
-    from triton.runtime import driver
-
-    # Each thread has a current device, and the front end may ask for its target.
-    if driver.active.get_current_device() != device:
-        driver.active.get_device_interface().set_device(device)
-    kernel = compile_kernel()
-    ahead.prepare(kernel, limit_bytes)
-    return kernel
-
-
-def _request(
-    autotuner: Any, config: Any, meta: dict[str, Any]
-) -> tuple[Hashable, Callable[[], Any]]:
-    """Go through a launch as far as its compile. The key is None if it did not come to one."""
-    current = {**meta, **config.all_kwargs()}
+@contextlib.contextmanager
+def _dispensable() -> Iterator[None]:
     try:
-        # It may set the block shapes of descriptors, which are a part of the signature.
+        yield
+    except Exception as error:  # Triton can still do all of it by itself
+        signals.reraise(error)
+        log.warn_once(f"autotuning is left to Triton ({error!r}); upgrade triton-grf")
+
+
+class Search:
+    def __init__(self, autotuner: Any, function: Any, setting: str) -> None:
+        from triton.runtime import driver
+
+        self._autotuner, self._function, self.setting = autotuner, function, setting
+        self._device_index = driver.active.get_current_device()
+        self._builder = Builder(once.Cache(), self._device_index)
+        # Equal configs share one entry in Triton's timings, and so must share their fate.
+        self.configs: list[Any] = []
+        self._trials: dict[Any, Trial] = {}
+        self._dropped: set[Any] = set()
+        self._has_guessed_wrong = False
+
+    def _request(self, launch: _Launch) -> Compile:
+        """Have a copy of the JIT function, with no hooks and no kernels, ask for its compile."""
+        from triton.runtime import JITFunction
+
+        function, index = copy.copy(self._function), self._device_index
+        state = [
+            dict[Any, Any]() if isinstance(e, dict) else e for e in function.device_caches[index]
+        ]
+        vars(function).update(
+            device_caches={index: tuple(state)},
+            pre_run_hooks=[],
+            _call_hook=lambda *args, **kwargs: None,
+            compile=lambda source, target, options: (source, target, options),
+        )
+        kwargs = {**launch.kwargs, "grid": None, "warmup": True}
+        # In an empty context, as Triton's `AsyncCompileMode` may be on in this one.
+        return Compile(
+            *contextvars.Context().run(JITFunction.run, function, *launch.args, **kwargs)
+        )
+
+    def _guess(self, launch: _Launch) -> Trial:
+        return Trial.of(launch.config, lambda: self._request(launch))
+
+    def _as_called(self, config: Any, meta: dict[str, Any]) -> _Launch:
+        return _Launch(config, tuple(self._autotuner.nargs.values()), meta | config.all_kwargs())
+
+    def _has_hooks(self, configs: list[Any]) -> bool:
+        """Whether the program's code runs between the autotuner and the JIT function."""
+        return bool(
+            self._autotuner.fn is not self._function
+            or getattr(self._autotuner, "user_defined_pre_hook", False)
+            or any(config.pre_hook for config in configs)
+        )
+
+    def _drop(self, trials: list[Trial]) -> None:
+        self._dropped.update(trial.config for trial in trials if trial.dropped)
+        gpu, arch = device_of(self._function.device_caches[self._device_index][-2])
+        log_drops(trials, self._autotuner.base_fn.__name__, gpu.name if gpu else arch)
+
+    def _compile_ahead(self, launch: _Launch) -> None:
+        """The real compile of `launch` has found nothing in either cache."""
+        if not self._builder.has_cores():
+            return
+        own = self._guess(launch)
+        if own.compile is None or own.compile.is_refused():
+            return
+        later = self.configs[self.configs.index(launch.config) + 1 :]
+        self._has_guessed_wrong |= launch.config in self._trials
+        if self._has_guessed_wrong or (not self._trials and self._has_hooks(self.configs)):
+            # While guesses are in doubt they get only the cores that would be idle.
+            later = later[: self._builder.most_threads() - 1]
+        trials = [own, *(self._guess(launch.of(config)) for config in later)]
+        self._trials.update((trial.config, trial) for trial in trials)
+        self._builder.compile_missing(trials)
+
+    def _judge(self, launch: _Launch) -> None:
+        """Drop this config or not, by its real arguments and the best guess at the others."""
+        own, guessed = self._guess(launch), self._trials.get(launch.config)
+        if not self._trials:
+            self._trials = {config: self._guess(launch.of(config)) for config in self.configs}
+        if (
+            not (guessed and guessed.compile and own.compile)
+            or guessed.compile.key != own.compile.key
+        ):
+            self._trials[launch.config] = own
+            self._builder.prune([t for t in self._trials.values() if t.config not in self._dropped])
+        self._drop([self._trials[launch.config]])
+
+    def without_heavy_spillers(self, configs: list[Any], meta: dict[str, Any]) -> list[Any]:
+        """Before any launch. Where hooks come first, each config is judged at its launch."""
+        if self._has_hooks(configs):
+            self.setting = "prune"
+        elif is_possible():
+            with _dispensable(), once.using(self._builder.cache):
+                distinct = dict.fromkeys(configs)
+                trials = [self._guess(self._as_called(config, meta)) for config in distinct]
+                self._builder.prune(trials)
+                self._drop(trials)
+                self.setting = "all"
+        return [config for config in configs if config not in self._dropped]
+
+    def _build_and_load(self, config: Any, meta: dict[str, Any]) -> None:
+        """All that a timed call does, hooks included, but for the launch itself."""
+        autotuner, (_, args, kwargs) = self._autotuner, self._as_called(config, meta)
+        named = {**autotuner.nargs, **kwargs}
         if config.pre_hook:
-            config.pre_hook({**autotuner.nargs, **current})
-        held = autotuner.fn.run(*autotuner.nargs.values(), **{**current, "warmup": True})
-    except _Intercepted as intercepted:
-        return intercepted.key, intercepted.compile_kernel
-    except Exception as error:  # it is this config's, as if from its compile
-        return None, functools.partial(_raise, error)
-    # Under `AsyncCompileMode` it is a future.
-    return None, held.result if hasattr(type(held), "result") else lambda: held
+            config.pre_hook(named)
+        autotuner.pre_hook(named)
+        try:
+            autotuner.fn.run(*args, **{**kwargs, "warmup": True})._init_handles()
+        except Exception as error:
+            autotuner.post_hook(named, exception=error)
+            raise
+        autotuner.post_hook(named, exception=None)
 
+    def _take_first(self, config: Any, meta: dict[str, Any]) -> list[float]:
+        if len(self.configs) > 1 and not self._dropped:
+            with once.using(self._builder.cache):
+                others = self._builder.first(
+                    self.configs,
+                    lambda each: self._guess(self._as_called(each, meta)),
+                    lambda each: self._build_and_load(each, meta),
+                )
+            self._drop(others)
+        return list(_SKIPPED if config in self._dropped else _UNTIMED)
 
-def _requests(
-    autotuner: Any, function: Any, configs: Sequence[Any], meta: dict[str, Any]
-) -> list[tuple[Hashable, Callable[[], Any]]] | None:
-    """None if hooks set variables for each config, as one environment cannot then serve all."""
-    if not isinstance(function.compile, _Compile):
-        function.compile = _Compile(function.compile)
-    requests, environments = [], set()
-    has_hooks = any(config.pre_hook for config in configs)
-    _thread.intercepts = function.compile
-    try:
-        for config in configs:
-            requests.append(_request(autotuner, config, meta))
-            if has_hooks:
-                environments.add(frozenset(os.environ.items()))
-    finally:
-        _thread.intercepts = None
-    return None if len(environments) > 1 else requests
+    def time(self, bench: Callable[[], Any], config: Any, meta: dict[str, Any]) -> Any:
+        """`bench` is Triton's own timing of this config."""
+        from triton.runtime.errors import OutOfResources
 
+        if self.setting == "first":
+            return self._take_first(config, meta)
+        if config in self._dropped:
+            return list(_SKIPPED)
+        thread, seen, unused = threading.get_ident(), False, list[_Launch]()
 
-def _raise(error: Exception) -> None:
-    raise error
+        def see_launch(*args: Any, **kwargs: Any) -> None:
+            nonlocal seen
+            if seen or threading.get_ident() != thread:
+                return
+            seen = True
+            if self.setting != "prune":
+                unused.append(_Launch(config, args, kwargs))
+            elif len(self.configs) > 1 and is_possible():
+                with _dispensable():
+                    self._judge(_Launch(config, args, kwargs))
+            if config in self._dropped:
+                spill, reason = self._trials[config].spill, self._trials[config].dropped
+                assert spill is not None
+                raise OutOfResources(spill.spill_bytes, 0, f"registers ({reason})")
 
+        def on_miss() -> None:
+            if unused:
+                with _dispensable():
+                    self._compile_ahead(unused.pop())
 
-def _load(kernel: Any) -> int | None:
-    kernel._init_handles()
-    return getattr(kernel.metadata, DECISION_KEY, {}).get("spill_bytes")
-
-
-@sharing()
-def dropped_configs(
-    autotuner: Any, function: Any, configs: Sequence[Any], meta: dict[str, Any], setting: str
-) -> set[Any] | None:
-    """Compile what `setting` asks for, and say which configs are not to be timed, if it can."""
-    from triton.runtime import driver
-
-    device = driver.active.get_current_device()
-    limit_bytes = driver.active.utils.get_device_properties(device)["max_shared_mem"]
-    if (requests := _requests(autotuner, function, configs, meta)) is None:
-        return None
-    trials = [
-        Trial(config, functools.partial(_compile_on, device, limit_bytes, compile_kernel))
-        for config, (_, compile_kernel) in zip(configs, requests, strict=True)
-    ]
-    settle(trials, setting, _load)
-    function.compile.ready = {
-        key: trial.result or trial.error
-        for trial, (key, _) in zip(trials, requests, strict=True)
-        if key and not trial.dropped and (trial.result or is_skipped(trial.error))
-    }
-    gpu, arch = device_of(function.device_caches[device][-2])
-    log_drops(trials, autotuner.base_fn.__name__, gpu.name if gpu else arch)
-    # A traceback leads to its trial and to the launch's tensors, which would wait for a collection.
-    for trial in trials:
-        trial.error = None
-    return {trial.config for trial in trials if trial.dropped}
+        self._function.pre_run_hooks.append(see_launch)
+        try:
+            with once.using(once.Cache(self._builder.cache.slots, on_miss=on_miss)):
+                return bench()
+        finally:
+            unused.clear()
+            with contextlib.suppress(ValueError):
+                self._function.pre_run_hooks.remove(see_launch)

@@ -1,19 +1,18 @@
-"""Works through a list on the calling thread, and on as many more as there are free cores."""
+"""Runs compile jobs on as many threads as there are free cores, while the caller prepares more."""
 
 from __future__ import annotations
 
 import collections
-import contextlib
-import contextvars
 import os
 import threading
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
+from ...._core import signals
 from ...._native import cores
+from ...._native.identity import is_observed
 
-# Returns whether the rest are still worth doing. It raises nothing but an interruption.
-Task = Callable[[], bool]
+# It raises nothing but an interruption.
+Job = Callable[[], object]
 
 # A thread may get far less than the main one: 2 MiB under `ulimit -s unlimited`. LLVM recurses.
 _STACK_BYTES = 32 << 20
@@ -30,64 +29,66 @@ _DUMP_VARIABLES = (
 )
 
 
+def most_threads() -> int:
+    dumps = any(os.environ.get(name, "0") not in ("", "0") for name in _DUMP_VARIABLES)
+    return 1 if dumps or is_observed() else cores.most_builds()
+
+
 def _start(thread: threading.Thread) -> None:
     usual = threading.stack_size(_STACK_BYTES)
     try:
         thread.start()
     finally:
-        # If it was this size already, another crew is between these lines and will put it back.
+        # If it was this size already, another pool is between these lines and will put it back.
         if usual != _STACK_BYTES:
             threading.stack_size(usual)
 
 
-class _Crew:
-    def __init__(self, tasks: Sequence[Task], most: int) -> None:
-        self.waiting = collections.deque(tasks)
-        self.helpers: list[threading.Thread] = []
-        self._most = most
-        self._has_plenty = 2 * len(tasks) <= most
+class _Pool:
+    """A thread ends when it finds no job, so none outlives an interruption by more than one."""
+
+    def __init__(self, most: int) -> None:
+        self.waiting: collections.deque[Job] = collections.deque()
+        self.started: list[threading.Thread] = []
+        self._most, self._running = most, 0
         self._lock = threading.Lock()
 
-    def _next(self) -> Task | None:
+    def grow(self, freed_cores: int = 0) -> None:
         with self._lock:
-            try:
-                task = self.waiting.popleft()
-            except IndexError:
-                return None
-            wanted = min(len(self.waiting), self._most - 1 - len(self.helpers))
-            for _ in range(min(wanted, cores.idle_cores()) if wanted > 0 else 0):
-                helper = threading.Thread(
-                    target=contextvars.copy_context().run,
-                    args=(self.work,),
-                    name="triton-grf compile",
-                )
-                with contextlib.suppress(RuntimeError):
-                    _start(helper)
-                    self.helpers.append(helper)
-            return task
+            wanted = min(len(self.waiting), self._most - self._running)
+            for _ in range(min(wanted, cores.idle_cores() + freed_cores) if wanted > 0 else 0):
+                thread = threading.Thread(target=self._work, name="triton-grf compile")
+                with signals.suppress(RuntimeError):
+                    _start(thread)
+                    self.started.append(thread)
+                    self._running += 1
 
-    def work(self) -> None:
-        with contextlib.nullcontext() if self._has_plenty else cores.none_to_spare():
-            while task := self._next():
-                if not task():
-                    self.waiting.clear()
+    def next_job(self) -> Job | None:
+        try:
+            return self.waiting.popleft()
+        except IndexError:
+            return None
+
+    def _work(self) -> None:
+        while job := self.next_job():
+            self.grow()
+            job()
+        with self._lock:
+            self._running -= 1
 
 
-def run_all(tasks: Sequence[Task], *, alone: bool = False) -> bool:
-    """All have ended when this returns, so that nothing disturbs the timing that follows.
-
-    Returns whether other threads took part.
-    """
-    alone = alone or any(os.environ.get(name, "0") not in ("", "0") for name in _DUMP_VARIABLES)
-    crew = _Crew(tasks, 1 if alone or len(tasks) < 2 else cores.most_builds())
-    filters = warnings.filters
+def run_all(jobs: Iterable[Job], most: int) -> None:
+    """`jobs` is iterated on this thread. All have ended on return, so none disturbs a timing."""
+    pool = _Pool(most if most > 1 else 0)
     try:
-        crew.work()
+        for job in jobs:
+            pool.waiting.append(job)
+            pool.grow()
+        # This thread only waits from here, so that a signal's handler runs at once.
+        pool.grow(freed_cores=1)
+        for thread in pool.started:
+            thread.join()
+        while left := pool.next_job():
+            left()
     finally:
-        crew.waiting.clear()
-    for helper in crew.helpers:
-        helper.join()
-    if crew.helpers:
-        # Up to 3.6 the front end swaps them, and threads can swap them back in the wrong order.
-        warnings.filters = filters
-    return bool(crew.helpers)
+        pool.waiting.clear()

@@ -1,152 +1,243 @@
-"""What becomes of an autotuner's configs under each setting, whoever's autotuner it is."""
+"""What is done ahead for an autotuner's configs under each setting, whoever's autotuner it is."""
 
 from __future__ import annotations
 
 import collections
-import contextlib
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...._core import log, settings
-from ...._core.once import sharing
+from ...._core import log, once, settings, signals
 from ...._core.record import DROPPED_KEY, Decision
-from .. import screen
-from .threads import run_all
+from ...._native import cores
+from ..load.driver_memory import gpu_key
+from ..load.sycl_module import current_gpu
+from ..notes import is_bypassed
+from . import screen
+from .ahead import Compile, is_possible
+from .screen import HEAVY_BYTES, Spill
+from .threads import Job, most_threads, run_all
 
 # A config stays unless it spills more than this many times the least of its siblings.
 _TOLERATED_RATIO = 2
+# Autotuners pass over a config for these. Any other error ends their search.
+_SKIPPED_ERRORS = ("OutOfResources", "CompileTimeAssertionFailure")
 
 
 @dataclass
 class Trial:
-    """One config. With neither a result nor an error, it is left to the autotuner."""
+    """One config, and the compile that its launch is expected to ask for."""
 
     config: Any
-    # May be called in any thread.
-    compile: Callable[[], Any]
-    was_attempted: bool = False
-    result: Any = None
-    error: Exception | None = None
-    # The least that it would spill, if an estimate has stopped its compile.
-    estimated_bytes: int | None = None
+    # None if that is not known, or has failed: the config is then left to the autotuner.
+    compile: Compile | None
+    spill: Spill | None = None
     # Why it is not to be timed.
     dropped: str | None = None
 
+    @classmethod
+    def of(cls, config: Any, request: Callable[[], Compile]) -> Trial:
+        try:
+            compile = request()
+        except Exception as error:  # the real launch meets it again, if it is more than a bad guess
+            signals.reraise(error)
+            return cls(config, None)
+        return cls(config, None if compile.is_overridden else compile)
 
-# Makes sure that a result can be launched, in the caller's thread. Gives its spill, if known.
-Inspect = Callable[[Any], int | None]
+    @property
+    def measured_bytes(self) -> int | None:
+        return self.spill.spill_bytes if self.spill and self.spill.measured_on else None
+
+    @property
+    def estimated_bytes(self) -> int | None:
+        return self.spill.spill_bytes if self.spill and not self.spill.measured_on else None
 
 
-def is_skipped(error: Exception | None) -> bool:
-    """Whether autotuners pass over a config for this, which no thread can have caused."""
-    return type(error).__name__ in ("OutOfResources", "CompileTimeAssertionFailure")
-
-
-def _weight(config: Any) -> float:
+def weight(config: Any) -> float:
     """A guess at the elements that each warp holds, as a logarithm."""
     sizes = (size for size in config.kwargs.values() if type(size) is int and size > 0)
     return sum(map(math.log2, sizes)) - math.log2(config.num_warps or 1)
 
 
-def _in_building_order(trials: Sequence[Trial]) -> list[Trial]:
+def _in_building_order(trials: Sequence[Trial]) -> list[tuple[int, Trial]]:
     """The heaviest first. Those that differ only in their stages often share a build: last."""
     seen: collections.Counter[str] = collections.Counter()
-    keys = {}
+    keys = []
     for trial in trials:
         shape = repr((trial.config.kwargs, trial.config.num_warps))
-        keys[id(trial)] = seen[shape], -_weight(trial.config)
+        keys.append((seen[shape], -weight(trial.config)))
         seen[shape] += 1
-    return sorted(trials, key=lambda trial: keys[id(trial)])
+    return sorted(enumerate(trials), key=lambda pair: keys[pair[0]])
 
 
-def _attempt(trial: Trial, screened: bool) -> bool:
-    trial.was_attempted, trial.error = True, None
-    try:
-        with screen.screening() if screened else contextlib.nullcontext():
-            trial.result = trial.compile()
-        trial.estimated_bytes = None
-    except screen.Heavy as heavy:
-        trial.estimated_bytes = heavy.spill_bytes
-    except Exception as error:  # the autotuner meets it again, where it always would have
-        trial.error, trial.estimated_bytes = error, None
-    return trial.error is None or is_skipped(trial.error)
+@dataclass(frozen=True)
+class Builder:
+    """Compiles trials into a search's cache."""
 
+    cache: once.Cache
+    # Triton's number for the GPU. None in a process that will not load the kernels.
+    device_index: int | None
+    allows_threads: bool = True
 
-def _compile_all(trials: Sequence[Trial], *, screened: bool, alone: bool) -> None:
-    waiting = _in_building_order(trials)
-    while run_all([functools.partial(_attempt, each, screened) for each in waiting], alone=alone):
-        # Triton's front end is not wholly thread-safe, so a failure counts once it is met alone.
-        failed = [each for each in waiting if each.error and not is_skipped(each.error)]
-        if not failed or not all(_attempt(each, screened) for each in failed):
-            return
-        waiting = [each for each in waiting if not each.was_attempted]
+    def most_threads(self) -> int:
+        return most_threads() if self.allows_threads else 1
 
+    def has_cores(self) -> bool:
+        return is_possible() and self.most_threads() > 1 and cores.idle_cores() > 0
 
-def _spill_bytes(trial: Trial, inspect: Inspect) -> int | None:
-    if trial.result is None:
-        return None
-    try:
-        return inspect(trial.result)
-    except Exception as error:  # as for a compile
-        trial.result, trial.error = None, error
-        return None
+    def _attempt(self, trial: Trial, work: Callable[[Compile], object]) -> bool:
+        """Returns False after an error that will end the autotuner's search."""
+        try:
+            with once.using(self.cache.ahead()):
+                if trial.compile:
+                    work(trial.compile)
+        except Exception as error:  # the real launch meets it again, where it always would have
+            signals.reraise(error)
+            trial.compile = trial.spill = None
+            return type(error).__name__ in _SKIPPED_ERRORS
+        return True
 
+    def _compile(self, trials: Sequence[Trial], *, screened: bool) -> None:
+        gpu = None if self.device_index is None else current_gpu()
 
-def _stopped(trials: Sequence[Trial]) -> list[Trial]:
-    stopped = (trial for trial in trials if trial.estimated_bytes is not None)
-    return sorted(stopped, key=lambda trial: trial.estimated_bytes or 0)
+        def finish(trial: Trial, compile: Compile) -> None:
+            is_heavy = screened and (least_bytes := compile.estimate()) > HEAVY_BYTES
+            trial.spill = Spill(least_bytes) if is_heavy else None
+            if not is_heavy:
+                compile.finish(gpu)
 
+        def jobs() -> Iterator[Job]:
+            last_reached = len(trials)
+            for position, trial in _in_building_order(trials):
+                if position > last_reached:
+                    trial.compile = None
+                elif not self._attempt(trial, Compile.run_front_end):
+                    last_reached = position
+                elif trial.compile:
+                    yield functools.partial(self._attempt, trial, functools.partial(finish, trial))
 
-def _prune(trials: Sequence[Trial], inspect: Inspect, alone: bool) -> None:
-    measured: dict[int, int] = {}
-    wave, screened, limit_bytes = list(trials), True, math.inf
-    while wave:
-        _compile_all(wave, screened=screened, alone=alone)
-        spills = ((id(trial), _spill_bytes(trial, inspect)) for trial in wave)
-        measured.update((key, spill) for key, spill in spills if spill is not None)
-        stopped, screened = _stopped(trials), False
-        if measured:
-            limit_bytes = max(screen.HEAVY_BYTES, _TOLERATED_RATIO * min(measured.values()))
-            wave = [trial for trial in stopped if (trial.estimated_bytes or 0) <= limit_bytes]
+        run_all(jobs(), self.most_threads())
+
+    def compile_missing(self, trials: Sequence[Trial]) -> None:
+        """Compile side by side those that Triton's cache lacks."""
+        missing = [
+            trial
+            for trial in trials
+            if trial.compile and not (trial.compile.is_cached() or trial.compile.is_refused())
+        ]
+        if len(missing) > 1:
+            self._compile(missing, screened=False)
+
+    def _measure(self, trial: Trial, compile: Compile) -> None:
+        if (spill_bytes := compile.spill_bytes(self.device_index)) is None:
+            trial.compile = trial.spill = None
         else:
-            wave = [each for each in stopped if each.estimated_bytes == stopped[0].estimated_bytes]
-    least = f"where another spills {min(measured.values(), default=0):,} B"
-    for trial in trials:
-        if trial.estimated_bytes is not None:
-            trial.dropped = f"estimated to spill {trial.estimated_bytes:,} B or more, {least}"
-        elif measured.get(id(trial), 0) > limit_bytes:
-            trial.dropped = f"spills {measured[id(trial)]:,} B, {least}"
+            trial.spill = Spill(spill_bytes, gpu_key(compile.backend.target.arch))
+
+    def _assess(self, trials: Sequence[Trial], *, screened: bool) -> None:
+        """Give each its spill, or leave it to the autotuner."""
+        unbuilt = []
+        for trial in trials:
+            trial.spill = None
+            if trial.compile and trial.compile.is_refused():
+                trial.compile = None
+            elif trial.compile and not trial.compile.read_cached():
+                unbuilt.append(trial)
+        self._compile(unbuilt, screened=screened)
+        for trial in trials:
+            if trial.spill is None:
+                self._attempt(trial, functools.partial(self._measure, trial))
+            _remember(trial)
+
+    def prune(self, trials: Sequence[Trial]) -> None:
+        """Say which are dropped. The one that spills least never is."""
+        for trial in trials:
+            trial.spill = trial.spill or _recalled(trial)
+        self._assess([trial for trial in trials if trial.spill is None], screened=True)
+        while True:
+            measured = [each.measured_bytes for each in trials if each.measured_bytes is not None]
+            estimates = [each.estimated_bytes for each in trials if each.estimated_bytes]
+            if measured:
+                limit_bytes = max(HEAVY_BYTES, _TOLERATED_RATIO * min(measured))
+            else:
+                limit_bytes = min(estimates, default=0)
+            wave = [each for each in trials if 0 < (each.estimated_bytes or 0) <= limit_bytes]
+            if not wave:
+                break
+            self._assess(wave, screened=False)
+        least = f"where another spills {min(measured, default=0):,} B"
+        for trial in trials:
+            trial.dropped = None
+            if trial.estimated_bytes:
+                trial.dropped = f"estimated to spill {trial.estimated_bytes:,} B or more, {least}"
+            elif (trial.measured_bytes or 0) > limit_bytes:
+                trial.dropped = f"spills {trial.measured_bytes:,} B, {least}"
+
+    def _estimate(self, trial: Trial, compile: Compile) -> None:
+        trial.spill = _recalled(trial)
+        if trial.spill is None and not compile.is_cached():
+            compile.run_front_end()
+            if (least_bytes := compile.estimate()) > HEAVY_BYTES:
+                trial.spill = Spill(least_bytes)
+                _remember(trial)
+
+    def _lightest_first(
+        self, configs: Sequence[Any], guess: Callable[[Any], Trial]
+    ) -> Iterator[Any]:
+        heavy = []
+        for config in sorted(configs, key=weight):
+            trial = guess(config) if is_possible() else Trial(config, None)
+            self._attempt(trial, functools.partial(self._estimate, trial))
+            if trial.estimated_bytes:
+                heavy.append(trial)
+            else:
+                yield config
+        yield from (each.config for each in sorted(heavy, key=lambda t: t.estimated_bytes or 0))
+
+    def first(
+        self, configs: Sequence[Any], guess: Callable[[Any], Trial], build: Callable[[Any], object]
+    ) -> list[Trial]:
+        """Try `build`, a real compile, until a config passes. Returns the others, as dropped.
+
+        If none does, the first config's error is raised.
+        """
+        errors: dict[int, Exception] = {}
+        try:
+            for config in self._lightest_first(configs, guess):
+                try:
+                    build(config)
+                except Exception as error:
+                    signals.reraise(error)
+                    errors[id(config)] = error
+                    continue
+                others = (each for each in configs if each is not config)
+                return [Trial(each, None, dropped=_why(errors.get(id(each)))) for each in others]
+            raise errors[id(configs[0])]
+        finally:
+            # Their tracebacks lead back here and to the launch's tensors.
+            errors.clear()
 
 
-def _first(trials: Sequence[Trial], inspect: Inspect) -> None:
-    def builds(trial: Trial, screened: bool) -> bool:
-        _attempt(trial, screened)
-        _spill_bytes(trial, inspect)
-        return trial.result is not None
-
-    lightest_first = sorted(trials, key=lambda trial: _weight(trial.config))
-    taken = next((trial for trial in lightest_first if builds(trial, True)), None)
-    taken = taken or next((trial for trial in _stopped(trials) if builds(trial, False)), None)
-    # With none, the autotuner goes on to raise its own error.
-    for trial in trials if taken else ():
-        if trial.error is not None:
-            trial.dropped = f"does not build: {str(trial.error).strip() or repr(trial.error)}"
-        elif trial is not taken:
-            trial.dropped = "another was the first to build"
+def _why(error: Exception | None) -> str:
+    if error is None:
+        return "another was the first to build"
+    return f"does not build: {str(error).strip() or repr(error)}"
 
 
-def settle(trials: Sequence[Trial], setting: str, inspect: Inspect, *, alone: bool = False) -> None:
-    """Fill in the trials. At least one is not dropped. `alone` forbids other threads."""
-    with sharing():
-        if setting == "prune":
-            _prune(trials, inspect, alone)
-        elif setting == "first":
-            _first(trials, inspect)
-        else:
-            _compile_all(trials, screened=False, alone=alone)
+def _recalled(trial: Trial) -> Spill | None:
+    if trial.compile is None or is_bypassed():
+        return None
+    spill = screen.note_for(trial.compile.key).read()
+    if spill and spill.measured_on:
+        return spill if spill.measured_on == gpu_key(trial.compile.backend.target.arch) else None
+    return spill if spill and spill.spill_bytes > HEAVY_BYTES else None
+
+
+def _remember(trial: Trial) -> None:
+    if trial.compile and trial.spill and not is_bypassed():
+        screen.note_for(trial.compile.key).write(trial.spill)
 
 
 def log_drops(trials: Sequence[Trial], name: str, device: str) -> None:

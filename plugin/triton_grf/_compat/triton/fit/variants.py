@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...._core import signals
 from ...._core.decide import Request
 from ...._core.devices import Device
 from ...._core.record import Build
@@ -80,6 +81,7 @@ class Variants:
         try:
             why = why_unspread(parse(self._ttgir))
         except Exception as error:  # the kernel already compiles as it was written
+            signals.reraise(error)
             return False, f"its IR was not understood: {error}"
         return why is None, why.reason if why and why.is_obstacle else None
 
@@ -139,6 +141,7 @@ class Variants:
                 return done, "Triton changed the shape of its work-group"
             spirv: bytes = stages["spv"](texts["llir"], metadata)
         except Exception as error:  # the kernel already compiles as it was written
+            signals.reraise(error)
             return done, f"Triton could not compile it: {error}"
         self._compiled[num_warps, done.shortened, done.spread] = _Variant(texts, metadata)
         return done, spirv

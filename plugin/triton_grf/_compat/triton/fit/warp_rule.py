@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...._core import signals
 from .warp_queries import MARK
 
 if TYPE_CHECKING:
@@ -19,4 +20,5 @@ def dependence_of(ttir: str) -> WarpDependence | None:
     try:
         return warp_dependence(parse(ttir))
     except Exception as error:  # inside other people's compiles, which a fault must not break
+        signals.reraise(error)
         return WarpDependence("values", f"its IR was not understood: {error}")

@@ -1,101 +1,66 @@
-"""The driver's builds of a kernel, made in any thread before it is loaded.
+"""The driver's builds of a kernel, made in worker processes before it is loaded.
 
-Triton's loader holds the GIL while the driver builds, so these go to the driver directly, with the
-same SPIR-V and flags. The loader is then given the winner's binary.
+They are of the same SPIR-V and flags, by the same driver for the same GPU, and only fill the cache
+of an autotuning search. What they do not settle, the loader builds as it always would.
 """
 
 from __future__ import annotations
 
 import time
-import weakref
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
+from ...._core import once, settings, signals
 from ...._core.conduct import conduct
-from ...._core.decide import Case, Keep, Refuse, Request
-from ...._core.flags import with_mode
-from ...._core.once import once, steady
-from ...._core.record import Build, Mode
-from ...._native import level_zero, zebin
+from ...._core.decide import Request
+from ...._core.devices import Device
+from ...._core.errors import BuildError, InputError
+from ...._core.record import Build
+from ...._native import zebin
 from ...._native.builder import described, overflow_in
-from ..metadata import PLAN_KEY
-from .driver_memory import Memory
+from ...._native.workers import POOL
+from .driver_memory import gpu_key
 from .plans import flags_that_stop_retry, planned
 
 
-@dataclass
-class Built:
-    flags: str = ""
-    builds: dict[Mode, tuple[Build, bytes]] = field(default_factory=dict)
-    kept: Mode | None = None
-    seconds: float = 0.0
+def _key(metadata: Any, spirv: bytes, flags: str) -> Hashable:
+    return "driver", gpu_key(metadata.target.arch), metadata.name, spirv, flags
 
 
-class _LeftToLoaderError(Exception):
-    """The build failed in a way that Triton's own loader must put into words."""
+def lookup(metadata: Any, spirv: bytes, flags: str, request: Request) -> tuple[Build, bytes] | None:
+    """The record and the binary, which is empty after an overflow, if they were built ahead."""
+    if (found := once.lookup(_key(metadata, spirv, flags))) is None:
+        return None
+    (record, binary), is_repeat = found
+    seconds = 0.0 if is_repeat else record.seconds
+    return replace(record, mode=request.mode, num_warps=request.num_warps, seconds=seconds), binary
 
 
-_waiting: weakref.WeakKeyDictionary[Any, Built] = weakref.WeakKeyDictionary()
-
-
-def take(kernel: Any) -> Built:
-    return _waiting.pop(kernel, Built())
-
-
-def _build(
-    compiler: level_zero.Compiler, kernel: Any, case: Case, mode: Mode
-) -> tuple[Build, bytes]:
-    flags = flags_that_stop_retry(kernel.metadata.build_flags, mode, case.device)
+def _run(gpu: str, device: Device, name: str, spirv: bytes, flags: str) -> tuple[Build, bytes]:
     start = time.perf_counter()
-    run, is_repeat = once((kernel.kernel, flags), lambda: compiler.build(kernel.kernel, flags))
-    seconds = 0.0 if is_repeat else round(time.perf_counter() - start, 6)
-    build = Build(mode, case.num_warps, seconds)
-    if run.failure is None:
-        facts = steady(zebin.read_facts)(run.binary, kernel.name)
-        if facts.scratch_bytes <= case.device.scratch_bytes_per_thread:
-            return described(build, facts), run.binary
-    elif overflow := overflow_in(run.log, case.device):
-        return replace(build, error="scratch overflow", overflow_bytes=overflow), b""
-    raise _LeftToLoaderError
+    run = POOL.run_driver(gpu, spirv, flags, settings.timeout_seconds())
+    record = Build("default", None, round(time.perf_counter() - start, 6))
+    if run and run.failure is None:
+        facts = once.steady(zebin.read_facts)(run.binary, name)
+        if facts.scratch_bytes <= device.scratch_bytes_per_thread:
+            return described(record, facts), run.binary
+    elif run and (overflow := overflow_in(run.log, device)):
+        return replace(record, error="scratch overflow", overflow_bytes=overflow), b""
+    raise BuildError
 
 
-def prepare(kernel: Any, shared_memory_bytes: int) -> None:
-    """It never raises: what it does not finish, the loader does."""
-    metadata = kernel.metadata
-    if not hasattr(metadata, PLAN_KEY) or kernel.module is not None or kernel in _waiting:
-        return
-    # Triton refuses such a kernel before it builds.
-    if metadata.shared > shared_memory_bytes:
-        return
-    try:
-        _waiting[kernel] = _follow_plan(kernel)
-    except Exception:
-        return
+def build(metadata: Any, spirv: bytes, gpu: str) -> None:
+    """Make the builds that the policy will ask for, on the GPU with that identity."""
+    _, case = planned(metadata)
 
+    def build_once(request: Request) -> Build:
+        flags = flags_that_stop_retry(metadata.build_flags, request.mode, case.device)
+        (record, _), _ = once.once(
+            _key(metadata, spirv, flags),
+            lambda: _run(gpu, case.device, metadata.name, spirv, flags),
+        )
+        return replace(record, mode=request.mode, num_warps=request.num_warps)
 
-def _follow_plan(kernel: Any) -> Built:
-    gpu, built = kernel.metadata.target.arch, Built(kernel.metadata.build_flags)
-    if (compiler := level_zero.compiler_for(gpu.get("name"), gpu.get("device_id"))) is None:
-        return built
-    _, case = planned(kernel.metadata)
-    known = Memory(kernel.kernel, with_mode(built.flags, "default"), gpu).recall()
-
-    def build(request: Request) -> Build:
-        if request.mode in known:
-            return replace(known[request.mode], num_warps=request.num_warps)
-        built.builds[request.mode] = _build(compiler, kernel, case, request.mode)
-        return built.builds[request.mode][0]
-
-    start = time.perf_counter()
-    verdict = conduct(case, build).verdict
-    if isinstance(verdict, Keep):
-        built.kept = mode = verdict.build.mode
-        if mode not in built.builds:
-            built.builds[mode] = _build(compiler, kernel, case, mode)
-        now, then = built.builds[mode][0], verdict.build
-        if (now.grf, now.spill_bytes) != (then.grf, then.spill_bytes):
-            raise _LeftToLoaderError
-    elif not isinstance(verdict, Refuse):
-        raise _LeftToLoaderError
-    built.seconds = time.perf_counter() - start
-    return built
+    with signals.suppress(BuildError, InputError):
+        conduct(case, build_once)

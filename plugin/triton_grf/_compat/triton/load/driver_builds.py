@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ...._core import log
+from ...._core import log, signals
 from ...._core.conduct import Outcome, conduct
 from ...._core.decide import Fail, Keep, Request
 from ...._core.devices import SMALL_GRF
+from ...._core.errors import InputError
 from ...._core.flags import with_mode
 from ...._core.record import Build, Mode
 from ...._core.stderr import captured_stderr
 from ...._native.builder import described, fp64_remedy
 from .. import release
 from ..metadata import DECISION_KEY
-from . import driver_errors
-from .ahead import Built
+from . import ahead, driver_errors
 from .driver_memory import Memory
 from .native_load import load_native
 from .plans import flags_that_stop_retry, planned
-from .sycl_module import facts_of_module
+from .sycl_module import native_binary
 
 Handles = tuple[Any, ...]
 LoadBinary = Callable[..., Handles]
@@ -37,30 +38,33 @@ def with_registers(handles: Handles, grf: int | None) -> Handles:
 class DriverBuilds:
     """`arguments` are those that Triton passed to `load_binary`, which is `stock`."""
 
-    def __init__(
-        self, metadata: Any, stock: LoadBinary, arguments: tuple[Any, ...], ahead: Built
-    ) -> None:
-        self._stock = stock
+    def __init__(self, metadata: Any, stock: LoadBinary, arguments: tuple[Any, ...]) -> None:
+        self._metadata, self._stock = metadata, stock
         self._name, self._spirv, self._shared, self._flags, *self._rest = arguments
         self._gpu = metadata.target.arch
         self._plan, self._case = planned(metadata)
-        self._ahead = ahead
+        # The binaries of the builds that were made ahead. None once the driver has refused one.
+        self._unloaded: dict[Mode, bytes] | None = {}
+        self._ahead_seconds = 0.0
         self._made: dict[Mode, Build] = {}
         self._handles: dict[Mode, Handles] = {}
         self._errors: list[Exception] = []
         # What the last failure said, in its exception and on standard error.
         self._printed = ""
+        self._memory = self._memory_for_flags()
 
     def conduct(self) -> tuple[Handles, dict[str, Any]]:
         """What `load_binary` returns for the kept build, and the metadata that describes it."""
         start = time.perf_counter()
-        self._adopt_builds_made_ahead()
         outcome = self._mend_fp64(self._decide())
+        if not self._load_if_made_ahead(outcome):
+            self._unloaded, self._made = None, {}
+            outcome = self._mend_fp64(self._decide())
         decision = outcome.decision(
             self._name,
             path="load",
             builds=[*self._plan.trials, *self._made.values()],
-            build_seconds=round(time.perf_counter() - start + self._ahead.seconds, 6),
+            build_seconds=round(time.perf_counter() - start + self._ahead_seconds, 6),
             cached=any(build.mode not in self._made for build in outcome.builds),
             compiler=f"driver {self._gpu.get('driver_version', 'unknown')}",
             no_estimate=self._plan.no_estimate,
@@ -78,6 +82,11 @@ class DriverBuilds:
         handles = with_registers(self._handles[kept.mode], kept.grf)
         return handles, {"build_flags": with_mode(self._flags, kept.mode), DECISION_KEY: record}
 
+    def spill_bytes(self) -> int | None:
+        """Of the build that would be kept. Nothing is logged."""
+        verdict = conduct(self._case, self._replaying(self._memory.recall())).verdict
+        return verdict.build.spill_bytes if isinstance(verdict, Keep) and not self._errors else None
+
     def _mend_fp64(self, outcome: Outcome) -> Outcome:
         """After a failure for want of fp64: build with emulation if allowed, else say why not."""
         remedy = fp64_remedy(self._printed, self._flags)
@@ -86,18 +95,24 @@ class DriverBuilds:
         if remedy.retry_flags is None:
             return replace(outcome, verdict=Fail(f"{remedy.advice}\n{outcome.verdict.error}"))
         self._flags, self._made, self._errors, self._printed = remedy.retry_flags, {}, [], ""
+        self._memory = self._memory_for_flags()
         return self._decide()
 
-    def _decide(self) -> Outcome:
-        """Replay remembered builds and make the winner alone; if it has changed, make them all."""
-        memory = Memory(self._spirv, with_mode(self._flags, "default"), self._gpu)
-        known = memory.recall()
+    def _memory_for_flags(self) -> Memory:
+        return Memory(self._spirv, with_mode(self._flags, "default"), self._gpu)
 
+    def _replaying(self, known: dict[Mode, Build]) -> Callable[[Request], Build]:
         def replay(request: Request) -> Build:
             if request.mode in known and request.mode not in self._made:
                 return self._marked(replace(known[request.mode], num_warps=request.num_warps))
             return self._build_once(request)
 
+        return replay
+
+    def _decide(self) -> Outcome:
+        """Replay remembered builds and make the winner alone; if it has changed, make them all."""
+        known = self._memory.recall()
+        replay = self._replaying(known)
         verdict = conduct(self._case, replay).verdict
         if isinstance(verdict, Keep):
             kept = verdict.build
@@ -113,27 +128,39 @@ class DriverBuilds:
             (mode,) = self._made
             self._made[mode] = self._build(mode)
             outcome = conduct(self._case, replay)
-        memory.store({**known, **self._made})
+        self._memory.store({**known, **self._made})
         return outcome
 
     def _build_once(self, request: Request) -> Build:
         if request.mode not in self._made:
-            self._made[request.mode] = self._build(request.mode)
+            self._made[request.mode] = self._made_ahead(request) or self._build(request.mode)
         return self._made[request.mode]
 
-    def _adopt_builds_made_ahead(self) -> None:
-        """They count as made here, provided that the driver takes the winner's binary."""
-        made = {mode: self._marked(build) for mode, (build, _) in self._ahead.builds.items()}
-        if self._ahead.flags != self._flags:
-            return
-        if (mode := self._ahead.kept) is not None:
-            flags = flags_that_stop_retry(self._flags, mode, self._case.device)
-            arguments = (self._name, self._ahead.builds[mode][1], self._shared, flags, *self._rest)
-            try:
-                self._handles[mode] = load_native(self._stock, arguments)
-            except Exception:  # the SPIR-V is still there to be built
-                return
-        self._made = made
+    def _flags_for(self, mode: Mode) -> str:
+        return flags_that_stop_retry(self._flags, mode, self._case.device)
+
+    def _made_ahead(self, request: Request) -> Build | None:
+        found = ahead.lookup(self._metadata, self._spirv, self._flags_for(request.mode), request)
+        if found is None or self._unloaded is None:
+            return None
+        build, self._unloaded[request.mode] = found
+        self._ahead_seconds += build.seconds
+        if found[1]:
+            self._memory.facts_of(found[1], self._name)
+        return self._marked(build)
+
+    def _load_if_made_ahead(self, outcome: Outcome) -> bool:
+        """False if the driver refuses the kept build's binary."""
+        if isinstance(outcome.verdict, Keep) and self._unloaded:
+            mode = outcome.verdict.build.mode
+            if binary := self._unloaded.get(mode):
+                arguments = (self._name, binary, self._shared, self._flags_for(mode), *self._rest)
+                try:
+                    self._handles[mode] = load_native(self._stock, arguments)
+                except Exception as error:  # the SPIR-V is still there to be built
+                    signals.reraise(error)
+                    return False
+        return True
 
     def _reading_log(self) -> contextlib.AbstractContextManager[list[str]]:
         """Before 3.8 Triton prints the compiler's log and raises only a status.
@@ -144,11 +171,12 @@ class DriverBuilds:
 
     def _build(self, mode: Mode) -> Build:
         case, start = self._case, time.perf_counter()
-        flags = flags_that_stop_retry(self._flags, mode, case.device)
+        flags = self._flags_for(mode)
         try:
             with self._reading_log() as printed:
                 handles = self._stock(self._name, self._spirv, self._shared, flags, *self._rest)
         except Exception as error:  # its kind differs between releases
+            signals.reraise(error)
             self._errors.append(error)
             self._printed = "\n".join([str(error), *printed])
             overflow = driver_errors.overflow_of(error, self._printed, case.device)
@@ -156,13 +184,15 @@ class DriverBuilds:
             build = Build(mode, case.num_warps, error=cause, overflow_bytes=overflow)
         else:
             self._handles[mode] = handles
+            (self._unloaded or {}).pop(mode, None)
             build = self._described(Build(mode, case.num_warps), handles)
         return self._marked(replace(build, seconds=round(time.perf_counter() - start, 6)))
 
     def _described(self, build: Build, handles: Handles) -> Build:
         """From its binary. Only where that cannot be had are the loader's figures interpreted."""
-        if facts := facts_of_module(handles[0], self._name):
-            return described(build, facts)
+        if binary := native_binary(handles[0]):
+            with signals.suppress(InputError):
+                return described(build, self._memory.facts_of(binary, self._name))
         mode, case = build.mode, self._case
         # With `auto`, the count that Triton infers from the flags is a guess.
         picked = mode == "auto" or (mode == "default" and case.device.compiler_picks_grf)
@@ -177,3 +207,14 @@ class DriverBuilds:
         return replace(
             build, shortened=self._plan.variant.shortened, spread=self._plan.variant.spread
         )
+
+
+def measure(metadata: Any, spirv: bytes, device_index: int) -> int | None:
+    """The spill of a kernel that has only been compiled ahead, and so is no `CompiledKernel`."""
+    from triton.compiler import CompiledKernel
+    from triton.runtime import driver
+
+    names = inspect.unwrap(CompiledKernel._init_handles).__code__.co_names
+    is_spirv = [True] if "generate_native_code" in names else []
+    arguments = metadata.name, spirv, metadata.shared, metadata.build_flags, *is_spirv, device_index
+    return DriverBuilds(metadata, driver.active.utils.load_binary, arguments).spill_bytes()

@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
+from ...._core.once import steady
 from ...._core.record import Build, Mode
 from ...._native.identity import compiler_settings, compiler_variables
+from ...._native.zebin import Facts, read_facts
 from ..notes import SCHEMA, Note
-from .driver_errors import is_build_failure
 
 _FILE_NAME = "driver-builds.grf"
+_MOST_BINARIES = 4
 _DEVICE_KEYS = ("name", "device_id", "architecture", "driver_version")
+
+
+def gpu_key(device: dict[str, Any]) -> str:
+    """The kind of GPU and its driver, from a target's `arch`."""
+    return "; ".join(str(device.get(key)) for key in _DEVICE_KEYS)
 
 
 @dataclass(frozen=True)
@@ -32,16 +39,22 @@ class _Result:
 
     @property
     def is_lasting(self) -> bool:
-        """A binary or the compiler's refusal will come again; any other failure may be passing."""
+        """A binary or an overflow will come again.
+
+        No other failure need: the driver has one code for a kernel that it cannot build, for an
+        abort and for a want of memory.
+        """
         if self.error is None:
             return self.spill_bytes is not None and self.overflow_bytes is None
         has_figures = (self.grf, self.spill_bytes) != (None, None)
-        return not has_figures and (self.overflow_bytes is not None or is_build_failure(self.error))
+        return not has_figures and self.overflow_bytes is not None
 
 
 @dataclass(frozen=True)
 class _Results:
     builds: list[_Result]
+    # By the SHA-256 of a binary, what was read from it. Reading takes longer than loading it.
+    binaries: dict[str, Facts] = field(default_factory=dict)
 
 
 class Memory:
@@ -50,15 +63,24 @@ class Memory:
         facts += [compiler_settings()] if compiler_variables() else []
         key = hashlib.sha256(json.dumps(facts).encode() + spirv).hexdigest()
         self._note = Note(key, _FILE_NAME, _Results)
-        self._stored: list[_Result] = []
+        self._stored = _Results([])
+        self._binaries: dict[str, Facts] = {}
 
     def recall(self) -> dict[Mode, Build]:
         stored = self._note.read()
         if stored and all(result.is_lasting for result in stored.builds):
-            self._stored = stored.builds
-        return {result.mode: Build(num_warps=None, **asdict(result)) for result in self._stored}
+            self._stored, self._binaries = stored, dict(stored.binaries)
+        return {each.mode: Build(num_warps=None, **vars(each)) for each in self._stored.builds}
+
+    def facts_of(self, binary: bytes, name: str) -> Facts:
+        """Raises `InputError` if it is not a binary that can be read."""
+        digest = hashlib.sha256(binary).hexdigest()
+        if digest not in self._binaries:
+            self._binaries[digest] = steady(read_facts)(binary, name)
+        return self._binaries[digest]
 
     def store(self, builds: dict[Mode, Build]) -> None:
         results = [result for result in map(_Result.of, builds.values()) if result.is_lasting]
-        if results != self._stored:
-            self._note.write(_Results(results))
+        latest = dict(list(self._binaries.items())[-_MOST_BINARIES:])
+        if (stored := _Results(results, latest)) != self._stored:
+            self._note.write(stored)

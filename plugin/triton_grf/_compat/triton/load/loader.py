@@ -11,7 +11,6 @@ from typing import Any
 from ...._core import log
 from ...._patching.patches import Layer, Patch, apply
 from ..metadata import DECISION_KEY, PLAN_KEY
-from . import ahead
 from .driver_builds import DriverBuilds, Handles, LoadBinary, with_registers
 from .native_load import load_native
 
@@ -80,9 +79,7 @@ def load(kernel: Any, init_handles: Callable[[Any], None]) -> None:
         if launcher is not None:
             kernel._run = None
         if hasattr(kernel.metadata, PLAN_KEY):
-            handles, kept = DriverBuilds(
-                kernel.metadata, stock, arguments, ahead.take(kernel)
-            ).conduct()
+            handles, kept = DriverBuilds(kernel.metadata, stock, arguments).conduct()
             changes.update(kept)
         else:
             made = getattr(kernel.metadata, DECISION_KEY)

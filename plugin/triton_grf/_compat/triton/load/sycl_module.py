@@ -1,4 +1,4 @@
-"""Reads the binary that the driver built, through the handle that Triton's loader returns.
+"""What only SYCL's handles tell: the binary that the driver built, and the GPU that is current.
 
 Triton infers `n_regs` from the flags, and so cannot know what the compiler chose for itself.
 """
@@ -10,14 +10,17 @@ import functools
 import os
 from typing import Any
 
+from ...._core import signals
 from ...._core.errors import InputError
-from ...._native import zebin
+from ...._native import level_zero, zebin
 
 _CAPSULE_NAME = b"kernel_bundle"
 # A soname fixes the ABI. Only those in which these calls have been run are used.
 _SYCL_LIBRARIES = ("libsycl.so.8", "libsycl.so.9")
 _FIRST_IMAGE = "_ZNK4sycl3_V16detail19kernel_bundle_plain5beginEv"
 _NATIVE_HANDLE = "_ZNK4sycl3_V16detail18device_image_plain9getNativeEv"
+_DEVICE_OF_QUEUE = "_ZNK4sycl3_V15queue10get_deviceEv"
+_NATIVE_DEVICE = "_ZNK4sycl3_V16device9getNativeEv"
 
 
 def _already_loaded(names: tuple[str, ...]) -> ctypes.CDLL | None:
@@ -37,21 +40,22 @@ def _function(library: ctypes.CDLL, name: str, result: Any, *parameters: Any) ->
 
 @functools.cache
 def _functions() -> tuple[Any, Any, Any] | None:
-    sycl, level_zero = _already_loaded(_SYCL_LIBRARIES), _already_loaded(("libze_loader.so.1",))
-    if sycl is None or level_zero is None:
+    sycl, loader = _already_loaded(_SYCL_LIBRARIES), _already_loaded((level_zero.LOADER,))
+    if sycl is None or loader is None:
         return None
     pointer = ctypes.c_void_p
     try:
         return (
             _function(sycl, _FIRST_IMAGE, pointer, pointer),
             _function(sycl, _NATIVE_HANDLE, pointer, pointer),
-            _function(level_zero, "zeModuleGetNativeBinary", ctypes.c_int, *[pointer] * 3),
+            _function(loader, "zeModuleGetNativeBinary", ctypes.c_int, *[pointer] * 3),
         )
     except AttributeError:
         return None
 
 
-def _native_binary(module: object) -> bytes | None:
+def native_binary(module: object) -> bytes | None:
+    """None where it cannot be had; the driver's own figures then have to do."""
     signature = (ctypes.py_object, ctypes.c_char_p)
     if not _function(ctypes.pythonapi, "PyCapsule_IsValid", ctypes.c_int, *signature)(
         module, _CAPSULE_NAME
@@ -72,9 +76,32 @@ def _native_binary(module: object) -> bytes | None:
 
 
 def facts_of_module(module: object, name: str) -> zebin.Facts | None:
-    """None where the binary cannot be had; the driver's own figures then have to do."""
-    binary = _native_binary(module)
-    try:
-        return zebin.read_facts(binary, name) if binary else None
-    except InputError:
+    if binary := native_binary(module):
+        with signals.suppress(InputError):
+            return zebin.read_facts(binary, name)
+    return None
+
+
+def _native_device(sycl: ctypes.CDLL, queue: int) -> int | None:
+    pointer = ctypes.c_void_p
+    # A `sycl::device` is returned through a first argument. This copy is never destroyed, which
+    # keeps alive only what lives as long as the process.
+    device = (pointer * 8)()
+    _function(sycl, _DEVICE_OF_QUEUE, None, pointer, pointer)(device, queue)
+    return _function(sycl, _NATIVE_DEVICE, pointer, pointer)(device)
+
+
+def current_gpu() -> str | None:
+    """The identity of the GPU on which this thread launches, by which a worker finds it.
+
+    Triton's number will not do: `ONEAPI_DEVICE_SELECTOR` renumbers the GPUs for SYCL alone.
+    """
+    from triton.runtime import driver
+
+    get_queue = getattr(driver.active.utils, "get_sycl_queue", None)
+    if get_queue is None or _already_loaded((level_zero.LOADER,)) is None:
         return None
+    sycl, queue = _already_loaded(_SYCL_LIBRARIES), get_queue()
+    is_known = sycl and queue and hasattr(sycl, _DEVICE_OF_QUEUE) and hasattr(sycl, _NATIVE_DEVICE)
+    handle = _native_device(sycl, queue) if sycl and is_known else None
+    return level_zero.identity_of(handle, driver.active.get_current_target().arch.get("name"))

@@ -1,5 +1,7 @@
 """An autotuner's configs, built ahead by the real driver."""
 
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -20,10 +22,16 @@ from support.tuning import (
     three_free_cores,  # noqa: F401
 )
 from triton_grf._compat.triton.load import driver_builds, sycl_module
-from triton_grf._native import level_zero
+from triton_grf._native import level_zero, workers
 from triton_grf._native.result import Run
+from triton_grf._native.workers import POOL
 
 OVERFLOW = "total scratch space exceeds HW supported limit: 321024 bytes (max permitted PTSS 262144"
+
+
+@pytest.fixture(autouse=True)
+def nothing_compiled(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
 
 
 def test_the_binaries_and_decisions_are_those_of_the_loader(driver, monkeypatch, records):
@@ -34,7 +42,7 @@ def test_the_binaries_and_decisions_are_those_of_the_loader(driver, monkeypatch,
         records.clear(), driver.loads.clear()
         tuned = Tuned([SMALL, SPILLER, REBUILT])()
         kernels = tuned.tuner.fn.device_caches[0][0].values()
-        loaded = [(k.n_regs, k.n_spills, sycl_module._native_binary(k.module)) for k in kernels]
+        loaded = [(k.n_regs, k.n_spills, sycl_module.native_binary(k.module)) for k in kernels]
         logged = [(r["reason"], r["cached"], len(r["builds"])) for r in records]
         return (loaded, logged), list(driver.loads)
 
@@ -51,10 +59,12 @@ def test_the_next_process_builds_only_the_winners(driver, records):
 
 
 @pytest.mark.parametrize(
-    "outcome", [Run("", failure="no memory"), Run("", b"not a binary")], ids=["fails", "garbage"]
+    "outcome",
+    [Run("", failure="no memory"), Run("", b"not a binary"), None],
+    ids=["fails", "garbage", "no worker"],
 )
 def test_what_goes_wrong_ahead_is_left_to_the_loader(outcome, driver, monkeypatch):
-    monkeypatch.setattr(level_zero.Compiler, "build", lambda *_: outcome)
+    monkeypatch.setattr(POOL, "run_driver", lambda *_: outcome)
     assert Tuned([SMALL, REBUILT])().kernel.n_regs == 256
     assert driver.loads == [SMALL_FLAG, SMALL_FLAG, LARGE_FLAG]
 
@@ -65,12 +75,12 @@ def test_a_binary_that_the_loader_refuses_is_built_again(driver, monkeypatch):
 
 
 def test_an_overflow_is_skipped_and_not_built_twice(driver, monkeypatch):
-    build = level_zero.Compiler.build
+    build = POOL.run_driver
 
-    def overflowing(compiler, spirv, flags):
-        return Run(OVERFLOW, failure="") if LARGE_FLAG in flags else build(compiler, spirv, flags)
+    def overflowing(gpu, spirv, flags, limit):
+        return Run(OVERFLOW, failure="") if LARGE_FLAG in flags else build(gpu, spirv, flags, limit)
 
-    monkeypatch.setattr(level_zero.Compiler, "build", overflowing)
+    monkeypatch.setattr(POOL, "run_driver", overflowing)
     never, always = triton_grf.with_grf_modes([SMALL])
     assert Tuned([never, always])().kept == [never]
     assert driver.loads == [SMALL_FLAG]
@@ -83,11 +93,30 @@ def test_tritons_own_compile_threads_cost_no_second_build(driver):
     assert driver.loads == [SMALL_FLAG, LARGE_FLAG]
 
 
-def test_prune(driver, monkeypatch, records):
+def test_a_worker_that_aborts_costs_the_program_nothing(driver, monkeypatch):
+    receive, victims = workers._Worker._receive, [signal.SIGABRT]
+
+    def abort_once_started(worker, deadline):
+        if (message := receive(worker, deadline)) == "started" and victims:
+            os.kill(worker.process.pid, victims.pop())
+        return message
+
+    monkeypatch.setattr(workers._Worker, "_receive", abort_once_started)
+    monkeypatch.setattr(level_zero.Compiler, "build", lambda *_: pytest.fail("built here"))
+    tuned = Tuned([SMALL, MEDIUM])()
+    assert not victims
+    assert [kernel.n_regs for kernel in tuned.tuner.fn.device_caches[0][0].values()] == [128, 128]
+
+
+@pytest.mark.parametrize("has_workers", [True, False])
+def test_prune(has_workers, driver, monkeypatch, records):
+    if not has_workers:
+        monkeypatch.setattr(POOL, "run_driver", lambda *_: None)
     monkeypatch.setenv(VARIABLE, "prune")
     monkeypatch.delenv("TRITON_INTEL_GRF_PREDICT")
     assert Tuned([HEAVIER, SMALL, SPILLER, MEDIUM])().kept == [SMALL, MEDIUM]
-    assert drops(records)[str(HEAVIER)].startswith("estimated") and len(driver.loads) < 4
+    assert drops(records)[str(HEAVIER)].startswith("estimated")
+    assert len(driver.loads) == 2 or not has_workers
 
 
 def test_first(driver, monkeypatch):

@@ -1,6 +1,7 @@
 """The parts of the load-time path that no release changes."""
 
 import json
+import signal
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -79,18 +80,41 @@ def test_the_decision_is_logged_once_at_the_first_launch(driver, monkeypatch, tm
     assert triton_grf.decision(kernel)["path"] == "load"
 
 
-def test_a_failed_rebuild_leaves_the_first_build_and_is_tried_again(driver):
-    driver.tamper = failing(LARGE_FLAG, "out of device memory")
+@pytest.mark.parametrize("message", ["out of device memory", BUILD_FAILURE])
+def test_a_failed_rebuild_leaves_the_first_build_and_is_tried_again(driver, message):
+    driver.tamper = failing(LARGE_FLAG, message)
     kernel = launch_row(**SPILLS_WHEN_SMALL)
     assert (kernel.n_regs, kernel.n_spills) == (128, driver.spill_bytes(driver.launched[-1]))
     driver.tamper = str
     assert launch_row(**SPILLS_WHEN_SMALL).n_regs == 256
 
 
-def test_a_build_that_the_compiler_refuses_is_not_repeated(driver):
+def test_a_failed_first_build_is_tried_again(driver):
     driver.tamper = failing(SMALL_FLAG, BUILD_FAILURE)
-    assert [launch_row(**CLEAN).n_regs for _ in range(2)] == [256, 256]
-    assert driver.loads == [SMALL_FLAG, LARGE_FLAG, LARGE_FLAG]
+    assert launch_row(**CLEAN).n_regs == 256
+    driver.tamper = str
+    assert launch_row(**CLEAN).n_regs == 128
+
+
+def test_a_failure_that_an_earlier_release_stored_is_tried_again(driver):
+    launch_row(**CLEAN)
+    (path,) = memory_files()
+    path.write_text(_changed(path.read_text(), grf=None, spill_bytes=None, error=BUILD_FAILURE))
+    assert launch_row(**CLEAN).n_regs == 128
+
+
+def test_a_signal_handlers_exception_is_not_a_failed_build(driver):
+    def time_is_up(number, frame):
+        raise TimeoutError
+
+    usual = signal.signal(signal.SIGUSR1, time_is_up)
+    driver.tamper = lambda flags: signal.raise_signal(signal.SIGUSR1)
+    try:
+        with pytest.raises(TimeoutError):
+            launch_row(**CLEAN)
+    finally:
+        signal.signal(signal.SIGUSR1, usual)
+    assert driver.loads == [SMALL_FLAG]
 
 
 def test_any_other_failure_is_the_drivers_own_error(driver):

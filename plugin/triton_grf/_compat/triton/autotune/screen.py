@@ -1,0 +1,42 @@
+"""Which configs spill heavily: by the estimate, or as an earlier process found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ...._core import settings
+from ...._core.devices import SMALL_GRF
+from ..architecture import device_of
+from ..forecast import outlook
+from ..notes import Note
+from ..options import explicit_policy
+
+# Per hardware thread. Intel's own rule puts up with about this much.
+HEAVY_BYTES = 1024
+_FILE_NAME = "estimate.grf"
+
+
+@dataclass(frozen=True)
+class Spill:
+    """Of a config's best mode. Until it has been built, the least that the estimate allows."""
+
+    spill_bytes: int
+    # Once it has been built: the GPU and its driver, which Triton's key leaves out.
+    measured_on: str | None = None
+
+
+def note_for(cache_key: str) -> Note[Spill]:
+    return Note(cache_key, _FILE_NAME, Spill)
+
+
+def least_spill_bytes(ttgir: Any, backend: Any, options: Any) -> int:
+    """In the best mode that the policy allows. 0 where nothing is sure."""
+    name, (device, _) = ttgir.get_entry_func_name(), device_of(backend)
+    policy = explicit_policy(options) or settings.policy_table().for_kernel(name)
+    # `fit` would change the warps, of which the estimate knows nothing.
+    if device is None or policy.kind in ("fit", "stock"):
+        return 0
+    threshold_bytes = policy.threshold_bytes if policy.follows_spills else 0
+    grf = SMALL_GRF if policy.kind == "never" else device.large_modes[-1]
+    return outlook(ttgir, device, threshold_bytes, also_large=False).least_spill_bytes(device, grf)
