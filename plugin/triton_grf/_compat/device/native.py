@@ -17,12 +17,12 @@ def _library() -> ctypes.PyDLL:
     # The build's own hooks and kernels are registered first, so that ours take their place.
     ctypes.CDLL(f"{folder_of('torch')}/lib/libtorch.so")
     library = ctypes.PyDLL(str(require_library()))
-    for name, result, *parameters in (
-        ("install", None, c_bool, c_size_t, *[c_bool] * 4),
-        ("use_cpu_kernel", None, c_char_p),
-        ("start", None),
-        ("in_bad_fork", c_bool),
-        ("is_accessible", c_bool, c_void_p),
+    for name, result, parameters in (
+        ("install", None, [c_bool, c_size_t, *[c_bool] * 4]),
+        ("use_cpu_kernel", None, [c_char_p]),
+        ("start", None, []),
+        ("in_bad_fork", c_bool, []),
+        ("is_accessible", c_bool, [c_void_p]),
     ):
         function = getattr(library, name)
         function.restype, function.argtypes = result, parameters

@@ -29,7 +29,7 @@ def _tickets(module: Module) -> list[Op]:
         counts = step and re.match(r"arith\.constant [1-9]", step.name + step.code)
         return bool(counts) and len(users[value]) == 1
 
-    tickets = []
+    tickets: list[Op] = []
     for loop in (op for op in module.walk() if op.name == "scf.while"):
         test, body = (region[0] for region in loop.regions)
         passed = test.ops[-1].operands[1:]
