@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 import torch
-from harness import Case, Row, copies_to_defeat_cache, race
+from harness import Case, Row, check_and_time, copies_to_defeat_cache
 from models import CAUSAL, GROUPED, Conv
 
 from triton_grf_kernels import grouped_conv
@@ -83,7 +83,9 @@ def _row(
     # On the huge image, each candidate that benchmark mode tries can take seconds.
     huge = sets[0][0].numel() > 2**31
     with torch.backends.cudnn.flags(enabled=True, benchmark=not huge):
-        return race(work, case, sets, contenders, graph=not huge, samples=1 if huge else 5)
+        return check_and_time(
+            work, case, sets, contenders, graph=not huge, samples=1 if huge else 5
+        )
 
 
 def cases(device: torch.device) -> Iterator[Case]:

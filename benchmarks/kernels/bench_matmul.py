@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from harness import Case, Row, copies_to_defeat_cache, race
+from harness import Case, Row, check_and_time, copies_to_defeat_cache
 from models import HELD_OUT, LINEAR, MIXTURES
 from torch import Tensor
 from torch.nn import functional
@@ -39,7 +39,7 @@ def _quantised(x: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
 
 def _forward(device: torch.device, m: int, n: int, k: int) -> Row:
     contenders = {"ours": lambda x, w: product(x, w.T), "F.linear": functional.linear}
-    return race("bf16 forward", f"{m}x{n}x{k}", _layers(device, m, n, k), contenders)
+    return check_and_time("bf16 forward", f"{m}x{n}x{k}", _layers(device, m, n, k), contenders)
 
 
 def _fp8(device: torch.device, m: int, n: int, k: int) -> Row:
@@ -51,7 +51,7 @@ def _fp8(device: torch.device, m: int, n: int, k: int) -> Row:
             x, w.T, xs[:, None], ws[None], out_dtype=torch.bfloat16
         ),
     }
-    return race("fp8, scaled by rows", f"{m}x{n}x{k}", sets, contenders)
+    return check_and_time("fp8, scaled by rows", f"{m}x{n}x{k}", sets, contenders)
 
 
 def _int8(device: torch.device, m: int, n: int, k: int) -> Row:
@@ -60,7 +60,7 @@ def _int8(device: torch.device, m: int, n: int, k: int) -> Row:
         "ours": lambda x, w: product(x, w.T),
         "_int_mm": lambda x, w: torch._int_mm(x, w.T),
     }
-    return race("int8", f"{m}x{n}x{k}", sets, contenders)
+    return check_and_time("int8", f"{m}x{n}x{k}", sets, contenders)
 
 
 def _w8a8(device: torch.device, m: int, n: int, k: int) -> Row:
@@ -72,7 +72,7 @@ def _w8a8(device: torch.device, m: int, n: int, k: int) -> Row:
 
     sets = [(x, w, *_quantised(w, torch.int8)) for x, w in _layers(device, m, n, k)]
     contenders = {"ours": ours, "bf16 F.linear": lambda x, w, *_: functional.linear(x, w)}
-    return race("W8A8 layer", f"{m}x{n}x{k}", sets, contenders, tolerance=0.05)
+    return check_and_time("W8A8 layer", f"{m}x{n}x{k}", sets, contenders, tolerance=0.05)
 
 
 def _training(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -86,17 +86,17 @@ def _training(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return step
 
 
-def _race_training(work: str, case: str, sets: list[Any], contenders: dict[str, Any]) -> Row:
+def _time_training(work: str, case: str, sets: list[Any], contenders: dict[str, Any]) -> Row:
     x, w = sets[0]
     gradient = torch.randn(len(x), w.shape[-2], device=x.device, dtype=x.dtype)
     steps = {name: _training(forward) for name, forward in contenders.items()}
-    return race(work, case, [(*pair, gradient) for pair in sets[:4]], steps)
+    return check_and_time(work, case, [(*pair, gradient) for pair in sets[:4]], steps)
 
 
 def _dense_training(device: torch.device, m: int, n: int, k: int) -> Row:
     contenders = {"ours": lambda x, w: product(x, w.T), "F.linear": functional.linear}
     sets = _layers(device, m, n, k)
-    return _race_training("bf16 forward and backward", f"{m}x{n}x{k}", sets, contenders)
+    return _time_training("bf16 forward and backward", f"{m}x{n}x{k}", sets, contenders)
 
 
 def _grouped(device: torch.device, trains: bool, experts: int, m: int, n: int, k: int) -> Row:
@@ -111,8 +111,8 @@ def _grouped(device: torch.device, trains: bool, experts: int, m: int, n: int, k
     }
     case, sets = f"{experts}x{m}x{n}x{k}", _layers(device, m, experts, n, k)
     if trains:
-        return _race_training("MoE forward and backward", case, sets, contenders)
-    return race("MoE forward", case, sets, contenders)
+        return _time_training("MoE forward and backward", case, sets, contenders)
+    return check_and_time("MoE forward", case, sets, contenders)
 
 
 def _held_out(work: Callable[..., Row], *arguments: Any) -> Row:

@@ -125,7 +125,7 @@ def host_us(device: torch.device, contenders: Mapping[str, Call]) -> dict[str, f
     return {name: statistics.median(times[name] for times in rounds[1:]) for name in contenders}
 
 
-def race(
+def check_and_time(
     work: str,
     case: str,
     inputs: Sequence[Sequence[torch.Tensor]],

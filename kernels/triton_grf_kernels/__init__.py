@@ -1,6 +1,6 @@
 """Triton kernels with one source for XPU, CUDA and ROCm.
 
-A name's module, and with it PyTorch and Triton, is imported when the name is first used.
+Each name is imported on first use, so importing the package loads neither PyTorch nor Triton.
 """
 
 from __future__ import annotations
@@ -32,30 +32,22 @@ if TYPE_CHECKING:
     from ._smoothquant.op import moe_smoothquant as moe_smoothquant
     from ._smoothquant.op import smoothquant as smoothquant
 
-_MODULE_OF = {
-    "backend": "._backend",
-    "default_device": "._backend",
-    "recorded_algorithms": "._choices",
-    "ConvInstance": "._conv.instances",
-    "ConvProblem": "._conv.problem",
-    "choose_conv_instance": "._conv.instances",
-    "conv_instances": "._conv.instances",
-    "grouped_conv": "._conv.op",
-    "gdn_split": "._gdn.op",
-    "BlasLt": "._matmul.handle",
-    "Epilogue": "._matmul.config",
-    "GemmConfig": "._matmul.config",
-    "GroupedGemmConfig": "._matmul.config",
-    "MatmulAlgorithm": "._matmul.algorithms",
-    "MatmulPlan": "._matmul.plan",
-    "MatrixLayout": "._matmul.config",
-    "grouped_matmul": "._matmul.grouped_op",
-    "matmul": "._matmul.op",
-    "add_rmsnorm_quant": "._smoothquant.op",
-    "warm_up_matmul": "._matmul.op",
-    "moe_smoothquant": "._smoothquant.op",
-    "smoothquant": "._smoothquant.op",
+_NAMES_BY_MODULE = {
+    "._backend": "backend default_device",
+    "._choices": "recorded_algorithms",
+    "._conv.instances": "ConvInstance choose_conv_instance conv_instances",
+    "._conv.op": "grouped_conv",
+    "._conv.problem": "ConvProblem",
+    "._gdn.op": "gdn_split",
+    "._matmul.algorithms": "MatmulAlgorithm",
+    "._matmul.config": "Epilogue GemmConfig GroupedGemmConfig MatrixLayout",
+    "._matmul.grouped_op": "grouped_matmul",
+    "._matmul.handle": "BlasLt",
+    "._matmul.op": "matmul warm_up_matmul",
+    "._matmul.plan": "MatmulPlan",
+    "._smoothquant.op": "add_rmsnorm_quant moe_smoothquant smoothquant",
 }
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 
 __all__ = sorted(_MODULE_OF)
 

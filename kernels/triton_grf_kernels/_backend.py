@@ -1,4 +1,4 @@
-"""Which implementation serves a device, and the facts about it that tuning needs."""
+"""Finds the backend that runs on a device, and the device properties that choose a tile."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _CPU = torch.device("cpu")
 
 @dataclass(frozen=True, eq=False)
 class Backend:
-    """One per device, so it is hashed by identity and is a cheap part of a cache key."""
+    """A device's properties. Each device has one object, so hashing by identity is enough."""
 
     name: BackendName
     device: torch.device
@@ -26,11 +26,11 @@ class Backend:
     arch: str = ""
     # Xe-cores, streaming multiprocessors or compute units.
     cores: int = 1
-    # CPU tensors that a driver takes for a GPU's have none.
+    # False for CPU tensors, also when a simulated GPU accepts them.
     has_vendor_library: bool = False
 
     def widens_for_dot(self, dtype: torch.dtype) -> bool:
-        """Without DPAS, triton-xpu 3.3 takes bf16 through fp16, so a kernel must pass it fp32."""
+        """True if `tl.dot` needs fp32: without DPAS, triton-xpu 3.3 converts bf16 through fp16."""
         return self.arch == "xe_hpg" and dtype == torch.bfloat16
 
 
@@ -43,8 +43,8 @@ _PLAIN_CPU = Backend("reference", _CPU)
 
 
 @functools.lru_cache(maxsize=16)
-def _served_by(active: Any) -> Backend:
-    """The driver of `triton-grf run --any-device` takes CPU tensors for its GPU's."""
+def _backend_of_driver(active: Any) -> Backend:
+    """The backend of CPU tensors, which the driver of `triton-grf run --any-device` accepts."""
     if not getattr(active, "takes_cpu_tensors", False):
         return _PLAIN_CPU
     target = active.get_current_target()
@@ -58,7 +58,7 @@ def _served_by(active: Any) -> Backend:
 
 def _cpu_backend() -> Backend:
     active = chosen_driver()
-    return _PLAIN_CPU if active is None else _served_by(active)
+    return _PLAIN_CPU if active is None else _backend_of_driver(active)
 
 
 @functools.cache
@@ -79,7 +79,7 @@ def _other_backend(device: torch.device) -> Backend:
 
 
 def backend_of(device: torch.device) -> Backend:
-    """The backend for a tensor's device. A GPU must come with its index, as a tensor's does."""
+    """The backend for a tensor's device. A GPU's `device` must have an index, as a tensor's has."""
     return _cpu_backend() if device == _CPU else _other_backend(device)
 
 
@@ -92,7 +92,7 @@ def default_device() -> torch.device:
 
 
 def resolve_device(device: torch.device | str | torch.Tensor | None) -> torch.device:
-    """`device` as a tensor on it would report it."""
+    """The `torch.device` that a tensor on `device` would have, including its index."""
     if device is None:
         return default_device()
     if isinstance(device, torch.Tensor):
@@ -107,8 +107,8 @@ def resolve_device(device: torch.device | str | torch.Tensor | None) -> torch.de
 
 
 def backend(device: torch.device | str | torch.Tensor | None = None) -> BackendName:
-    """What runs for this device or tensor: "xpu", "cuda", "rocm", or PyTorch's "reference".
+    """The backend of a device or tensor: "xpu", "cuda", "rocm", or "reference" (plain PyTorch).
 
-    With no argument it answers for `default_device()`.
+    The default is `default_device()`.
     """
     return backend_of(resolve_device(device)).name

@@ -7,19 +7,19 @@ import triton
 import triton.language as tl
 
 HAS_DESCRIPTORS = hasattr(tl, "make_tensor_descriptor")
-# A surface's address must be a multiple of this, and its rows this long. Triton checks neither
-# for a descriptor, and the hardware returns garbage.
+# A surface is the 2D region of memory that a block load or store addresses. Its base must be
+# aligned to this and its rows at least this long. Triton checks neither; a violation gives garbage.
 BLOCK_IO_BYTES = 64
 _PITCH_UNIT_BYTES = 16
-# The most bytes between two rows, and the most rows.
-_REACH = 2**24
+# The limit on both the pitch in bytes and the number of rows.
+_LARGEST_EXTENT = 2**24
 
 
 def is_surface(height: int, width: int, pitch: int, element_bytes: int) -> bool:
-    """Whether block IO takes these rows, given an aligned address. Sizes are in elements."""
+    """True if 2D block IO can access this surface from an aligned base. Sizes count elements."""
     return (
-        0 < height <= _REACH
-        and BLOCK_IO_BYTES <= width * element_bytes <= pitch * element_bytes <= _REACH
+        0 < height <= _LARGEST_EXTENT
+        and BLOCK_IO_BYTES <= width * element_bytes <= pitch * element_bytes <= _LARGEST_EXTENT
         and width % max(2, 4 // element_bytes) == 0
         and pitch * element_bytes % _PITCH_UNIT_BYTES == 0
     )
@@ -27,7 +27,7 @@ def is_surface(height: int, width: int, pitch: int, element_bytes: int) -> bool:
 
 @triton.jit
 def describe(base, height, width, pitch, ROWS: tl.constexpr, COLS: tl.constexpr):
-    """The host has checked `is_surface`. Triton must see the multiples for itself."""
+    """A descriptor of a surface that passed `is_surface`, with its multiples visible to Triton."""
     BITS: tl.constexpr = base.dtype.element_ty.primitive_bitwidth
     WIDTH_UNIT: tl.constexpr = 4 if BITS == 8 else 2
     PITCH_UNIT: tl.constexpr = 128 // BITS

@@ -8,7 +8,7 @@ import torch
 
 
 def check_same_device(op: str, **tensors: torch.Tensor | None) -> torch.device:
-    """The one device that all the given tensors are on."""
+    """Raise unless all the tensors are on one device, and return that device."""
     devices = {name: tensor.device for name, tensor in tensors.items() if tensor is not None}
     first, *others = devices.values()
     if any(device != first for device in others):

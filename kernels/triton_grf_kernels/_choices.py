@@ -1,4 +1,4 @@
-"""Triton or the vendor's library: when the library may serve, and a record of what ran."""
+"""When the vendor's library may be used instead of Triton, and a record of which was."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _records: dict[object, list[tuple[str, str]]] = {}
 
 
 def vendor_rounds_to_tf32(device: torch.device, *, convolution: bool = False) -> bool:
-    """Whether PyTorch's settings now let the library drop bits of float32 operands."""
+    """True if PyTorch's current settings let the library round float32 operands to TF32."""
     if device.type == "xpu":
         return bool(torch.backends.mkldnn.allow_tf32)
     settings = torch.backends.cudnn.conv if convolution else torch.backends.cuda.matmul
@@ -28,7 +28,7 @@ def record(op: str, algorithm: str) -> None:
 
 @contextlib.contextmanager
 def recorded_algorithms() -> Iterator[list[tuple[str, str]]]:
-    """A list that gains `(op, algorithm)` for each product and convolution, from any thread."""
+    """Yield a list that collects `(op, algorithm)` for any thread's products and convolutions."""
     key = object()
     try:
         yield _records.setdefault(key, [])

@@ -1,4 +1,4 @@
-"""What the kernel set uses of torch's and Triton's internals. It cannot use the plugin's."""
+"""The kernel set's uses of torch's and Triton's internals. It does not depend on the plugin."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import triton
 from torch.autograd import forward_ad
 from triton.runtime import driver
 
-Runner = Callable[[Sequence[Any]], None]
-# Triton 3.3 has none.
+Launcher = Callable[[Sequence[Any]], None]
+# Triton 3.3 has no `knobs`.
 _knobs = getattr(getattr(triton, "knobs", None), "runtime", None)
 
 is_any_autocast_enabled: Callable[[], bool] = torch._C._is_any_autocast_enabled
@@ -23,8 +23,8 @@ def is_in_forward_mode() -> bool:
     return bool(forward_ad._current_level >= 0)
 
 
-def is_watched() -> bool:
-    """Whether a mode, a transform, a tracer or the profiler is on."""
+def is_intercepted() -> bool:
+    """True if a dispatch or function mode, a transform, a tracer or the profiler is active."""
     return bool(
         torch._C._len_torch_dispatch_stack()
         or torch._C._is_torch_function_mode_enabled()
@@ -36,20 +36,20 @@ def is_watched() -> bool:
 
 
 def current_device_getter(device_type: str) -> Callable[[], int]:
-    """The public function also checks that the runtime has started, for a microsecond."""
+    """`current_device`, without the public function's microsecond check for initialisation."""
     public: Callable[[], int] = getattr(torch, device_type).current_device
     return getattr(torch._C, f"_{device_type}_getDevice", public)
 
 
 def chosen_driver() -> Any:
-    """Triton's driver if the program has set one. Asking for `active` would start the default."""
+    """The driver that the program has set, or None. Reading `driver.active` would start one."""
     state = vars(driver)
     active = state.get("_active") or state.get("active")
     return None if active is state.get("_default", state.get("default")) else active
 
 
 def intel_options(large_grf: bool, simd_width: int | None) -> dict[str, Any]:
-    """The register mode and the SIMD width, as this Triton or the plugin names them."""
+    """The options for GRF mode and sub-group size, as this Triton or the plugin names them."""
     target = triton.runtime.driver.active.get_current_target()
     known = vars(triton.compiler.make_backend(target).parse_options({"large_grf": True}))
     options: dict[str, Any] = {}
@@ -63,19 +63,19 @@ def intel_options(large_grf: bool, simd_width: int | None) -> dict[str, Any]:
     return options
 
 
-def runner_of(compiled: Any, grid: Sequence[int], index: int | None, trailing: Any) -> Runner:
-    """`compiled[grid]`, which on a GPU skips the hooks' bookkeeping while there are no hooks."""
+def launcher_of(compiled: Any, grid: Sequence[int], index: int | None, trailing: Any) -> Launcher:
+    """Like `compiled[grid]`, but on a GPU it skips the launch metadata while no hook is set."""
     hooked = compiled[grid]
     if index is None or _knobs is None:
         return lambda leading: hooked(*leading, *trailing)
     run, stream_of = compiled.run, triton.runtime.driver.active.get_current_stream
     handles = compiled.function, compiled.packed_metadata, None, None, None
 
-    def runner(leading: Sequence[Any]) -> None:
+    def launcher(leading: Sequence[Any]) -> None:
         enter, leave = _knobs.launch_enter_hook, _knobs.launch_exit_hook
         if getattr(enter, "calls", enter) or getattr(leave, "calls", leave):
             hooked(*leading, *trailing)
         else:
             run(*grid, stream_of(index), *handles, *leading, *trailing)
 
-    return runner
+    return launcher

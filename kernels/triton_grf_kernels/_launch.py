@@ -1,29 +1,26 @@
-"""A kernel launch prepared once and repeated at a low cost to the host."""
+"""A kernel launch that is prepared once, and then repeated without the JIT's overhead."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 
 from ._backend import Backend
-from ._compat import Runner, current_device_getter, intel_options, runner_of
+from ._compat import Launcher, current_device_getter, intel_options, launcher_of
 
 # Triton compiles a separate kernel for pointers that are not a multiple of this.
 _ALIGNMENT_BYTES = 16
+# The thread that is known to have a CUDA context. A flag would not do, because `asyncio.to_thread`
+# and the like copy context variables to other threads.
+_THREAD_WITH_CUDA_CONTEXT: ContextVar[threading.Thread | None] = ContextVar("thread", default=None)
 
 
-class _Thread(threading.local):
-    has_context = False
-
-
-_thread = _Thread()
-
-
-def _variant(argument: Any) -> Any:
-    """Everything about a call's argument that Triton compiles into the kernel."""
+def _specialisation(argument: Any) -> Any:
+    """The properties of an argument on which Triton specialises the kernel."""
     if isinstance(argument, torch.Tensor):
         return argument.dtype, argument.data_ptr() % _ALIGNMENT_BYTES == 0
     if isinstance(argument, float):
@@ -33,13 +30,19 @@ def _variant(argument: Any) -> Any:
     return argument
 
 
+def _unnamed(value: Any) -> Any:
+    """`value` with named tuples made plain ones, which Triton's launcher unpacks much faster."""
+    return tuple(map(_unnamed, value)) if isinstance(value, tuple) else value
+
+
 class Launch:
     """`kernel[grid](*leading, **fixed)` on the backend's device, with all but `leading` fixed.
 
-    `leading` holds the kernel's first parameters: tensors, tensor descriptors, floats or None.
-    `fixed` names all the others, and Triton's options. `large_grf` and `simd_width` act on XPU
-    only. A kernel whose `OVERLAP` is set may start before the one ahead of it has ended.
-    `same_types` promises that calls differ in nothing that Triton compiles in but alignment.
+    `leading` holds the kernel's first arguments: tensors, tensor descriptors, floats or None.
+    `fixed` names the other arguments, and Triton's options. `large_grf` and `simd_width` apply
+    to XPU only. `dependent` asks for programmatic dependent launch. `same_types` promises that
+    every call has the same argument types, so that only their alignment needs to be checked.
+    `has_descriptors` must be set if `leading` holds a tensor descriptor.
     """
 
     def __init__(
@@ -51,7 +54,9 @@ class Launch:
         *,
         large_grf: bool = False,
         simd_width: int | None = None,
+        dependent: bool = False,
         same_types: bool = False,
+        has_descriptors: bool = False,
         **fixed: Any,
     ) -> None:
         self.kernel = kernel
@@ -60,51 +65,55 @@ class Launch:
         self.large_grf = large_grf
         self.simd_width = simd_width
         self.fixed = fixed
-        self._trailing = tuple(fixed[name] for name in kernel.arg_names if name in fixed)
-        self._runners: dict[tuple[Any, ...], Runner] = {}
+        self._dependent = dependent
+        self._trailing = _unnamed(tuple(fixed[name] for name in kernel.arg_names if name in fixed))
+        self._launchers: dict[tuple[Any, ...], Launcher] = {}
         self._index = backend.device.index
         self._runtime: Any = getattr(torch, backend.device.type)
         self._current = current_device_getter(backend.device.type)
+        self._needs_cuda_context = has_descriptors and self._index is not None
         self._by_address = same_types and self._index is not None
-        # The runner for aligned tensors, and their places among the arguments.
-        self._aligned: tuple[Runner, list[int]] | None = None
+        # The launcher for aligned tensors, and their positions among the arguments.
+        self._aligned: tuple[Launcher, list[int]] | None = None
 
     def __call__(self, *leading: Any) -> None:
         index = self._index
         if index is not None and self._current() != index:
             with self._runtime.device(index):
                 return self(*leading)
-        if not _thread.has_context and self.backend.name == "cuda":
-            # Triton fills tensor descriptors before it gives a new thread a CUDA context.
-            self._runtime.set_device(self._runtime.current_device())
-            _thread.has_context = True
+        if self._needs_cuda_context:
+            # Triton fills TMA descriptors before it gives a new thread a CUDA context.
+            thread = threading.current_thread()
+            if _THREAD_WITH_CUDA_CONTEXT.get() is not thread:
+                self._runtime.set_device(index)
+                _THREAD_WITH_CUDA_CONTEXT.set(thread)
         if self._aligned is not None:
-            # Given a tensor, Triton would ask the driver whether the device can reach it.
-            (aligned, places), arguments, bits = self._aligned, [*leading], 0
-            for place in places:
-                arguments[place] = address = leading[place].data_ptr()
+            # Pass addresses: given a tensor, Triton asks the driver if the device can access it.
+            (aligned, positions), arguments, bits = self._aligned, [*leading], 0
+            for position in positions:
+                arguments[position] = address = leading[position].data_ptr()
                 bits |= address
             if bits % _ALIGNMENT_BYTES == 0:
                 return aligned(arguments)
-        variant = tuple([None if each is None else _variant(each) for each in leading])
-        runner = self._runners.get(variant)
-        if runner is not None:
-            return runner(leading)
+        key = tuple([None if each is None else _specialisation(each) for each in leading])
+        launcher = self._launchers.get(key)
+        if launcher is not None:
+            return launcher(leading)
         compiled = self.through_jit(*leading)
-        # ROCm also specialises on the size of each tensor's storage, so there the JIT decides.
+        # ROCm also specialises on the size of each tensor's storage, so it always uses the JIT.
         if compiled is not None and self.backend.name != "rocm":
-            runner = runner_of(compiled, self.grid, index, self._trailing)
-            self._runners[variant] = runner
-            places = [i for i, each in enumerate(leading) if isinstance(each, torch.Tensor)]
-            if self._by_address and all(_variant(leading[place])[1] for place in places):
-                self._aligned = runner, places
+            launcher = launcher_of(compiled, self.grid, index, self._trailing)
+            self._launchers[key] = launcher
+            positions = [i for i, each in enumerate(leading) if isinstance(each, torch.Tensor)]
+            if self._by_address and all(_specialisation(leading[i])[1] for i in positions):
+                self._aligned = launcher, positions
         return None
 
     def through_jit(self, *leading: Any, compile_only: bool = False) -> Any:
-        """Launch as a bare Triton call does, on the current device. Returns the compiled kernel."""
+        """Launch through the JIT, on the current device, and return the compiled kernel."""
         on_intel = self.backend.name == "xpu"
         options = intel_options(self.large_grf, self.simd_width) if on_intel else {}
-        if self.fixed.get("OVERLAP"):
+        if self._dependent:
             options["launch_pdl"] = True
         return self.kernel.run(
             *leading, grid=self.grid, warmup=compile_only, **self.fixed, **options

@@ -1,4 +1,4 @@
-"""Strides as kernels need them, and a cache of whatever is derived from a call's layouts."""
+"""Helpers for shapes and strides, and a cache for what depends only on a call's layouts."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ import torch
 from ._backend import backend_of
 
 Allocator = Callable[[], torch.Tensor]
-_Plan = TypeVar("_Plan")
-_MOST_PLANS = 4096
-# Asking whether one of these is a tensor takes longer than looking it up here.
+_Prepared = TypeVar("_Prepared")
+_MOST_CACHED_LAYOUTS = 4096
+# Looking a type up here is faster than `isinstance(value, torch.Tensor)`.
 SCALARS = frozenset({type(None), int, float, bool, str, tuple, list, torch.dtype})
 
 
 def row_stride(tensor: torch.Tensor) -> int | None:
-    """The one stride of all the leading dimensions taken as rows, or None if they have none."""
+    """The stride between rows once the leading dimensions are flattened, or None if it varies."""
     leading = zip(tensor.shape[:-1], tensor.stride()[:-1], strict=True)
     steps = [(size, stride) for size, stride in leading if size != 1]
     if not steps:
@@ -32,50 +32,58 @@ def row_stride(tensor: torch.Tensor) -> int | None:
     return steps[-1][1]
 
 
+def may_overlap(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """False if these strides are sure to give each element an address of its own."""
+    largest_offset = 0
+    for stride, size in sorted(zip(strides, shape, strict=True)):
+        if size > 1 and stride <= largest_offset:
+            return 0 not in shape
+        largest_offset += stride * (size - 1)
+    return False
+
+
 def allocator(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Allocator:
-    """Makes contiguous tensors by the quickest of PyTorch's public routes."""
+    """A function that allocates contiguous tensors. `empty_strided` is PyTorch's fastest way."""
     strides = [math.prod(shape[index + 1 :]) for index in range(len(shape))]
     return functools.partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)
 
 
 def allocator_like(tensor: torch.Tensor) -> Allocator:
-    """Makes tensors with this one's strides too."""
+    """A function that allocates tensors with this tensor's shape, strides, dtype and device."""
     kind = {"dtype": tensor.dtype, "device": tensor.device}
     return functools.partial(torch.empty_strided, tensor.shape, tensor.stride(), **kind)
 
 
-class BoundedCache(dict[Any, _Plan]):
-    """Read it as a dict. The oldest entry makes way when it is full."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-
-    def keep(self, key: Any, value: _Plan) -> _Plan:
-        with self._lock:
-            self[key] = value
-            if len(self) > _MOST_PLANS:
-                del self[next(iter(self))]
-        return value
+def layout_key(arguments: Sequence[Any]) -> tuple[Any, ...]:
+    """The arguments, with each tensor replaced by its shape, strides, dtype and device."""
+    layouts = [
+        (item.shape, item.stride(), item.dtype, item.device)
+        if type(item) not in SCALARS and isinstance(item, torch.Tensor)
+        else item
+        for item in arguments
+    ]
+    return tuple(layouts)
 
 
-def cached_by_layout(plan: Callable[..., _Plan]) -> Callable[..., _Plan]:
-    """Cache `plan(backend, tensor, *others)`, and call it as `cached(tensor, *others)`.
+def cached_by_layout(prepare: Callable[..., _Prepared]) -> Callable[..., _Prepared]:
+    """Cache `prepare(backend, tensor, *others)`, to be called as `cached(tensor, *others)`.
 
-    Tensors count by shape, strides, dtype and device, and the plan must not keep them. So checks
-    and tuning run once for each kind of call.
+    Checks and the choice of a tile then run once per `layout_key`. The result must not refer to
+    the tensors. When the cache is full, its oldest entry is evicted.
     """
-    plans: BoundedCache[_Plan] = BoundedCache()
+    cache: dict[Any, _Prepared] = {}
+    lock = threading.Lock()
 
-    def cached(*arguments: Any) -> _Plan:
+    def cached(*arguments: Any) -> _Prepared:
         backend = backend_of(arguments[0].device)
-        layouts = [
-            (item.shape, item.stride(), item.dtype, item.device)
-            if type(item) not in SCALARS and isinstance(item, torch.Tensor)
-            else item
-            for item in arguments
-        ]
-        key = (backend, *layouts)
-        found = plans.get(key)
-        return plans.keep(key, plan(backend, *arguments)) if found is None else found
+        key = backend, layout_key(arguments)
+        prepared = cache.get(key)
+        if prepared is None:
+            prepared = prepare(backend, *arguments)
+            with lock:
+                cache[key] = prepared
+                if len(cache) > _MOST_CACHED_LAYOUTS:
+                    del cache[next(iter(cache))]
+        return prepared
 
     return cached

@@ -1,4 +1,4 @@
-"""Registers `torch.library` ops, and calls them without the dispatcher when it has no work."""
+"""Registers `torch.library` ops, and bypasses the dispatcher in calls that do not need it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ._compat import (
     below_autograd,
     is_any_autocast_enabled,
     is_in_forward_mode,
-    is_watched,
+    is_intercepted,
 )
 from ._layouts import SCALARS
 
@@ -30,8 +30,8 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 
 
 def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
-    """Whether anything could observe, record or transform this call."""
-    if is_watched():
+    """True if anything could observe, record or transform this call."""
+    if is_intercepted():
         return True
     for argument in arguments:
         if type(argument) in _PLAIN_TENSORS:
@@ -42,9 +42,9 @@ def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
     return False
 
 
-def plain_call(tensors: tuple[Any, ...], *options: Any) -> tuple[Any, ...] | None:
-    """A key for the options and the tensors' layouts, or None if PyTorch has a part in the call."""
-    if torch.compiler.is_compiling() or is_watched() or is_any_autocast_enabled():
+def eager_call_key(tensors: tuple[Any, ...], *options: Any) -> tuple[Any, ...] | None:
+    """A key of the options and the layouts, or None if the call needs dispatch or autocast."""
+    if torch.compiler.is_compiling() or is_intercepted() or is_any_autocast_enabled():
         return None
     key = [options]
     for each in tensors:
@@ -62,14 +62,14 @@ def plain_call(tensors: tuple[Any, ...], *options: Any) -> tuple[Any, ...] | Non
 
 
 def _refuse_tangents(name: str, arguments: tuple[Any, ...]) -> None:
-    """PyTorch would pass over the op, and the derivative would silently be zero."""
+    """Raise in forward-mode AD, where PyTorch would skip the op and give a zero derivative."""
     tensors = (argument for argument in arguments if isinstance(argument, torch.Tensor))
     if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
         raise NotImplementedError(f"{name} has no forward-mode derivative: use reverse mode")
 
 
 def autocast(tensor: Any) -> Any:
-    """`tensor` in the dtype that the autocast region gives PyTorch's own products."""
+    """Cast `tensor` as the current autocast region would cast an operand of `torch.mm`."""
     if not isinstance(tensor, torch.Tensor) or tensor.dtype not in _AUTOCAST_DTYPES:
         return tensor
     kind = tensor.device.type
@@ -89,7 +89,7 @@ def define_op(
 ) -> Callable[..., Any]:
     """Define `torch.ops.triton_grf.<name>` and return a function that calls it.
 
-    The function takes every argument by position. `run` serves all devices; `fake` gives outputs
+    The function takes every argument by position. `run` handles all devices; `fake` gives outputs
     of the same shapes and strides. Both must check their arguments. With no `backward`, the
     outputs carry no gradient. `direct` replaces `run` in calls that skip the dispatcher.
     """
@@ -110,14 +110,7 @@ def define_op(
     parameters = list(enumerate(op._schema.arguments))
     written = [index for index, parameter in parameters if parameter.is_write]
     typed = [(i, *_TYPES[str(p.type)]) for i, p in parameters if str(p.type) in _TYPES]
-
     eager = direct or run
-
-    def mark_written(*arguments: Any) -> None:
-        # Autograd finds out that a saved tensor was overwritten from its version alone.
-        for index in written:
-            if arguments[index] is not None:
-                torch.autograd.graph.increment_version(arguments[index])
 
     def call(*arguments: Any) -> Any:
         if torch.compiler.is_compiling():
@@ -130,9 +123,10 @@ def define_op(
                 )
         if backward is not None and is_in_forward_mode():
             _refuse_tangents(name, arguments)
-        if written:
-            mark_written(*arguments)
-        # A trip through the dispatcher and back into Python costs as much as the launch.
+        for index in written:
+            # Autograd finds out that a saved tensor was overwritten from its version alone.
+            torch.autograd.graph.increment_version(arguments[index])
+        # A call through the dispatcher and back into Python costs as much as the launch.
         return op(*arguments) if _needs_dispatcher(arguments) else eager(*arguments)
 
     return call

@@ -110,9 +110,11 @@ def _launch_tile(tile, dtype, tf32, ragged, transposed, size):
     fields = {"tf32": tf32, "groups": groups, "ragged": ragged} if ragged else {"tf32": tf32}
     if dtype.itemsize == 1 and not ragged:
         fields.update(a_scale="vector", b_scale="vector", d_amax=True)
-    if tile.form != "tma" and not tile.lean:
+    if tile.form != "tma" and not tile.no_c_or_aux:
         fields.update(c=d, beta=1.0)
-    plan = plan_for(a, b, d, Epilogue.BIAS_GELU if tile.lean else Epilogue.BIAS_GELU_AUX, **fields)
+    plan = plan_for(
+        a, b, d, Epilogue.BIAS_GELU if tile.no_c_or_aux else Epilogue.BIAS_GELU_AUX, **fields
+    )
     tensors = {
         name: torch.empty(wanted.shape, dtype=wanted.dtype)
         for name, wanted in plan._problem.operands.items()

@@ -1,5 +1,8 @@
-"""Executes the form that needs NVIDIA's TMA. Set TRITON_INTERPRET=1."""
+"""Executes the TMA form under TRITON_INTERPRET=1, and prints each case's traceback as JSON."""
 
+import json
+import traceback
+from functools import partial
 from unittest import mock
 
 import torch
@@ -25,7 +28,7 @@ TILES = {"16bit": (*MAIN, _tiles.Tile("tma", 16, 16, 16, 4, 2))}
 SIZES = [3, 0, 18, -1, 9]
 
 
-def check(a, b, d, answer, fields, listed, used=None, **inputs):
+def check(a, b, d, answer, fields, listed, used=1, **inputs):
     """`listed` are the forms that the plan must offer, and `used` their kernels' ACCESS."""
     bias = whole(d.view.shape[-1], **KIND)
     plan = plan_for(a, b, d.view, Epilogue.BIAS, **fields)
@@ -36,7 +39,7 @@ def check(a, b, d, answer, fields, listed, used=None, **inputs):
         with recorded_launches() as launches:
             d.view.fill_(torch.nan)
             plan.execute(a, b, d.view, bias=bias, algorithm=algorithms[form], **inputs)
-        assert launches[0].fixed["B_ACCESS"] == (FORMS.index(form) + 1 if used is None else used)
+        assert launches[0].fixed["consts"].B_ACCESS.value == used
         assert_matches(d.view, answer(exact(bias)))
         assert d.is_intact()
 
@@ -47,7 +50,7 @@ def check_regular(by_columns, fence=16, m=24, **expected):
     check(a.view, b.view, d, lambda bias: exact(a.view) @ exact(b.view) + bias, {}, **expected)
 
 
-def check_grouped(ragged, a_by_columns, listed, used=None):
+def check_grouped(ragged, a_by_columns, listed, used=1):
     sizes = [1, 2] if ragged == "batch" else SIZES
     a, b, shape = grouped_operands(ragged, len(sizes), 40, 40, 40, **KIND)
     a, b = Fenced(a, a_by_columns).view, Fenced(b).view
@@ -75,21 +78,37 @@ def check_tail():
     assert d.is_intact()
 
 
-# Three cores, so that each persistent program takes several tiles.
-backend = _backend.Backend("cuda", torch.device("cpu"), "sm_70", 3)
-with (
-    mock.patch.object(_backend, "_cpu_backend", lambda: backend),
-    mock.patch.dict(_tiles._NVIDIA.tiles, TILES),
-):
-    tma = list(FORMS[:1])
-    for layout in ((False, False, False), (True, False, True), (False, True, False)):
-        check_regular(layout, listed=tma)
-    check_regular((False,) * 3, m=1, listed=tma)
-    check_regular((False,) * 3, fence=4, listed=tma, used=0)
-    check_regular((False,) * 3, fence=1, listed=[])
-    check_grouped("m", False, tma)
-    check_grouped("m", True, [])
-    check_grouped("k", True, tma, used=3)
-    check_grouped("k", False, [])
-    check_tail()
-    check_grouped("batch", False, tma)
+TMA = list(FORMS[:1])
+BY_ROWS = (False, False, False)
+CASES = {
+    "row-major": partial(check_regular, BY_ROWS, listed=TMA),
+    "column-major a and d": partial(check_regular, (True, False, True), listed=TMA),
+    "column-major b": partial(check_regular, (False, True, False), listed=TMA),
+    "one row": partial(check_regular, BY_ROWS, m=1, listed=TMA),
+    "misaligned address": partial(check_regular, BY_ROWS, fence=4, listed=TMA, used=0),
+    "misaligned strides": partial(check_regular, BY_ROWS, fence=1, listed=[]),
+    "ragged m": partial(check_grouped, "m", False, TMA),
+    "ragged m, column-major a": partial(check_grouped, "m", True, []),
+    "ragged k, column-major a": partial(check_grouped, "k", True, TMA, used=3),
+    "ragged k": partial(check_grouped, "k", False, []),
+    "ragged batch": partial(check_grouped, "batch", False, TMA),
+    "tail of smaller tiles": check_tail,
+}
+
+
+def failure_of(case):
+    try:
+        case()
+    except Exception:
+        return traceback.format_exc()
+    return None
+
+
+if __name__ == "__main__":
+    # Three cores, so that each persistent program takes several tiles.
+    backend = _backend.Backend("cuda", torch.device("cpu"), "sm_70", 3)
+    with (
+        mock.patch.object(_backend, "_cpu_backend", lambda: backend),
+        mock.patch.dict(_tiles._NVIDIA.tiles, TILES),
+    ):
+        print(json.dumps({name: failure_of(case) for name, case in CASES.items()}))

@@ -1,7 +1,9 @@
-"""The matmul tiles on upstream Triton: built for ROCm and CUDA, and the descriptor forms run."""
+"""The matmul tiles on upstream Triton: built for ROCm and CUDA, and the TMA form run."""
 
+import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +19,7 @@ from triton_grf_kernels._matmul.problem import Problem
 
 HOPPER_SHARED_BYTES = 227 * 1024
 GFX942_SHARED_BYTES = 64 * 1024
+TMA_SCRIPT = Path(__file__).with_name("matmul_descriptors_script.py")
 
 
 def cases(target, wanted=lambda name: True):
@@ -58,11 +61,14 @@ def test_a_layer_needs_at_most_five_builds_on_hopper(n, k, dtype):
     assert len(builds) <= 5
 
 
-def test_the_descriptor_forms_in_tritons_interpreter():
-    here = Path(__file__).parent
-    path = os.pathsep.join([str(here.parent), *sys.path])
-    subprocess.run(
-        [sys.executable, here / "matmul_descriptors_script.py"],
-        env={**os.environ, "TRITON_INTERPRET": "1", "PYTHONPATH": path},
-        check=True,
-    )
+@pytest.fixture(scope="module")
+def tma_failures():
+    """The interpreter must be chosen before Triton is imported, so the cases share a subprocess."""
+    path = os.pathsep.join([str(TMA_SCRIPT.parents[1]), *sys.path])
+    environment = {**os.environ, "TRITON_INTERPRET": "1", "PYTHONPATH": path}
+    return json.loads(subprocess.check_output([sys.executable, TMA_SCRIPT], env=environment))
+
+
+@pytest.mark.parametrize("case", runpy.run_path(str(TMA_SCRIPT))["CASES"])
+def test_the_tma_form_in_tritons_interpreter(tma_failures, case):
+    assert tma_failures[case] is None, tma_failures[case]

@@ -1,1 +1,1 @@
-"""Grouped convolution: `ops` is the front, `instances` the factory, `tiles` the tuning."""
+"""Grouped convolution: `op` is the function, `instances` lists kernels, `tiles` sizes them."""

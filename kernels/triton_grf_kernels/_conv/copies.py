@@ -17,7 +17,7 @@ from .problem import Layout
 from .support import VECTOR_ELEMENTS
 
 _BLOCK = 64
-# Under this many elements a launch costs more than the copy, and a build would be wasted.
+# Under this many elements a launch costs more than the copy, and a compile would be wasted.
 _FEWEST_ELEMENTS = 2**16
 _LARGEST_IMAGE = 2**30
 
@@ -40,7 +40,7 @@ def _transposed_sides(source: Tensor, target: Tensor) -> tuple[int, int] | None:
 
 
 def copier(backend: Backend, source: Tensor, target: Tensor) -> Callable[[Tensor], Tensor]:
-    """Takes a tensor laid out as `source` is, and gives its values laid out as `target` is."""
+    """A function that copies a tensor from the layout of `source` to that of `target`."""
     if source is target:
         return lambda tensor: tensor
     new_target = allocator_like(target)

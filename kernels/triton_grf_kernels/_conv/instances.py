@@ -1,4 +1,4 @@
-"""The instance factory: named kernels to list, question, time and run."""
+"""Convolution instances: named kernels that a caller can list, time and run."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ from .support import fits, groups_per_tile
 from .surfaces import block_diagonal
 from .tiles import Tile, matches_vendor, tiles_for
 
-# Takes x, weight, y and a contiguous bias or None. It checks nothing.
+# Takes x, weight, y and a contiguous bias or None. Nothing is checked.
 Runner = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor | None], None]
 
 _FLOAT_BYTES = 4
@@ -46,7 +46,7 @@ _FEWEST_GEMM_CHANNELS = 3
 
 @dataclass(frozen=True)
 class ConvInstance:
-    """One kernel with its tile and its width of indices, from `conv_instances`."""
+    """A kernel with its tile and its index width, from `conv_instances`."""
 
     name: str
     direction: Direction
@@ -54,11 +54,11 @@ class ConvInstance:
     dtype: torch.dtype
     index_bits: int
     _backend: Backend = field(repr=False)
-    # None stands for the PyTorch reference or the vendor's library.
+    # None for the PyTorch reference or the vendor's library.
     _tile: Tile | None = field(repr=False)
 
     def supports(self, problem: ConvProblem) -> bool:
-        """Whether `run` can compute this problem."""
+        """True if `run` can compute this problem."""
         return (
             (problem.direction, problem.rank, problem.dtype)
             == (self.direction, self.rank, self.dtype)
@@ -69,7 +69,7 @@ class ConvInstance:
 
     def _computes(self, problem: ConvProblem) -> bool:
         if self.name == VENDOR:
-            return vendor.takes(problem) and not rounds_operands(problem.dtype, problem.device)
+            return vendor.supports(problem) and not rounds_operands(problem.dtype, problem.device)
         return self._tile is None or fits(self._tile, problem)
 
     def workspace_bytes(self, problem: ConvProblem) -> int:
@@ -91,7 +91,7 @@ class ConvInstance:
         y: torch.Tensor,
         bias: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        """Overwrite and return `y`, `x` or `weight`, as the direction says. Autograd is not told.
+        """Overwrite and return `y`, `x` or `weight`, as the direction says. No gradient is kept.
 
         The tensors must be laid out as the problem's were, and `bias` is for forward only.
         """
@@ -111,7 +111,7 @@ class ConvInstance:
         *,
         repeats: int = 10,
     ) -> float:
-        """The wall time of one `run` in a train of `repeats`, once compiled. It synchronises."""
+        """The wall time per `run` over `repeats` calls, after a warm-up. This synchronises."""
         if repeats < 1:
             raise ValueError(f"{OP}: repeats must be at least 1, not {repeats}")
         self.run(problem, x, weight, y)
@@ -168,7 +168,7 @@ class ConvInstance:
 
 
 def rounds_operands(dtype: torch.dtype, device: torch.device) -> bool:
-    """Whether the vendor's library would now break the promise of exact float32 products."""
+    """True if the vendor's library would round these operands to TF32 under current settings."""
     return dtype == torch.float32 and vendor_rounds_to_tf32(device, convolution=True)
 
 
@@ -185,7 +185,7 @@ def runner_for(instance: ConvInstance, problem: ConvProblem, has_bias: bool) -> 
     direction = problem.direction
 
     def fill(x: torch.Tensor, w: torch.Tensor, y: torch.Tensor, bias: torch.Tensor | None) -> None:
-        """Every sum is empty."""
+        """With an empty operand, the result is zero or the bias."""
         if bias is None:
             written_by(direction, x, w, y).zero_()
         else:
@@ -214,15 +214,15 @@ def _with_fallback(by_blocks: Runner, by_pointers: Runner) -> Runner:
 
     def run(x: torch.Tensor, w: torch.Tensor, y: torch.Tensor, bias: torch.Tensor | None) -> None:
         nonlocal compiles
-        # A problem knows no addresses.
+        # Addresses are no part of a problem, so their alignment is checked on each call.
         if compiles and (x.data_ptr() | w.data_ptr() | y.data_ptr()) % BLOCK_IO_BYTES == 0:
             try:
                 return by_blocks(x, w, y, bias)
             except torch.OutOfMemoryError:
                 raise
             except Exception as error:
-                # Which descriptors Intel's compiler takes differs from release to release.
-                warnings.warn(f"{OP}: the block kernel is set aside: {error}", stacklevel=2)
+                # Intel's releases differ in which descriptors they can compile.
+                warnings.warn(f"{OP}: descriptors failed; using pointers: {error}", stacklevel=2)
                 compiles = False
         return by_pointers(x, w, y, bias)
 
@@ -238,7 +238,7 @@ def _tile_runner(
 
     def in_one_step(x: torch.Tensor, w: torch.Tensor, y: torch.Tensor, bias: Any) -> None:
         w = block_diagonal(w, tile.ins) if packs else w
-        # With no bias, the weight stands in for a pointer that is never read.
+        # With no bias, pass the weight as the pointer, which is never read.
         main(x if forward else y, w, w if bias is None else bias, y if forward else x)
 
     if total is None:
@@ -273,11 +273,11 @@ def conv_instances(
 
 
 def _suits(tile: Tile, problem: ConvProblem) -> bool:
-    """Whether enough of the tile would be real work. The sliding kernels win where they fit."""
+    """True if enough of the tile would be useful work. The sliding kernels always qualify."""
     if math.prod(problem.weight.shape[2:]) < tile.fewest_taps:
         return False
     if tile.family == "patch":
-        # Its lanes lie along whichever of the two is contiguous.
+        # The tile's lanes lie along pixels or channels, and that dimension must be contiguous.
         return all(
             not layout.has_contiguous_channels and layout.strides[-1] <= 1
             if tile.outs == 1
@@ -296,7 +296,7 @@ def _suits(tile: Tile, problem: ConvProblem) -> bool:
 
 
 def choose_conv_instance(problem: ConvProblem, *, triton_only: bool = False) -> ConvInstance:
-    """The heuristic's choice, which `grouped_conv` uses. It is 32-bit wherever that is enough."""
+    """The instance that `grouped_conv` uses. Its indices have 32 bits wherever that is enough."""
     listed = conv_instances(problem.direction, problem.rank, problem.dtype, problem.device)
     usable = [instance for instance in listed if instance.supports(problem)]
     if _is_empty(problem):

@@ -17,20 +17,14 @@ from .device.general import conv_general
 from .device.general_weight import conv_general_weight, conv_weight_sum
 from .device.patches import conv_patch, conv_patch_weight
 from .device.sliding import conv_slide, conv_slide_weight
-from .problem import ConvProblem
-from .support import (
-    MOST_PARTIAL_ELEMENTS,
-    VECTOR_ELEMENTS,
-    group_channels,
-    groups_per_tile,
-    oriented,
-)
+from .problem import ConvProblem, oriented
+from .support import MOST_PARTIAL_ELEMENTS, VECTOR_ELEMENTS, group_channels, groups_per_tile
 from .surfaces import tiled_axes
 from .tiles import Tile
 
 # A shorter strip of rows spends too much on its halo and on fetching the filter.
 _FEWEST_STRIP_ROWS = 4
-# Strips this long cost so little extra that two rounds of programs, which end more evenly, pay.
+# Strips this long cost so little extra that two waves of programs, which end more evenly, win.
 _LONG_STRIP_ROWS = 24
 # (partial sums, elements) that a program adds at once, for a small and for a large weight.
 _SUM_TILES = (64, 32), (4, 512)
@@ -38,19 +32,19 @@ _SUM_TILES = (64, 32), (4, 512)
 
 @dataclass(frozen=True)
 class Launches:
-    """Backward-weight runs `main` into `partial_elements` floats, and then `total` over them."""
+    """An instance's launches. In backward-weight, `total` sums the floats that `main` writes."""
 
     main: Launch
     total: Launch | None = None
     partial_elements: int = 0
 
 
-def _three(values: tuple[int, ...], filler: int) -> tuple[int, ...]:
+def _as_3d(values: tuple[int, ...], filler: int) -> tuple[int, ...]:
     return (filler,) * (3 - len(values)) + values
 
 
 def _splits(problem: ConvProblem, wanted: int, pieces: int) -> int:
-    """How many programs share `pieces` of the pixels. The last round is kept nearly full."""
+    """The number of programs that share `pieces` blocks of pixels, each with a similar share."""
     most = max(1, min(wanted, MOST_PARTIAL_ELEMENTS // problem.weight.size))
     return cdiv(pieces, cdiv(pieces, most))
 
@@ -58,8 +52,8 @@ def _splits(problem: ConvProblem, wanted: int, pieces: int) -> int:
 def _sliding(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int, dict[str, Any]]:
     src, dst = oriented(problem)
     flip = problem.direction == "backward_data"
-    rows, columns = _three(problem.weight.shape[2:], 1)[1:]
-    pad_h, pad_w = _three(tuple(before for before, _ in problem.padding), 0)[1:]
+    rows, columns = _as_3d(problem.weight.shape[2:], 1)[1:]
+    pad_h, pad_w = _as_3d(tuple(before for before, _ in problem.padding), 0)[1:]
     arguments: dict[str, Any] = {
         "pad_h": rows - 1 - pad_h if flip else pad_h,
         "pad_w": columns - 1 - pad_w if flip else pad_w,
@@ -72,8 +66,8 @@ def _sliding(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
     }
     for name, layout in (("src", src), ("dst", dst)):
         # A batch of 1D signals is one image, with a row for each.
-        images, height, width = _three((layout.shape[0], *layout.shape[2:]), 1)
-        image_stride, row_stride, pixel_stride = _three((layout.strides[0], *layout.strides[2:]), 0)
+        images, height, width = _as_3d((layout.shape[0], *layout.shape[2:]), 1)
+        image_stride, row_stride, pixel_stride = _as_3d((layout.strides[0], *layout.strides[2:]), 0)
         arguments |= {f"{name}_h": height, f"{name}_w": width, f"{name.upper()}_SW": pixel_stride}
         arguments |= {f"{name}_sn": image_stride, f"{name}_sh": row_stride}
         arguments[f"{name}_sw"] = pixel_stride
@@ -120,15 +114,15 @@ def _patches(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
     }
     for name, layout in zip(("src", "dst"), oriented(problem), strict=True):
         # A batch of 1D signals is one image, with a row for each.
-        images, height, width = _three((layout.shape[0], *layout.shape[2:]), 1)
-        strides = _three((layout.strides[0], *layout.strides[2:]), 0)
+        images, height, width = _as_3d((layout.shape[0], *layout.shape[2:]), 1)
+        strides = _as_3d((layout.strides[0], *layout.strides[2:]), 0)
         arguments |= dict(zip((f"{name}_sn", f"{name}_sh", f"{name}_sx"), strides, strict=True))
         arguments |= {f"{name}_h": height, f"{name}_w": width, f"{name}_sc": layout.strides[1]}
         arguments["VEC"] = math.gcd(arguments["VEC"], layout.shape[1], *strides)
-    pads = _three(tuple(before for before, _ in problem.padding), 0)[1:]
-    filter_ = _three(problem.weight.shape[2:], 1)[1:]
+    pads = _as_3d(tuple(before for before, _ in problem.padding), 0)[1:]
+    filter_ = _as_3d(problem.weight.shape[2:], 1)[1:]
     for axis, taps, pad, stride in zip(
-        "hw", filter_, pads, _three(problem.stride, 1)[1:], strict=True
+        "hw", filter_, pads, _as_3d(problem.stride, 1)[1:], strict=True
     ):
         origin, up, down = (pad - taps + 1, stride, 1) if flip else (-pad, 1, stride)
         arguments |= {f"UP_{axis.upper()}": up, f"DOWN_{axis.upper()}": down}
@@ -151,20 +145,20 @@ def _general(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
     backward = problem.direction == "backward_data"
     group_in, group_out = group_channels(problem)
     pack = groups_per_tile(tile, problem)
-    strides, ones = _three(problem.stride, 1), (1, 1, 1)
+    strides, ones = _as_3d(problem.stride, 1), (1, 1, 1)
     sign = -1 if backward else 1
     w_sk, w_sc = problem.weight.strides[:2]
     per_axis = {
-        "src_": _three(src.shape[2:], 1),
-        "dst_": _three(dst.shape[2:], 1),
-        "taps_": _three(problem.weight.shape[2:], 1),
+        "src_": _as_3d(src.shape[2:], 1),
+        "dst_": _as_3d(dst.shape[2:], 1),
+        "taps_": _as_3d(problem.weight.shape[2:], 1),
         "up_": strides if backward else ones,
         "down_": ones if backward else strides,
-        "origin_": _three(tuple(-sign * before for before, _ in problem.padding), 0),
-        "step_": _three(tuple(sign * dilation for dilation in problem.dilation), 1),
-        "src_s": _three(src.strides[2:], 0),
-        "dst_s": _three(dst.strides[2:], 0),
-        "w_s": _three(problem.weight.strides[2:], 0),
+        "origin_": _as_3d(tuple(-sign * before for before, _ in problem.padding), 0),
+        "step_": _as_3d(tuple(sign * dilation for dilation in problem.dilation), 1),
+        "src_s": _as_3d(src.strides[2:], 0),
+        "dst_s": _as_3d(dst.strides[2:], 0),
+        "w_s": _as_3d(problem.weight.strides[2:], 0),
     }
     sizes = list(zip(per_axis["dst_"], per_axis["up_"], strict=True))
     phases = math.prod(min(size, up) for size, up in sizes)
@@ -238,8 +232,8 @@ def _blocks(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int, 
     return conv_blocks_weight, tiles * splits, arguments | {"splits": splits}
 
 
-def _compile_in_ones(arguments: dict[str, Any], backend: Backend, *names: str) -> None:
-    """Intel's compiler gathers element by element unless it knows that a step is 1."""
+def _specialise_on_ones(arguments: dict[str, Any], backend: Backend, *names: str) -> None:
+    """Make each of these steps a constant if it is 1. Otherwise Intel's compiler gathers."""
     if backend.name == "xpu":
         arguments |= {name: tl.constexpr(1) for name in names if arguments.get(name) == 1}
 
@@ -249,9 +243,9 @@ def _sum_launch(
 ) -> Launch:
     weight = problem.weight
     block_splits, block = _SUM_TILES[weight.size >= backend.cores * _SUM_TILES[1][1]]
-    strides = (*weight.strides[:2], *_three(weight.strides[2:], 0))
+    strides = (*weight.strides[:2], *_as_3d(weight.strides[2:], 0))
     arguments: dict[str, Any] = {
-        **dict(zip(("taps_d", "taps_h", "taps_w"), _three(weight.shape[2:], 1), strict=True)),
+        **dict(zip(("taps_d", "taps_h", "taps_w"), _as_3d(weight.shape[2:], 1), strict=True)),
         **dict(zip(("w_sk", "w_sc", "w_sd", "w_sh", "w_sw"), strides, strict=True)),
         "simd_width": tile.simd_width,
         "splits": splits,
@@ -263,7 +257,7 @@ def _sum_launch(
         "WIDE": wide,
         "HUGE": not problem._has_small_counts,
     }
-    _compile_in_ones(arguments, backend, "w_sc")
+    _specialise_on_ones(arguments, backend, "w_sc")
     return Launch(conv_weight_sum, backend, (cdiv(weight.size, block),), num_warps=4, **arguments)
 
 
@@ -280,7 +274,7 @@ def prepare(
     arguments["DOT_FP32"] = backend.widens_for_dot(problem.dtype)
     steps = ("group_in", "group_out") if tile.family == "direct" else ("w_si", "w_so")
     if tile.width == 1:
-        _compile_in_ones(arguments, backend, *steps)
+        _specialise_on_ones(arguments, backend, *steps)
     main = Launch(
         kernel,
         backend,

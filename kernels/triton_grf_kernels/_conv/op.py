@@ -11,9 +11,7 @@ from torch import Tensor
 from .._backend import Backend
 from .._checks import check_shape
 from .._choices import VENDOR, record
-from .._compat import (
-    is_any_autocast_enabled,
-)
+from .._compat import is_any_autocast_enabled
 from .._layouts import allocator_like, cached_by_layout
 from .._library import autocast, define_op
 from . import vendor
@@ -34,14 +32,14 @@ from .problem import (
 _OPTIONS = "int[] stride, SymInt[] padding, int[] dilation, int groups, bool triton_only=False"
 
 
-class _Plan(NamedTuple):
+class _PreparedConv(NamedTuple):
     algorithm: str
     # Takes the op's two operands and a contiguous bias or None.
     compute: Callable[[Tensor, Tensor, Tensor | None], Tensor]
 
 
 def _checked_result(direction: Direction, a: Tensor, b: Tensor, c: Any, *options: Any) -> Tensor:
-    """An op's result, unwritten and ordered as `a` is. `c` is the bias or the result's shape."""
+    """Check the arguments and allocate the result. `c` is the bias, or the result's shape."""
     geometry, shape = options[:4], c
     if direction == "forward":
         shape = output_shape(a.shape, b.shape, *geometry)
@@ -63,7 +61,7 @@ def _in_order(direction: Direction, a: Any, b: Any, result: Any) -> tuple[Any, A
 
 
 @cached_by_layout
-def _plan(
+def _prepare(
     backend: Backend,
     a: Tensor,
     b: Tensor,
@@ -71,7 +69,7 @@ def _plan(
     direction: Direction,
     triton_only: bool,
     *geometry: Any,
-) -> _Plan:
+) -> _PreparedConv:
     stride, padding, dilation, groups = geometry
     pairs = list(zip(padding[::2], padding[1::2], strict=True))
     result = _checked_result(direction, a, b, c, *geometry)
@@ -83,7 +81,7 @@ def _plan(
 
     given = problem_of(a, b, result)
     tensors = [a, b, result]
-    # All but the kernel for depthwise planes want channels-last order, and a dense weight.
+    # All kernels but `patch` need channels-last order, and a dense weight.
     if not choose_conv_instance(given, triton_only=True).name.startswith("patch"):
         weight_at = _in_order(direction, *range(3))[1]
         for at, tensor in enumerate(tensors):
@@ -104,7 +102,7 @@ def _plan(
             found = vendor.compute(given, *_in_order(direction, a, b, unwritten), bias)
             return found if Layout.of(found) == layout else new_result().copy_(found)
 
-        return _Plan(VENDOR, by_library)
+        return _PreparedConv(VENDOR, by_library)
 
     runner = runner_for(instance, problem, isinstance(c, Tensor))
     new_written = allocator_like(tensors[2])
@@ -116,7 +114,7 @@ def _plan(
         runner(*_in_order(direction, copy_a(a), copy_b(b), written), bias)
         return copy_back(written)
 
-    return _Plan(instance.name, by_kernel)
+    return _PreparedConv(instance.name, by_kernel)
 
 
 def _run(
@@ -133,9 +131,9 @@ def _run(
     third = tuple(c) if isinstance(c, list) else c
     triton_only = triton_only or rounds_operands(a.dtype, a.device)
     geometry = tuple(stride), tuple(padding), tuple(dilation), groups
-    plan = _plan(a, b, third, direction, triton_only, *geometry)
-    record(OP if direction == "forward" else f"{OP}_{direction}", plan.algorithm)
-    return plan.compute(a, b, c.contiguous() if isinstance(c, Tensor) else None)
+    prepared = _prepare(a, b, third, direction, triton_only, *geometry)
+    record(OP if direction == "forward" else f"{OP}_{direction}", prepared.algorithm)
+    return prepared.compute(a, b, c.contiguous() if isinstance(c, Tensor) else None)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -214,7 +212,7 @@ def grouped_conv(
 
     An axis's padding may also be a pair (before, after). Sums are taken in fp32. If the channels
     of `x` have stride 1, the result is channels-last; otherwise it is contiguous. The vendor's
-    library serves where it is not known to be slower, unless `triton_only` is set.
+    library is used where it is not known to be slower, unless `triton_only` is set.
     """
     geometry = parse_geometry(weight.shape, stride, padding, dilation, groups)
     if is_any_autocast_enabled():

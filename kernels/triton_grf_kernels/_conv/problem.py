@@ -11,6 +11,7 @@ from typing import Any, Literal
 import torch
 
 from .._checks import check_choice, check_dtype, check_same_device, check_shape
+from .._layouts import may_overlap
 
 Direction = Literal["forward", "backward_data", "backward_weight"]
 PerAxis = int | Sequence[int]
@@ -25,7 +26,7 @@ _INT32_MAX = 2**31 - 1
 _LARGEST_COUNT = _INT32_MAX - 2**16
 
 
-def _one_per_axis(name: str, value: Padding, rank: int) -> list:
+def _one_per_axis(name: str, value: Padding, rank: int) -> list[Any]:
     values = list(value) if isinstance(value, (tuple, list)) else [value]
     if len(values) not in (1, rank):
         raise ValueError(f"{OP}: {name} must have one value or one per axis ({rank}), not {value}")
@@ -45,7 +46,7 @@ def _integer(name: str, value: Any, least: int) -> int:
 def parse_geometry(
     weight_shape: Sequence[int], stride: PerAxis, padding: Padding, dilation: PerAxis, groups: int
 ) -> tuple[list[int], list[int], list[int], int]:
-    """The same four, checked and given per axis. Padding is flat: before, after, before, ..."""
+    """Check the four options and expand them per axis. Padding is flat: before, after, ..."""
     rank = len(weight_shape) - 2
     if rank not in RANKS:
         raise ValueError(
@@ -129,7 +130,7 @@ def check_tensors(bias_length: int, **tensors: torch.Tensor | None) -> torch.dev
 
 @dataclass(frozen=True)
 class Layout:
-    """A tensor's shape and strides. A dimension of size 1 has stride 0, as it is never stepped."""
+    """A tensor's shape and strides. A dimension of size 1 has stride 0."""
 
     shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -164,7 +165,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class ConvProblem:
-    """One direction of `y = conv(x, weight)`, for tensors of given shapes and strides.
+    """A direction of `y = conv(x, weight)`, for tensors of given shapes and strides.
 
     Make one with `from_tensors`. In the backward directions, `y` and the tensor that is written
     hold gradients.
@@ -200,7 +201,12 @@ class ConvProblem:
         geometry = parse_geometry(weight.shape, stride, padding, dilation, groups)
         check_shape(OP, "y", y, output_shape(x.shape, weight.shape, *geometry))
         strides, pads, dilations, groups = geometry
-        _check_no_overlap(Layout.of(written_by(direction, x, weight, y)))
+        written = written_by(direction, x, weight, y)
+        if may_overlap(written.shape, written.stride()):
+            raise ValueError(
+                f"{OP}: elements of the tensor to be written may overlap (shape "
+                f"{tuple(written.shape)}, strides {written.stride()}); do not pass an expanded one"
+            )
         pairs = tuple(zip(pads[::2], pads[1::2], strict=True))
         layouts = Layout.of(x), Layout.of(weight), Layout.of(y)
         return cls(
@@ -213,7 +219,7 @@ class ConvProblem:
 
     @property
     def largest_offset(self) -> int:
-        """The furthest element, from its tensor's first, that is read or written."""
+        """The largest offset, in elements, that is read or written in any of the tensors."""
         return max(layout.largest_offset for layout in (self.x, self.weight, self.y))
 
     @property
@@ -230,18 +236,13 @@ class ConvProblem:
         return max(counts) <= _LARGEST_COUNT
 
 
+def oriented(problem: ConvProblem) -> tuple[Layout, Layout]:
+    """The layouts of the kernels' `src` and `dst`. Backward-data reads `y` and writes `x`."""
+    backward = problem.direction == "backward_data"
+    return (problem.y, problem.x) if backward else (problem.x, problem.y)
+
+
 def written_by(
     direction: Direction, x: torch.Tensor, weight: torch.Tensor, y: torch.Tensor
 ) -> torch.Tensor:
     return y if direction == "forward" else x if direction == "backward_data" else weight
-
-
-def _check_no_overlap(layout: Layout) -> None:
-    reach = 0
-    for stride, size in sorted(zip(layout.strides, layout.shape, strict=True)):
-        if layout.size and size > 1 and stride <= reach:
-            raise ValueError(
-                f"{OP}: elements of the tensor to be written may overlap (shape {layout.shape}, "
-                f"strides {layout.strides}); pass one that is not expanded"
-            )
-        reach += (size - 1) * stride

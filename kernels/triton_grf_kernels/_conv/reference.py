@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 import torch
 from torch.nn import functional
 
-from .problem import ConvProblem
+from . import vendor
+from .problem import ConvProblem, written_by
 
 
 def run_reference(
@@ -17,18 +20,9 @@ def run_reference(
 ) -> None:
     """Write the direction's result into `y`, `x` or `weight`."""
     pads = [pad for pair in reversed(problem.padding) for pad in pair]
-    padded = functional.pad(x.float(), pads)
-    none = [0] * problem.rank
-    geometry = (problem.stride, none, problem.dilation, False, none, problem.groups)
-    if problem.direction == "forward":
-        shift = None if bias is None else bias.float()
-        y.copy_(torch.convolution(padded, weight.float(), shift, *geometry))
-        return
-    for_x = problem.direction == "backward_data"
-    x_gradient, weight_gradient, _ = torch.ops.aten.convolution_backward(
-        y.float(), padded, weight.float(), None, *geometry, [for_x, not for_x, False]
-    )
-    if for_x:
-        x.copy_(functional.pad(x_gradient, [-pad for pad in pads]))
-    else:
-        weight.copy_(weight_gradient)
+    unpadded = dataclasses.replace(problem, padding=((0, 0),) * problem.rank)
+    operands = functional.pad(x.float(), pads), weight.float(), y.float()
+    result = vendor.compute(unpadded, *operands, None if bias is None else bias.float())
+    if problem.direction == "backward_data":
+        result = functional.pad(result, [-pad for pad in pads])
+    written_by(problem.direction, x, weight, y).copy_(result)

@@ -1,11 +1,11 @@
-"""Which problems a tile's kernel can compute."""
+"""Decides which problems a tile's kernel can compute."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 
-from .problem import ConvProblem, Layout
+from .problem import ConvProblem, Layout, oriented
 from .surfaces import has_packable_groups, has_wide_groups, tiled_axes
 from .tiles import Tile
 
@@ -13,16 +13,10 @@ MOST_PARTIAL_ELEMENTS = 2**24
 # These kernels hold the whole filter on chip.
 _LONGEST_FILTER = {"slide": 3, "depthwise": 7, "strided": 3, "patch": 7}
 _LONGEST_STRIDE = {"slide": 1, "depthwise": 1, "strided": 2, "patch": 2}
-# They also step from the padding into the image in 32 bits, which these two keep safe.
+# They also compute offsets into the padding in 32 bits. These limits prevent an overflow.
 _LARGEST_PIXEL_STRIDE = 2**20
 _LARGEST_PADDING = 2**10
 VECTOR_ELEMENTS = 8
-
-
-def oriented(problem: ConvProblem) -> tuple[Layout, Layout]:
-    """The kernels' `src` and `dst`."""
-    backward = problem.direction == "backward_data"
-    return (problem.y, problem.x) if backward else (problem.x, problem.y)
 
 
 def group_channels(problem: ConvProblem) -> tuple[int, int]:
@@ -49,14 +43,14 @@ def _holds_filter(tile: Tile, problem: ConvProblem) -> bool:
 
 
 def _is_vectorisable(layouts: Sequence[Layout], counts: Sequence[int], width: int) -> bool:
-    """Whether channels are contiguous, and `width` divides the other strides and the counts."""
+    """True if channels are contiguous, and `width` divides the other strides and the counts."""
     strides = [stride for layout in layouts for stride in (layout.strides[0], *layout.strides[2:])]
     contiguous = all(layout.has_contiguous_channels for layout in layouts)
     return contiguous and math.gcd(*counts, *strides) % width == 0
 
 
 def fits(tile: Tile, problem: ConvProblem) -> bool:
-    """Whether the tile's kernel can compute the problem, given wide enough indices."""
+    """True if the tile's kernel can compute the problem, given wide enough indices."""
     channels = group_channels(problem)
     images = [problem.x, problem.y]
     if tile.family in ("depthwise", "patch"):

@@ -9,14 +9,14 @@ import torch
 from triton import cdiv
 
 from .._block_io import BLOCK_IO_BYTES, is_surface
-from .problem import ConvProblem
+from .problem import ConvProblem, oriented
 
 _CHANNEL_UNIT = 8
 _PARTIAL_BYTES = 4
 
 
 class Axis(NamedTuple):
-    """The batch or a spatial axis, as the kernels walk it. The last three are strides."""
+    """The batch or a spatial axis, as the kernels iterate over it. `_s` marks a stride."""
 
     src: int = 1
     dst: int = 1
@@ -27,37 +27,35 @@ class Axis(NamedTuple):
     step: int = 1
     src_s: int = 0
     dst_s: int = 0
-    # In taps.
+    # Counted in filter taps.
     w_s: int = 0
 
     @property
     def positions(self) -> int:
-        """Those of `dst` that use the same taps."""
+        """The number of positions in `dst` that use the same taps."""
         return cdiv(self.dst, self.up)
 
 
 def _axes(problem: ConvProblem) -> list[Axis]:
     backward = problem.direction == "backward_data"
-    src, dst = (problem.y, problem.x) if backward else (problem.x, problem.y)
+    src, dst = oriented(problem)
     filter_ = problem.weight.shape[2:]
     axes = [Axis(src.shape[0], dst.shape[0], src_s=src.strides[0], dst_s=dst.strides[0])]
     for i, taps in enumerate(filter_):
         stride, before, dilation = problem.stride[i], problem.padding[i][0], problem.dilation[i]
-        walk = (stride, 1, before, -dilation) if backward else (1, stride, -before, dilation)
+        geometry = (stride, 1, before, -dilation) if backward else (1, stride, -before, dilation)
         strides = src.strides[2 + i], dst.strides[2 + i], math.prod(filter_[i + 1 :])
-        axes.append(Axis(src.shape[2 + i], dst.shape[2 + i], taps, *walk, *strides))
+        axes.append(Axis(src.shape[2 + i], dst.shape[2 + i], taps, *geometry, *strides))
     return axes
 
 
 def tiled_axes(problem: ConvProblem, pixels: int) -> list[Axis] | None:
-    """Four axes, of which the last fills tiles of `pixels` best. None if none gives surfaces."""
-    layouts, element_bytes = (problem.x, problem.y), problem.dtype.itemsize
+    """Four axes, ending with the one that best fills a tile. None if no axis forms a surface."""
+    layouts, element_bytes = oriented(problem), problem.dtype.itemsize
     steps = [step for layout in layouts for step in (layout.strides[0], *layout.strides[2:])]
     if math.gcd(*steps) * element_bytes % BLOCK_IO_BYTES:
         return None
     ins, outs = (layout.shape[1] for layout in layouts)
-    if problem.direction == "backward_data":
-        ins, outs = outs, ins
     axes = _axes(problem)
     usable = [
         axis
@@ -73,7 +71,7 @@ def tiled_axes(problem: ConvProblem, pixels: int) -> list[Axis] | None:
 
 
 def has_wide_groups(problem: ConvProblem) -> bool:
-    """Whether a surface can end with any group's channels, in the images and in the weight."""
+    """True if a surface can end with any group's channels, in the images and in the weight."""
     rows, width = problem.weight.shape[:2]
     counts = width, rows // problem.groups
     return (
@@ -85,7 +83,7 @@ def has_wide_groups(problem: ConvProblem) -> bool:
 
 
 def has_packable_groups(problem: ConvProblem, width: int) -> bool:
-    """Whether whole groups fill each tile of `width` channels exactly."""
+    """True if whole groups fill each tile of `width` channels exactly."""
     rows, narrow = problem.weight.shape[:2]
     pitch = width * math.prod(problem.weight.shape[2:])
     return (

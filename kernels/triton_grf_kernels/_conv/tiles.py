@@ -23,16 +23,16 @@ class Tile:
     num_warps: int
     num_stages: int = 1
     # gemm, direct: the elements in one access, which must divide channel counts and strides.
-    # depthwise, patch: the neighbouring columns or rows that one lane serves.
+    # depthwise, patch: the neighbouring columns or rows that one lane computes.
     width: int = 1
     # How many programs per core to aim for, where the work can be cut freely.
     programs_per_core: int = 4
-    # The smallest filter that the heuristic takes this tile for.
+    # The smallest filter for which the heuristic chooses this tile.
     fewest_taps: int = 1
-    # The largest that its registers hold, where the filter is kept in them.
+    # The largest filter that fits, for a kernel that keeps it in registers.
     most_taps: int = 49
     only_1d: bool = False
-    # gemm: whether narrow groups may share the tile. block: whether it is for those alone.
+    # gemm: several narrow groups may share the tile. block: the tile is only for narrow groups.
     packs: bool = False
     large_grf: bool = False
     simd_width: int | None = None
@@ -77,7 +77,7 @@ _CUDA: _Table = [
     (_ALL, _ANY, Tile("direct", 4, 0, 64, 1, programs_per_core=32)),
 ]
 
-# The tables below have not been timed. They are sized to build without spills.
+# The tables below have not been timed. They are sized to compile without spills.
 _ROCM: _Table = [
     (_ALL, _ANY, Tile("depthwise", 8, 32, 32, 4, width=2)),
     (_HALF, _ANY, Tile("slide", 64, 32, 32, 4, 2, programs_per_core=2)),
@@ -100,7 +100,7 @@ _XE_HPC: _Table = [
     (_HALF, _ANY, _xe_tile("block", 64, 32, 32, 2, large_grf=True)),
     (_HALF, _ANY, _xe_tile("block", 64, 32, 32, 2, packs=True, large_grf=True)),
     (_HALF, _ANY, _xe_tile("slide", 32, 16, 16, 4, 2, large_grf=True)),
-    # In backward-data its four outputs a lane spill.
+    # Backward-data has four outputs per lane, and would spill.
     (_HALF, DIRECTIONS[::2], _xe_tile("strided", 32, 16, 16, 4, large_grf=True)),
     (_ALL, _DATA, _xe_patch()),
     (_ALL, _WEIGHT, _xe_patch(most_taps=25)),
@@ -121,14 +121,14 @@ _TABLES = {"cuda": _CUDA, "rocm": _ROCM, "xe_hpc": _XE_HPC, "xe_hpg": _XE_HPG}
 
 
 def tiles_for(backend: Backend, direction: Direction, dtype: torch.dtype) -> list[Tile]:
-    """The last tile serves every problem."""
+    """The tiles in order of preference. The last one supports every problem."""
     table = _TABLES[backend.arch if backend.name == "xpu" else backend.name]
     tiles = [tile for dtypes, ways, tile in table if dtype in dtypes and direction in ways]
     return [tile for tile in tiles if tile.family != "block" or HAS_DESCRIPTORS]
 
 
 def matches_vendor(backend: Backend, tile: Tile, problem: ConvProblem) -> bool:
-    """Whether the tile was measured to be as fast as the vendor's library on such layers."""
+    """True if the tile was measured to be as fast as the vendor's library on such layers."""
     if backend.arch != "sm_90" or problem.dtype not in _HALF or tile.family in ("gemm", "direct"):
         return False
     # cuDNN is at its best where a group's width is a power of two, except in backward-data.

@@ -1,17 +1,15 @@
-"""The three directions by the vendor's library, through PyTorch."""
+"""Computes the three directions with the vendor's library, through PyTorch."""
 
 from __future__ import annotations
 
 import torch
 
-from .._compat import (
-    autocast_disabled,
-)
+from .._compat import autocast_disabled
 from .problem import ConvProblem
 
 
-def takes(problem: ConvProblem) -> bool:
-    """Other padding would cost a copy, and the libraries crawl on tensors past 2**31 elements."""
+def supports(problem: ConvProblem) -> bool:
+    """False for uneven padding, which needs a copy, and past 2**31 elements, where it is slow."""
     return problem.index_bits == 32 and all(before == after for before, after in problem.padding)
 
 
@@ -22,7 +20,7 @@ def compute(
     y: torch.Tensor,
     bias: torch.Tensor | None,
 ) -> torch.Tensor:
-    """A new tensor with the direction's result. The one it stands for only gives its layout."""
+    """The direction's result in a new tensor. The argument that it replaces is not read."""
     padding = [before for before, _ in problem.padding]
     geometry = problem.stride, padding, problem.dilation, False, [0] * problem.rank, problem.groups
     with autocast_disabled():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -17,7 +18,7 @@ from .._library import define_op
 from . import reference
 from .device.split import split_projections
 from .reference import Heads
-from .tiles import choose_tile
+from .tiles import TILES
 
 _DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 _WIDEST_ACCESS_BYTES = 16
@@ -49,7 +50,7 @@ def _part_shapes(leading: Sequence[int], heads: Heads) -> _Shapes:
 
 
 def _check_split(qkvz: torch.Tensor, ba: torch.Tensor, heads: Heads) -> _Shapes:
-    """The outputs' shapes."""
+    """Check the arguments of `gdn_split` and return its outputs' shapes."""
     op = "gdn_split"
     _check_heads(op, heads)
     check_same_device(op, qkvz=qkvz, ba=ba)
@@ -60,15 +61,15 @@ def _check_split(qkvz: torch.Tensor, ba: torch.Tensor, heads: Heads) -> _Shapes:
     return _part_shapes(qkvz.shape[:-1], heads)
 
 
-def _prepare(
+def _launch(
     backend: Backend, qkvz: torch.Tensor, ba: torch.Tensor, heads: Heads, *, merge: bool
 ) -> Launch | None:
-    """The launch, or None where the reference serves."""
+    """The launch, or None where the PyTorch reference is used."""
     if backend.name == "reference" or qkvz.numel() == 0:
         return None
     key, _, value, _ = (width // heads.groups for width in heads.widths)
     unit = math.gcd(key, value, _WIDEST_ACCESS_BYTES // qkvz.element_size())
-    tile = choose_tile(backend)
+    tile = TILES[backend.name]
     gate_tile = min(triton.next_power_of_2(ba.shape[-1]), _MOST_GATES_PER_PROGRAM)
     tiles = triton.cdiv(qkvz.shape[-1], tile.units * unit) + triton.cdiv(ba.shape[-1], gate_tile)
     return Launch(
@@ -91,7 +92,7 @@ def _prepare(
     )
 
 
-class _SplitPlan(NamedTuple):
+class _PreparedSplit(NamedTuple):
     allocators: list[Allocator]
     launch: Launch | None
     # The leading dimensions have no single stride.
@@ -99,16 +100,18 @@ class _SplitPlan(NamedTuple):
 
 
 @cached_by_layout
-def _plan_split(backend: Backend, qkvz: torch.Tensor, ba: torch.Tensor, heads: Any) -> _SplitPlan:
+def _prepare_split(
+    backend: Backend, qkvz: torch.Tensor, ba: torch.Tensor, heads: Any
+) -> _PreparedSplit:
     heads = Heads(*heads)
     parts = zip((qkvz, qkvz, ba, ba), _check_split(qkvz, ba, heads), strict=True)
     allocators = [allocator(shape, source.dtype, source.device) for source, shape in parts]
     needs_copy = row_stride(qkvz) is None or row_stride(ba) is None
-    return _SplitPlan(allocators, _prepare(backend, qkvz, ba, heads, merge=False), needs_copy)
+    return _PreparedSplit(allocators, _launch(backend, qkvz, ba, heads, merge=False), needs_copy)
 
 
 def _run_split(qkvz: torch.Tensor, ba: torch.Tensor, *heads: Any) -> tuple[torch.Tensor, ...]:
-    allocators, launch, needs_copy = _plan_split(qkvz, ba, heads)
+    allocators, launch, needs_copy = _prepare_split(qkvz, ba, heads)
     if launch is None:
         return reference.split(qkvz, ba, Heads(*heads))
     if needs_copy:
@@ -140,15 +143,13 @@ def _allocate_packed(*arguments: Any) -> tuple[torch.Tensor, torch.Tensor]:
     return qkv.new_empty(qkvz_shape), b.new_empty(ba_shape)
 
 
-@cached_by_layout
-def _plan_merge(backend: Backend, qkvz: torch.Tensor, ba: torch.Tensor, heads: Heads) -> Any:
-    return _prepare(backend, qkvz, ba, heads, merge=True)
+_merge_launch = cached_by_layout(functools.partial(_launch, merge=True))
 
 
 def _run_merge(*arguments: Any) -> tuple[torch.Tensor, torch.Tensor]:
     qkvz, ba = _allocate_packed(*arguments)
     (qkv, z, b, a), heads = arguments[:4], Heads(*arguments[4:])
-    launch = _plan_merge(qkvz, ba, heads)
+    launch = _merge_launch(qkvz, ba, heads)
     if launch is None:
         return reference.merge(qkv, z, b, a, heads)
     launch(qkvz, ba, qkv.contiguous(), z.contiguous(), b.contiguous(), a.contiguous())

@@ -8,7 +8,7 @@ import torch
 
 
 class Heads(NamedTuple):
-    """How a row is arranged. The fields are `gdn_split`'s keyword arguments."""
+    """The layout of a projection's row. The fields are `gdn_split`'s keyword arguments."""
 
     num_k_heads: int
     num_v_heads: int
@@ -18,12 +18,12 @@ class Heads(NamedTuple):
 
     @property
     def groups(self) -> int:
-        """How many times `[q | k | v | z]` repeats in a row."""
+        """The number of times that `[q | k | v | z]` repeats in a row."""
         return self.num_k_heads if self.layout == "interleaved" else 1
 
     @property
     def widths(self) -> tuple[int, int, int, int]:
-        """Of q, k, v and z."""
+        """The widths of q, k, v and z in a row."""
         key, value = self.num_k_heads * self.head_k_dim, self.num_v_heads * self.head_v_dim
         return key, key, value, value
 

@@ -4,17 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .._backend import Backend
-
 
 class Tile(NamedTuple):
-    # Accesses of up to 16 bytes that one program makes.
+    # The number of accesses, of up to 16 bytes each, that a program makes.
     units: int
     num_warps: int
 
 
-_TILES = {"cuda": Tile(256, 8), "rocm": Tile(256, 4), "xpu": Tile(256, 8)}
-
-
-def choose_tile(backend: Backend) -> Tile:
-    return _TILES[backend.name]
+TILES = {"cuda": Tile(256, 8), "rocm": Tile(256, 4), "xpu": Tile(256, 8)}

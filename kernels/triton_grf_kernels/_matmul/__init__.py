@@ -1,1 +1,1 @@
-"""Regular and grouped matrix products: plans, their cache, and two differentiable fronts."""
+"""Regular and grouped matrix products: plans, their cache, and two differentiable ops."""

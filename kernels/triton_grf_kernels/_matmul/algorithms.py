@@ -1,4 +1,4 @@
-"""The ways to compute a problem on a device, ranked by an estimate of their time."""
+"""Lists the algorithms that can compute a problem on a device, by their estimated time."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ from .device.access import RAGGED_ROWS
 from .problem import Problem, Strides, fits_descriptor
 from .tiles import Tile, Tuning, kind_of, tuning_for
 
-# Up to here a launch costs more than the product, so the general kernel spares a build.
+# Up to these sizes the launch costs more than the product, so the general kernel saves a compile.
 _TINY_MULTIPLIES = 2**20
 _TINY_K = 256
 _SPLITS = (2, 4, 8, 16, 32, 64)
 _FEWEST_STEPS_PER_SPLIT = 2
 _SECOND_LAUNCH_US = 5.5
 _TAIL_LAUNCH_US = 2.5
-# Split-K costs two more builds and a workspace, so it must win clearly.
+# Split-K costs two more compiles and a workspace, so it must win clearly.
 _SPLIT_MARGIN = 1.2
-# A persistent program finds each tile's group along K twice, and nothing hides that.
+# With ragged K, a persistent program searches twice for each tile's group, with no work to overlap.
 _GROUP_SEARCH_US = 0.9
-# The share of the shorter of two overlapping activities that still shows in the total.
-_UNHIDDEN = 0.15
+# When arithmetic and memory traffic overlap, this share of the shorter still adds to the time.
+_EXPOSED_SHARE = 0.15
 _SLOWDOWN = {"tma": 1.0, "descriptor": 1.0, "pointer": 1.1, "general": 4.0}
 _RELATIVE_RATE = {"16bit": 1.0, "int8": 2.0, "fp8": 2.0, "tf32": 0.5, "fp32": 0.07}
 
@@ -40,7 +40,7 @@ class Tail(NamedTuple):
 
 @dataclass(frozen=True)
 class MatmulAlgorithm:
-    """One way to run a plan. It needs `workspace_bytes` of scratch memory."""
+    """A kernel and tile, or a library, that runs a plan with `workspace_bytes` of scratch."""
 
     name: str
     workspace_bytes: int = 0
@@ -51,7 +51,7 @@ class MatmulAlgorithm:
 
 
 def cdiv(total: int, step: int) -> int:
-    """Triton's takes microseconds on the host, and a plan needs hundreds of these."""
+    """Ceiling division. `triton.cdiv` takes microseconds, and a plan needs hundreds of calls."""
     return -(-total // step)
 
 
@@ -59,21 +59,21 @@ def k_per_split(k: int, tile: Tile, splits: int) -> int:
     return cdiv(cdiv(k, tile.k), splits) * tile.k
 
 
-def _takes(problem: Problem, tile: Tile, among: tuple[Tile, ...]) -> bool:
+def _supports(problem: Problem, tile: Tile, among: tuple[Tile, ...]) -> bool:
     if tile.form in ("general", "pointer"):
         return True
     if not HAS_DESCRIPTORS:
         return False
     config = problem.config
-    if tile.lean and (config.beta or problem.epilogue.has_aux):
+    if tile.no_c_or_aux and (config.beta or problem.epilogue.has_aux):
         return False
     if tile.form == "descriptor":
         matrices = {"a", "b", "c", "d"} if config.beta else {"a", "b", "d"}
         blocks = matrices & problem.block_operands
-        # The others take pointers, for which only a tile with a pointer form has the registers.
+        # The other matrices use pointers, which fit in registers only if the tile has that form.
         return blocks == matrices or bool(blocks and replace(tile, form="pointer") in among)
     a, b = Strides.of(config.a), Strides.of(config.b)
-    # A wide result's way through shared memory leaves no room for the next tile's operands.
+    # A 32-bit result is stored through shared memory, which the next tile's operands need.
     if tile.persistent and config.d.dtype.itemsize > 2:
         return False
     # The matrix unit takes 8-bit operands straight from shared memory only if K is contiguous.
@@ -88,7 +88,7 @@ def _takes(problem: Problem, tile: Tile, among: tuple[Tile, ...]) -> bool:
 
 
 def _tile_count(problem: Problem, tile: Tile, n: int) -> float:
-    """For ragged rows it is the expected count: a group leaves half a tile unused."""
+    """The tiles in `n` columns. With ragged rows, each group is taken to waste half a tile."""
     down: float = cdiv(problem.m, tile.m)
     if problem.ragged == "m":
         filled = min(problem.groups, problem.m)
@@ -106,20 +106,21 @@ def _split_counts(problem: Problem, tile: Tile, cores: int) -> Iterator[int]:
             yield splits
 
 
-def _overlap(first: float, second: float) -> float:
-    return max(first, second) + _UNHIDDEN * min(first, second)
+def _overlapped_us(first: float, second: float) -> float:
+    return max(first, second) + _EXPOSED_SHARE * min(first, second)
 
 
 def _estimate_us(
     problem: Problem, tile: Tile, splits: int, n: int, backend: Backend, tuning: Tuning
 ) -> float:
-    """For `n` of the result's columns."""
+    """The estimated time to compute `n` of the result's columns."""
     config = problem.config
     element_bytes = config.a.dtype.itemsize
-    rate = tuning.core_flops * _RELATIVE_RATE[kind_of(config.a.dtype, config.tf32, backend)]
+    rate = tuning.core_flops_per_us * _RELATIVE_RATE[kind_of(config.a.dtype, config.tf32, backend)]
     depth = problem.k / max(problem.groups, 1) if problem.ragged == "k" else problem.k
-    tile_us = k_per_split(int(depth) or 1, tile, splits) * _overlap(
-        2 * tile.m * tile.n / rate, (tile.m + tile.n) * element_bytes / tuning.core_bytes
+    tile_us = k_per_split(int(depth) or 1, tile, splits) * _overlapped_us(
+        2 * tile.m * tile.n / rate,
+        (tile.m + tile.n) * element_bytes / tuning.core_cache_bytes_per_us,
     )
     programs = _tile_count(problem, tile, n) * splits
     if problem.ragged == "m":
@@ -131,9 +132,13 @@ def _estimate_us(
     tile_us = tile_us * (tile.slowdown or _SLOWDOWN[tile.form]) + tile.start_us
     if tile.persistent and problem.ragged == "k":
         tile_us += _GROUP_SEARCH_US
-    total = _overlap(max(waves, tile.lone_slowdown) * tile_us, read_bytes / tuning.memory_bytes)
+    total = _overlapped_us(
+        max(waves, tile.lone_slowdown) * tile_us, read_bytes / tuning.memory_bytes_per_us
+    )
     if splits > 1:
-        total += _SECOND_LAUNCH_US + 2 * _workspace_bytes(problem, splits) / tuning.memory_bytes
+        total += (
+            _SECOND_LAUNCH_US + 2 * _workspace_bytes(problem, splits) / tuning.memory_bytes_per_us
+        )
         total *= _SPLIT_MARGIN
     return total
 
@@ -144,8 +149,8 @@ def _workspace_bytes(problem: Problem, splits: int) -> int:
 
 
 def _tails(problem: Problem, tile: Tile, among: list[Tile], cores: int) -> list[Tail]:
-    """Ways to finish when the last round of a persistent tile would leave cores idle."""
-    # With c, a second launch that fails could not start again: c may be the result.
+    """Smaller tiles for the columns on which a persistent tile's last wave would idle cores."""
+    # c may be d, so after a failed second launch the fallback could not start again.
     if (
         not tile.persistent
         or problem.ragged
@@ -169,7 +174,7 @@ def algorithm_for(
 
 
 def ranked_algorithms(problem: Problem, backend: Backend) -> tuple[MatmulAlgorithm, ...]:
-    """Every algorithm that can run `problem`, best estimate first. One needs no workspace."""
+    """Every algorithm that can run `problem`, by estimated time. Some need no workspace."""
     if backend.name == "reference":
         return (MatmulAlgorithm("reference"),)
     tuning = tuning_for(backend)
@@ -187,14 +192,14 @@ def ranked_algorithms(problem: Problem, backend: Backend) -> tuple[MatmulAlgorit
         return not (tiny and choice == (tuning.general, 1, None)), us
 
     listed = tuning.tiles[kind]
-    tiles = [tile for tile in (*listed, tuning.general) if _takes(problem, tile, listed)]
+    tiles = [tile for tile in (*listed, tuning.general) if _supports(problem, tile, listed)]
     choices: list[tuple[Tile, int, Tail | None]] = []
     for tile in tiles:
         choices += [(tile, splits, None) for splits in _split_counts(problem, tile, backend.cores)]
         tailed = [(tile, 1, tail) for tail in _tails(problem, tile, tiles, backend.cores)]
         choices += sorted(tailed, key=rank)[:1]
     ranked = [algorithm_for(problem, *choice) for choice in sorted(choices, key=rank)]
-    if backend.has_vendor_library and vendor.takes(problem, backend):
-        # Second, so that a short list for tuning has it too.
+    if backend.has_vendor_library and vendor.supports(problem, backend):
+        # The library is at least second, so that a short list for tuning includes it.
         ranked.insert(0 if vendor.is_default(problem) else 1, MatmulAlgorithm(VENDOR))
     return tuple(ranked)

@@ -1,4 +1,4 @@
-"""Frozen descriptions of a matrix product: all that changes its result, and nothing else."""
+"""Frozen descriptions of a matrix product. They hold exactly what determines its result."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Literal
 import torch
 
 from .._checks import check_choice, check_dtype
+from .._layouts import may_overlap
 
 Ragged = Literal["m", "k", "batch"]
 ScaleMode = Literal["tensor", "vector"]
@@ -24,12 +25,17 @@ _MOST_GROUPS = 4096
 # Tile coordinates are 32-bit and can pass the end of a dimension by a few tiles.
 _LONGEST_DIMENSION = 2**31 - 2**16
 _LARGEST_EXACT_FLOAT32 = 2**24
+_SCALE_MODES = {
+    **dict.fromkeys(("a_scale", "b_scale"), (None, "tensor", "vector")),
+    **dict.fromkeys(("c_scale", "d_scale"), (None, "tensor")),
+}
+SCALES_AND_AMAX = (*_SCALE_MODES, "d_amax")
 _OP = "matmul"
 _GROUPED_OP = "grouped_matmul"
 
 
 class Epilogue(enum.Enum):
-    """What follows the product: a bias, then an activation. AUX also keeps the value between."""
+    """A bias, then an activation, after the product. AUX also stores the activation's input."""
 
     DEFAULT = (False, None, False)
     RELU = (False, "relu", False)
@@ -50,14 +56,11 @@ class Epilogue(enum.Enum):
         self.has_aux = has_aux
 
 
-EPILOGUE_OF = {epilogue.value: epilogue for epilogue in Epilogue}
-
-
 @dataclass(frozen=True)
 class MatrixLayout:
     """A matrix, or with three dimensions a batch of them. Strides count elements.
 
-    With no strides it is packed by rows. A batch stride of 0 repeats one matrix.
+    The default strides are contiguous and row-major. A batch stride of 0 repeats one matrix.
     """
 
     dtype: torch.dtype
@@ -78,7 +81,7 @@ class MatrixLayout:
                 f"{_OP}: sizes must be from 0 to {_LONGEST_DIMENSION} and strides not negative; "
                 f"got {shape} and {strides}"
             )
-        # A stride that is never stepped along must not tell two layouts apart.
+        # Zero the strides that address nothing, so that equivalent layouts compare equal.
         used = [strides[i] if size > 1 and 0 not in shape else 0 for i, size in enumerate(shape)]
         object.__setattr__(self, "shape", shape)
         object.__setattr__(self, "strides", tuple(used))
@@ -86,15 +89,6 @@ class MatrixLayout:
     @classmethod
     def of(cls, tensor: torch.Tensor) -> MatrixLayout:
         return cls(tensor.dtype, tensor.shape, tensor.stride())
-
-
-def _overlaps_itself(layout: MatrixLayout) -> bool:
-    reach = 0
-    for stride, size in sorted(zip(layout.strides, layout.shape, strict=True)):
-        if size > 1 and stride <= reach:
-            return 0 not in layout.shape
-        reach += stride * (size - 1)
-    return False
 
 
 def check_dtypes(op: str, a: torch.dtype, b: torch.dtype, d: torch.dtype) -> None:
@@ -131,7 +125,7 @@ def check_groups(ragged: str, groups: int, sizes: torch.dtype, bias_per_group: b
 def result_shape(
     op: str, a: tuple[int, ...], b: tuple[int, ...], ragged: str | None = None, groups: int = 0
 ) -> tuple[int, ...]:
-    """The shape of the product of such matrices. The sizes may be symbolic."""
+    """Check the shapes of `a` and `b`, which may be symbolic, and return their product's."""
     if ragged is None:
         wanted = "[M, K] and [K, N], each with or without a batch that is equal or 1"
         batches = [shape[0] for shape in (a, b) if len(shape) == 3]
@@ -152,14 +146,14 @@ def result_shape(
 
 
 def addend_dtypes(d: torch.dtype) -> tuple[torch.dtype, ...]:
-    """What `c` and the bias may be, for a result of type `d`. The first is the bias's default."""
+    """The dtypes allowed for `c` and the bias, given the result's. The first is the default."""
     if d == torch.int32:
         return (d,)
     return tuple(dict.fromkeys((torch.bfloat16 if d in FP8 else d, *FLOATS)))
 
 
 @dataclass(frozen=True)
-class _Product:
+class _BaseConfig:
     a: MatrixLayout
     b: MatrixLayout
     d: MatrixLayout
@@ -179,7 +173,7 @@ class _Product:
         for name, layout in (("d", self.d), ("c", self.c)):
             if layout is not None and layout.shape != shape:
                 raise ValueError(f"{op}: {name} must have shape {shape}, not {layout.shape}")
-        if _overlaps_itself(self.d):
+        if may_overlap(self.d.shape, self.d.strides):
             raise ValueError(f"{op}: elements of d overlap with strides {self.d.strides}")
         addends = addend_dtypes(self.d.dtype)
         bias_dtype = self.bias_dtype or addends[0]
@@ -199,12 +193,16 @@ class _Product:
                     f"2**24, not {factor}"
                 )
             object.__setattr__(self, name, factor)
+        for name, modes in _SCALE_MODES.items():
+            check_choice(op, name, getattr(self, name, None), modes)
+        if any(getattr(self, name, None) for name in SCALES_AND_AMAX):
+            check_scaled(self.a.dtype, self.d.dtype)
         object.__setattr__(self, "bias_dtype", bias_dtype)
         object.__setattr__(self, "tf32", bool(self.tf32) and self.a.dtype == torch.float32)
 
 
 @dataclass(frozen=True, kw_only=True)
-class GemmConfig(_Product):
+class GemmConfig(_BaseConfig):
     """`d = d_scale * epilogue(alpha * a_scale * b_scale * (a @ b) + beta * c_scale * c)`.
 
     A scale of "tensor" is one value; "vector" is one per row of `a` or column of `b`. `d_amax`
@@ -219,16 +217,10 @@ class GemmConfig(_Product):
 
     def __post_init__(self) -> None:
         self._check(_OP)
-        for name in ("a_scale", "b_scale"):
-            check_choice(_OP, name, getattr(self, name), (None, "tensor", "vector"))
-        for name in ("c_scale", "d_scale"):
-            check_choice(_OP, name, getattr(self, name), (None, "tensor"))
-        if self.a_scale or self.b_scale or self.c_scale or self.d_scale or self.d_amax:
-            check_scaled(self.a.dtype, self.d.dtype)
 
 
 @dataclass(frozen=True, kw_only=True)
-class GroupedGemmConfig(_Product):
+class GroupedGemmConfig(_BaseConfig):
     """A product whose `ragged` dimension is split among `groups` by sizes kept on the device.
 
     "m": [M, K] and [G, K, N] give [M, N]. "k": [M, K] and [K, N] give [G, M, N].
@@ -246,7 +238,3 @@ class GroupedGemmConfig(_Product):
     def __post_init__(self) -> None:
         check_groups(self.ragged, self.groups, self.sizes_dtype, self.bias_per_group)
         self._check(_GROUPED_OP, self.ragged, self.groups)
-        for name in ("a_scale", "b_scale"):
-            check_choice(_GROUPED_OP, name, getattr(self, name), (None, "tensor", "vector"))
-        if self.a_scale or self.b_scale:
-            check_scaled(self.a.dtype, self.d.dtype)

@@ -1,4 +1,4 @@
-"""`grouped_matmul`: the one-line, differentiable front of the grouped plans."""
+"""`grouped_matmul`: the differentiable function that runs a `GroupedGemmConfig`'s plan."""
 
 from __future__ import annotations
 
@@ -8,16 +8,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._backend import Backend
-from .._checks import check_same_device, check_shape
-from .._compat import (
-    is_any_autocast_enabled,
-)
-from .._layouts import cached_by_layout
-from .._library import autocast, define_op
-from . import front
-from .config import Epilogue, GroupedGemmConfig, MatrixLayout, Ragged, check_groups, result_shape
-from .problem import Problem
+from .._checks import check_shape
+from .._compat import is_any_autocast_enabled
+from .._library import autocast
+from .config import GroupedGemmConfig, MatrixLayout, Ragged, check_groups, result_shape
+from .product_op import ProductOp, backward_needs_aux, default_result_dtype, laid_out_as
 
 _OP = "grouped_matmul"
 _SCHEMA = (
@@ -43,68 +38,51 @@ class _Call(NamedTuple):
     a_scale: Tensor | None = None
     b_scale: Tensor | None = None
 
-
-_TENSORS = ("a", "b", "bias", "group_sizes", "a_scale", "b_scale")
-
-
-def _check(call: _Call) -> tuple[tuple[int, ...], Epilogue]:
-    a, b, bias, group_sizes, ragged = call.a, call.b, call.bias, call.group_sizes, call.ragged
-    check_same_device(_OP, **{name: getattr(call, name) for name in _TENSORS})
-    if group_sizes.dim() != 1:
-        raise ValueError(f"{_OP}: group_sizes must have shape (G,), not {tuple(group_sizes.shape)}")
-    groups = group_sizes.shape[0]
-    per_group = bias is not None and bias.dim() == 2
-    check_groups(ragged, groups, group_sizes.dtype, per_group)
-    epilogue = front.checked_epilogue(_OP, a, b, bias, call.activation, call.dtype, call.keep_aux)
-    shape = result_shape(_OP, a.shape, b.shape, ragged, groups)
-    if bias is not None:
-        check_shape(_OP, "bias", bias, (groups, shape[-1]) if per_group else shape[-1:])
-    b_scale_shape = (groups, shape[-1]) if ragged == "m" else shape[-1:]
-    scales = (call.a_scale, shape[-2:-1]), (call.b_scale, b_scale_shape)
-    front.check_scales(_OP, a.dtype, call.dtype, *scales)
-    return shape, epilogue
+    @property
+    def has_bias_per_group(self) -> bool:
+        return self.bias is not None and self.bias.dim() == 2
 
 
-@cached_by_layout
-def _problem(_: Backend, *arguments: Any) -> Problem:
-    call = _Call(*arguments)
-    shape, epilogue = _check(call)
-    config = GroupedGemmConfig(
-        MatrixLayout.of(call.a),
-        MatrixLayout.of(call.b),
-        MatrixLayout(call.dtype, shape),
-        groups=len(call.group_sizes),
-        ragged=call.ragged,
-        sizes_dtype=call.group_sizes.dtype,
-        tf32=call.tf32,
-        bias_dtype=None if call.bias is None else call.bias.dtype,
-        bias_per_group=call.bias is not None and call.bias.dim() == 2,
-        a_scale=front.scale_mode(call.a_scale),
-        b_scale=front.scale_mode(call.b_scale),
-    )
-    return Problem(config, epilogue)
+class _GroupedMatmulOp(ProductOp):
+    def check_shapes(self, call: _Call) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        sizes = call.group_sizes
+        if sizes.dim() != 1:
+            raise ValueError(f"{_OP}: group_sizes must have shape (G,), not {tuple(sizes.shape)}")
+        groups = sizes.shape[0]
+        check_groups(call.ragged, groups, sizes.dtype, call.has_bias_per_group)
+        shape = result_shape(_OP, call.a.shape, call.b.shape, call.ragged, groups)
+        shared, per_group = shape[-1:], (groups, shape[-1])
+        if call.bias is not None:
+            check_shape(_OP, "bias", call.bias, per_group if call.has_bias_per_group else shared)
+        return shape, per_group if call.ragged == "m" else shared
 
+    def config(self, call: _Call, *a_b_d: MatrixLayout, **common: Any) -> GroupedGemmConfig:
+        common.update(ragged=call.ragged, bias_per_group=call.has_bias_per_group)
+        sizes = call.group_sizes
+        return GroupedGemmConfig(*a_b_d, groups=len(sizes), sizes_dtype=sizes.dtype, **common)
 
-def _run(*arguments: Any) -> tuple[Tensor, Tensor | None]:
-    call = _Call(*arguments)
-    return front.run_problem(
-        _problem(*arguments),
-        call,
-        bias=front.packed(call.bias),
-        group_sizes=call.group_sizes.contiguous(),
-        a_scale=front.packed(call.a_scale),
-        b_scale=front.packed(call.b_scale),
-    )
+    def gradients(self, call: _Call, grad: Tensor, needed: set[str]) -> dict[str, Tensor]:
+        a, b, ragged, grads = call.a, call.b, call.ragged, {}
 
+        def along(ragged: Ragged) -> functools.partial[Tensor]:
+            options: Any = {"ragged": ragged, "tf32": call.tf32, "tune": call.tune}
+            return functools.partial(grouped_matmul, group_sizes=call.group_sizes, **options)
 
-def _fake(*arguments: Any) -> front.Outputs:
-    call = _Call(*arguments)
-    shape, epilogue = _check(call)
-    return front.new_outputs(call.a, shape, call.dtype, epilogue)
-
-
-def _setup_context(ctx: Any, inputs: tuple[Any, ...], output: front.Outputs) -> None:
-    front.save_call(ctx, _Call(*inputs), _TENSORS, output)
+        if "a" in needed:
+            cast = grad.to(a.dtype)
+            if ragged == "batch":
+                grads["a"] = laid_out_as(a, along("batch"), cast, b.mT)
+            else:
+                grads["a"] = along("m")(cast, b.mT) if ragged == "m" else along("m")(b, cast.mT).mT
+        if "b" in needed:
+            cast = grad.to(b.dtype)
+            if ragged == "k":
+                grads["b"] = along("m")(a.mT, cast)
+            else:
+                grads["b"] = laid_out_as(b, along("k" if ragged == "m" else ragged), a.mT, cast)
+        if "bias" in needed:
+            grads["bias"] = _bias_gradient(grad, call.bias, call.group_sizes, ragged)
+        return grads
 
 
 def _bias_gradient(grad: Tensor, bias: Tensor, group_sizes: Tensor, ragged: Ragged) -> Tensor:
@@ -118,48 +96,7 @@ def _bias_gradient(grad: Tensor, bias: Tensor, group_sizes: Tensor, ragged: Ragg
     return sums.sum_to_size(bias.shape).to(bias.dtype)
 
 
-def _backward(ctx: Any, grad_d: Tensor | None, grad_aux: Tensor | None) -> tuple[Any, ...]:
-    call, kept, needed = front.saved_call(ctx, _OP, _TENSORS)
-    a, b, ragged = call.a, call.b, call.ragged
-    grad = front.gradient_before_activation(
-        call.activation,
-        (grad_d, grad_aux),
-        kept,
-        lambda: _call(*call._replace(activation=None, keep_aux=False))[0],
-    )
-    grads: dict[str, Tensor] = {}
-    if grad is None:
-        return front.in_order(ctx, grads)
-
-    def along(ragged: Ragged) -> functools.partial[Tensor]:
-        options = {"ragged": ragged, "tf32": call.tf32, "tune": call.tune}
-        return functools.partial(grouped_matmul, group_sizes=call.group_sizes, **options)
-
-    if "a" in needed:
-        narrow = front.as_operand(_OP, grad, a)
-        if ragged == "batch":
-            grads["a"] = front.laid_out_as(a, along("batch"), narrow, b.mT)
-        else:
-            grads["a"] = along("m")(narrow, b.mT) if ragged == "m" else along("m")(b, narrow.mT).mT
-    if "b" in needed:
-        narrow = front.as_operand(_OP, grad, b)
-        if ragged == "k":
-            grads["b"] = along("m")(a.mT, narrow)
-        else:
-            grads["b"] = front.laid_out_as(b, along("k" if ragged == "m" else ragged), a.mT, narrow)
-    if "bias" in needed:
-        grads["bias"] = _bias_gradient(grad, call.bias, call.group_sizes, ragged)
-    return front.in_order(ctx, grads)
-
-
-_call = define_op(
-    _SCHEMA,
-    lambda *arguments: front.as_outputs(*_run(*arguments)),
-    _fake,
-    backward=_backward,
-    setup_context=_setup_context,
-    direct=_run,
-)
+_op = _GroupedMatmulOp(_SCHEMA, _Call)
 
 
 def grouped_matmul(
@@ -176,7 +113,7 @@ def grouped_matmul(
     a_scale: Tensor | None = None,
     b_scale: Tensor | None = None,
 ) -> Tensor:
-    """One product per group, in one launch. `group_sizes` [G] holds sizes and stays on the device.
+    """Compute a product per group, in one launch. The host never reads `group_sizes` [G].
 
     "m": [M, K] and [G, K, N] give [M, N]. "k": [M, K] and [K, N] give [G, M, N].
     "batch": [B, M, K] and [B, K, N] give [B, M, N]. Rows or matrices past the last group are zero.
@@ -188,10 +125,9 @@ def grouped_matmul(
         raise TypeError(f"grouped_matmul: a must be a tensor, not {type(a).__name__}")
     if is_any_autocast_enabled():
         a, b, bias = autocast(a), autocast(b), autocast(bias)
-    scaled = a_scale is not None or b_scale is not None
-    dtype = out_dtype or front.default_result_dtype(a.dtype, scaled)
-    keep_aux = front.wants_aux(activation, a, b, bias)
-    d, _ = _call(
+    dtype = out_dtype or default_result_dtype(a, a_scale, b_scale)
+    keep_aux = backward_needs_aux(activation, a, b, bias)
+    d, _ = _op.invoke(
         a, b, bias, group_sizes, ragged, activation, dtype, keep_aux, tf32, tune, a_scale, b_scale
     )
     return d

@@ -1,9 +1,13 @@
-"""One handle per device, and its cache of plans."""
+"""`BlasLt`: a device's handle, which holds the only cache of its matrix products."""
 
 from __future__ import annotations
 
+import heapq
+import itertools
 import threading
-from collections import OrderedDict
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 
 import torch
 
@@ -13,24 +17,39 @@ from .plan import MatmulPlan
 from .problem import Problem
 
 _DEFAULT_CACHE_LIMIT = 1024
+# Calls can differ, as in the stride of a dimension of size 1, and still be the same problem.
+_MOST_CALL_KEYS_PER_PLAN = 64
 _HANDLES: dict[Backend, BlasLt] = {}
+_CLOCK = itertools.count()
+
+
+@dataclass
+class _CacheEntry:
+    plan: MatmulPlan
+    last_used: int = 0
+    call_keys: deque[Hashable] = field(default_factory=deque)
 
 
 class BlasLt:
-    """Makes plans for one device and keeps the most recently used. Get it with `BlasLt.get`."""
+    """Makes plans for one device and caches the most recently used. Get it with `BlasLt.get`.
+
+    `matmul` and `grouped_matmul` also index an entry by a key of their call, so that repeating
+    the call needs no checks. Those keys are evicted with the entry.
+    """
 
     def __init__(self, backend: Backend) -> None:
         if not isinstance(backend, Backend):
             raise TypeError("a device has one handle: call BlasLt.get(device)")
         self._backend = backend
         self._lock = threading.Lock()
-        self._plans: OrderedDict[Problem, MatmulPlan] = OrderedDict()
+        self._entries: dict[Problem, _CacheEntry] = {}
+        self._by_call_key: dict[Hashable, _CacheEntry] = {}
         self._limit = _DEFAULT_CACHE_LIMIT
 
     @staticmethod
     def get(device: torch.device | str | torch.Tensor | None = None) -> BlasLt:
         """The handle of this device, or of `default_device()`."""
-        return handle_of(backend_of(resolve_device(device)))
+        return handle_of(resolve_device(device))
 
     @property
     def device(self) -> torch.device:
@@ -39,29 +58,44 @@ class BlasLt:
     def plan(
         self, config: GemmConfig | GroupedGemmConfig, epilogue: Epilogue = Epilogue.DEFAULT
     ) -> MatmulPlan:
-        """The one plan for this problem. It stays usable after it leaves the cache."""
+        """The cached plan for this config and epilogue. A plan stays usable after eviction."""
         return self._plan(Problem(config, epilogue))
 
-    def _plan(self, problem: Problem) -> MatmulPlan:
+    def _plan(self, problem: Problem, call_key: Hashable = None) -> MatmulPlan:
         # Making a plan compiles nothing, so it is quick enough to do under the lock.
         with self._lock:
-            plan = self._plans.get(problem)
-            if plan is None:
-                plan = self._plans[problem] = MatmulPlan(problem, self._backend)
-                self._evict()
-            else:
-                self._plans.move_to_end(problem)
-            return plan
+            entry = self._entries.get(problem)
+            if entry is None:
+                entry = self._entries[problem] = _CacheEntry(MatmulPlan(problem, self._backend))
+            entry.last_used = next(_CLOCK)
+            if call_key is not None and call_key not in self._by_call_key:
+                self._by_call_key[call_key] = entry
+                entry.call_keys.append(call_key)
+                if len(entry.call_keys) > _MOST_CALL_KEYS_PER_PLAN:
+                    del self._by_call_key[entry.call_keys.popleft()]
+            self._evict_down_to(self._limit)
+            return entry.plan
 
-    def _evict(self) -> None:
-        while len(self._plans) > self._limit:
-            self._plans.popitem(last=False)
+    def _plan_of_call(self, call_key: Hashable) -> MatmulPlan | None:
+        """The plan that `_plan` indexed by this key, if it is still cached. Takes no lock."""
+        entry = self._by_call_key.get(call_key)
+        if entry is None:
+            return None
+        entry.last_used = next(_CLOCK)
+        return entry.plan
+
+    def _evict_down_to(self, size: int) -> None:
+        excess = len(self._entries) - size
+        for entry in heapq.nsmallest(excess, self._entries.values(), lambda one: one.last_used):
+            del self._entries[entry.plan._problem]
+            for call_key in entry.call_keys:
+                del self._by_call_key[call_key]
 
     @property
     def cache_size(self) -> int:
         """How many plans are cached."""
         with self._lock:
-            return len(self._plans)
+            return len(self._entries)
 
     @property
     def cache_limit(self) -> int:
@@ -74,13 +108,14 @@ class BlasLt:
             raise ValueError(f"cache_limit must be a whole number, 0 or more, not {limit!r}")
         with self._lock:
             self._limit = limit
-            self._evict()
+            self._evict_down_to(limit)
 
     def clear_cache(self) -> None:
         """Forget every plan. Saved tuning results are kept."""
         with self._lock:
-            self._plans.clear()
+            self._evict_down_to(0)
 
 
-def handle_of(backend: Backend) -> BlasLt:
+def handle_of(device: torch.device) -> BlasLt:
+    backend = backend_of(device)
     return _HANDLES.get(backend) or _HANDLES.setdefault(backend, BlasLt(backend))

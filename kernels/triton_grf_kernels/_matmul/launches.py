@@ -12,9 +12,9 @@ import triton
 import triton.language as tl
 
 from .._backend import Backend
-from .._block_io import BLOCK_IO_BYTES
+from .._block_io import BLOCK_IO_BYTES, HAS_DESCRIPTORS
+from .._dependent_launch import has_dependent_launch
 from .._launch import Launch
-from .._overlap import overlaps_launches
 from .algorithms import Tail, cdiv, k_per_split
 from .config import FP8, MatrixLayout
 from .device import epilogue as flag
@@ -25,7 +25,8 @@ from .device.access import (
     RAGGED_DESCRIPTORS,
     RAGGED_ROWS,
 )
-from .device.dot import BF16_PARTS, WIDENED
+from .device.arguments import Constants, MatrixStrides, Sizes, VectorStrides, encode
+from .device.dot import BF16_PARTS, THROUGH_FP16, THROUGH_FP32
 from .device.product import general_matmul_kernel, matmul_kernel
 from .problem import (
     DESCRIPTOR_ALIGNMENT_BYTES,
@@ -57,13 +58,13 @@ _FLAG_OF = {
 _ALIGNMENT_BYTES = {"tma": DESCRIPTOR_ALIGNMENT_BYTES, "descriptor": BLOCK_IO_BYTES}
 # The kernel's first parameters, in order.
 _POINTERS = (*Operands._fields, "partials")
-_SLOTS = (*_POINTERS, "d_tiles", "aux_tiles", "b_ahead")
+_SLOTS = (*_POINTERS, "d_descriptor", "aux_descriptor", "b_head")
 _FEWEST_GROUPS = 32
 _WIDEST_ACCESS_ELEMENTS = 16
 # On an H100 more than this delays the loads that follow.
 _PREFETCH_BYTES = 2 * 2**20
-# A product is brief if it has no more rows than this, or no more bytes along K.
-_BRIEF_ROWS, _BRIEF_DEPTH_BYTES = 64, 2048
+# A product with at most this many rows, or bytes along K, lets the next kernel start early.
+_SHORT_ROWS, _SHORT_K_BYTES = 64, 2048
 
 Describe = Callable[[torch.Tensor], Any]
 
@@ -79,7 +80,7 @@ def _flags(problem: Problem) -> int:
 
 @functools.cache
 def _null(device: torch.device, dtype: torch.dtype) -> torch.Tensor:
-    """A typed pointer for a parameter that is never read. It holds no memory."""
+    """A typed pointer for a parameter that is never read. Nothing is allocated."""
     return torch.empty(0, dtype=dtype, device=device)
 
 
@@ -122,12 +123,15 @@ def _precision(problem: Problem, backend: Backend) -> str | None:
     if kind == "fp32":
         return BF16_PARTS.value if backend.arch == "xe_hpc" else "ieee"
     if backend.widens_for_dot(dtype):
-        return WIDENED.value
+        return THROUGH_FP32.value
+    # Of Intel's releases, only 3.3 has no descriptors.
+    if kind == "fp8" and backend.name == "xpu" and not HAS_DESCRIPTORS:
+        return THROUGH_FP16.value
     return "tf32" if kind == "tf32" else None
 
 
-def _described(problem: Problem, tile: Tile, writes_partials: bool) -> dict[str, Any]:
-    """The access of those of a, b, c and d that take a descriptor. Partial sums count as d."""
+def _descriptor_accesses(problem: Problem, tile: Tile, writes_partials: bool) -> dict[str, Any]:
+    """The kind of access for each of a, b, c and d that uses a descriptor. Partial sums are d."""
     config = problem.config
     if tile.form == "descriptor":
         names = set(problem.block_operands)
@@ -143,89 +147,87 @@ def _described(problem: Problem, tile: Tile, writes_partials: bool) -> dict[str,
     by_rows = fits_descriptor(config.d) and not Strides.of(config.d).by_columns
     # A descriptor's store writes whole 16-byte pieces, even past the end of a row.
     whole_pieces = config.d.shape[-1] * config.d.dtype.itemsize % DESCRIPTOR_ALIGNMENT_BYTES == 0
-    # It cannot stop at a group's end, and c's tile takes the shared memory that it would need.
+    # Nor can it stop at a group's end. With c, c's tile uses the shared memory that it needs.
     if by_rows and whole_pieces and problem.ragged != "m" and config.beta == 0:
         accesses["d"] = HOST_DESCRIPTORS
     return accesses
 
 
-def _overlap(problem: Problem, tile: Tile, backend: Backend) -> dict[str, Any]:
-    """The kernel's parameters for overlapping its neighbours in the stream."""
-    fields: dict[str, Any] = dict.fromkeys(("ahead_rows", "ahead_bytes", "cores", "admits_next"))
-    fields["OVERLAP"] = overlaps_launches(backend)
-    if not fields["OVERLAP"]:
-        return fields
+def _dependent_launch_arguments(problem: Problem, tile: Tile, backend: Backend) -> dict[str, Any]:
+    """The kernel's arguments for prefetching `b`, and for letting the next kernel start early."""
+    arguments = dict.fromkeys(("b_head_rows", "b_head_bytes", "cores", "launch_dependents"))
+    if not has_dependent_launch(backend):
+        return arguments
     b, element_bytes = problem.config.b, problem.config.b.dtype.itemsize
-    brief = problem.m <= _BRIEF_ROWS or problem.k * element_bytes <= _BRIEF_DEPTH_BYTES
-    fields["admits_next"] = int(brief and not problem.ragged)
+    is_short = problem.m <= _SHORT_ROWS or problem.k * element_bytes <= _SHORT_K_BYTES
+    arguments["launch_dependents"] = int(is_short and not problem.ragged)
     # 8-bit products follow a quantiser, during which memory would be idle.
-    pays = tile.form == "pointer" or (tile.form == "tma" and element_bytes == 1)
-    if pays and len(b.shape) == 2 and not problem.ragged and fits_descriptor(b):
+    is_useful = tile.form == "pointer" or (tile.form == "tma" and element_bytes == 1)
+    if is_useful and len(b.shape) == 2 and not problem.ragged and fits_descriptor(b):
         depth = min(problem.k, _PREFETCH_BYTES // (problem.n * element_bytes))
         rows, width = (problem.n, depth) if Strides.of(b).by_columns else (depth, problem.n)
         width_bytes = width * element_bytes & -DESCRIPTOR_ALIGNMENT_BYTES
-        fields.update(ahead_rows=rows, ahead_bytes=width_bytes, cores=backend.cores)
-    return fields
+        arguments.update(b_head_rows=rows, b_head_bytes=width_bytes, cores=backend.cores)
+    return arguments
 
 
-def _scalars(
+def _problem_arguments(
     problem: Problem, tile: Tile, backend: Backend, described: dict[str, Any]
 ) -> dict[str, Any]:
-    config = problem.config
-    strides = {name: Strides.of(getattr(config, name)) for name in "abcd"}
-    longest_step = max(problem.n, *(each.row + each.col for each in strides.values()))
-    # The zero fill's tile is 64 wide.
-    wide = tile.form == "general" or longest_step * max(tile.m, tile.n, tile.k, 64) >= 2**31
+    """The kernel's sizes, strides and compile-time constants."""
+    config, general = problem.config, tile.form == "general"
+    strides = MatrixStrides(*map(Strides.of, (config.a, config.b, config.c, config.d)))
     ranks = {name: len(operand.shape) for name, operand in problem.operands.items()}
-    along_m = tile.form != "general" and any(strides[name].by_columns for name in "acd")
+    tuples = {
+        "sizes": Sizes(problem.batch, problem.n, problem.k, problem.groups),
+        "strides": strides,
+        "vector_strides": VectorStrides(
+            bias_group=problem.n if ranks.get("bias") == 2 else 0,
+            a_scale_row=ranks.get("a_scale", 0),
+            b_scale_col=min(1, ranks.get("b_scale", 0)),
+            b_scale_group=problem.n if ranks.get("b_scale") == 2 else 0,
+        ),
+    }
+    longest_step = max(problem.n, *(each.row + each.col for each in strides))
+    along_m = not general and any(each.by_columns for each in (strides.a, strides.c, strides.d))
     m_unit = _WIDEST_ACCESS_ELEMENTS if along_m and problem.m % _WIDEST_ACCESS_ELEMENTS == 0 else 1
     fp8_result = config.d.dtype in FP8
-    # Intel's cast to fp8 rounds twice, and in triton-xpu 3.3 stops at 256.
+    # Intel's cast to fp8 rounds twice, and in triton-xpu 3.3 saturates at 256.
     own_cast = fp8_result and backend.name == "xpu"
-    return {
-        "alpha": config.alpha,
-        "beta": config.beta,
-        **{name: getattr(problem, name) for name in ("batch", "n", "k", "groups")},
-        "m_units": problem.m // m_unit,
-        "M_UNIT": m_unit,
-        **{
-            f"{name}_{axis}": stride
-            for name, each in strides.items()
-            for axis, stride in each._asdict().items()
-        },
-        "bias_batch": problem.n if ranks.get("bias") == 2 else 0,
-        "a_scale_step": ranks.get("a_scale", 0),
-        "b_scale_step": min(1, ranks.get("b_scale", 0)),
-        "b_scale_batch": problem.n if ranks.get("b_scale") == 2 else 0,
-        "BLOCK_M": tile.m,
-        "BLOCK_N": tile.n,
-        "BLOCK_K": tile.k,
-        "GROUPS": max(_FEWEST_GROUPS, triton.next_power_of_2(problem.groups)),
+    constants = Constants(
+        ENCODED=general,
+        GROUPS=max(_FEWEST_GROUPS, triton.next_power_of_2(problem.groups)),
+        M_UNIT=m_unit,
         **{f"{name.upper()}_ACCESS": described.get(name, POINTERS).value for name in "abcd"},
-        "A_BY_COLUMNS": "a" in described and strides["a"].by_columns,
-        "B_BY_COLUMNS": "b" in described and strides["b"].by_columns,
-        "PERSISTENT": tile.persistent,
-        "INDEX": tl.int64 if wide else tl.int32,
-        "PRECISION": _precision(problem, backend),
-        "SUM": tl.int32 if config.a.dtype == torch.int8 else tl.float32,
-        "D_LIMIT": torch.finfo(config.d.dtype).max if fp8_result else None,
-        "D_FORMAT": str(config.d.dtype).removeprefix("torch.") if own_cast else None,
-        # Its error is below a 16-bit result's own rounding, and cuBLAS uses it too.
-        "NVIDIA_TANH": nvidia_capability(backend) >= 75 and config.d.dtype.itemsize <= 2,
-        "num_warps": tile.num_warps,
-        "num_stages": tile.num_stages,
+        A_BY_COLUMNS="a" in described and strides.a.by_columns,
+        B_BY_COLUMNS="b" in described and strides.b.by_columns,
+        PERSISTENT=tile.persistent,
+        # The tile that `_zero_fill` stores is 64 wide.
+        WIDE=general or longest_step * max(tile.m, tile.n, tile.k, 64) >= 2**31,
+        PRECISION=_precision(problem, backend),
+        INTEGER_SUMS=config.a.dtype == torch.int8,
+        D_LIMIT=torch.finfo(config.d.dtype).max if fp8_result else None,
+        D_FORMAT=str(config.d.dtype).removeprefix("torch.") if own_cast else None,
+        # The approximation's error is below a 16-bit result's rounding, and cuBLAS uses it too.
+        NVIDIA_TANH=nvidia_capability(backend) >= 75 and config.d.dtype.itemsize <= 2,
+        PDL=has_dependent_launch(backend),
+    )
+    return {
+        **{name: encode(values) if general else values for name, values in tuples.items()},
+        "m_units": problem.m // m_unit,
+        "consts": Constants(*(None if x is None else tl.constexpr(x) for x in constants)),
     }
 
 
-def _descriptors(
+def _host_descriptors(
     problem: Problem, tile: Tile, described: dict[str, Any]
 ) -> list[tuple[int, int, Describe]]:
-    """The parameters that take a host descriptor: which, of which operand, and how it is made."""
+    """For each host descriptor: its argument's index, its tensor's index, and its constructor."""
     if tile.form != "tma":
         return []
     wanted = [("a", "a", tile.m, tile.k), ("b", "b", tile.k, tile.n)]
     if "d" in described:
-        wanted += [(f"{name}_tiles", name, tile.m, tile.n) for name in ("d", "aux")]
+        wanted += [(f"{name}_descriptor", name, tile.m, tile.n) for name in ("d", "aux")]
     makers = []
     for slot, name, rows, cols in wanted:
         if isinstance(layout := problem.operands.get(name), MatrixLayout):
@@ -236,7 +238,7 @@ def _descriptors(
 
 
 def _nulls(problem: Problem, device: torch.device, splits: int) -> list[tuple[int, torch.Tensor]]:
-    """What the general kernel gets for absent operands, typed as they would most likely be."""
+    """The general kernel's pointers for absent operands, with their most likely dtypes."""
     config = problem.config
     dtypes = {
         "bias": config.bias_dtype,
@@ -253,8 +255,8 @@ def _nulls(problem: Problem, device: torch.device, splits: int) -> list[tuple[in
     ]
 
 
-class _Pass:
-    """One launch of the kernel."""
+class _KernelLaunch:
+    """A launch of the kernel. An algorithm with split-K or a tail has two."""
 
     def __init__(
         self,
@@ -269,86 +271,96 @@ class _Pass:
         tiles_n = cdiv(len(columns), tile.n)
         general = tile.form == "general"
         writes_partials = bool(flags & flag.WRITE_PARTIALS.value)
-        described = _described(problem, tile, writes_partials)
-        self._descriptors = _descriptors(problem, tile, described)
+        described = _descriptor_accesses(problem, tile, writes_partials)
+        self._host_descriptors = _host_descriptors(problem, tile, described)
         self._nulls = _nulls(problem, backend.device, splits) if general else []
-        overlap = _overlap(problem, tile, backend)
-        self._prefetches = overlap["ahead_rows"] is not None
+        dependent_launch = _dependent_launch_arguments(problem, tile, backend)
+        self._prefetches = dependent_launch["b_head_rows"] is not None
+        steps_per_split = k_per_split(problem.k, tile, splits) // tile.k
         self._launch = Launch(
             general_matmul_kernel if general else matmul_kernel,
             backend,
             (_grid(problem, tile, backend, tiles_n * splits if writes_partials else tiles_n),),
             large_grf=tile.large_grf,
             simd_width=tile.simd_width,
+            dependent=has_dependent_launch(backend),
             same_types=True,
+            has_descriptors=bool(self._host_descriptors),
+            alpha=problem.config.alpha,
+            beta=problem.config.beta,
             flags=flags if general else tl.constexpr(flags),
             splits=splits,
             first_tile_n=columns.start // tile.n,
             tiles_n=tiles_n,
-            steps_per_split=k_per_split(problem.k, tile, splits) // tile.k
-            if writes_partials
-            else 0,
-            **_scalars(problem, tile, backend, described),
-            **overlap,
+            steps_per_split=steps_per_split if writes_partials else 0,
+            **_problem_arguments(problem, tile, backend, described),
+            **dependent_launch,
+            BLOCK_M=tile.m,
+            BLOCK_N=tile.n,
+            BLOCK_K=tile.k,
+            num_warps=tile.num_warps,
+            num_stages=tile.num_stages,
         )
 
     def __call__(self, operands: Operands, partials: torch.Tensor | None) -> None:
-        ahead = operands.b if self._prefetches else None
-        slots: list[Any] = [*operands, partials, None, None, ahead]
-        for slot, source, describe in self._descriptors:
+        b_head = operands.b if self._prefetches else None
+        slots: list[Any] = [*operands, partials, None, None, b_head]
+        for slot, source, describe in self._host_descriptors:
             slots[slot] = describe(slots[source])
         for slot, null in self._nulls:
             slots[slot] = null
         self._launch(*slots)
 
 
-class Runner:
-    """Runs one algorithm of a problem whose result is not empty. It keeps no tensor of a call."""
+class AlgorithmRunner:
+    """Runs one algorithm of a problem whose result is not empty. No tensor is kept after a call."""
 
     def __init__(
         self, problem: Problem, backend: Backend, tile: Tile, splits: int, tail: Tail | None = None
     ) -> None:
         self._problem, self._backend, self._tile, self._splits = problem, backend, tile, splits
-        self._fits = True
+        self._is_usable = True
         self._alignment_bytes = _ALIGNMENT_BYTES.get(tile.form)
         flags = _flags(problem)
         if tail is not None:
             parts = (tile, range(tail.start)), (tail.tile, range(tail.start, problem.n))
-            self._passes = [_Pass(problem, each, backend, flags, 1, part) for each, part in parts]
+            self._launches = [
+                _KernelLaunch(problem, each, backend, flags, 1, part) for each, part in parts
+            ]
         elif splits == 1:
-            self._passes = [_Pass(problem, tile, backend, flags)]
+            self._launches = [_KernelLaunch(problem, tile, backend, flags)]
         else:
             general = tuning_for(backend).general
-            self._passes = [
-                _Pass(problem, tile, backend, flag.WRITE_PARTIALS.value, splits),
-                _Pass(problem, general, backend, flags | flag.SUM_PARTIALS.value, splits),
+            self._launches = [
+                _KernelLaunch(problem, tile, backend, flag.WRITE_PARTIALS.value, splits),
+                _KernelLaunch(problem, general, backend, flags | flag.SUM_PARTIALS.value, splits),
             ]
 
     @functools.cached_property
-    def _fallback(self) -> Runner:
-        """The next pointer form in the vendor's list, which asks less of addresses and device."""
+    def _fallback(self) -> AlgorithmRunner:
+        """The next pointer tile in the vendor's list. Such tiles accept any alignment."""
         config, tuning = self._problem.config, tuning_for(self._backend)
         tiles = tuning.tiles[kind_of(config.a.dtype, config.tf32, self._backend)]
         later = tiles[tiles.index(self._tile) + 1 :]
         tile = next((tile for tile in later if tile.form == "pointer"), tuning.general)
-        return Runner(self._problem, self._backend, tile, self._splits)
+        return AlgorithmRunner(self._problem, self._backend, tile, self._splits)
 
     def __call__(self, operands: Operands, partials: torch.Tensor | None) -> None:
-        # A plan knows no addresses, so a descriptor form can meet one that it cannot take.
+        # Addresses are no part of a plan, so their alignment is checked on each call.
         alignment = self._alignment_bytes
-        if not self._fits or (alignment and _address_bits(operands, partials) % alignment):
+        if not self._is_usable or (alignment and _address_bits(operands, partials) % alignment):
             return self._fallback(operands, partials)
         try:
-            for each in self._passes:
+            for each in self._launches:
                 each(operands, partials)
         except Exception as error:
-            # Which descriptors Intel's compiler takes differs from release to release.
+            # Intel's releases differ in which descriptors they can compile.
             too_big = isinstance(error, triton.OutOfResources) and self._tile.form != "general"
             if not too_big and self._tile.form != "descriptor":
                 raise
             if not too_big:
-                warnings.warn(f"matmul: the descriptor form is set aside: {error}", stacklevel=2)
-            self._fits = False
+                warnings.warn(f"matmul: descriptors failed; using pointers: {error}", stacklevel=2)
+            self._is_usable = False
             self._fallback(operands, partials)
         return None
 

@@ -16,11 +16,11 @@ from .._layouts import allocator
 from . import tuning_file
 from .algorithms import MatmulAlgorithm, ranked_algorithms
 from .config import FP8, Epilogue, GemmConfig, GroupedGemmConfig
-from .launches import Runner
+from .launches import AlgorithmRunner
 from .problem import Operands, Problem
 from .reference import run_reference
 from .tiles import fp8_dtypes
-from .vendor import declines, is_one_call, run_vendor
+from .vendor import is_plain_mm, rejects_call, run_vendor
 
 DEFAULT_COUNT = 128
 DEFAULT_WORKSPACE_BYTES = 32 * 2**20
@@ -30,7 +30,7 @@ _WARMUP_MS, _TIMING_MS = 5, 20
 
 @functools.cache
 def _machine(backend: Backend) -> str:
-    """What a timing depends on besides the problem."""
+    """The device and Triton's version, as the start of a key in the tuning file."""
     name = backend.device.type
     if name in ("xpu", "cuda"):
         name = getattr(torch, name).get_device_name(backend.device)
@@ -38,7 +38,7 @@ def _machine(backend: Backend) -> str:
 
 
 def _tuning_key(problem: Problem, backend: Backend) -> str:
-    # A grouped config's key names its scales only if it has one, as in the files that exist.
+    # In the file's schema 1, a grouped config names its scales only if it has one.
     config = repr(problem.config).replace(", a_scale=None, b_scale=None)", ")")
     return f"{_machine(backend)}: {config}, {problem.epilogue.name}"
 
@@ -52,7 +52,7 @@ def _time_us(device: torch.device, call: Callable[[], None]) -> float:
 
 
 class MatmulPlan:
-    """Made by `BlasLt.plan`. Threads may share it: the algorithm is an argument of each call."""
+    """A product on one device, from `BlasLt.plan`. Threads may share a plan."""
 
     def __init__(self, problem: Problem, backend: Backend) -> None:
         config = problem.config
@@ -70,10 +70,10 @@ class MatmulPlan:
         self._triton = self._best_triton(self._ranked, DEFAULT_WORKSPACE_BYTES)
         self._listed: tuple[tuple[int, int], tuple[MatmulAlgorithm, ...]] | None = None
         self._runners: dict[str, Callable[[Operands, Any], None]] = {}
-        self._accepted: list[Any] = []
+        self._checked_layouts: list[Any] = []
         self._new_result = allocator(config.d.shape, config.d.dtype, backend.device)
         self._is_empty = 0 in config.d.shape
-        self._is_one_call = is_one_call(problem)
+        self._is_plain_mm = is_plain_mm(problem)
 
     @property
     def config(self) -> GemmConfig | GroupedGemmConfig:
@@ -85,7 +85,7 @@ class MatmulPlan:
 
     @property
     def default_algorithm(self) -> MatmulAlgorithm:
-        """The fastest that tuning found, in this process or an earlier one; else the estimate's."""
+        """The fastest algorithm by saved timings or, if the plan was never tuned, by estimate."""
         return self._default
 
     @property
@@ -96,7 +96,7 @@ class MatmulPlan:
     def algorithms(
         self, max_count: int = DEFAULT_COUNT, max_workspace_bytes: int = DEFAULT_WORKSPACE_BYTES
     ) -> tuple[MatmulAlgorithm, ...]:
-        """At least one algorithm, best estimate first. Nothing is compiled or run."""
+        """The algorithms within these limits, by estimated time. Nothing is compiled or run."""
         limits = (max_count, max_workspace_bytes)
         # One attribute holds the list with its limits, so no thread sees one without the other.
         listed = self._listed
@@ -135,7 +135,7 @@ class MatmulPlan:
 
         `others` are those of c, bias, aux, group_sizes, a_scale, b_scale, c_scale, d_scale and
         d_amax that the config and epilogue call for. `workspace` is a flat uint8 tensor; without
-        one, PyTorch's allocator serves. No gradient is recorded.
+        one, PyTorch allocates it. No gradient is recorded.
         """
         operands = self._checked(a, b, d, others)
         if algorithm is None:
@@ -167,8 +167,8 @@ class MatmulPlan:
     ) -> MatmulAlgorithm:
         """Time `algorithms(...)` on these inputs; make the fastest the default, and return it.
 
-        Results go to scratch tensors. Timings are saved, and none that is on file is taken again.
-        It waits for the device.
+        Results go to scratch tensors. Timings are saved, and saved ones are not measured again.
+        This synchronises with the device.
         """
         layout = self.config.d
         d = torch.empty_strided(layout.shape, layout.strides, dtype=layout.dtype, device=a.device)
@@ -178,7 +178,7 @@ class MatmulPlan:
         candidates = self.algorithms(max_count, max_workspace_bytes)
         timings = {**self._timings, **tuning_file.load(self._tuning_key)}
         untimed = [one for one in candidates if one.name not in timings]
-        if declines(self._problem, operands):
+        if rejects_call(self._problem, operands):
             untimed = [one for one in untimed if one.name != VENDOR]
         if untimed and len(self._ranked) > 1 and not self._is_empty:
             for one in untimed:
@@ -204,11 +204,11 @@ class MatmulPlan:
         except (TypeError, AttributeError) as error:
             names = ", ".join(self._problem.operands)
             raise TypeError(f"{self._problem.op}: this plan takes the tensors {names}") from error
-        if signature != self._accepted:
+        if signature != self._checked_layouts:
             self._problem.check(operands, self._backend.device)
             if any(each is not None and each.is_neg() for each in operands):
                 raise ValueError(f"{self._problem.op}: call resolve_neg() on a negated view first")
-            self._accepted = signature
+            self._checked_layouts = signature
         if (address := d.data_ptr()) and address in (a.data_ptr(), b.data_ptr()):
             raise ValueError(f"{self._problem.op}: d must not share memory with a or b")
         return operands
@@ -227,11 +227,11 @@ class MatmulPlan:
             )
         return workspace[:needed].view(dtype)
 
-    def _product(self, tensors: tuple[Any, ...], triton_only: bool) -> torch.Tensor:
-        """A new result, for a problem with no other operands and tensors that need no gradient."""
+    def _run_eager(self, tensors: tuple[Any, ...], triton_only: bool) -> torch.Tensor:
+        """`matmul`'s fast path: `_run` into a new tensor, for operands that need no gradient."""
         a, b, bias, a_scale, b_scale = tensors
         algorithm = self._triton if triton_only else self._default
-        if algorithm.name == VENDOR and self._is_one_call:
+        if algorithm.name == VENDOR and self._is_plain_mm:
             record(self._problem.op, VENDOR)
             return torch.mm(a, b) if bias is None else torch.addmm(bias, a, b)
         d = self._new_result()
@@ -248,8 +248,8 @@ class MatmulPlan:
     def _run(
         self, operands: Operands, algorithm: MatmulAlgorithm, workspace: torch.Tensor | None
     ) -> None:
-        """Nothing about `operands` is checked."""
-        if algorithm.name == VENDOR and declines(self._problem, operands):
+        """Run `algorithm` without checking `operands`."""
+        if algorithm.name == VENDOR and rejects_call(self._problem, operands):
             fits = workspace is None or workspace.nbytes >= self._triton.workspace_bytes
             algorithm = self._triton if fits else self._best_triton(self._ranked, 0)
         record(self._problem.op, algorithm.name)
@@ -265,6 +265,6 @@ class MatmulPlan:
                 runner = functools.partial(run, self._problem)
             else:
                 shape = algorithm._tile, algorithm._splits, algorithm._tail
-                runner = Runner(self._problem, self._backend, *shape)
+                runner = AlgorithmRunner(self._problem, self._backend, *shape)
             self._runners[algorithm.name] = runner
         runner(operands, partials)

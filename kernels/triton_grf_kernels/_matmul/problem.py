@@ -8,15 +8,21 @@ from typing import NamedTuple
 import torch
 
 from .._block_io import BLOCK_IO_BYTES, is_surface
-from .config import Epilogue, GemmConfig, GroupedGemmConfig, MatrixLayout, check_epilogue
+from .config import (
+    SCALES_AND_AMAX,
+    Epilogue,
+    GemmConfig,
+    GroupedGemmConfig,
+    MatrixLayout,
+    check_epilogue,
+)
 
-SCALES = ("a_scale", "b_scale", "c_scale", "d_scale")
 # Descriptors need every stride but the innermost, and the address, to be a multiple of this.
 DESCRIPTOR_ALIGNMENT_BYTES = 16
 
 
 class Operands(NamedTuple):
-    """The tensors of one execution, in the kernel's order."""
+    """The tensors of one call, in the order of the kernel's parameters."""
 
     a: torch.Tensor
     b: torch.Tensor
@@ -33,7 +39,7 @@ class Operands(NamedTuple):
 
 
 class Vector(NamedTuple):
-    """A packed operand. The shape () stands for any shape with one element."""
+    """A contiguous operand. The shape () matches any shape with one element."""
 
     dtype: torch.dtype
     shape: tuple[int, ...]
@@ -51,7 +57,7 @@ class Strides(NamedTuple):
         batch, row, col = (0, *layout.strides)[-3:]
         rows, cols = layout.shape[-2:]
         if rows == col == 1:
-            # Any stride serves a lone row, and a descriptor needs one like this.
+            # The stride of a single row is arbitrary, so choose one that a descriptor accepts.
             row = cols + -cols % DESCRIPTOR_ALIGNMENT_BYTES
         return cls(batch, row, col)
 
@@ -69,7 +75,7 @@ def fits_descriptor(layout: MatrixLayout) -> bool:
 
 
 def fits_block_io(layout: MatrixLayout) -> bool:
-    """Whether Intel's 2D block IO takes the matrix, given an aligned address."""
+    """True if Intel's 2D block IO can access the matrix from an aligned address."""
     strides, element_bytes = Strides.of(layout), layout.dtype.itemsize
     height, width = layout.shape[-2:][:: -1 if strides.by_columns else 1]
     return (
@@ -80,7 +86,7 @@ def fits_block_io(layout: MatrixLayout) -> bool:
 
 
 class Problem:
-    """The plan cache's key within a device: equal when config and epilogue are."""
+    """A config with its epilogue: the key of a plan in its device's cache."""
 
     def __init__(self, config: GemmConfig | GroupedGemmConfig, epilogue: Epilogue) -> None:
         if not isinstance(config, GemmConfig | GroupedGemmConfig):
@@ -111,7 +117,7 @@ class Problem:
             "a_scale": (self.m,),
             "b_scale": (self.groups, self.n) if self.ragged == "m" else (self.n,),
         }
-        for name in (*SCALES, "d_amax"):
+        for name in SCALES_AND_AMAX:
             if mode := getattr(config, name, None):
                 wanted[name] = Vector(torch.float32, vectors[name] if mode == "vector" else ())
         if config.c is not None:
@@ -124,9 +130,10 @@ class Problem:
 
     @functools.cached_property
     def block_operands(self) -> frozenset[str]:
-        """Which of a, b, c and d Intel's 2D block IO can reach."""
+        """The names, among a, b, c and d, of the matrices that 2D block IO can access."""
         config = self.config
-        # It transposes only what it loads for a dot. A group can end anywhere, and a row cannot.
+        # The values of `by_columns` that are ruled out. Block IO transposes only a dot's operands.
+        # A group can end anywhere, but a surface's width cannot.
         banned = {
             "a": {"m": [True], "k": [False]}.get(self.ragged or "", []),
             "b": [True] if self.ragged == "k" else [],
@@ -134,7 +141,7 @@ class Problem:
             "d": [True],
         }
         if config.a.dtype.itemsize == 1:
-            # Its transposition moves 32 bits at a time, which only `b` can be in 8.
+            # A transposing load moves 32-bit elements, which suits 8-bit `b` but not 8-bit `a`.
             banned["a"] = [*banned["a"], True]
         return frozenset(
             name

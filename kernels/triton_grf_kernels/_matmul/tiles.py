@@ -16,10 +16,10 @@ Kind = Literal["16bit", "int8", "fp8", "tf32", "fp32"]
 
 @dataclass(frozen=True)
 class Tile:
-    """A kernel's shape and options.
+    """A tile's sizes, and the options with which its kernel is compiled.
 
     The form "tma" takes descriptors from the host, "descriptor" makes its own,
-    and "general" is the pointer form with nothing about the arguments compiled in.
+    and "general" is the pointer form with no specialisation on the arguments.
     """
 
     form: Form
@@ -30,24 +30,25 @@ class Tile:
     num_stages: int
     large_grf: bool = False
     simd_width: int | None = None
-    # One program a core, which takes tile after tile.
+    # Launch one program per core, which loops over tiles.
     persistent: bool = False
-    # The sums fill half the registers, so there is no room for a tile of c or aux.
-    lean: bool = False
+    # The sums fill half the registers, so a tile of c or aux would spill.
+    no_c_or_aux: bool = False
     # Fitted to timings: the factor on the estimate of a tile's loop, and its time outside the loop.
     slowdown: float | None = None
     start_us: float = 0.0
-    # A tile that counts on a second program to hide its latency is this much slower alone.
+    # The slowdown when no second program shares the core to hide this one's latency.
     lone_slowdown: float = 1.0
 
 
 @dataclass(frozen=True)
 class Tuning:
-    # 16-bit operations and cache bytes per microsecond of one core, and the whole device's memory
-    # bytes. Only Hopper's are measured; the others come from data sheets.
-    core_flops: float
-    core_bytes: float
-    memory_bytes: float
+    """A kind of GPU's tiles, and the rates from which their times are estimated."""
+
+    # For 16-bit operands. Only Hopper's rates are measured; the others come from data sheets.
+    core_flops_per_us: float
+    core_cache_bytes_per_us: float
+    memory_bytes_per_us: float
     general: Tile
     tiles: dict[Kind, tuple[Tile, ...]]
 
@@ -134,7 +135,7 @@ _XE_HPC = Tuning(
     {
         "16bit": (
             # These three are tiles of Intel's own GEMM benchmark, for prefill and for decoding.
-            Tile("descriptor", 256, 256, 32, 32, 3, True, lean=True),
+            Tile("descriptor", 256, 256, 32, 32, 3, True, no_c_or_aux=True),
             Tile("descriptor", 256, 128, 32, 32, 3, True),
             Tile("descriptor", 8, 512, 64, 32, 3, True),
             *_both_forms(
@@ -167,7 +168,7 @@ def tuning_for(backend: Backend) -> Tuning:
 
 
 def nvidia_capability(backend: Backend) -> int:
-    """90 for sm_90, and 0 for another vendor's device."""
+    """The compute capability: 90 for sm_90, and 0 for another vendor's device."""
     return int(backend.arch.removeprefix("sm_")) if backend.name == "cuda" else 0
 
 
@@ -181,7 +182,7 @@ def fp8_dtypes(backend: Backend) -> tuple[torch.dtype, ...]:
 
 
 def kind_of(dtype: torch.dtype, tf32: bool, backend: Backend) -> Kind:
-    """Asking for tf32 gives fp32 on a device that has none."""
+    """The key of `Tuning.tiles` for these operands. A device without tf32 uses fp32."""
     if dtype == torch.float32:
         has_tf32 = backend.arch in ("xe_hpc", "gfx942") or nvidia_capability(backend) >= 80
         return "tf32" if tf32 and has_tf32 else "fp32"

@@ -1,4 +1,4 @@
-"""The file in which tuning results outlive a process."""
+"""Reads and writes the file that keeps tuning results between processes."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def _path() -> Path:
 
 
 def _read(path: Path) -> dict[str, object]:
-    """The results. Raises ValueError for a damaged file, and OSError for one of another kind."""
+    """The file's results. Raises ValueError if it is damaged, and OSError for another schema."""
     try:
         content = json.loads(path.read_bytes())
     except FileNotFoundError:
@@ -62,7 +62,7 @@ def _read_once(path: Path, version: tuple[int, ...]) -> dict[str, object]:
 
 
 def load(key: str) -> Timings:
-    """What any process has measured for `key`; nothing if the file is absent or unusable."""
+    """The timings saved for `key`. Empty if the file is absent or unusable."""
     path = _path()
     try:
         status = path.stat()
@@ -74,7 +74,7 @@ def load(key: str) -> Timings:
 
 
 def save(key: str, timings: Timings) -> None:
-    """Replace one entry and keep the others. A failure is logged: tuning is only an aid."""
+    """Replace one entry and keep the others. A failure is logged, and not raised."""
     path = _path()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The product by the vendor's library, through PyTorch, and where that is the default."""
+"""Computes a product with the vendor's library, through PyTorch, and says when to do so."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .config import FLOATS, Epilogue, GemmConfig, MatrixLayout
 from .problem import Operands, Problem
 
 _ALIGNMENT_BYTES = 16
-# On an H100, Triton's fp8 tiles are the faster up to about this many.
+# On an H100, Triton's fp8 tiles are faster than the library up to about this many results.
 _FEWEST_FP8_RESULTS = 2**21
 _ACTIVATIONS = {
     "relu": torch.relu_,
@@ -22,7 +22,7 @@ _ACTIVATIONS = {
 
 
 def _is_scaled_mm(problem: Problem) -> bool:
-    """A linear layer in fp8 with scales by rows, as `torch._scaled_mm` takes it."""
+    """True for an fp8 linear layer with row-wise scales, in the layout of `torch._scaled_mm`."""
     m, n, k = problem.m, problem.n, problem.k
     fp8 = torch.float8_e4m3fn
     layouts = MatrixLayout(fp8, (m, k)), MatrixLayout(fp8, (k, n), (1, k))
@@ -33,8 +33,8 @@ def _is_scaled_mm(problem: Problem) -> bool:
     return aligned and problem == Problem(config, Epilogue.DEFAULT)
 
 
-def takes(problem: Problem, backend: Backend) -> bool:
-    """Regular products in one floating-point dtype, and on Hopper fp8 linear layers."""
+def supports(problem: Problem, backend: Backend) -> bool:
+    """True for regular products in one floating-point dtype, and fp8 linear layers on Hopper."""
     if problem.ragged or not problem.k:
         return False
     if problem.config.a.dtype in FLOATS:
@@ -43,7 +43,7 @@ def takes(problem: Problem, backend: Backend) -> bool:
 
 
 def is_default(problem: Problem) -> bool:
-    """Wherever Triton was not measured to match the library, and saves no pass over the result."""
+    """True unless Triton was measured to be as fast, or fuses a pass over the result."""
     config = problem.config
     if config.a.dtype not in FLOATS:
         return problem.m * problem.n >= _FEWEST_FP8_RESULTS
@@ -53,15 +53,15 @@ def is_default(problem: Problem) -> bool:
     return not (problem.epilogue.activation or (config.beta and problem.epilogue.has_bias))
 
 
-def is_one_call(problem: Problem) -> bool:
-    """Whether `torch.mm` or `torch.addmm` gives the result as it is, under any settings."""
+def is_plain_mm(problem: Problem) -> bool:
+    """True if `torch.mm` or `torch.addmm` alone gives the result, whatever PyTorch's settings."""
     config = problem.config
     plain = config.alpha == 1 and not problem.epilogue.activation
     return plain and config.a.dtype.itemsize == 2 and len(config.d.shape) == 2
 
 
-def declines(problem: Problem, operands: Operands) -> bool:
-    """Whether this one call must go to Triton after all."""
+def rejects_call(problem: Problem, operands: Operands) -> bool:
+    """True if this call needs Triton: the library would use TF32, or an address is misaligned."""
     config = problem.config
     if config.a.dtype == torch.float32:
         return not config.tf32 and vendor_rounds_to_tf32(operands.a.device)

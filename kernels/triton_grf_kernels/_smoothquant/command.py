@@ -85,7 +85,7 @@ def _mean_ms(device: torch.device, call: Callable[[], object], warmup: int, repe
 
 
 def _measure(flags: argparse.Namespace) -> tuple[str, float, bool]:
-    """What ran, its mean time in milliseconds, and whether it passed the check."""
+    """The kernel's name, its mean time in milliseconds, and whether it passed the check."""
     import torch
 
     from .._backend import backend, default_device

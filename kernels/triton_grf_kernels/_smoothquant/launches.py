@@ -1,4 +1,4 @@
-"""Checks the operands of any form of the row quantiser, and prepares its launch."""
+"""Checks the operands of any of the row quantisers, and prepares its launch."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ import triton
 
 from .._backend import Backend
 from .._checks import check_choice, check_dtype, check_same_device, check_shape
+from .._dependent_launch import has_dependent_launch
 from .._launch import Launch
 from .._layouts import Allocator, allocator, cached_by_layout, row_stride
-from .._overlap import overlaps_launches
 from .device.rows import quantise_rows
 from .reference import LIMITS
 from .tiles import choose_config, has_native_cast, prefetch_distance_rows
@@ -20,12 +20,12 @@ from .tiles import choose_config, has_native_cast, prefetch_distance_rows
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32)
 # Rows may lie any distance apart, but a column is a 32-bit index.
 _MOST_COLUMNS = 2**30
-# Up to here, the product that follows gains on an H100 by starting early.
-_BRIEF_ELEMENTS = 2**19
+# Up to this size, the product that follows gains on an H100 by starting early.
+_SHORT_ELEMENTS = 2**19
 
 
 class Problem(NamedTuple):
-    """One call. An operand that its form lacks is None."""
+    """The arguments of a call. Those that its op does not have are None."""
 
     x: torch.Tensor
     op: str
@@ -67,7 +67,7 @@ def _check_out(op: str, x: torch.Tensor, out: torch.Tensor) -> None:
 
 
 def check(problem: Problem) -> tuple[int, ...]:
-    """The shape of the codes."""
+    """Check the arguments and return the shape of the quantised result."""
     x, op, dtype, rounding, smooth_scale, out, topk_ids, residual, weight = problem
     floats = {"x": x, "smooth_scale": smooth_scale, "residual": residual, "weight": weight}
     check_same_device(op, **floats, out=out, topk_ids=topk_ids)
@@ -99,15 +99,15 @@ def check(problem: Problem) -> tuple[int, ...]:
     return tuple(x.shape) if topk_ids is None else (topk_ids.numel(), width)
 
 
-class Plan(NamedTuple):
+class PreparedQuantiser(NamedTuple):
     launch: Launch
     new_q: Allocator
     new_scale: Allocator
 
 
 @cached_by_layout
-def plan(backend: Backend, *fields: Any) -> Plan | Literal["reference", "copy"]:
-    """Takes a `Problem`'s fields. It is "copy" when the inputs' rows are not evenly spaced."""
+def prepare(backend: Backend, *fields: Any) -> PreparedQuantiser | Literal["reference", "copy"]:
+    """The launch for a `Problem`'s fields, or "copy" if the rows are not evenly spaced."""
     problem = Problem(*fields)
     q_shape = check(problem)
     rows, width = math.prod(q_shape[:-1]), q_shape[-1]
@@ -127,17 +127,16 @@ def plan(backend: Backend, *fields: Any) -> Plan | Literal["reference", "copy"]:
     units = {name: stride // config.unit for name, stride in strides.items()}
     truncate = problem.rounding == "toward_zero"
     native = not truncate and has_native_cast(backend, problem.dtype)
-    # The other forms are not held up by reading x.
+    # The MoE and norm variants are not limited by reading x.
     prefetch = config.prefetch and table is None and problem.weight is None
     row_bytes = width * problem.x.element_size()
-    options: dict[str, Any] = {"num_warps": config.num_warps}
-    if config.maxnreg:
-        options["maxnreg"] = config.maxnreg
+    options: dict[str, Any] = {"maxnreg": config.maxnreg} if config.maxnreg else {}
     launch = Launch(
         quantise_rows,
         backend,
         (triton.cdiv(rows, config.rows),),
-        # With the norm, the sum may be wanted or not.
+        dependent=has_dependent_launch(backend),
+        # With the norm, the tensor for the sum is None in some calls.
         same_types=problem.weight is None,
         rows=rows,
         width=width // config.unit,
@@ -147,7 +146,7 @@ def plan(backend: Backend, *fields: Any) -> Plan | Literal["reference", "copy"]:
         smooth_stride=units.get("smooth"),
         experts=None if table is None else len(table),
         rows_ahead=prefetch_distance_rows(backend, row_bytes) if prefetch else None,
-        admits_next=int(rows * width <= _BRIEF_ELEMENTS),
+        launch_dependents=int(rows * width <= _SHORT_ELEMENTS),
         UNIT=config.unit,
         TOP_K=1 if problem.topk_ids is None else problem.topk_ids.shape[-1],
         FORMAT=("native_" if native else "") + str(problem.dtype).removeprefix("torch."),
@@ -156,8 +155,9 @@ def plan(backend: Backend, *fields: Any) -> Plan | Literal["reference", "copy"]:
         ROWS=config.rows,
         HELD=config.held,
         STEP=config.step,
-        OVERLAP=overlaps_launches(backend),
+        PDL=has_dependent_launch(backend),
+        num_warps=config.num_warps,
         **options,
     )
     new_scale = allocator(q_shape[:-1], torch.float32, backend.device)
-    return Plan(launch, allocator(q_shape, problem.dtype, backend.device), new_scale)
+    return PreparedQuantiser(launch, allocator(q_shape, problem.dtype, backend.device), new_scale)

@@ -9,14 +9,14 @@ from torch import Tensor
 
 from .._library import define_op
 from . import reference
-from .launches import Problem, check, plan
+from .launches import Problem, check, prepare
 
 Rounding = Literal["half_even", "toward_zero"]
 
 
 def _quantise(problem: Problem, total: Tensor | None = None, eps: float | None = None) -> Any:
-    """`(q, scale)` from the kernel, or None where the reference serves."""
-    found = plan(*problem)
+    """`(q, scale)` from the kernel, or None where the PyTorch reference is used."""
+    found = prepare(*problem)
     if found == "reference":
         return None
     x, _, dtype, _, smooth_scale, out, ids, residual, weight = problem

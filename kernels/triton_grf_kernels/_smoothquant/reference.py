@@ -22,7 +22,7 @@ def _round(values: torch.Tensor, dtype: torch.dtype, rounding: str) -> torch.Ten
         return nearest
     codes = nearest.view(torch.uint8) - (nearest.float().abs() > values.abs()).to(torch.uint8)
     if dtype == torch.float8_e4m3fnuz:
-        # It has no negative zero: that code means NaN.
+        # This format has no negative zero: that code means NaN.
         codes = codes.masked_fill(codes == 0x80, 0)
     return codes.view(dtype)
 

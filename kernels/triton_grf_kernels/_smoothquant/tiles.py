@@ -11,7 +11,7 @@ from .._backend import Backend
 
 
 class Config(NamedTuple):
-    """The kernel's HELD, ROWS, STEP and largest UNIT, and when they apply."""
+    """The kernel's HELD, ROWS, STEP and largest UNIT, and the rows that they are chosen for."""
 
     held: int
     num_warps: int
@@ -65,32 +65,32 @@ CONFIGS = {
     ),
 }
 # The norm's extra operands and scalar accesses' addresses leave no registers for a wider tile.
-_CUDA_CROWDED = Config(8192, 16, step=4096, prefetch=True)
+_CUDA_NARROWER = Config(8192, 16, step=4096, prefetch=True)
 _PREFETCH_BYTES_PER_CORE = 40_000
 
 
 def choose_config(backend: Backend, width: int, alignment: int, fused_norm: bool) -> Config:
-    """`alignment` is the greatest common divisor of the width and the row strides."""
+    """The tile for rows of `width`. `alignment` is the GCD of the width and the row strides."""
     config = next(c for c in CONFIGS[backend.name] if width <= c.widest)
-    if backend.name == "cuda" and width > _CUDA_CROWDED.held and (fused_norm or alignment % 4):
-        config = _CUDA_CROWDED
+    if backend.name == "cuda" and width > _CUDA_NARROWER.held and (fused_norm or alignment % 4):
+        config = _CUDA_NARROWER
     unit = math.gcd(config.unit, alignment)
     if backend.name == "xpu":
-        # Intel's builds take the longest, so it has just two variants of each tile.
+        # Intel's compiles take the longest, so it has just two variants of each tile.
         unit = unit if unit == config.unit else 1
-        # An address per element, or registers of half the size, leave room for half the columns.
+        # An address per element, or registers of half the size, halve the columns that fit a warp.
         if unit == 1 or backend.arch == "xe_hpg":
             config = config._replace(num_warps=2 * config.num_warps)
     return config._replace(unit=unit)
 
 
 def prefetch_distance_rows(backend: Backend, row_bytes: int) -> int:
-    """Far enough ahead to cover memory's latency, and near enough to stay in the L2 cache."""
+    """A distance long enough to cover memory's latency, and short enough to stay in L2."""
     return max(1, backend.cores * _PREFETCH_BYTES_PER_CORE // row_bytes)
 
 
 def has_native_cast(backend: Backend, dtype: torch.dtype) -> bool:
-    """Whether one instruction rounds float32 half to even into `dtype`."""
+    """True if one instruction rounds float32 half to even into `dtype`."""
     return (
         dtype in (torch.float8_e4m3fn, torch.float8_e5m2)
         and backend.name == "cuda"

@@ -10,15 +10,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._compat import (
-    is_any_autocast_enabled,
-)
+from .._compat import is_any_autocast_enabled
 from .._library import autocast
 from .._matmul.op import matmul
 from .._smoothquant.op import smoothquant
 
 _OP = "smooth_and_quantize"
-# A channel that calibration found silent must not get an unbounded factor.
+# A channel that was zero during calibration must not get an unbounded factor.
 _SMALLEST_PEAK = 1e-5
 
 
@@ -51,7 +49,7 @@ class W8A8Linear(nn.Module):
         return result.view(*input.shape[:-1], self.out_features)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> W8A8Linear:
-        """`.half()` and the like would round the scales: they only follow the device."""
+        """Move the scales with the module, but keep them float32 under `.half()` and the like."""
         scales = {name: getattr(self, name) for name in ("weight_scale", "smooth_scale")}
         super()._apply(fn, recurse)
         for name, scale in scales.items():
@@ -60,7 +58,7 @@ class W8A8Linear(nn.Module):
         return self
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
-        """Copying float weights would cut them to integers, and nearly all to zero."""
+        """Refuse float weights, which a copy would truncate to integers, nearly all to zero."""
         weight = state.get(f"{prefix}weight")
         if isinstance(weight, Tensor) and weight.dtype != torch.int8:
             raise TypeError(

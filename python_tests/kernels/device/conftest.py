@@ -17,7 +17,7 @@ _backend._other_backend = functools.cache(
 
 @pytest.fixture
 def with_vendor(device, monkeypatch):
-    """The device with its library, for which PyTorch's CPU operators serve under `run`."""
+    """The device with its library, which under `run` is PyTorch's CPU operators."""
     backend = _real_backend(device)
     monkeypatch.setattr(_backend, "_other_backend", lambda device: backend)
     return device

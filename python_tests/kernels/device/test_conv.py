@@ -1,4 +1,4 @@
-"""`grouped_conv` as a PyTorch user meets it."""
+"""`grouped_conv` as a PyTorch op."""
 
 import itertools
 

@@ -40,7 +40,7 @@ def test_odd_head_sizes_many_gates_and_mixed_dtypes(either):
     assert_right(qkvz, ba.float(), heads)
 
 
-def test_it_is_one_launch(device):
+def test_the_split_is_one_launch(device):
     with recorded_launches() as launches:
         gdn_split(*projections(device, (3,), heads_of()), **heads_of())
     assert len(launches) == 1

@@ -37,7 +37,7 @@ def error(found, wanted):
     return ((found.float() - wanted).norm() / wanted.norm()).item()
 
 
-def test_smoothing_tames_an_outlier_channel(either):
+def test_smoothing_reduces_the_error_from_an_outlier_channel(either):
     model, x = mlp(either).eval(), torch.randn(3, 20, 32, device=either)
     x[..., 5] *= 200
     model[0].weight.data[:, 5] /= 200

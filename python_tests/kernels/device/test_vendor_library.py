@@ -1,4 +1,4 @@
-"""The vendor's library as an algorithm: where it is the default, and how a caller tells."""
+"""The vendor's library as an algorithm: where it is the default, and how a caller finds out."""
 
 import pytest
 import torch
@@ -18,10 +18,12 @@ DENSE = Case.plain(2, 2, 3, 5, (3, 2), (6, 7), stride=(2, 1), padding=1)
 
 
 @pytest.fixture
-def allow_tf32():
-    switches = [torch.backends.cuda.matmul, torch.backends.cudnn]
-    if torch.version.xpu:
-        switches.append(torch.backends.mkldnn)
+def allow_tf32(monkeypatch):
+    switches = [torch.backends.cuda.matmul, torch.backends.cudnn, torch.backends.mkldnn]
+    if torch.backends.mkldnn.allow_tf32 is None:
+        # Only an XPU build of torch stores this setting, and the simulated GPU runs on any build.
+        monkeypatch.setattr(type(torch.backends.mkldnn), "allow_tf32", False)
+        switches[-1] = type(torch.backends.mkldnn)
     before = [each.allow_tf32 for each in switches]
 
     def allow(allowed):
@@ -40,7 +42,7 @@ def by_vendor(call):
     return [name == "vendor" for _, name in ran]
 
 
-def test_plain_products_go_to_it_unless_the_caller_insists_even_in_backward(with_vendor):
+def test_plain_products_and_their_gradients_use_the_library_unless_triton_only(with_vendor):
     a, b = (whole(9, 9, device=with_vendor).requires_grad_() for _ in range(2))
     sizes = torch.tensor([9], dtype=torch.int32, device=with_vendor)
     assert by_vendor(lambda: matmul(a, b, bias=b[0]).sum().backward()) == [True] * 3
@@ -51,7 +53,7 @@ def test_plain_products_go_to_it_unless_the_caller_insists_even_in_backward(with
 
 @pytest.mark.parametrize("epilogue", Epilogue)
 @pytest.mark.parametrize(("batch", "alpha", "beta"), [((), 1, 0), ((), 2, 0), ((2,), 0.5, -2)])
-def test_it_computes_every_epilogue_in_any_layout(
+def test_the_library_computes_every_epilogue_in_any_layout(
     with_vendor, allow_tf32, epilogue, batch, alpha, beta
 ):
     kind = {"dtype": torch.float32, "device": with_vendor}
@@ -81,7 +83,7 @@ def test_float32_stays_exact_whatever_pytorch_is_allowed(with_vendor, allow_tf32
         assert ran == [not allowed] * 2
 
 
-def test_a_large_fp8_layer_goes_to_it_on_hopper(gpu, with_vendor):
+def test_a_large_fp8_layer_uses_the_library_on_hopper(gpu, with_vendor):
     if gpu.type != "cuda" or torch.version.hip or torch.cuda.get_device_capability() != (9, 0):
         pytest.skip("needs an H100")
     a, b = (whole(2048, 64, dtype=torch.float8_e4m3fn, device=gpu) for _ in range(2))
@@ -108,7 +110,7 @@ def test_a_convolution_gives_the_same_values_and_layout_either_way(with_vendor, 
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
-def test_it_is_an_instance_for_even_padding(with_vendor, allow_tf32, direction):
+def test_the_library_is_an_instance_for_even_padding(with_vendor, allow_tf32, direction):
     *_, instance = conv_instances(direction, 2, torch.float32, with_vendor)
     tensors = [integers(each) for each in DENSE.empty(torch.float32, with_vendor)]
     expected = oracle(DENSE, direction, *tensors).float()

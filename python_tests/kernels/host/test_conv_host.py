@@ -1,4 +1,4 @@
-"""What needs no kernel: the factory, the heuristic, the checks and the PyTorch reference."""
+"""What needs no kernel: the instance list, the heuristic, the checks and the reference."""
 
 import random
 
@@ -175,7 +175,7 @@ def test_bad_arguments_are_refused_even_after_a_good_call(change, error, message
         grouped_conv(**{"bias": torch.zeros(6), **good, **change})
 
 
-def test_the_factory_refuses_what_does_not_match():
+def test_instances_refuse_what_does_not_match():
     x, weight, y = CASE.empty(torch.float32)
     problem = CASE.problem("backward_data", (x, weight, y))
     run = choose_conv_instance(problem).run

@@ -1,4 +1,4 @@
-"""The short cut past the dispatcher, which `triton-grf run` never takes: it installs a mode."""
+"""Eager calls that bypass the dispatcher."""
 
 import dataclasses
 from unittest import mock
@@ -20,7 +20,7 @@ def negated(x):
     return torch.complex(x, x).conj().imag
 
 
-def test_a_plain_call_takes_it_and_one_that_needs_a_gradient_does_not():
+def test_only_a_call_that_needs_a_gradient_uses_the_dispatcher():
     a, b = torch.ones(2, 3, requires_grad=True), torch.ones(3, 4)
     assert not _needs_dispatcher((b, 1, None))
     kernels.matmul(a, b).sum().backward()
@@ -37,7 +37,8 @@ def test_a_repeated_call_skips_the_checks_but_follows_whatever_changes(
         backend = dataclasses.replace(backend_for("bmg"), has_vendor_library=True)
         monkeypatch.setattr(_backend, "_cpu_backend", lambda: backend)
     kernels.matmul(a, b, bias=bias[:4])
-    with mock.patch.object(op, "_call", side_effect=AssertionError), recorded_algorithms() as ran:
+    refuse = mock.patch.object(op._op, "invoke", side_effect=AssertionError)
+    with refuse, recorded_algorithms() as ran:
         assert torch.equal(kernels.matmul(-a, b, bias=bias[4:]), -a @ b + bias[4:])
     assert ran == [("matmul", "vendor" if has_library else "reference")]
     for _ in range(2):
@@ -46,6 +47,14 @@ def test_a_repeated_call_skips_the_checks_but_follows_whatever_changes(
     with torch.autocast("cpu", torch.float16):
         assert kernels.matmul(a, b, bias=bias[:4]).dtype == torch.float16
     assert kernels.matmul(a.requires_grad_(), b, bias=bias[:4]).requires_grad
+
+
+def test_a_plan_is_indexed_by_a_bounded_number_of_calls():
+    blas, row, b = kernels.BlasLt.get("cpu"), whole(1, 3), whole(3, 4)
+    blas.clear_cache()
+    for stride in range(3, 103):
+        assert torch.equal(kernels.matmul(row.as_strided((1, 3), (stride, 1)), b), row @ b)
+    assert (blas.cache_size, len(blas._by_call_key)) == (1, 64)
 
 
 def test_a_mode_sees_the_op():
@@ -62,7 +71,7 @@ def test_a_mode_sees_the_op():
     assert "triton_grf" in seen
 
 
-def test_a_negated_view_is_resolved_by_a_front_and_refused_by_a_plan():
+def test_a_negated_view_is_resolved_by_matmul_and_refused_by_a_plan():
     a = negated(torch.ones(2, 2))
     assert _needs_dispatcher((a,))
     assert kernels.matmul(a, torch.eye(2)).tolist() == [[-1, -1]] * 2
@@ -92,6 +101,7 @@ def test_products_follow_autocast():
     "call",
     [
         lambda a: kernels.matmul(a, None),
+        lambda a: kernels.matmul(None, a),
         lambda a: kernels.matmul(a, a, bias=1.0, activation="gelu"),
         lambda a: kernels.matmul(a.char(), a.char(), a_scale=0.5),
         lambda a: kernels.matmul(a.requires_grad_(), a, alpha=torch.tensor(2.0)),

@@ -1,4 +1,4 @@
-"""Backend choice, op dispatch, plan caching and launches, with no GPU and no stand-in for one."""
+"""Backend choice, op dispatch, caching and launches, with no real or simulated GPU."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ import torch
 
 import triton_grf_kernels as kernels
 from support.kernel_compile import backend_for, standing_in_for
-from triton_grf_kernels import _backend, _compat, _launch, _layouts
+from triton_grf_kernels import _backend, _compat, _layouts
 from triton_grf_kernels._launch import Launch
 
 
@@ -93,7 +93,7 @@ def test_a_missing_device_is_an_error(pretend):
 
 
 @pytest.mark.parametrize(("name", "arch"), [("bmg", "xe_hpc"), ("dg2", "xe_hpg")])
-def test_cpu_tensors_stand_for_the_gpu_of_a_driver_that_takes_them(name, arch):
+def test_cpu_tensors_get_the_backend_of_a_driver_that_accepts_them(name, arch):
     with standing_in_for(name):
         assert kernels.backend("cpu") == "xpu"
         found = _backend.backend_of(torch.device("cpu"))
@@ -121,13 +121,13 @@ def test_plain_calls_skip_the_dispatcher_but_a_profiler_sees_them():
     assert "triton_grf::smoothquant" in {event.name for event in profile.function_events}
 
 
-def test_plans_are_made_once_per_layout_and_bounded(monkeypatch):
-    monkeypatch.setattr(_layouts, "_MOST_PLANS", 3)
+def test_a_call_is_prepared_once_per_layout_and_the_cache_is_bounded(monkeypatch):
+    monkeypatch.setattr(_layouts, "_MOST_CACHED_LAYOUTS", 3)
     made = []
-    plan = _layouts.cached_by_layout(lambda backend, x: made.append(x) or len(made))
+    prepare = _layouts.cached_by_layout(lambda backend, x: made.append(x) or len(made))
     square = torch.zeros(2, 2)
     calls = square, square.clone(), square.t(), square.half(), square, square[0], square
-    assert [plan(x) for x in calls] == [1, 1, 2, 3, 1, 4, 5]
+    assert [prepare(x) for x in calls] == [1, 1, 2, 3, 1, 4, 5]
 
 
 @pytest.mark.parametrize(("name", "through_jit"), [("cuda", 2), ("rocm", 4)])
@@ -144,23 +144,20 @@ def test_launches_go_to_the_tensors_device_and_reuse_each_variant(
     guard = mock.MagicMock()
     guard.return_value.__enter__.side_effect = lambda: current.append(guard.call_args.args[0])
     guard.return_value.__exit__.side_effect = lambda *_: current.pop() and None
-    launch = Launch(kernel, _backend.Backend(name, torch.device("cuda:3")), (1,), n=5)
     x = torch.zeros(8)
-    with mock.patch.multiple(
-        torch.cuda, device=guard, set_device=mock.DEFAULT, current_device=lambda: current[-1]
-    ):
+    with mock.patch.multiple(torch.cuda, device=guard, current_device=lambda: current[-1]):
+        launch = Launch(kernel, _backend.Backend(name, torch.device("cuda:3")), (1,), n=5)
         for tensor in (x, x[4:], x[1:], x[2:]):
             launch(tensor)
     assert (seen, current) == ([3] * 4, [1])
     assert kernel.run.call_count == through_jit
 
 
-def test_a_repeated_launch_passes_addresses_and_still_serves_hooks(pretend, monkeypatch):
+def test_a_repeated_launch_passes_addresses_and_still_calls_hooks(pretend, monkeypatch):
     pretend("cuda")
     knobs = SimpleNamespace(launch_enter_hook=SimpleNamespace(calls=[]), launch_exit_hook=None)
     monkeypatch.setattr(_compat, "_knobs", knobs)
-    monkeypatch.setattr(_launch, "triton", mock.MagicMock())
-    monkeypatch.setattr(torch.cuda, "set_device", lambda index: None)
+    monkeypatch.setattr(_compat, "triton", mock.MagicMock())
     kernel = mock.MagicMock(arg_names=["x", "y", "n"])
     compiled, x = kernel.run.return_value, torch.zeros(8)
     backend = _backend.Backend("cuda", torch.device("cuda:1"))
@@ -189,7 +186,7 @@ print(compile_launches("bmg", lambda: launch(torch.zeros(1)))[0].registers)
 """
 
 
-def test_large_grf_is_had_under_the_stock_policy(tmp_path):
+def test_large_grf_is_honoured_under_the_stock_policy(tmp_path):
     script = tmp_path / "fill.py"
     script.write_text(LARGE_GRF_SCRIPT)
     assert python(script, TRITON_INTEL_LARGE_GRF="stock") == "256\n"
@@ -207,7 +204,7 @@ def test_large_grf_is_had_under_the_stock_policy(tmp_path):
 )
 def test_with_no_plugin_intels_options_take_the_releases_own_spelling(known, spelled):
     kernel = mock.MagicMock(arg_names=[])
-    with mock.patch("triton_grf_kernels._launch.triton") as stock:
+    with mock.patch("triton_grf_kernels._compat.triton") as stock:
         parse_options = stock.compiler.make_backend.return_value.parse_options
         parse_options.return_value = SimpleNamespace(**known)
         for name in ("xpu", "cuda"):

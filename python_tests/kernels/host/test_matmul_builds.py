@@ -24,7 +24,7 @@ CASES = [
 
 def _findings(tile, launch):
     """Those that docs/kernels.md accounts for."""
-    if launch.fixed["A_ACCESS"] and launch.fixed["B_ACCESS"]:
+    if launch.fixed["consts"].A_ACCESS and launch.fixed["consts"].B_ACCESS:
         return set()
     by_pointers = {"no-block-io", "layout-change"}
     return by_pointers | {"scattered-access"} if tile.form == "general" else by_pointers
@@ -86,7 +86,8 @@ def test_block_io_is_offered_only_within_the_hardwares_limits(shape, strides, al
 def test_each_matrix_takes_block_io_where_it_can(m, n, k, described, block_io):
     a, b = torch.empty(m, k, dtype=torch.bfloat16), torch.empty(k, n, dtype=torch.bfloat16)
     built = compile_launches("bmg", lambda: matmul(a, b))[0]
-    assert "".join(name for name in "ABD" if built.launch.fixed[f"{name}_ACCESS"]) == described
+    consts = built.launch.fixed["consts"]
+    assert "".join(name for name in "ABD" if getattr(consts, f"{name}_ACCESS")) == described
     assert built.block_io == block_io
     assert built.spill_bytes == 0
 

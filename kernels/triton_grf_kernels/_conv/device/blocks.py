@@ -2,19 +2,19 @@
 """Implicit GEMMs by Intel's 2D block loads and stores, for any geometry.
 
 A block's rows must be evenly spaced, so a tile's pixels lie along one axis, "l", which may be the
-batch. It has one place on each of the other three, "a", "b" and "k". Positions are as in `general`;
-what lies outside a surface is read as zero, which gives the padding. A surface ends with its
-group's channels. Weights are dense and channels-last.
+batch. The tile has one position on each of the other three, "a", "b" and "k". Positions are as in
+`general`. What lies outside a surface is read as zero, which gives the padding. A surface ends with
+its group's channels. Weights are dense and channels-last.
 """
 
 import triton
 import triton.language as tl
 
 from ..._block_io import describe
-from .general import plan_axis, visit_tap
+from .general import peel_axis, visit_tap
 from .shared import as_index, has_nan, kernel, load_bias, multiple
 
-# What divides every count of channels, and every stride of an image, in elements.
+# These divide every count of channels, and every stride of an image in elements.
 _CHANNEL_UNIT = tl.constexpr(8)
 _STRIDE_UNIT = tl.constexpr(32)
 
@@ -31,21 +31,21 @@ def _surface(base, offset, size, stride, position, STEP: tl.constexpr, width, in
 
 
 @triton.jit
-def _sum(
-    src, weight, walks, group, first_out, group_in, group_out, w_pitch, kept,
+def _sum_tile(
+    src, weight, loops, group, first_out, group_in, group_out, w_pitch, kept,
     DOWN: tl.constexpr, FLIP: tl.constexpr,
     BLOCK_M: tl.constexpr, BLOCK_IN: tl.constexpr, BLOCK_OUT: tl.constexpr,
 ):  # fmt: skip
-    """One tile. Unless `kept` is None, only those of the BLOCK_IN channels count."""
-    lanes = walks[3]
+    """Compute a tile. `kept` is None, or a mask of the BLOCK_IN channels to include."""
+    lanes = loops[3]
     first_in = group * group_in
     total = tl.zeros((BLOCK_M, BLOCK_OUT), tl.float32)
-    for a in range(walks[0][4]):
-        at_a, in_a, w_a = visit_tap(0, True, 0, walks[0], a)
-        for b in range(walks[1][4]):
-            at_b, in_b, w_b = visit_tap(at_a, in_a, w_a, walks[1], b)
-            for c in range(walks[2][4]):
-                at, inside, w_c = visit_tap(at_b, in_b, w_b, walks[2], c)
+    for a in range(loops[0][4]):
+        at_a, in_a, w_a = visit_tap(0, True, 0, loops[0], a)
+        for b in range(loops[1][4]):
+            at_b, in_b, w_b = visit_tap(at_a, in_a, w_a, loops[1], b)
+            for c in range(loops[2][4]):
+                at, inside, w_c = visit_tap(at_b, in_b, w_b, loops[2], c)
                 for lane_tap in range(lanes[4]):
                     image, row = _surface(
                         src, at, lanes[2], lanes[3], lanes[0] + lane_tap * lanes[1], DOWN,
@@ -91,42 +91,42 @@ def conv_blocks(
     tiles = tl.cdiv(group_out, BLOCK_OUT)
     first_out, group = program % tiles * BLOCK_OUT, program // tiles % groups
     pixel, phase = program // tiles // groups // phases, program // tiles // groups % phases
-    pixel, phase, at_k, live_k, walk_k = plan_axis(
+    pixel, phase, at_k, mask_k, loop_k = peel_axis(
         pixel, phase, src_k, dst_k, taps_k, up_k, down_k, origin_k, step_k,
         as_index(src_sk, WIDE), as_index(dst_sk, WIDE), w_sk,
     )  # fmt: skip
-    pixel, phase, at_b, live_b, walk_b = plan_axis(
+    pixel, phase, at_b, mask_b, loop_b = peel_axis(
         pixel, phase, src_b, dst_b, taps_b, up_b, down_b, origin_b, step_b,
         as_index(src_sb, WIDE), as_index(dst_sb, WIDE), w_sb,
     )  # fmt: skip
-    block, phase, at_a, live_a, walk_a = plan_axis(
+    block, phase, at_a, mask_a, loop_a = peel_axis(
         pixel, phase, src_a, dst_a, taps_a, up_a, down_a, origin_a, step_a,
         as_index(src_sa, WIDE), as_index(dst_sa, WIDE), w_sa,
     )  # fmt: skip
-    _, _, position, _, walk_l = plan_axis(
+    _, _, position, _, loop_l = peel_axis(
         block * BLOCK_M, phase, src_l, dst_l, taps_l, UP, DOWN, origin_l, step_l, src_sl, 1, w_sl
     )
-    task = src, weight, (walk_a, walk_b, walk_k, walk_l), group, first_out, group_in, group_out
-    total = _sum(*task, w_pitch, None, DOWN, FLIP, BLOCK_M, BLOCK_IN, BLOCK_OUT)
+    task = src, weight, (loop_a, loop_b, loop_k, loop_l), group, first_out, group_in, group_out
+    total = _sum_tile(*task, w_pitch, None, DOWN, FLIP, BLOCK_M, BLOCK_IN, BLOCK_OUT)
     outs = first_out + tl.arange(0, BLOCK_OUT)
     if PACKS:  # noqa: SIM102 (this test is made at compile time)
         # The tile's zeros turn one group's Inf or NaN into NaN in its neighbours: redo each alone.
         if has_nan(total):
             for member in range(BLOCK_IN // narrow):
                 kept = tl.arange(0, BLOCK_IN) // narrow == member
-                alone = _sum(*task, w_pitch, kept, DOWN, FLIP, BLOCK_M, BLOCK_IN, BLOCK_OUT)
+                alone = _sum_tile(*task, w_pitch, kept, DOWN, FLIP, BLOCK_M, BLOCK_IN, BLOCK_OUT)
                 total = tl.where((outs // narrow == member)[None, :], alone, total)
     total += load_bias(bias, group * group_out + outs, outs < group_out, has_bias)[None, :]
     image, row = _surface(
         dst, at_a + at_b + at_k, dst_l, dst_sl, position, UP, (group + 1) * group_out,
-        live_a & live_b & live_k, BLOCK_M, BLOCK_OUT,
+        mask_a & mask_b & mask_k, BLOCK_M, BLOCK_OUT,
     )  # fmt: skip
     image.store([row, group * group_out + first_out], total.to(dst.dtype.element_ty))
 
 
 @triton.jit
-def _place(position, tap, src_size, down, origin, step, src_stride, dst_stride):
-    """One axis's share of the offsets in `src` and in `dst`, and whether the first exists."""
+def _axis_offsets(position, tap, src_size, down, origin, step, src_stride, dst_stride):
+    """An axis's terms of the offsets in `src` and `dst`, and whether the first is in bounds."""
     source = position * down + origin + tap * step
     return source * src_stride, position * dst_stride, (source >= 0) & (source < src_size)
 
@@ -159,15 +159,15 @@ def conv_blocks_weight(
     total = tl.zeros((BLOCK_OUT, BLOCK_IN), tl.float32)
     for line in range(split, tl.cdiv(dst_l, BLOCK_M) * dst_a * dst_b, splits):
         lane = line // dst_b // dst_a * BLOCK_M
-        from_a, to_a, in_a = _place(
+        from_a, to_a, in_a = _axis_offsets(
             as_index(line // dst_b % dst_a, WIDE), tap_a, src_a, down_a, origin_a, step_a, src_sa,
             dst_sa,
         )  # fmt: skip
-        from_b, to_b, in_b = _place(
+        from_b, to_b, in_b = _axis_offsets(
             as_index(line % dst_b, WIDE), tap_b, src_b, down_b, origin_b, step_b, src_sb, dst_sb
         )
         for k in range(dst_k):
-            from_k, to_k, in_k = _place(
+            from_k, to_k, in_k = _axis_offsets(
                 as_index(k, WIDE), tap_k, src_k, down_k, origin_k, step_k, src_sk, dst_sk
             )
             inside = in_a & in_b & in_k
@@ -175,11 +175,11 @@ def conv_blocks_weight(
                 src, from_a + from_b + from_k, src_l, src_sl, lane * DOWN + origin_l, DOWN, end_in,
                 inside, BLOCK_M, BLOCK_IN,
             )  # fmt: skip
-            gradient, met = _surface(
+            gradient, dst_row = _surface(
                 dst, to_a + to_b + to_k, dst_l, dst_sl, lane, 1, end_out, inside, BLOCK_M, BLOCK_OUT
             )
             pixels = image.load([row, group * group_in + first_in])
-            total = tl.dot(gradient.load([met, first_out]).T, pixels, total)
+            total = tl.dot(gradient.load([dst_row, first_out]).T, pixels, total)
 
     tap = multiple(tap_a * w_sa + tap_b * w_sb + tap_k * w_sk + tap_l * w_sl, _CHANNEL_UNIT)
     if PACKS:

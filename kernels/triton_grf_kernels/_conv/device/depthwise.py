@@ -2,7 +2,7 @@
 """Depthwise kernels for stride 1, which slide down the rows as those in `sliding` do.
 
 A tensor-core tile would be nearly all zeros here, so these use plain multiply-adds. A lane keeps
-its channels' whole filter in registers and serves SPAN neighbouring columns, which share loads.
+its channels' whole filter in registers and computes SPAN neighbouring columns, which share loads.
 """
 
 import triton
@@ -52,7 +52,7 @@ def conv_depthwise(
     image = span // spans
     x = span % spans * SPAN
     channel = (tl.program_id(0) % packs * BLOCK_C + tl.arange(0, BLOCK_C))[None, :]
-    live = (image < images) & (channel < groups)
+    mask = (image < images) & (channel < groups)
     sources = src + (image * src_sn + (x - pad_w) * src_sw + channel)
     targets = dst + (image * dst_sn + x * dst_sw + channel)
 
@@ -68,7 +68,7 @@ def conv_depthwise(
     start, stop = rows_feeding(first_row, tl.minimum(first_row + chunk_rows, dst_h), pad_h, R)
     for row in tl.range(start, stop, num_stages=STAGES):
         run = _widen(
-            load_run(sources, live, row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN), RUN
+            load_run(sources, mask, row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN), RUN
         )
         sums = (shift,) * SPAN + pending
         done_row = row + pad_h - (R - 1)
@@ -84,7 +84,7 @@ def conv_depthwise(
                     tl.store(
                         targets + done_row * dst_sh + j * dst_sw,
                         total.to(dst.dtype.element_ty),
-                        mask=live & (done_row >= first_row) & (x + j < dst_w),
+                        mask=mask & (done_row >= first_row) & (x + j < dst_w),
                     )
         if R > 1:
             pending = kept
@@ -116,7 +116,7 @@ def conv_depthwise_weight(
         span = (strip % blocks * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
         image = span // spans
         x = span % spans * SPAN
-        live = (image < images) & (channels < groups)[None, :]
+        mask = (image < images) & (channels < groups)[None, :]
         sources = src + (image * src_sn + (x - pad_w) * src_sw + channels[None, :])
         gradients = dst + (image * dst_sn + x * dst_sw + channels[None, :])
         first_row = strip // blocks * chunk_rows
@@ -125,15 +125,15 @@ def conv_depthwise_weight(
         for r in tl.static_range(1, R):
             above = first_row + pad_h - r
             earlier += _widen(
-                load_run(gradients, live, above, dst_h, dst_sh, x, dst_w, dst_sw, SPAN), SPAN
+                load_run(gradients, mask, above, dst_h, dst_sh, x, dst_w, dst_sw, SPAN), SPAN
             )
-        ahead = load_run(sources, live, first_row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN)
-        below = load_run(gradients, live, first_row + pad_h, dst_h, dst_sh, x, dst_w, dst_sw, SPAN)
+        ahead = load_run(sources, mask, first_row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN)
+        below = load_run(gradients, mask, first_row + pad_h, dst_h, dst_sh, x, dst_w, dst_sw, SPAN)
         for row in range(first_row + 1, tl.minimum(first_row + chunk_rows, src_h) + 1):
             run = _widen(ahead, RUN)
             window = _widen(below, SPAN) + earlier
-            ahead = load_run(sources, live, row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN)
-            below = load_run(gradients, live, row + pad_h, dst_h, dst_sh, x, dst_w, dst_sw, SPAN)
+            ahead = load_run(sources, mask, row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN)
+            below = load_run(gradients, mask, row + pad_h, dst_h, dst_sh, x, dst_w, dst_sw, SPAN)
             updated = ()
             for tap in tl.static_range(R * S):
                 total = sums[tap]

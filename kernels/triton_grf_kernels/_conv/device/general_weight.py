@@ -54,7 +54,7 @@ def conv_general_weight(
     split = program // packs
     members = tl.minimum(pack, groups - first_group)
     member = outs // group_out
-    out_live = outs < members * group_out
+    out_mask = outs < members * group_out
     outs += first_group * group_out
     origin_d += tap // (taps_h * taps_w) * step_d
     origin_h += tap // taps_w % taps_h * step_h
@@ -62,11 +62,11 @@ def conv_general_weight(
 
     if BLOCK_IN > 0:
         ins = in_tile * BLOCK_IN + tl.arange(0, BLOCK_IN)
-        in_live = ins < members * group_in
+        in_mask = ins < members * group_in
         total = tl.zeros((BLOCK_OUT, BLOCK_IN), tl.float32)
     else:
         ins = member * group_in + in_tile
-        in_live = out_live
+        in_mask = out_mask
         total = tl.zeros((BLOCK_OUT, BLOCK_M), tl.float32)
     for block in range(split, tl.cdiv(pixels, BLOCK_M), splits):
         pixel = block * BLOCK_M + tl.arange(0, BLOCK_M)
@@ -87,30 +87,30 @@ def conv_general_weight(
         channels = (first_group * group_in + ins) * src_sc
         gradients = tl.load(
             dst + ((outs * dst_sc)[:, None] + dst_at[None, :]),
-            mask=out_live[:, None] & inside[None, :],
+            mask=out_mask[:, None] & inside[None, :],
             other=0.0,
         )
         if BLOCK_IN > 0:
             values = tl.load(
                 src + (src_at[:, None] + channels[None, :]),
-                mask=inside[:, None] & in_live[None, :],
+                mask=inside[:, None] & in_mask[None, :],
                 other=0.0,
             )
             total = add_product(total, gradients, values, DOT_FP32)
         else:
             values = tl.load(
                 src + (channels[:, None] + src_at[None, :]),
-                mask=in_live[:, None] & inside[None, :],
+                mask=in_mask[:, None] & inside[None, :],
                 other=0.0,
             )
             total += gradients.to(tl.float32) * values.to(tl.float32)
 
     rows = ((split * groups * group_out + outs) * taps + tap) * group_in
     if BLOCK_IN > 0:
-        joined = out_live[:, None] & (member[:, None] == (ins // group_in)[None, :])
-        tl.store(partial + (rows[:, None] + (ins % group_in)[None, :]), total, mask=joined)
+        in_group = out_mask[:, None] & (member[:, None] == (ins // group_in)[None, :])
+        tl.store(partial + (rows[:, None] + (ins % group_in)[None, :]), total, mask=in_group)
     else:
-        tl.store(partial + (rows + in_tile), tl.sum(total, 1), mask=out_live)
+        tl.store(partial + (rows + in_tile), tl.sum(total, 1), mask=out_mask)
 
 
 @kernel(pointers=2)
@@ -122,13 +122,13 @@ def conv_weight_sum(
     """Add up the partial sums, each of `size` elements, into a weight of any layout."""
     size = multiple(size, VEC)
     element = as_index(tl.program_id(0), HUGE) * BLOCK + tl.arange(0, BLOCK)
-    live = element < size
+    mask = element < size
     total = tl.zeros((BLOCK_SPLITS, BLOCK), tl.float32)
     for first in range(0, splits, BLOCK_SPLITS):
         split = as_index(first + tl.arange(0, BLOCK_SPLITS), HUGE)[:, None]
         total += tl.load(
             partial + (split * size + element[None, :]),
-            mask=(split < splits) & live[None, :],
+            mask=(split < splits) & mask[None, :],
             other=0.0,
         )
     tap = element // group_in
@@ -137,4 +137,4 @@ def conv_weight_sum(
     w_sh, w_sw = as_index(w_sh, WIDE), as_index(w_sw, WIDE)
     place = element % group_in * w_sc + tap % taps_w * w_sw + tap // taps_w % taps_h * w_sh
     place += plane % taps_d * w_sd + plane // taps_d * w_sk
-    tl.store(weight + place, tl.sum(total, 0).to(weight.dtype.element_ty), mask=live)
+    tl.store(weight + place, tl.sum(total, 0).to(weight.dtype.element_ty), mask=mask)

@@ -2,7 +2,7 @@
 """Kernels for strides of 1 or 2 and a small 2D filter, in which each lane computes a patch.
 
 A lane fetches the window of `src` that its patch of `dst` needs, once, and takes every tap from
-there. Along an axis, place i of a patch and tap f read place (i * DOWN + f - PHASE) / UP of the
+there. Along an axis, index i of a patch and tap f read index (i * DOWN + f - PHASE) / UP of the
 window, where that is a whole number. Forward has UP = 1; backward-data has DOWN = 1 and a flipped
 filter. A patch is TALL * UP_H rows by UP_W columns.
 
@@ -28,7 +28,7 @@ from .shared import (
 
 @triton.jit
 def _channels(pack, groups, EACH: tl.constexpr, PACK: tl.constexpr, BLOCK_C, VEC: tl.constexpr):
-    """A pack's channels, with EACH in a group, and which of them exist."""
+    """A pack's channels, with EACH in a group, and their mask."""
     lanes = tl.arange(0, BLOCK_C)
     channels = pack * (PACK * EACH) + lanes
     return channels, (lanes < PACK * EACH) & (channels < multiple(groups * EACH, VEC))
@@ -42,31 +42,31 @@ def _blocks(images, down, across, BLOCK_M: tl.constexpr, LONG: tl.constexpr):
 
 @triton.jit
 def _patches(block, images, down, across, BLOCK_M: tl.constexpr, LONG: tl.constexpr):
-    """Each lane's image, the row and column of its patch, and whether there is one.
+    """Each lane's image, the row and column of its patch, and the mask of lanes with one.
 
-    With LONG a block stays within a row, which spares each lane its divisions.
+    With LONG a block stays within a row, which saves each lane two divisions.
     """
     lanes = tl.arange(0, BLOCK_M)[:, None]
     if LONG:
         row = block // tl.cdiv(across, BLOCK_M)
         x = block % tl.cdiv(across, BLOCK_M) * BLOCK_M + lanes
-        live = x < across
+        mask = x < across
     else:
         row = (block * BLOCK_M + lanes) // across
         x = (block * BLOCK_M + lanes) % across
-        live = row // down < images
-    return row // down, row % down, x, live
+        mask = row // down < images
+    return row // down, row % down, x, mask
 
 
 @triton.jit
-def _window(tensor, image, top, left, live, ROWS: tl.constexpr, COLS: tl.constexpr):
+def _window(tensor, image, top, left, mask, ROWS: tl.constexpr, COLS: tl.constexpr):
     """The pixels from (top, left) on, row by row. `tensor` is as `_strided` gives it."""
     base, channels, height, width, image_stride, row_stride, pixel_stride = tensor
     pointers = base + (image * image_stride + left * pixel_stride + channels)
     window = ()
     for u in tl.static_range(ROWS):
         window += load_run(
-            pointers, live, top + u, height, row_stride, left, width, pixel_stride, COLS
+            pointers, mask, top + u, height, row_stride, left, width, pixel_stride, COLS
         )
     return window
 
@@ -79,8 +79,8 @@ def _strided(base, channels, height, width, sn, sc, sh, sx, VEC: tl.constexpr, W
 
 
 @triton.jit
-def _compute(
-    source, target, taps, shift, in_live, out_live, split, splits, images, first_h, first_w,
+def _compute_patches(
+    source, target, taps, shift, in_mask, out_mask, split, splits, images, first_h, first_w,
     R: tl.constexpr, S: tl.constexpr, UP_H: tl.constexpr, UP_W: tl.constexpr,
     DOWN_H: tl.constexpr, DOWN_W: tl.constexpr, PHASE_H: tl.constexpr, PHASE_W: tl.constexpr,
     TALL: tl.constexpr, BLOCK_M: tl.constexpr, LONG: tl.constexpr, DOT: tl.constexpr,
@@ -91,12 +91,12 @@ def _compute(
     dst, outs, dst_h, dst_w, dst_sn, dst_sh, dst_sx = target
     down, across = tl.cdiv(dst_h, TALL * UP_H), tl.cdiv(dst_w, UP_W)
     zero = tl.zeros((BLOCK_M, shift.shape[1]), tl.float32)
-    everything = zero
+    checksum = zero
     blocks = _blocks(tl.cast(images, split.dtype), down, across, BLOCK_M, LONG)
     for block in range(split, blocks, splits):
-        image, y, x, live = _patches(block, images, down, across, BLOCK_M, LONG)
+        image, y, x, mask = _patches(block, images, down, across, BLOCK_M, LONG)
         top, left = y * (TALL * DOWN_H) + first_h, x * DOWN_W + first_w
-        window = _window(source, image, top, left, live & in_live[None, :], ROWS, COLS)
+        window = _window(source, image, top, left, mask & in_mask[None, :], ROWS, COLS)
         for i in tl.static_range(TALL * UP_H):
             for j in tl.static_range(UP_W):
                 total = zero
@@ -114,10 +114,10 @@ def _compute(
                 tl.store(
                     dst + (image * dst_sn + row * dst_sh + col * dst_sx + outs),
                     (total + shift).to(dst.dtype.element_ty),
-                    mask=live & (row < dst_h) & (col < dst_w) & out_live[None, :],
+                    mask=mask & (row < dst_h) & (col < dst_w) & out_mask[None, :],
                 )
-                everything += total
-    return everything
+                checksum += total
+    return checksum
 
 
 @kernel(pointers=4)
@@ -133,32 +133,34 @@ def conv_patch(
     """Forward or, with FLIP, backward-data. The first window starts at `first_h, first_w`."""
     packs = tl.cdiv(groups, PACK)
     pack, split = tl.program_id(0) % packs, as_index(tl.program_id(0) // packs, HUGE)
-    ins, in_live = _channels(pack, groups, IN, PACK, BLOCK_C, VEC)
-    outs, out_live = _channels(pack, groups, OUT, PACK, BLOCK_C, VEC)
+    ins, in_mask = _channels(pack, groups, IN, PACK, BLOCK_C, VEC)
+    outs, out_mask = _channels(pack, groups, OUT, PACK, BLOCK_C, VEC)
     source = _strided(src, ins, src_h, src_w, src_sn, src_sc, src_sh, src_sx, VEC, WIDE)
     target = _strided(dst, outs, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx, VEC, WIDE)
-    shift = load_bias(bias, outs, out_live, has_bias)[None, :]
-    joined = ((ins // IN)[:, None] == (outs // OUT)[None, :]) & in_live[:, None] & out_live[None, :]
+    shift = load_bias(bias, outs, out_mask, has_bias)[None, :]
+    in_group = (
+        ((ins // IN)[:, None] == (outs // OUT)[None, :]) & in_mask[:, None] & out_mask[None, :]
+    )
     taps = ()
     for tap in tl.static_range(R * S):
         if DOT:
             at = weight_offsets(ins[:, None], outs[None, :], tap, R * S, IN, OUT, FLIP)
-            taps += (tl.load(weight + at, mask=joined, other=0.0),)
+            taps += (tl.load(weight + at, mask=in_group, other=0.0),)
         else:
             at = weight_offsets(ins[None, :], outs[None, :], tap, R * S, 1, 1, FLIP)
-            taps += (tl.load(weight + at, mask=out_live[None, :], other=0.0).to(tl.float32),)
-    everything = _compute(
-        source, target, taps, shift, in_live, out_live, split, splits, images, first_h, first_w,
+            taps += (tl.load(weight + at, mask=out_mask[None, :], other=0.0).to(tl.float32),)
+    checksum = _compute_patches(
+        source, target, taps, shift, in_mask, out_mask, split, splits, images, first_h, first_w,
         R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M, LONG, DOT,
     )  # fmt: skip
     if DOT and PACK > 1:  # noqa: SIM102 (the first test is made at compile time)
         # The tile's zeros turn one group's Inf or NaN into NaN in its neighbours: redo each alone.
-        if has_nan(everything):
+        if has_nan(checksum):
             tl.debug_barrier()
             for group in range(pack * PACK, pack * PACK + PACK):
-                _compute(
-                    source, target, taps, shift, in_live & (ins // IN == group),
-                    out_live & (outs // OUT == group), split, splits, images, first_h, first_w,
+                _compute_patches(
+                    source, target, taps, shift, in_mask & (ins // IN == group),
+                    out_mask & (outs // OUT == group), split, splits, images, first_h, first_w,
                     R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M, LONG, DOT,
                 )  # fmt: skip
 
@@ -175,18 +177,18 @@ def conv_patch_weight(
     """Backward-weight from input `src` and output gradient `dst`, as `splits` partial sums."""
     packs = tl.cdiv(groups, PACK)
     pack, split = tl.program_id(0) % packs, as_index(tl.program_id(0) // packs, HUGE)
-    ins, in_live = _channels(pack, groups, IN, PACK, BLOCK_C, VEC)
-    outs, out_live = _channels(pack, groups, OUT, PACK, BLOCK_C, VEC)
+    ins, in_mask = _channels(pack, groups, IN, PACK, BLOCK_C, VEC)
+    outs, out_mask = _channels(pack, groups, OUT, PACK, BLOCK_C, VEC)
     source = _strided(src, ins, src_h, src_w, src_sn, src_sc, src_sh, src_sx, VEC, WIDE)
     target = _strided(dst, outs, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx, VEC, WIDE)
     down = tl.cdiv(dst_h, TALL)
     sums = (tl.zeros((BLOCK_C if DOT else BLOCK_M, BLOCK_C), tl.float32),) * (R * S)
     for block in range(split, _blocks(as_index(images, HUGE), down, dst_w, BLOCK_M, LONG), splits):
-        image, y, x, live = _patches(block, images, down, dst_w, BLOCK_M, LONG)
-        gradients = _window(target, image, y * TALL, x, live & out_live[None, :], TALL, 1)
+        image, y, x, mask = _patches(block, images, down, dst_w, BLOCK_M, LONG)
+        gradients = _window(target, image, y * TALL, x, mask & out_mask[None, :], TALL, 1)
         window = _window(
             source, image, y * (TALL * DOWN_H) + first_h, x * DOWN_W + first_w,
-            live & in_live[None, :], (TALL - 1) * DOWN_H + R, S,
+            mask & in_mask[None, :], (TALL - 1) * DOWN_H + R, S,
         )  # fmt: skip
         updated = ()
         for tap in tl.static_range(R * S):
@@ -202,13 +204,13 @@ def conv_patch_weight(
 
     partial += split * groups * (OUT * R * S * IN)
     if DOT:
-        joined = (outs // OUT)[:, None] == (ins // IN)[None, :]
-        joined &= out_live[:, None] & in_live[None, :]
+        in_group = (outs // OUT)[:, None] == (ins // IN)[None, :]
+        in_group &= out_mask[:, None] & in_mask[None, :]
         if ON_INTEL:
             # With a constant pitch Triton would make 2D block stores, whose limits nothing checks.
             outs *= tl.minimum(splits, 1)
         for tap in tl.static_range(R * S):
             at = weight_offsets(ins[None, :], outs[:, None], tap, R * S, IN, OUT, False)
-            tl.store(partial + at, sums[tap], mask=joined)
+            tl.store(partial + at, sums[tap], mask=in_group)
     else:
-        store_depthwise_sums(partial, sums, outs, out_live, R * S)
+        store_depthwise_sums(partial, sums, outs, out_mask, R * S)

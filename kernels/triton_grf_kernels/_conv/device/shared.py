@@ -15,7 +15,7 @@ def kernel(*, pointers: int) -> Callable[[Callable[..., None]], Any]:
     """`triton.jit` with no specialisation on integers, so that a new image size costs no compile.
 
     The first `pointers` parameters are the tensors. `multiple` restores what alignment is known.
-    A stride of 1 along the lanes is still compiled in, as it decides how they lie over a tile.
+    A stride of 1 along the lanes is still specialised, because it decides the tile's layout.
     """
 
     def decorate(function: Callable[..., None]) -> Any:
@@ -38,7 +38,7 @@ def multiple(value, OF: tl.constexpr):
 
 @triton.jit
 def channel_counts(groups, pack, group_in, group_out, VEC: tl.constexpr, DIRECT: tl.constexpr):
-    """The same four, with what VEC promises. A direct sum with VEC > 1 is depthwise."""
+    """The four counts, marked as multiples of VEC. A direct sum with VEC > 1 is depthwise."""
     if DIRECT and VEC > 1:
         counts = multiple(groups, VEC), multiple(pack, VEC), 1, 1
     else:
@@ -48,7 +48,7 @@ def channel_counts(groups, pack, group_in, group_out, VEC: tl.constexpr, DIRECT:
 
 @triton.jit
 def as_index(value, WIDE: tl.constexpr):
-    """`value` in 64 bits if WIDE. Whatever derives from it inherits that.
+    """`value` in 64 bits if WIDE. Values computed from it then have 64 bits too.
 
     A kernel's WIDE is for offsets, and so widens strides. Only HUGE widens the numbers of pixels
     and channels, since no GPU has an instruction that divides in 64 bits.
@@ -65,7 +65,7 @@ def stride(value, OF: tl.constexpr, WIDE: tl.constexpr):
 
 @triton.jit
 def add_product(total, left, right, DOT_FP32: tl.constexpr):
-    """DOT_FP32 is `Backend.widens_for_dot`."""
+    """`total + left @ right`. DOT_FP32 comes from `Backend.widens_for_dot`."""
     if DOT_FP32:
         left, right = left.to(tl.float32), right.to(tl.float32)
     return tl.dot(left, right, total, input_precision="ieee")
@@ -73,14 +73,14 @@ def add_product(total, left, right, DOT_FP32: tl.constexpr):
 
 @triton.jit
 def has_nan(tile):
-    """Whether the tile holds a NaN. Infinities of both signs count as one."""
+    """True if the tile holds a NaN, or infinities of both signs."""
     total = tl.sum(tl.sum(tile, 0), 0)
     return total != total
 
 
 @triton.jit
-def load_bias(bias, channels, live, has_bias):
-    return tl.load(bias + channels, mask=live & (has_bias != 0), other=0.0).to(tl.float32)
+def load_bias(bias, channels, mask, has_bias):
+    return tl.load(bias + channels, mask=mask & (has_bias != 0), other=0.0).to(tl.float32)
 
 
 @triton.jit
@@ -94,13 +94,13 @@ def rows_feeding(first_row, end_row, pad_h, R: tl.constexpr):
 
 
 @triton.jit
-def load_run(pointers, live, row, rows, row_stride, x, width, step, N: tl.constexpr):
+def load_run(pointers, mask, row, rows, row_stride, x, width, step, N: tl.constexpr):
     """N neighbouring pixels of `row`, from column `x` on. Those outside the image are zero."""
     pointers += row * row_stride
-    live &= (row >= 0) & (row < rows)
+    mask &= (row >= 0) & (row < rows)
     run = ()
     for j in tl.static_range(N):
-        inside = live & (x + j >= 0) & (x + j < width)
+        inside = mask & (x + j >= 0) & (x + j < width)
         run += (tl.load(pointers + j * step, mask=inside, other=0.0),)
     return run
 
@@ -109,7 +109,7 @@ def load_run(pointers, live, row, rows, row_stride, x, width, step, N: tl.conste
 def weight_offsets(
     ins, outs, tap, TAPS: tl.constexpr, IN: tl.constexpr, OUT: tl.constexpr, FLIP: tl.constexpr
 ):
-    """Where the weight that joins channel `ins` to channel `outs`, of one group, is kept."""
+    """The offsets of the weights from channels `ins` to channels `outs` of the same group."""
     if FLIP:
         offsets = (ins * TAPS + (TAPS - 1 - tap)) * OUT + outs % OUT
     else:
@@ -118,17 +118,17 @@ def weight_offsets(
 
 
 @triton.jit
-def store_depthwise_sums(partial, sums, channels, live, TAPS: tl.constexpr):
+def store_depthwise_sums(partial, sums, channels, mask, TAPS: tl.constexpr):
     """Add up each tap's tile over its pixels, into `partial[channels, TAPS]`.
 
-    It is one store, because Triton's compile time grows with the number of accesses.
+    This uses a single store, because Triton's compile time grows with the number of accesses.
     """
     taps = tl.arange(0, 64 if TAPS > 32 else 32 if TAPS > 16 else 16)[:, None]
     # With a constant pitch Triton could make a 2D block store, whose limits nothing here checks.
-    channels = tl.where(live, channels, 0)
+    channels = tl.where(mask, channels, 0)
     totals = tl.zeros((taps.shape[0], channels.shape[0]), tl.float32)
     for tap in tl.static_range(TAPS):
         totals = tl.where(taps == tap, tl.sum(sums[tap], 0, keep_dims=True), totals)
     tl.store(
-        partial + (channels[None, :] * TAPS + taps), totals, mask=live[None, :] & (taps < TAPS)
+        partial + (channels[None, :] * TAPS + taps), totals, mask=mask[None, :] & (taps < TAPS)
     )

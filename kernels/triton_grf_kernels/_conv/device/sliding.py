@@ -2,7 +2,7 @@
 """Tensor-core kernels for narrow groups, at stride 1 and with a small 2D filter.
 
 Such layers are bound by memory, and an implicit GEMM would fetch the input once per tap. Here a
-program owns BLOCK_M columns (the pixels of one row of every image, laid end to end) and slides
+program takes BLOCK_M columns (the pixels of one row of every image, laid end to end) and slides
 down the rows. Each row is fetched once per filter column and feeds every filter row.
 
 PACK neighbouring groups share one block-diagonal weight tile, so that a pixel's channels are one
@@ -11,15 +11,7 @@ wide load even when a group has only a few. Weights are dense and channels-last.
 
 import triton.language as tl
 
-from .shared import (
-    as_index,
-    has_nan,
-    kernel,
-    load_bias,
-    rows_feeding,
-    stride,
-    weight_offsets,
-)
+from .shared import as_index, has_nan, kernel, load_bias, rows_feeding, stride, weight_offsets
 
 _REPAIR_COLUMNS = tl.constexpr(8)
 
@@ -48,22 +40,24 @@ def conv_slide(
     lanes = tl.arange(0, BLOCK_C)
     ins = pack * (PACK * IN) + lanes
     outs = pack * (PACK * OUT) + lanes
-    in_live = (lanes < PACK * IN) & (ins < GROUPS * IN)
-    out_live = (lanes < PACK * OUT) & (outs < GROUPS * OUT)
-    joined = ((ins // IN)[:, None] == (outs // OUT)[None, :]) & in_live[:, None] & out_live[None, :]
+    in_mask = (lanes < PACK * IN) & (ins < GROUPS * IN)
+    out_mask = (lanes < PACK * OUT) & (outs < GROUPS * OUT)
+    in_group = (
+        ((ins // IN)[:, None] == (outs // OUT)[None, :]) & in_mask[:, None] & out_mask[None, :]
+    )
     taps = ()
     for tap in tl.static_range(R * S):
         offsets = weight_offsets(ins[:, None], outs[None, :], tap, R * S, IN, OUT, FLIP)
-        taps += (tl.load(weight + offsets, mask=joined, other=0.0),)
+        taps += (tl.load(weight + offsets, mask=in_group, other=0.0),)
 
     column = first_column + tl.arange(0, BLOCK_M)
-    live = column < columns
+    mask = column < columns
     image = column // dst_w
     left = column % dst_w - pad_w
     sources = src + ((image * src_sn + left * src_sw)[:, None] + ins[None, :])
     targets = dst + ((image * dst_sn + column % dst_w * dst_sw)[:, None] + outs[None, :])
-    stored = live[:, None] & out_live[None, :]
-    shift = load_bias(bias, outs, out_live, has_bias)[None, :]
+    stored = mask[:, None] & out_mask[None, :]
+    shift = load_bias(bias, outs, out_mask, has_bias)[None, :]
 
     zero = tl.zeros((BLOCK_M, BLOCK_C), tl.float32)
     total = zero
@@ -71,10 +65,10 @@ def conv_slide(
     pending = (zero,) * (R - 1)
     start, stop = rows_feeding(first_row, end_row, pad_h, R)
     for row in range(start, stop):
-        readable = live & (row >= 0) & (row < src_h)
+        readable = mask & (row >= 0) & (row < src_h)
         shifted = ()
         for s in tl.static_range(S):
-            inside = (readable & (left + s >= 0) & (left + s < src_w))[:, None] & in_live[None, :]
+            inside = (readable & (left + s >= 0) & (left + s < src_w))[:, None] & in_mask[None, :]
             pixels = tl.load(sources + row * src_sh + s * SRC_SW, mask=inside, other=0.0)
             shifted += (pixels,)
         kept = ()
@@ -104,14 +98,14 @@ def conv_slide(
                 out_row = piece // PIECES
                 part = first_column + piece % PIECES * _REPAIR_COLUMNS
                 part = (part + tl.arange(0, _REPAIR_COLUMNS))[:, None]
-                wanted = (part < columns) & out_live[None, :]
+                wanted = (part < columns) & out_mask[None, :]
                 exact = tl.zeros((_REPAIR_COLUMNS, BLOCK_C), tl.float32)
                 for term in range(R * S * IN):
                     y = out_row - pad_h + term // (S * IN)
                     x = part % dst_w - pad_w + term // IN % S
                     channel = outs // OUT * IN + term % IN
                     at = weight_offsets(channel, outs, term // IN, R * S, IN, OUT, FLIP)
-                    factor = tl.load(weight + at, mask=out_live, other=0.0)
+                    factor = tl.load(weight + at, mask=out_mask, other=0.0)
                     value = tl.load(
                         src + (part // dst_w * src_sn + y * src_sh + x * src_sw + channel[None, :]),
                         mask=wanted & (y >= 0) & (y < src_h) & (x >= 0) & (x < src_w),
@@ -119,7 +113,7 @@ def conv_slide(
                     )
                     exact += value.to(tl.float32) * factor.to(tl.float32)[None, :]
                 place = part // dst_w * dst_sn + out_row * dst_sh + part % dst_w * dst_sw
-                exact += load_bias(bias, outs, out_live, has_bias)[None, :]
+                exact += load_bias(bias, outs, out_mask, has_bias)[None, :]
                 tl.store(dst + (place + outs[None, :]), exact.to(dst.dtype.element_ty), mask=wanted)
 
 
@@ -142,43 +136,45 @@ def conv_slide_weight(
     lanes = tl.arange(0, BLOCK_C)
     ins = pack * (PACK * IN) + lanes
     outs = pack * (PACK * OUT) + lanes
-    in_live = (lanes < PACK * IN) & (ins < GROUPS * IN)
-    out_live = (lanes < PACK * OUT) & (outs < GROUPS * OUT)
+    in_mask = (lanes < PACK * IN) & (ins < GROUPS * IN)
+    out_mask = (lanes < PACK * OUT) & (outs < GROUPS * OUT)
 
     sums = (tl.zeros((BLOCK_C, BLOCK_C), tl.float32),) * (R * S)
     blocks = tl.cdiv(columns, BLOCK_M)
     for strip in range(split, blocks * tl.cdiv(src_h, chunk_rows), splits):
         column = strip % blocks * BLOCK_M + tl.arange(0, BLOCK_M)
-        live = column < columns
+        mask = column < columns
         image = column // dst_w
         left = column % dst_w - pad_w
         sources = src + ((image * src_sn + left * src_sw)[:, None] + ins[None, :])
         gradients = dst + ((image * dst_sn + column % dst_w * dst_sw)[None, :] + outs[:, None])
-        present = live[None, :] & out_live[:, None]
+        present = mask[None, :] & out_mask[:, None]
         first_row = strip // blocks * chunk_rows
         for row in range(first_row, tl.minimum(first_row + chunk_rows, src_h)):
             # Fetching these again, from cache, is faster than carrying them between rows.
             window = ()
             for r in tl.static_range(R):
-                met = row + pad_h - r
-                exists = present & (met >= 0) & (met < dst_h)
-                window += (tl.load(gradients + met * dst_sh, mask=exists, other=0.0),)
+                dst_row = row + pad_h - r
+                exists = present & (dst_row >= 0) & (dst_row < dst_h)
+                window += (tl.load(gradients + dst_row * dst_sh, mask=exists, other=0.0),)
             updated = ()
             for s in tl.static_range(S):
-                inside = live & (left + s >= 0) & (left + s < src_w)
+                inside = mask & (left + s >= 0) & (left + s < src_w)
                 pixels = tl.load(
                     sources + row * src_sh + s * SRC_SW,
-                    mask=inside[:, None] & in_live[None, :],
+                    mask=inside[:, None] & in_mask[None, :],
                     other=0.0,
                 )
                 for r in tl.static_range(R):
                     updated += (tl.dot(window[r], pixels, sums[s * R + r]),)
             sums = updated
 
-    joined = ((outs // OUT)[:, None] == (ins // IN)[None, :]) & out_live[:, None] & in_live[None, :]
+    in_group = (
+        ((outs // OUT)[:, None] == (ins // IN)[None, :]) & out_mask[:, None] & in_mask[None, :]
+    )
     # With a constant pitch Triton would make 2D block stores, whose limits nothing here checks.
     outs *= tl.minimum(splits, 1)
     partial += split * (GROUPS * OUT * R * S * IN)
     for tap in tl.static_range(R * S):
         offsets = weight_offsets(ins[None, :], outs[:, None], tap, R * S, IN, OUT, False)
-        tl.store(partial + offsets, sums[tap % S * R + tap // S], mask=joined)
+        tl.store(partial + offsets, sums[tap % S * R + tap // S], mask=in_group)

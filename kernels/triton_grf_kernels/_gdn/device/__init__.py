@@ -1,1 +1,1 @@
-"""The Triton source, which every vendor shares."""
+"""The Triton kernels. Their source is the same for every vendor."""

@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """The device code that moves Gated DeltaNet's projections to their four parts, or back."""
 
 import triton
@@ -6,7 +7,7 @@ import triton.language as tl
 
 @triton.jit
 def _as_integers(pointer: tl.tensor) -> tl.tensor:
-    """Values never become floats, so no compiler or device can quieten a NaN or flush a bit."""
+    """Cast to an integer pointer, so that nothing can quieten a NaN or flush a subnormal."""
     if pointer.dtype.element_ty == tl.float32:
         integers = pointer.to(tl.pointer_type(tl.int32))
     else:
@@ -15,14 +16,7 @@ def _as_integers(pointer: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _move(
-    packed: tl.tensor,
-    first: tl.tensor,
-    second: tl.tensor,
-    in_first: tl.tensor,
-    in_second: tl.tensor,
-    MERGE: tl.constexpr,
-) -> None:
+def _move(packed, first, second, in_first, in_second, MERGE: tl.constexpr):
     if MERGE:
         bits = tl.load(first, in_first, other=0) | tl.load(second, in_second, other=0)
         tl.store(packed, bits, in_first | in_second)
@@ -34,25 +28,11 @@ def _move(
 
 @triton.jit
 def split_projections(
-    qkvz: tl.tensor,
-    ba: tl.tensor,
-    qkv: tl.tensor,
-    z: tl.tensor,
-    b: tl.tensor,
-    a: tl.tensor,
-    qkvz_row_stride: tl.tensor,
-    qkvz_column_stride: tl.tensor,
-    ba_row_stride: tl.tensor,
-    ba_column_stride: tl.tensor,
-    GROUPS: tl.constexpr,
-    KEY: tl.constexpr,
-    VALUE: tl.constexpr,
-    GATES: tl.constexpr,
-    UNIT: tl.constexpr,
-    TILE: tl.constexpr,
-    GATE_TILE: tl.constexpr,
-    MERGE: tl.constexpr,
-) -> None:
+    qkvz, ba, qkv, z, b, a,
+    qkvz_row_stride, qkvz_column_stride, ba_row_stride, ba_column_stride,
+    GROUPS: tl.constexpr, KEY: tl.constexpr, VALUE: tl.constexpr, GATES: tl.constexpr,
+    UNIT: tl.constexpr, TILE: tl.constexpr, GATE_TILE: tl.constexpr, MERGE: tl.constexpr,
+):  # fmt: skip
     """Move one tile of one row. With MERGE the four parts are read and the projections written.
 
     A row of `qkvz` is GROUPS times `[q: KEY | k: KEY | v: VALUE | z: VALUE]`, and one of `ba` is

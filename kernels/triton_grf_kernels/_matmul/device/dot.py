@@ -6,10 +6,13 @@ from __future__ import annotations
 import triton
 import triton.language as tl
 
-# Two precisions of our own. DPAS has no fp32, so there each operand is a sum of bf16 parts.
+# Values of PRECISION besides Triton's. DPAS has no fp32, so there an operand is a sum of bf16s.
 BF16_PARTS = tl.constexpr("bf16_parts")
 # Without DPAS, triton-xpu 3.3 would widen bf16 through fp16 and lose its range.
-WIDENED = tl.constexpr("widened")
+THROUGH_FP32 = tl.constexpr("through_fp32")
+# When triton-xpu 3.3 widens e4m3, it reads NaN as 480. `fp8_to_fp16` corrects that.
+THROUGH_FP16 = tl.constexpr("through_fp16")
+_E4M3_NAN_BITS = tl.constexpr(0x7F)
 _BF16_BITS = tl.constexpr(-(1 << 16))
 _HALF_BF16_STEP = tl.constexpr(1 << 15)
 _LARGEST_FP32 = tl.constexpr(3.4028234663852886e38)
@@ -18,10 +21,10 @@ _LARGEST_FP32 = tl.constexpr(3.4028234663852886e38)
 @triton.jit
 def _parts(x):
     """Three bf16 tiles whose sum is exactly the finite `x`."""
-    # Cut off, because rounding could overflow. That could make a NaN infinite, so those are kept.
+    # Truncate, as rounding could overflow. Truncation can make a NaN infinite, so `high` keeps it.
     cut = (x.to(tl.int32, bitcast=True) & _BF16_BITS).to(tl.float32, bitcast=True)
     rest = x - cut
-    # Rounded as an integer, since a compiler may drop a cast to bf16 and back.
+    # Round with integer operations, since a compiler may drop a cast to bf16 and back.
     middle = ((rest.to(tl.int32, bitcast=True) + _HALF_BF16_STEP) & _BF16_BITS).to(
         tl.float32, bitcast=True
     )
@@ -30,11 +33,20 @@ def _parts(x):
 
 
 @triton.jit
+def fp8_to_fp16(x):
+    wide = x.to(tl.float16)
+    if x.dtype == tl.float8e4nv:
+        is_nan = x.to(tl.int8, bitcast=True) & _E4M3_NAN_BITS == _E4M3_NAN_BITS
+        wide = tl.where(is_nan, float("nan"), wide).to(tl.float16)
+    return wide
+
+
+@triton.jit
 def add_product(sums, a, b, PRECISION: tl.constexpr):
     if PRECISION == BF16_PARTS:
         a_high, a_middle, a_low = _parts(a)
         b_high, b_middle, b_low = _parts(b)
-        # Smallest first. The three products that are left out are of the size of fp32's rounding.
+        # Add the smallest first. The three omitted products are as small as fp32's rounding error.
         minor = tl.dot(a_low, b_high)
         minor = tl.dot(a_high, b_low, minor)
         minor = tl.dot(a_middle, b_middle, minor)
@@ -43,9 +55,11 @@ def add_product(sums, a, b, PRECISION: tl.constexpr):
         # An infinite operand has no lower parts, and the high parts alone give the right answer.
         minor = tl.where(tl.abs(minor) <= _LARGEST_FP32, minor, 0.0)
         sums += tl.dot(a_high, b_high, minor)
-    elif PRECISION == WIDENED:
+    elif PRECISION == THROUGH_FP16:
+        sums = tl.dot(fp8_to_fp16(a), fp8_to_fp16(b), sums)
+    elif PRECISION == THROUGH_FP32:
         sums = tl.dot(a.to(tl.float32), b.to(tl.float32), sums, "ieee")
     else:
-        # Hopper sums fp8 products in fewer bits than fp32 unless told how often to stop.
+        # By default Hopper accumulates fp8 products in fewer bits than fp32 over all of K.
         sums = tl.dot(a, b, sums, PRECISION, max_num_imprecise_acc=a.shape[1], out_dtype=sums.dtype)
     return sums

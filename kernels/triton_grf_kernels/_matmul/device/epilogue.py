@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs
-"""Device code that turns a tile of sums into results, and the flags that steer the kernel."""
+"""Device code that turns a tile of sums into results, and the bits of the kernel's `flags`."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import triton.language as tl
 
 from ..._smoothquant.device.rounding import encode
 from .access import load_operand, open_operand
+from .dot import THROUGH_FP16, fp8_to_fp16
 
 BIAS = tl.constexpr(1 << 0)
 RELU = tl.constexpr(1 << 1)
@@ -58,15 +59,17 @@ def activate(x, flags, NVIDIA_TANH: tl.constexpr):
 
 @triton.jit
 def add_c(
-    x, c, c_scale, beta, item, row, col, row_end, n, c_batch, c_row, c_col, flags,
-    ACCESS: tl.constexpr, INDEX: tl.constexpr,
+    x, c, c_scale, beta, item, row, col, row_end, n, strides, flags,
+    ACCESS: tl.constexpr, INDEX: tl.constexpr, PRECISION: tl.constexpr,
 ):  # fmt: skip
     ROWS: tl.constexpr = x.shape[0]
     COLS: tl.constexpr = x.shape[1]
-    opened = open_operand(c, item, row_end, n, c_batch, c_row, c_col, ROWS, COLS, False, ACCESS)
+    opened = open_operand(c, item, row_end, n, strides, ROWS, COLS, False, ACCESS)
     tile = load_operand(
-        opened, item, row, col, row_end, n, c_batch, c_row, c_col, ROWS, COLS, False, ACCESS, INDEX
+        opened, item, row, col, row_end, n, strides, ROWS, COLS, False, ACCESS, INDEX
     )
+    if PRECISION == THROUGH_FP16 and tile.dtype == tl.float8e4nv:
+        tile = fp8_to_fp16(tile)
     factor = tl.cast(beta, x.dtype)
     if flags & C_SCALE:
         factor *= tl.load(c_scale).to(x.dtype)
@@ -77,7 +80,7 @@ def add_c(
 def record_amax(x, d_amax, rows_left, cols_left):
     rows = tl.arange(0, x.shape[0])[:, None]
     cols = tl.arange(0, x.shape[1])[None, :]
-    # Magnitudes order as their bits do, with NaN above all.
+    # As integers, the bits sort as the magnitudes do, with NaN the largest.
     bits = x.to(tl.int32, bitcast=True) & 0x7FFFFFFF
     largest = tl.max(tl.where((rows < rows_left) & (cols < cols_left), bits, 0))
     tl.atomic_max(d_amax.to(tl.pointer_type(tl.int32)), largest, sem="relaxed")
@@ -85,7 +88,7 @@ def record_amax(x, d_amax, rows_left, cols_left):
 
 @triton.jit
 def to_fp8(x, DTYPE: tl.constexpr, LIMIT: tl.constexpr, FORMAT: tl.constexpr):
-    """Saturates, and keeps NaN. With a FORMAT, the rounding is ours and not Triton's."""
+    """Saturate and convert, keeping NaN. With a FORMAT, `encode` rounds, and not Triton's cast."""
     x = tl.where(x > LIMIT, LIMIT, tl.where(x < -LIMIT, -LIMIT, x))
     if FORMAT is None:
         result = x.to(DTYPE)

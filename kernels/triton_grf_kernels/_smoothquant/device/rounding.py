@@ -35,7 +35,7 @@ def _integer(values: tl.tensor, TRUNCATE: tl.constexpr) -> tl.tensor:
 def _float8(
     values: tl.tensor, MANTISSA: tl.constexpr, BIAS: tl.constexpr, TRUNCATE: tl.constexpr
 ) -> tl.tensor:
-    """The code of an in-range magnitude.
+    """The fp8 encoding of the magnitudes of `values`, which must be in range.
 
     Triton's own casts lack some formats and modes on each vendor, or round twice through float16.
     """

@@ -1,9 +1,10 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """The row quantiser's device code. An operand given as None is compiled out."""
 
 import triton
 import triton.language as tl
 
-from ..._overlap import await_earlier_launches
+from ..._dependent_launch import wait_for_prior_kernel
 from .rounding import encode, quotient, reciprocal_of
 
 _SMALLEST_NORMAL = tl.constexpr(2.0**-126)
@@ -17,21 +18,13 @@ def _read(row: tl.tensor, columns: tl.tensor, mask: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def _lanes(COUNT: tl.constexpr, SCALAR: tl.constexpr) -> tl.tensor:
-    """SCALAR keeps the layout of aligned factors from spreading to a misaligned row's loads."""
+    """`arange(COUNT)`. SCALAR stops the factors' vector layout spreading to a misaligned row."""
     lanes = tl.arange(0, COUNT)
     return tl.max_contiguous(lanes, 1) if SCALAR else lanes
 
 
 @triton.jit
-def _load_block(
-    x: tl.tensor,
-    smooth: tl.tensor,
-    residual: tl.tensor,
-    weight: tl.tensor,
-    columns: tl.tensor,
-    n: tl.tensor,
-    readable: tl.tensor,
-) -> tuple[tl.tensor, tl.tensor]:
+def _load_block(x, smooth, residual, weight, columns, n, readable):
     """The input with its residual, and that times the column factors. Masked lanes are zero."""
     mask = (columns < n) & readable
     total = _read(x, columns, mask)
@@ -47,7 +40,7 @@ def _load_block(
 
 @triton.jit
 def _prefetch(row: tl.tensor, start: tl.tensor, n: tl.tensor, COUNT: tl.constexpr) -> None:
-    """Ask for COUNT columns in NVIDIA's L2 cache. Triton has no portable way to say this."""
+    """Prefetch COUNT columns into NVIDIA's L2 cache. Triton has no portable operation for this."""
     columns = tl.minimum(start + 32 * tl.arange(0, COUNT // 32), n - 1)
     tl.inline_asm_elementwise(
         "prefetch.global.L2 [$1];", "=r,l", [row + columns], tl.int32, False, 1
@@ -56,20 +49,12 @@ def _prefetch(row: tl.tensor, start: tl.tensor, n: tl.tensor, COUNT: tl.constexp
 
 @triton.jit
 def _magnitude_bits(values: tl.tensor) -> tl.tensor:
-    """These order as the magnitudes do, with NaN on top; a floating-point maximum drops NaN."""
+    """Integers that sort as the magnitudes do, with NaN largest. A float maximum drops NaN."""
     return values.to(tl.int32, bitcast=True) & 0x7FFFFFFF
 
 
 @triton.jit
-def _store_codes(
-    q: tl.tensor,
-    values: tl.tensor,
-    divisor: tl.tensor,
-    mask: tl.tensor,
-    usable: tl.tensor,
-    FORMAT: tl.constexpr,
-    TRUNCATE: tl.constexpr,
-) -> None:
+def _store_codes(q, values, divisor, mask, usable, FORMAT: tl.constexpr, TRUNCATE: tl.constexpr):
     codes = encode(quotient(values, divisor, reciprocal_of(divisor)), FORMAT, TRUNCATE)
     # A second masked store costs one instruction per vector, and a select one per element.
     tl.store(q, codes, mask & usable)
@@ -78,54 +63,26 @@ def _store_codes(
 
 @triton.jit(
     do_not_specialize=[
-        "rows",
-        "width",
-        "x_stride",
-        "q_stride",
-        "residual_stride",
-        "smooth_stride",
-        "experts",
-        "rows_ahead",
-        "admits_next",
+        "rows", "width", "x_stride", "q_stride", "residual_stride", "smooth_stride", "experts",
+        "rows_ahead", "launch_dependents",
     ]
-)
+)  # fmt: skip
 def quantise_rows(
-    x: tl.tensor,
-    q: tl.tensor,
-    scales: tl.tensor,
-    smooth: tl.tensor,
-    expert_ids: tl.tensor,
-    residual: tl.tensor,
-    weight: tl.tensor,
-    totals: tl.tensor,
-    eps: tl.tensor,
-    rows: tl.tensor,
-    width: tl.tensor,
-    x_stride: tl.tensor,
-    q_stride: tl.tensor,
-    residual_stride: tl.tensor,
-    smooth_stride: tl.tensor,
-    experts: tl.tensor,
-    rows_ahead: tl.tensor,
-    admits_next: tl.tensor,
-    UNIT: tl.constexpr,
-    TOP_K: tl.constexpr,
-    FORMAT: tl.constexpr,
-    LIMIT: tl.constexpr,
-    TRUNCATE: tl.constexpr,
-    ROWS: tl.constexpr,
-    HELD: tl.constexpr,
-    STEP: tl.constexpr,
-    OVERLAP: tl.constexpr,
-) -> None:
+    x, q, scales, smooth, expert_ids, residual, weight, totals, eps,
+    rows, width, x_stride, q_stride, residual_stride, smooth_stride, experts,
+    rows_ahead, launch_dependents,
+    UNIT: tl.constexpr, TOP_K: tl.constexpr,
+    FORMAT: tl.constexpr, LIMIT: tl.constexpr, TRUNCATE: tl.constexpr,
+    ROWS: tl.constexpr, HELD: tl.constexpr, STEP: tl.constexpr, PDL: tl.constexpr,
+):  # fmt: skip
     """Quantise ROWS rows, each by its own largest magnitude.
 
     A row's first HELD columns stay in registers. The rest are read twice, STEP at a time; STEP is
     0 when there are none. The width and strides count UNITs of elements, which tells the compiler
     how wide its accesses may be. With `rows_ahead`, the head of a later row is prefetched.
     """
-    if OVERLAP:
-        await_earlier_launches(admits_next)
+    if PDL:
+        wait_for_prior_kernel(launch_dependents)
     n = width * UNIT
     index = tl.program_id(0).to(tl.int64)
     head = _lanes(HELD, UNIT == 1 and STEP > 0)

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -40,13 +41,13 @@ TINY = config_of(5, 6, 7)
 
 
 def general_algorithms(plan):
-    """These share one build."""
+    """These share one binary."""
     return [one for one in plan.algorithms() if one.name.startswith("general")]
 
 
 @pytest.fixture
 def clock(monkeypatch):
-    """Stands in for the timer: the third algorithm that is timed is the fastest."""
+    """Replaces the timer: the third algorithm that is timed is the fastest."""
     timer = mock.Mock(side_effect=lambda *_: 1.0 if timer.call_count == 3 else 9.0)
     monkeypatch.setattr(_plan, "_time_us", timer)
     return timer
@@ -120,6 +121,23 @@ def test_the_cache_is_bounded_and_can_be_cleared(blas, device):
     assert blas.cache_size == 0
     with pytest.raises(ValueError, match="0 or more"):
         blas.cache_limit = -1
+
+
+def test_a_repeated_call_counts_as_a_use_and_is_forgotten_with_its_plan(blas, device):
+    blas.cache_limit = 2
+    a, b, _ = operands_of(TINY, device)
+    matmul(a, b)
+    plan = blas.plan(TINY)
+    blas.plan(TINY, Epilogue.RELU)
+    matmul(a, b)
+    blas.plan(TINY, Epilogue.GELU)
+    assert blas.plan(TINY) is plan
+    evicted = weakref.ref(plan)
+    del plan
+    blas.clear_cache()
+    assert evicted() is None
+    assert_matches(matmul(a, b), exact(a) @ exact(b))
+    assert blas.cache_size == 1
 
 
 def test_a_failed_creation_leaves_nothing(blas):
@@ -201,7 +219,7 @@ def test_workspaces(blas, device):
     assert_matches(d, exact(a) @ exact(b))
 
 
-def test_a_tile_that_does_not_fit_the_device_gives_way_to_the_next(blas, device):
+def test_a_tile_that_does_not_fit_the_device_falls_back_to_the_next(blas, device):
     plan, launch = blas.plan(TINY), Launch.__call__
     a, b, d = operands_of(TINY, device)
 
@@ -282,7 +300,7 @@ def test_bad_layouts(layout):
         MatrixLayout(torch.float32, *layout)
 
 
-def test_tuning_leaves_one_entry_and_no_mark_on_the_operands(blas, device, tuning_file):
+def test_tuning_leaves_one_entry_and_does_not_write_the_operands(blas, device, tuning_file):
     a, b, c = operands_of(TINY, device)
     before = c.clone()
     best = plan_for(a, b, c, c=c, beta=1).tune(a, b, c=c, max_count=2)
@@ -314,7 +332,7 @@ def test_tuning_is_remembered_and_only_new_candidates_are_timed(blas, device, cl
     assert blas.plan(SKINNY).tune(a, b, max_workspace_bytes=0).workspace_bytes == 0
 
 
-def test_the_front_tunes_once(blas, device, clock):
+def test_matmul_tunes_once(blas, device, clock):
     a, b, _ = operands_of(TINY, device)
     for _ in range(2):
         assert_matches(matmul(a, b, tune=True), exact(a) @ exact(b))

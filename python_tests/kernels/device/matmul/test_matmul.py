@@ -1,4 +1,4 @@
-"""The one-line fronts as PyTorch sees them."""
+"""`matmul` and `grouped_matmul` as PyTorch ops."""
 
 import pytest
 import torch
@@ -93,16 +93,32 @@ def test_a_weights_gradient_comes_in_the_weights_own_layout(either):
     assert_close(gradients, (rows[0].expand(6, 7), rows[1:].expand(2, 6, 7)))
 
 
-def test_after_a_warm_up_no_number_of_rows_needs_a_build(device, monkeypatch):
-    rows, side = (4200, 1024) if ON_HARDWARE else (70, 160)
-    x, weight = whole(rows, side, device=device), whole(side, side, device=device)
-    warm_up_matmul(x, weight.T)
+def forbid_compiles(monkeypatch):
     for kernel in matmul_kernel, general_matmul_kernel:
         # The releases differ in which of the two the JIT calls.
         for name in {"compile", "_do_compile"} & set(dir(kernel)):
-            monkeypatch.setattr(kernel, name, lambda *_, **__: pytest.fail("a kernel was built"))
+            monkeypatch.setattr(kernel, name, lambda *_, **__: pytest.fail("a kernel was compiled"))
+
+
+def test_after_a_warm_up_no_number_of_rows_needs_a_compile(device, monkeypatch):
+    rows, side = (4200, 1024) if ON_HARDWARE else (70, 160)
+    x, weight = whole(rows, side, device=device), whole(side, side, device=device)
+    warm_up_matmul(x, weight.T)
+    forbid_compiles(monkeypatch)
     for m in range(1, rows, 1 + rows // 23):
         assert_matches(matmul(x[:m], weight.T), exact(x[:m]) @ exact(weight).T)
+
+
+def test_the_general_kernel_is_compiled_once_for_any_sizes_and_strides(device, monkeypatch):
+    def check(m, n, k, transposed):
+        a, b, bias = (whole(*shape, device=device) for shape in ((m, k), (k, n), (n,)))
+        b = b.T.contiguous().T if transposed else b
+        assert_matches(matmul(a, b, bias=bias), exact(a) @ exact(b) + exact(bias))
+
+    check(5, 6, 7, False)
+    forbid_compiles(monkeypatch)
+    for m, n, k, transposed in (1, 1, 1, False), (16, 32, 48, False), (3, 16, 1, True):
+        check(m, n, k, transposed)
 
 
 def test_meta_tensors_give_shapes():

@@ -1,5 +1,6 @@
 """What a regular plan computes."""
 
+import contextvars
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 
@@ -176,13 +177,14 @@ def test_a_last_round_of_smaller_tiles(gpu):
     assert any("_then_" in name for name in names) == (backend_of(gpu).arch == "sm_90")
 
 
-def test_a_warm_plan_can_be_a_threads_first_work(gpu):
+@pytest.mark.parametrize("context", [contextvars.Context, contextvars.copy_context])
+def test_a_warm_plan_can_be_a_threads_first_work(gpu, context):
     a = whole(2048, 2048, dtype=torch.bfloat16, device=gpu)
     first, second = nans(2048, 2048, like=a), nans(2048, 2048, like=a)
     plan = plan_for(a, a, first)
     plan.execute(a, a, first)
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(plan.execute, a, a, second).result()
+        thread.submit(context().run, plan.execute, a, a, second).result()
     assert torch.equal(first, second)
 
 
@@ -242,7 +244,7 @@ def test_int8_is_exact_past_the_range_of_fp32(either):
     )
     plan = plan_for(a, b, d, Epilogue.BIAS_RELU, c, alpha=-3, beta=2)
     for algorithm in plan.algorithms():
-        if either != torch.device("cpu") or not algorithm.name.startswith("pointer"):
+        if ON_HARDWARE or not algorithm.name.startswith("pointer"):
             plan.execute(a, b, d.zero_(), c=c, bias=bias, algorithm=algorithm)
             assert_matches(d, -3 * exact(a) @ exact(b) + 2 * exact(c) + exact(bias))
 
@@ -287,6 +289,16 @@ def test_an_fp8_result_is_scaled_saturated_and_measured(either):
     assert_matches(d, (8 * before).clamp(-limit, limit))
 
 
+@pytest.mark.parametrize("operand", ["a", "b", "c"])
+def test_a_nan_in_an_fp8_operand_reaches_the_result(either, operand):
+    dtype = fp8_of(either)[0]
+    values = {"a": whole(21, 70), "b": whole(70, 35), "c": whole(21, 35)}
+    values[operand][2, 3] = torch.nan
+    a, b, c = (each.to(either, dtype) for each in values.values())
+    d = plan_for(a, b, c, c=c, beta=1).execute(a, b, torch.empty_like(c), c=c)
+    assert torch.equal(exact(d).isnan(), (exact(a) @ exact(b) + exact(c)).isnan())
+
+
 @pytest.mark.parametrize("far", ["rows", "batch"])
 def test_offsets_past_2_to_the_31(device, far):
     # Only the pages that are touched become memory.
@@ -296,9 +308,9 @@ def test_offsets_past_2_to_the_31(device, far):
     a.copy_(whole(*shape))
     b = whole(16, 16, device=device)
     plan = plan_for(a, b, d)
-    for algorithm in 128 if ON_HARDWARE else plan.algorithms(2):
+    for algorithm in plan.algorithms(128 if ON_HARDWARE else 2):
         with recorded_launches() as launches:
             plan.execute(a, b, d.fill_(torch.nan), algorithm=algorithm)
         assert_matches(d, exact(a) @ exact(b))
         wide = far == "rows" or algorithm.name.startswith("general")
-        assert launches[0].fixed["INDEX"].primitive_bitwidth == (64 if wide else 32)
+        assert bool(launches[0].fixed["consts"].WIDE) == wide

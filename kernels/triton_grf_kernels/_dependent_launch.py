@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs
-"""Lets a launch begin while the one before it ends: Hopper's programmatic dependent launch."""
+"""Hopper's programmatic dependent launch (PDL): a kernel starts while the prior one finishes."""
 
 from __future__ import annotations
 
@@ -15,22 +15,22 @@ _PREFETCH_LANES = tl.constexpr(256)
 
 
 @functools.cache
-def overlaps_launches(backend: Backend) -> bool:
-    """The launch option came to Triton together with this function."""
+def has_dependent_launch(backend: Backend) -> bool:
+    """True on Hopper if Triton has the option `launch_pdl`, which came with `gdc_wait`."""
     return backend.arch == "sm_90" and hasattr(
         importlib.import_module("triton.language.extra.cuda"), "gdc_wait"
     )
 
 
 @triton.jit
-def await_earlier_launches(admits_next):
-    """Must come before any access to memory, in every program.
+def wait_for_prior_kernel(launch_dependents):
+    """Every program must call this before it accesses memory.
 
-    With `admits_next`, the next launch may take its places now. That suits short kernels only:
-    those places are uneven, and programs that start apart no longer share what they read.
+    With `launch_dependents`, the next kernel's programs may start now. Only short kernels gain:
+    those programs start at uneven times, and so no longer share their reads in the cache.
     """
     tl.inline_asm_elementwise("griddepcontrol.wait; // $0", "=r", [], tl.int32, False, 1)
-    if admits_next:
+    if launch_dependents:
         tl.inline_asm_elementwise(
             "griddepcontrol.launch_dependents; // $0", "=r", [], tl.int32, False, 1
         )
@@ -38,9 +38,9 @@ def await_earlier_launches(admits_next):
 
 @triton.jit
 def prefetch_rows(base, rows, pitch, row_bytes, programs):
-    """The first `programs` programs share the fetching of these rows' heads into the L2 cache.
+    """Prefetch the first `row_bytes` of each row into L2. `programs` programs share the work.
 
-    That cache is coherent, so this may come before the wait. `row_bytes` is a multiple of 16.
+    L2 is coherent, so this may precede `wait_for_prior_kernel`. `row_bytes` is a multiple of 16.
     """
     row = tl.program_id(0) + programs * tl.arange(0, _PREFETCH_LANES)
     address = (base + row.to(tl.int64) * pitch).to(tl.int64, bitcast=True) & -16
