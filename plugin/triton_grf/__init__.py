@@ -8,7 +8,7 @@ from ._api import decision, prune_spilling, with_grf_modes
 from ._core.errors import BuildError, InputError, PolicyError, ToolError
 from ._version import __version__
 
-# The tools are imported by the first use of their names, and so never in a GPU owner's process.
+# The tools are imported by the first use of their names, and so never by the plugin itself.
 _TOOLS = {
     "ProgramError": "_report.pipeline",
     "Row": "_report.model.row",

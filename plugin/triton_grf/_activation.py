@@ -17,7 +17,7 @@ def _attach(module: object) -> None:
 
 
 def _attach_to_torch(module: object) -> None:
-    """Apart from Triton, which torch first imports half-way through modules that are adapted."""
+    """Separate from `_attach`, as torch imports Triton in the middle of the modules to patch."""
     from ._compat.inductor.attach import install
 
     install()

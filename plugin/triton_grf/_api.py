@@ -24,9 +24,9 @@ def decision(kernel: Any) -> dict[str, Any] | None:
 
 
 def with_grf_modes(configs: Iterable[Any], modes: Iterable[Any] = ("never", "always")) -> list[Any]:
-    """Each `triton.Config` once for each `large_grf` value in `modes`, for `triton.autotune`.
+    """Repeat each `triton.Config` for each `large_grf` value in `modes`, for `triton.autotune`.
 
-    A config that already names a mode stays as it is, and so do all on CUDA and ROCm.
+    A config that already names a mode stays as it is, and so do all configs on CUDA and ROCm.
     """
     from ._compat.triton.configs import expand
 

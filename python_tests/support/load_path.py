@@ -12,20 +12,18 @@ AUTO_FLAG = "-cl-intel-enable-auto-large-GRF-mode"
 
 
 def run_cases(device, folder, *arguments, script=__file__, env=None):
-    """Run pytest with `arguments` on the real driver, and fail with its output if it fails."""
+    """Run pytest with `arguments` on the real driver."""
     from support import level_zero
 
-    options = ["-q", "-p", "no:cacheprovider", "--noconftest", f"--basetemp={folder / 'cases'}"]
     env = {
         "TRITON_CACHE_DIR": str(folder / "cache"),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PYTEST_ADDOPTS": "",
         **(env or {}),
     }
-    done = level_zero.run(
-        device, script, *options, *arguments, env=env, capture_output=True, text=True
+    return level_zero.run(
+        device, script, "--noconftest", *arguments, env=env, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def memory_files():

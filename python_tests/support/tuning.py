@@ -10,7 +10,7 @@ import triton.language as tl
 from support.null_driver import Pointer
 from support.samples import hold_row
 from triton_grf._compat.offline.driver import OfflineDriver
-from triton_grf._core import log
+from triton_grf._core import events
 from triton_grf._core.simulation import Simulation
 from triton_grf._native import builder, cores
 
@@ -60,7 +60,7 @@ class Tuned:
 @pytest.fixture(name="records")
 def logged_records(monkeypatch):
     records = []
-    monkeypatch.setattr(log, "listeners", [records.append])
+    monkeypatch.setattr(events.decision_made, "listeners", [records.append])
     return records
 
 

@@ -7,10 +7,12 @@ import pytest
 import torch
 
 from support import processes
+from support.child_tests import Session, child_tests
 from triton_grf._compat.device.build import require_library
 from triton_grf._core.simulation import Simulation
 
 SUITE = processes.TESTS / "plugin" / "device" / "simulated"
+FILES = [SUITE / f"test_{name}.py" for name in ("tensors", "operators", "runtime")]
 PROGRAM = """
 import copy, torch
 
@@ -21,12 +23,16 @@ assert ("H100" if torch.version.cuda else "MI300X") in torch.{device}.get_device
 """
 
 
-def test_tensors_operators_and_runtime():
+def on_simulated_h100(folder, *arguments):
     assert torch.backends.cuda.is_built(), "this needs a CUDA build of torch"
     require_library()
-    tests = [SUITE / f"test_{name}.py" for name in ("tensors", "operators", "runtime")]
-    command = [sys.executable, "-m", "pytest", "-q", *tests]
-    assert " passed" in processes.output(processes.run(command, **Simulation("H100").variables()))
+    command = [sys.executable, "-m", "pytest", *arguments]
+    return processes.run(command, **Simulation("H100").variables())
+
+
+@child_tests(Session("cuda", on_simulated_h100, *FILES))
+def test_the_device(child, tmp_path_factory):
+    child.check(tmp_path_factory)
 
 
 @pytest.mark.parametrize(

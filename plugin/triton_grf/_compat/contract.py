@@ -1,4 +1,4 @@
-"""Holds each row of the patch tables against the installed torch and Triton."""
+"""Checks each row of the patch tables against the installed torch and Triton."""
 
 from __future__ import annotations
 
@@ -16,25 +16,25 @@ _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
 
 def _can_be_checked(patch: Patch) -> bool:
-    """Looking into `driver.active` would start a driver."""
+    """False for a package that is missing, and for `driver.active`, which would start a driver."""
     if folder_of(patch.module.partition(".")[0]) is None or "driver.active" in patch.target:
         return False
     return has_intel_backend() or "backends.intel" not in patch.target
 
 
 def patches() -> list[Patch]:
-    """Those for the packages that are installed."""
+    """All the patches of the packages that are installed."""
     layers = tables.of_users_process() + (tables.of_tools() if folder_of("torch") else [])
     return [patch for layer in layers for patch in layer.patches if _can_be_checked(patch)]
 
 
 def _is_required(patch: Patch) -> bool:
-    """Every supported torch has all of Inductor's. They are optional for the sake of older ones."""
+    """Inductor's patches are optional only for old releases: every supported torch needs them."""
     return not patch.adds and (not patch.optional or patch.module.startswith("torch._inductor"))
 
 
 def _parameters(original: Any) -> list[Parameter] | None:
-    """None for what is not a function, or is written in C and does not say."""
+    """None if `original` is no function, or is written in C and has no signature."""
     function = getattr(original, "__func__", original)
     if isinstance(function, type):
         return None
@@ -45,7 +45,7 @@ def _parameters(original: Any) -> list[Parameter] | None:
 
 
 def _calls(parameters: list[Parameter], relied_on: int) -> Iterator[tuple[list[str], list[str]]]:
-    """The names given by position and by keyword: as many as can be of one, then of the other."""
+    """Two ways to call the function: with the most arguments by position, and by keyword."""
     positional = [each for each in parameters if each.kind in _POSITIONAL]
     keywords = [each.name for each in parameters if each.kind is Parameter.KEYWORD_ONLY]
     names = [each.name for each in positional]

@@ -28,7 +28,7 @@ def xpu_names() -> list[str]:
 
 
 def train_on_xpu() -> None:
-    """One small step, which takes in autograd and, through the optimiser, Dynamo's import."""
+    """Take one small training step, which uses autograd and, in the optimiser, imports Dynamo."""
     import torch
 
     layer = torch.nn.Linear(2, 2).to("xpu")
@@ -40,7 +40,7 @@ def train_on_xpu() -> None:
 
 
 def features_on_gpu() -> dict[str, object]:
-    """Triton's first steps on the GPU, for which it compiles and loads its helpers."""
+    """The features that Triton sees on the GPU. Asking makes it build and load its C++ helpers."""
     import triton
 
     backend = triton.compiler.make_backend(triton.runtime.driver.active.get_current_target())

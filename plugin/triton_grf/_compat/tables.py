@@ -1,4 +1,4 @@
-"""Every attribute of another package that the plugin replaces, and why."""
+"""Collects the tables of patches: what the plugin and the tools replace in other packages."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _TOOLS = ("device", "offline", "capture", "probe")
 
 
 def _layers_in(names: tuple[str, ...]) -> Iterator[Layer]:
-    """A module may have a `LAYER`, and a function `layer` whose defaults give a typical one."""
+    """A module may define a `LAYER`, and a function `layer` whose defaults give a typical table."""
     for package in (importlib.import_module(f"{__package__}.{name}") for name in names):
         for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             members = vars(importlib.import_module(found.name))
@@ -25,12 +25,12 @@ def _layers_in(names: tuple[str, ...]) -> Iterator[Layer]:
 
 
 def of_users_process() -> list[Layer]:
-    """This imports neither torch nor Triton."""
+    """The tables that apply in a user's process. Listing them imports neither torch nor Triton."""
     return list(_layers_in(_IN_USERS_PROCESS))
 
 
 def of_tools() -> list[Layer]:
-    """What `run`, `report` and `compare` add."""
+    """The tables that `run`, `report` and `compare` add."""
     try:
         return list(_layers_in(_TOOLS))
     except ImportError as error:

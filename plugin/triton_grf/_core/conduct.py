@@ -1,4 +1,4 @@
-"""Carries a policy out with a given builder, and writes the result down as a decision."""
+"""Runs a policy to its verdict with a given builder, and records the result as a decision."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def conduct(
     guess = worth_building_alongside(case)
     early = _in_background(build, guess) if guess and has_spare_core and has_spare_core() else None
     builds: list[Build] = []
-    # A build that was made ahead takes no time here, but it took its own.
+    # A build that was made ahead returns at once, so its own time is counted instead.
     in_turn_seconds = 0.0
     while isinstance(step := next_step(case, builds), Request):
         if early is not None and step == guess:

@@ -28,7 +28,7 @@ class Case:
     simd: int
     # The policy came from the kernel's own option, not from the variable.
     explicit: bool = False
-    # Whether the small mode is expected to spill more than the policy's threshold.
+    # The estimate of whether the small mode spills more than the policy's threshold.
     forecast: Forecast | None = None
     # Builds by another compiler have shown that the small mode will not do.
     known_to_spill: bool = False
@@ -38,7 +38,7 @@ class Case:
     can_shorten: bool = False
     # Whether some warps only repeat the others' rows, and could be given their own.
     can_spread: bool = False
-    # Why such warps must stay as they are, if there may be any.
+    # Why warps that may be idle cannot be spread, if they cannot.
     spread_obstacle: str | None = None
 
     def fits(self, grf: int, num_warps: int | None = None) -> bool:
@@ -51,7 +51,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Request:
-    """Build this next."""
+    """The policy's request for one more build."""
 
     mode: Mode
     num_warps: int | None
@@ -79,7 +79,7 @@ class Refuse:
 
 @dataclass(frozen=True)
 class Fail:
-    """The compiler failed for some other cause."""
+    """Every build failed, and not for want of a resource."""
 
     error: str
 
@@ -105,7 +105,7 @@ def next_step(case: Case, builds: Sequence[Build]) -> Request | Verdict:
 
 
 def worth_building_alongside(case: Case) -> Request | None:
-    """The rebuild that may well follow the first build, for a caller with a core to spare."""
+    """The rebuild that is likely to follow the first build, for a caller with a spare core."""
     if case.forecast == "unsure" and _heeds_forecast(case):
         return Request(case.large_modes[0], case.num_warps)
     return None
@@ -152,7 +152,7 @@ def _first_mode(case: Case) -> Mode:
 
 
 def _best(case: Case, builds: Sequence[Build]) -> Build | None:
-    """The least spilling build, the earliest among equals. Stock Triton compares nothing."""
+    """The build that spills least, and the earliest of equals. Stock Triton keeps its last one."""
     built = [build for build in builds if build.error is None]
     if case.policy.kind == "stock":
         return built[-1] if built else None
@@ -182,7 +182,7 @@ def _is_dead_end(build: Build) -> bool:
 
 
 def _more_warps(case: Case, builds: Sequence[Build]) -> Request | None:
-    """First put the idle warps to work, then double them. A rejected spread is left out."""
+    """Spread the idle warps first, then double the count. A spread that failed is not repeated."""
     if case.policy.kind != "fit" or case.fixed_warps or not case.large_modes:
         return None
     tried = [build for build in builds if not (build.spread and _is_dead_end(build))]
@@ -196,14 +196,14 @@ def _more_warps(case: Case, builds: Sequence[Build]) -> Request | None:
 
 
 def _shortened(case: Case, builds: Sequence[Build], best: Build) -> Request | None:
-    """The last resort. It as often adds spills as removes them, so it has to beat `best`."""
+    """Try shortened live ranges last: they as often add spills, so they must beat `best`."""
     if case.policy.kind != "fit" or not case.can_shorten or builds[-1].shortened:
         return None
     return Request(best.mode, best.num_warps, shortened=True, spread=best.spread)
 
 
 def _fallback(case: Case, builds: Sequence[Build]) -> Request | None:
-    """A large build that the kernel did not ask for must not cost it its default one."""
+    """Try the default mode after a large build has failed, unless the kernel asked for that one."""
     first = builds[0]
     if first.mode in ("default", SMALL_GRF) or any(build.mode == "default" for build in builds):
         return None

@@ -31,7 +31,7 @@ class Device:
     has_fp64: bool = True
     shared_memory_bytes: int = 128 * _KIB
     scratch_bytes_per_thread: int = 256 * _KIB
-    # In the largest mode.
+    # Hardware threads per EU in the largest GRF mode.
     fewest_threads_per_eu: int = 4
     max_work_items: int = 1024
     # False for a GPU that is known only from what its driver reports.
@@ -143,7 +143,7 @@ _BY_SPELLING = {
 
 
 def _spelled(part: str) -> Device | None:
-    """`Pro` is optional, but where the number alone names NVIDIA's card."""
+    """Look a name up. `Pro` may be left out, except where the rest names an NVIDIA card."""
     spelling = _spelling(part)
     return _BY_SPELLING.get(spelling) or _BY_SPELLING.get(spelling.removeprefix("pro"))
 
@@ -158,12 +158,12 @@ def _without_noise(name: str) -> str:
 
 
 def _parts(name: str) -> list[str]:
-    """As in `DG2 [Arc A770]` and `130V/140V`."""
+    """Split a name that holds several, such as `DG2 [Arc A770]` or `130V/140V`."""
     return [part for part in re.split(r"[][()/]", _without_noise(name)) if _spelling(part)]
 
 
 def name_parts(name: str) -> list[str]:
-    """The models and architectures in a name, each in one spelling."""
+    """The models and architectures in a name, each normalised to one spelling."""
     return [_spelling(part).removeprefix("pro") for part in _parts(name)]
 
 
@@ -178,7 +178,7 @@ def find_device(name: str) -> Device | None:
 
 
 def require_device(name: str) -> Device:
-    """As `find_device`, for a name that a user typed."""
+    """As `find_device`, but raises `InputError` with the known names."""
     device = find_device(name)
     if device is None:
         known = ", ".join(device.name for device in DEVICES)

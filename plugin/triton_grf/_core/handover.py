@@ -1,6 +1,6 @@
-"""How a command tells the program that it starts, and all its child processes, what to do.
+"""The variables by which a command configures the program that it starts, and its children.
 
-This is loaded at interpreter start, so it imports nothing.
+This module is loaded at interpreter start, so it imports nothing.
 """
 
 # The GPU to simulate, as `--device` names it.

@@ -1,4 +1,4 @@
-"""Where decisions and warnings go. Neither may ever fail a compile."""
+"""Writes decisions and warnings. A failure to write never fails a compile."""
 
 from __future__ import annotations
 
@@ -6,19 +6,16 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Callable
 from typing import Any
 
-from . import signals
-from .once import is_ahead
+from . import context, events, signals
 from .paths import LOG_VARIABLE, anchored
 
-listeners: list[Callable[[dict[str, Any]], object]] = []
 _warned: set[str] = set()
 
 
 def warn_once(message: str) -> None:
-    if message in _warned or is_ahead():
+    if message in _warned or context.current().is_ahead:
         return
     _warned.add(message)
     try:
@@ -29,14 +26,14 @@ def warn_once(message: str) -> None:
 
 
 def append_line(path: str, line: str) -> None:
-    """One write in append mode, so that lines of other threads and processes never interleave."""
+    """Append with a single write, so that lines of other threads and processes never interleave."""
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     with open(path, "ab", buffering=0) as log:
         log.write((b"\n" if _ends_mid_line(path) else b"") + line.encode() + b"\n")
 
 
 def _ends_mid_line(path: str) -> bool:
-    """Whether a writer died half-way, so that the next record would be glued to its torn one."""
+    """True if a writer died in mid-line, so that the next record would be joined to its line."""
     if not os.path.isfile(path):
         return False
     try:
@@ -50,10 +47,9 @@ def _ends_mid_line(path: str) -> bool:
 
 def publish(decision: dict[str, Any]) -> None:
     """Append the decision to the user's log, if there is one, and tell the listeners."""
-    if is_ahead():
+    if context.current().is_ahead:
         return
-    for listener in listeners:
-        listener(decision)
+    events.decision_made.emit(decision)
     destination = anchored(LOG_VARIABLE)
     if not destination:
         return

@@ -1,6 +1,6 @@
-"""The variables that name files. A relative name is fixed when it is first seen.
+"""The variables that name files. A relative path is made absolute when it is first read.
 
-This is loaded at interpreter start, so it imports only `os`.
+This module is loaded at interpreter start, so it imports only `os`.
 """
 
 import os
@@ -19,7 +19,7 @@ def _is_relative_path(variable: str, text: str) -> bool:
 
 
 def anchored(variable: str) -> str:
-    """The variable's text. It is rewritten, so that it outlasts `chdir`, in child processes too."""
+    """The variable's value, stored back as an absolute path so that it survives a `chdir`."""
     text = os.environ.get(variable, "").strip()
     if _is_relative_path(variable, text):
         try:

@@ -71,7 +71,7 @@ class PolicyTable:
         )
 
     def doubts(self) -> list[str]:
-        """A warning for each rule that reads like a setting. A kernel may have such a name."""
+        """A warning for each rule whose glob reads like a setting. A kernel may have that name."""
         return [
             f"{_name_for_glob(glob)}; every other kernel gets '{self.default}'. Write the policy "
             f"alone, as in fit or spill:512, or {_escaped(glob)} if that is a kernel's name"
@@ -81,7 +81,7 @@ class PolicyTable:
 
     @property
     def is_stock(self) -> bool:
-        """Whether no kernel at all is left to the plugin."""
+        """True if every kernel is left to stock Triton."""
         return all(policy.kind == "stock" for policy in (self.default, *(p for _, p in self.rules)))
 
 
@@ -103,7 +103,7 @@ def _quoted(text: str) -> str:
 
 
 def parse_policy(text: str) -> Policy:
-    """One policy, in any letter case and with any blanks around its parts."""
+    """Parse one policy, in any letter case and with any blanks around its parts."""
     word, colon, size = (part.strip() for part in text.lower().partition(":"))
     policy = Policy("always", grf=_HUGE_GRF) if word == str(_HUGE_GRF) else None
     if word in _KINDS:
@@ -131,7 +131,7 @@ def _without_quotes(text: str) -> str:
 
 
 def parse_table(text: str) -> PolicyTable:
-    """A comma-separated list of `[GLOB=]POLICY`. Empty text gives the default policy."""
+    """Parse a comma-separated list of `[GLOB=]POLICY`. Empty text gives the default policy."""
     if len(text) > MAX_TEXT_CHARACTERS:
         raise PolicyError(f"the policy is over {MAX_TEXT_CHARACTERS} characters long; use globs")
     rules = []

@@ -18,7 +18,7 @@ class Product:
     device: Device
     pci_id: int
     xe_cores: int
-    # None where it is the machine's.
+    # None if the GPU uses the machine's memory.
     memory_gib: int | None = None
     # The graphics IP's major and minor number and its revision. Only Intel's GPUs have one.
     ip_version: tuple[int, int, int] = (0, 0, 0)
@@ -90,7 +90,7 @@ INTEL_PRODUCTS = {
 
 
 def typical_product(device: Device) -> Product:
-    """What stands for a whole architecture. No one size of memory is that of all its cards."""
+    """The card that stands for an architecture. It has no memory limit, as the cards differ."""
     if isinstance(device, OtherGpu):
         return Product(device.product, device, 0, device.xe_cores)
     first = next(each for each in INTEL_PRODUCTS.values() if each.device.name == device.name)
@@ -98,7 +98,7 @@ def typical_product(device: Device) -> Product:
 
 
 def require_product(text: str) -> Product:
-    """For a name that a user typed: a card, a PCI id or an architecture, of any vendor."""
+    """The card for a name that a user typed: a model, a PCI id or any vendor's architecture."""
     device, pci_id, parts = require_any(text), pci_id_in(text), name_parts(text)
     for model, product in INTEL_PRODUCTS.items():
         is_named = not {*parts}.isdisjoint(name_parts(model)) and find_device(model) == device

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 SCHEMA = 1
 # The reason of a kernel that an autotuner skips.
 OUT_OF_RESOURCES = "out of resources"
-# In the log alone: the config that a record is about, which autotuning has left out.
+# A key of log records only: the config that autotuning has dropped.
 DROPPED_KEY = "dropped_config"
 
 # A register count to ask for, no request at all, or the compiler's own heuristic.
@@ -29,7 +29,7 @@ class Build:
     error: str | None = None
     # The scratch space asked for and the limit, when the first is over the second.
     overflow_bytes: tuple[int, int] | None = None
-    # The compiler failed for no cause that must recur: another try might end otherwise.
+    # The failure may not recur, as after a crash or for lack of memory.
     interrupted: bool = False
     simd: int | None = None
     has_dpas: bool | None = None
@@ -67,7 +67,7 @@ class Decision:
 
 
 def decode(value: Any, kind: type[_Record]) -> _Record:
-    """A record from its JSON form. Raises `ValueError` if that has another shape."""
+    """Convert a record from its JSON form. Raises `ValueError` if that has another shape."""
     import msgspec
 
     return msgspec.convert(value, kind)

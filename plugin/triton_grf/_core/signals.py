@@ -1,7 +1,7 @@
-"""Keeps the exception of a program's signal handler from being taken for a failure of ours.
+"""Keeps an exception from the user's signal handler from being taken for a build's failure.
 
-Python runs a handler between any two bytecodes of the main thread, so whatever it raises (an
-alarm's `TimeoutError`, a notice of pre-emption) comes out of code that has errors of its own.
+Python runs a handler between any two bytecodes of the main thread. So whatever it raises, such as
+an alarm's `TimeoutError`, comes out of code that catches errors of its own.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ def _code_of(handler: object) -> CodeType | None:
 
 
 def _is_handler(frame: FrameType, installed: list[CodeType | None]) -> bool:
-    """One that has uninstalled itself is known by its arguments: a number and the calling frame."""
+    """A handler that has uninstalled itself is known by its arguments: a number and a frame."""
     names, rest, _, values = inspect.getargvalues(frame)
     arguments = [values.get(name) for name in names]
     if rest and isinstance(more := values.get(rest), tuple):
@@ -62,7 +62,7 @@ def _callers(error: BaseException) -> Iterator[FrameType]:
 
 
 class suppress(contextlib.suppress):
-    """`contextlib.suppress`, but for a handler's exception."""
+    """As `contextlib.suppress`, except that a signal handler's exception is raised."""
 
     def __exit__(
         self,

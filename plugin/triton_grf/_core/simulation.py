@@ -1,4 +1,4 @@
-"""The GPU that a program is shown in place of a real one."""
+"""Describes the simulated GPU that a program is given in place of a real one."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ ANY_DEVICE_HINT = "For code that is not yet ported, give triton-grf the option -
 
 @dataclass(frozen=True)
 class Simulation:
-    # As `--device` gives it.
+    # The value of `--device`.
     name: str
     # Its kernels execute on the CPU device. Otherwise a launch does nothing.
     executes: bool = False
@@ -33,7 +33,7 @@ class Simulation:
 
     @property
     def device_type(self) -> str:
-        """Torch's, which is `cuda` for AMD's GPUs too."""
+        """Torch's name for the kind of device, which is `cuda` for AMD's GPUs too."""
         return "cuda" if isinstance(self.device, OtherGpu) else "xpu"
 
     @property
@@ -41,7 +41,7 @@ class Simulation:
         return "cuda" if self.device_type == "xpu" else "xpu"
 
     def variables(self) -> dict[str, str]:
-        """What gives a program this GPU."""
+        """The environment variables that give a program this GPU."""
         switches = {EXECUTE_VARIABLE: self.executes, ANY_DEVICE_VARIABLE: self.any_device}
         return {OFFLINE_VARIABLE: self.name, **{name: "1" for name, on in switches.items() if on}}
 

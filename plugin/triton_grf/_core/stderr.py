@@ -15,9 +15,9 @@ _STDERR = 2
 
 @contextlib.contextmanager
 def captured_stderr(*, pass_on: bool = False) -> Iterator[list[str]]:
-    """Afterwards the list holds the text. It stays empty if the stream could not be diverted.
+    """After the block, the list holds the text. It stays empty if stderr could not be diverted.
 
-    A crash meanwhile loses the text, and other threads' output is taken too.
+    A crash in the block loses the text, and other threads' output is captured too.
     """
     captured: list[str] = []
     with contextlib.ExitStack() as stack:

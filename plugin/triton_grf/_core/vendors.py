@@ -1,4 +1,4 @@
-"""NVIDIA's and AMD's GPUs that a report can set beside Intel's. No policy applies to them."""
+"""NVIDIA's and AMD's GPUs that a report can compare with Intel's. No policy applies to them."""
 
 from __future__ import annotations
 

@@ -1,12 +1,14 @@
-"""Child processes that never outlive this one, and calls made in them so that a crash is survived.
+"""Worker processes: calls made in a child, so that a crash or a hang costs only that call.
 
-A child's standard input is a pipe that only its parent writes to, so the pipe's end is the
-parent's end, however that came and on any system.
+A request is a pickled function and its arguments. The child's standard input is a pipe that only
+its parent writes to, so the child sees the end of the pipe however the parent ends, and exits.
+Compiler workers import this module with nothing but the standard library at hand.
 """
 
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import pickle
 import queue
@@ -15,28 +17,72 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
-from typing import IO, Any, TypeVar
+import time
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import IO, Any, TypeVar, cast
 
+from . import signals
 from .errors import BuildError, InputError, ToolError
 
 _Result = TypeVar("_Result")
-# Not multiprocessing, whose children would run the user's main module again.
-_SERVE = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as module; module._serve()"
+# Not multiprocessing, whose children would run the user's main module again. A Python started
+# with `-I` keeps its standard library ahead of the parent's search path.
+_SERVE = (
+    "import sys; sys.path[:] = sys.path * sys.flags.isolated + sys.argv[2:]; "
+    f"import {__name__} as module; module._serve(float(sys.argv[1]))"
+)
 _MOST_OUTPUT_BYTES = 16 * 1024 * 1024
+_LENGTH_BYTES = 8
+# In a worker, the pipe to its parent.
 _replies: IO[bytes] | None = None
 
 
 class WorkerDiedError(Exception):
     """The process ended during a call. `output` is what it had printed in that call."""
 
-    def __init__(self, status: int, output: str) -> None:
+    def __init__(self, status: int, output: str, *, timed_out: bool = False) -> None:
         super().__init__(status, output)
-        self.status, self.output = status, output
+        self.status, self.output, self.timed_out = status, output, timed_out
 
 
-def _end_tree(leader: int) -> None:
-    with contextlib.suppress(OSError):
+def _send(pipe: IO[bytes], message: object) -> None:
+    data = pickle.dumps(message)
+    unsent = memoryview(len(data).to_bytes(_LENGTH_BYTES, "little") + data)
+    while unsent:
+        unsent = unsent[pipe.write(unsent) :]
+
+
+def _receive(pipe: IO[bytes]) -> bytes:
+    """One message, still pickled. Raises `EOFError` if the other process has ended."""
+
+    def read(count: int) -> bytes:
+        data = bytearray()
+        while len(data) < count:
+            if not (part := pipe.read(count - len(data))):
+                raise EOFError
+            data += part
+        return bytes(data)
+
+    return read(int.from_bytes(read(_LENGTH_BYTES), "little"))
+
+
+@contextlib.contextmanager
+def _without_sigpipe() -> Iterator[None]:
+    """Writing to a dead worker would kill a program that has restored SIGPIPE's default action."""
+    if sys.platform != "linux":
+        yield
+        return
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])
+    try:
+        yield
+    finally:
+        signal.sigtimedwait([signal.SIGPIPE], 0)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _kill_process_group(leader: int) -> None:
+    with signals.suppress(OSError):
         if hasattr(os, "killpg") and hasattr(signal, "SIGKILL"):
             os.killpg(leader, signal.SIGKILL)
         else:
@@ -44,39 +90,36 @@ def _end_tree(leader: int) -> None:
 
 
 def start_child(command: list[str], **options: Any) -> subprocess.Popen[bytes]:
-    """A process that is to call `watch_parent`. Its own session spares it the terminal's Ctrl-C."""
-    return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **options)
+    """Start a process that will call `watch_parent`. The terminal's Ctrl-C does not reach it."""
+    return subprocess.Popen(
+        command, bufsize=0, stdin=subprocess.PIPE, start_new_session=True, **options
+    )
 
 
 def end_child(child: subprocess.Popen[bytes]) -> None:
-    """End it, with whatever it has started."""
-    _end_tree(child.pid)
+    """Kill a process from `start_child`, and all that it has started."""
+    _kill_process_group(child.pid)
     child.kill()
     child.wait()
-    with contextlib.suppress(OSError):
-        child.stdin.close()  # type: ignore[union-attr]
+    cast("IO[bytes]", child.stdin).close()
 
 
 def watch_parent() -> queue.SimpleQueue[bytes]:
-    """In a child: end with the parent. Returns the parent's messages; stdin becomes empty."""
+    """In a child: exit when the parent does. Returns its messages, and leaves stdin empty."""
     # Unbuffered, as a buffer's lock would be held by this thread when the interpreter ends.
-    lifeline = os.fdopen(os.dup(0), "rb", buffering=0)
+    requests = os.fdopen(os.dup(0), "rb", buffering=0)
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     messages: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
-    def read(count: int) -> bytes:
-        data = bytearray()
-        while len(data) < count:
-            if not (part := lifeline.read(count - len(data))):
-                _end_tree(os.getpid())
-                os._exit(1)
-            data += part
-        return bytes(data)
-
     def watch() -> None:
-        while True:
-            messages.put(read(int.from_bytes(read(8), "little")))
+        if sys.platform == "linux":
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        with contextlib.suppress(EOFError):
+            while True:
+                messages.put(_receive(requests))
+        _kill_process_group(os.getpid())
+        os._exit(1)
 
     threading.Thread(target=watch, name="triton-grf watchdog", daemon=True).start()
     return messages
@@ -85,23 +128,26 @@ def watch_parent() -> queue.SimpleQueue[bytes]:
 def _reply(kind: str, value: object) -> None:
     if _replies is not None:
         sys.stdout.flush()
-        pickle.dump((kind, value), _replies)
-        _replies.flush()
+        _send(_replies, (kind, value))
 
 
 def tell_caller(value: object) -> None:
-    """From a function that a worker is running, to the `on_news` of its call. Else nothing."""
-    _reply("news", value)
+    """In a worker, send a value to the `on_news` of the current call. Elsewhere, do nothing."""
+    _reply("progress", value)
 
 
-def _serve() -> None:
+def _serve(idle_seconds: float) -> None:
     global _replies
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     requests = watch_parent()
-    _replies = os.fdopen(os.dup(1), "wb")
+    # What the call prints must not reach the replies.
+    _replies = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
     while True:
-        function, arguments = pickle.loads(requests.get())
+        try:
+            function, arguments = pickle.loads(requests.get(timeout=idle_seconds or None))
+        except queue.Empty:
+            os._exit(0)
         try:
             _reply("result", function(*arguments))
         except (BuildError, InputError, ToolError) as error:
@@ -109,35 +155,46 @@ def _serve() -> None:
 
 
 class Worker:
-    """One process, started by the first call, and again after a crash, a fork or `most_calls`."""
+    """One process, started by the first call, and again after a crash, a fork or `most_calls`.
+
+    `python` is the command that starts it, and `folder` its working directory. It exits by itself
+    after `idle_seconds` without a call, unless that is 0.
+    """
 
     def __init__(
-        self, environment: Mapping[str, str] | None = None, most_calls: int | None = None
+        self,
+        environment: Mapping[str, str] | None = None,
+        most_calls: int | None = None,
+        *,
+        python: Sequence[str] = (),
+        folder: str | None = None,
+        idle_seconds: float = 0,
     ) -> None:
-        self._environment, self._most_calls = environment, most_calls
+        self._command = [*(python or [sys.executable]), "-c", _SERVE, str(idle_seconds)]
+        self._environment, self._most_calls, self._folder = environment, most_calls, folder
+        self.process: subprocess.Popen[bytes] | None = None
         # What the last call printed, on either stream.
         self.output = ""
-        self._calls = 0
-        self._disown()
+        self._calls, self._busy = 0, threading.Lock()
+        _workers.add(self)
 
-    def _disown(self) -> None:
-        self._owner = os.getpid()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._busy = threading.Lock()
-
-    def _running(self) -> subprocess.Popen[bytes]:
-        process = self._process
+    def start(self) -> subprocess.Popen[bytes]:
+        """The running process. A caller may start it early, to load while other work goes on."""
+        process = self.process
         if process is None or process.poll() is not None or self._calls == self._most_calls:
             self.stop()
-            self._printed = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             self._calls = 0
-            process = self._process = start_child(
-                [sys.executable, "-c", _SERVE, *map(str, sys.path)],
+            self._printed = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            process = self.process = start_child(
+                [*self._command, *(os.path.abspath(path) for path in sys.path)],
                 env=self._environment,
+                cwd=self._folder,
                 stdout=subprocess.PIPE,
                 stderr=self._printed,
             )
-        self._calls += 1
+            # Not closed by `stop`, as a call on another thread may still be reading them.
+            for file in (cast("IO[bytes]", process.stdout), self._printed):
+                weakref.finalize(process, file.close)
         return process
 
     def _take_output(self) -> None:
@@ -151,36 +208,65 @@ class Worker:
         function: Callable[..., _Result],
         *arguments: Any,
         on_news: Callable[[Any], object] | None = None,
+        timeout_seconds: float = math.inf,
     ) -> _Result:
-        """`function(*arguments)` there. Raises the project's errors, or `WorkerDiedError`."""
-        if self._owner != os.getpid():
-            self._disown()
-        request = pickle.dumps((function, arguments))
+        """Call `function(*arguments)` there. Raises the project's errors, or `WorkerDiedError`."""
         with self._busy:
-            process, kind = self._running(), "news"
+            process, kind = self.start(), "progress"
             assert process.stdin and process.stdout
+            self._calls += 1
+            deadline = time.monotonic() + timeout_seconds
+            timer = threading.Timer(timeout_seconds, process.kill)
+            timer.daemon = True
             try:
-                process.stdin.write(len(request).to_bytes(8, "little") + request)
-                process.stdin.flush()
-                while kind == "news":
-                    kind, value = pickle.load(process.stdout)
-                    if kind == "news" and on_news is not None:
+                if math.isfinite(timeout_seconds):
+                    # A process that can start no thread goes without the limit.
+                    with signals.suppress(RuntimeError):
+                        timer.start()
+                with _without_sigpipe():
+                    _send(process.stdin, (function, arguments))
+                while kind == "progress":
+                    kind, value = pickle.loads(_receive(process.stdout))
+                    if kind == "progress" and on_news is not None:
                         on_news(value)
                 self._take_output()
-            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            except (EOFError, OSError, ValueError) as error:
+                signals.reraise(error)
                 status = process.wait()
                 self._take_output()
-                raise WorkerDiedError(status, self.output) from None
+                timed_out = time.monotonic() >= deadline
+                raise WorkerDiedError(status, self.output, timed_out=timed_out) from None
             finally:
+                timer.cancel()
                 # After an interruption, its next reply would be to the wrong request.
-                if kind == "news":
+                if kind == "progress":
                     self.stop()
         if kind == "error":
             raise value
-        return value
+        return cast(_Result, value)
 
     def stop(self) -> None:
-        """From any thread. A call in progress raises `WorkerDiedError`."""
-        process, self._process = self._process, None
-        if process is not None and self._owner == os.getpid():
+        """May be called from any thread. A call in progress raises `WorkerDiedError`."""
+        process, self.process = self.process, None
+        if process is not None and process.poll() is None:
             end_child(process)
+        elif process is not None and process.stdin:
+            process.stdin.close()
+
+    def _leave_to_parent(self) -> None:
+        """In a forked child: close our copies of the pipes, which would keep the worker alive."""
+        if self.process is not None:
+            # With a status, `Popen` neither signals the process nor waits for it.
+            self.process.returncode = 0
+        self.stop()
+        self._busy = threading.Lock()
+
+
+def _after_fork() -> None:
+    for worker in list(_workers):
+        worker._leave_to_parent()
+
+
+_workers: weakref.WeakSet[Worker] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

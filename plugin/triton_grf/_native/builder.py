@@ -62,7 +62,7 @@ def _run(ocloc: Ocloc, spirv: bytes, arch: str, flags: str) -> Run:
 
 
 def overflow_in(log: str, device: Device) -> tuple[int, int] | None:
-    """If the log tells of too much scratch: the need (0 where it does not say) and the limit."""
+    """The scratch bytes needed (0 if not stated) and the limit, if the log shows an overflow."""
     if sizes := _OVERFLOW_SIZES.search(log):
         return int(sizes[1]), int(sizes[2])
     return (0, device.scratch_bytes_per_thread) if _OVERFLOW.search(log) else None
@@ -88,7 +88,7 @@ def build(
     num_warps: int | None = None,
     arch: str | None = None,
 ) -> tuple[Build, bytes]:
-    """The build's record and its binary, which is empty if the record has an error.
+    """Build with ocloc. Returns the build's record and its binary, which is empty after an error.
 
     `mode` replaces any register mode in `flags`. `arch` names a variant of `device` to ocloc.
     Raises `ToolError` only if there is no ocloc for the device.

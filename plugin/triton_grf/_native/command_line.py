@@ -1,4 +1,4 @@
-"""Builds by starting one ocloc process: the route that works with any ocloc."""
+"""Builds by starting one ocloc process, which works with any ocloc."""
 
 from __future__ import annotations
 

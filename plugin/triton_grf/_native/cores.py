@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._core import once, signals
+from .._core import context, signals
 
 _LOAD_FILE = Path("/proc/loadavg")
 _OWN_GROUPS_FILE = Path("/proc/self/cgroup")
@@ -53,7 +53,7 @@ def _allowed_cores() -> int:
 
 
 def _granted_cores() -> int:
-    """What the machine, or the container's quota, has for all of a job's processes."""
+    """The cores that the machine, or the container's quota, has for all of a job's processes."""
     quotas = _limits("cpu", ("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us"))
     return min([os.cpu_count() or 1, *(quota[0] // quota[-1] for quota in quotas)])
 
@@ -76,7 +76,7 @@ def _memory_bytes() -> int:
 
 
 def most_builds() -> int:
-    """This process's share, among the ranks of its job, of the cores and the memory."""
+    """How many builds this process may run at once: its rank's share of cores and memory."""
     ranks, allowed = _local_ranks(), _allowed_cores()
     # A launcher that has bound each rank to a few cores has already shared them out.
     is_bound = allowed * ranks <= (os.cpu_count() or 1)
@@ -88,7 +88,7 @@ def most_builds() -> int:
 
 
 def _runnable_threads() -> int | None:
-    """On the whole machine at this moment, the caller included."""
+    """How many threads of the whole machine are runnable now, the caller included."""
     try:
         return max(1, int(_LOAD_FILE.read_text().split()[3].partition("/")[0]))
     except (OSError, ValueError, IndexError) as error:
@@ -97,9 +97,10 @@ def _runnable_threads() -> int | None:
 
 
 def idle_cores() -> int:
-    """Of the whole machine. Where it does not say, all but the caller's.
+    """How many cores of the machine are idle. If that is unknown, all but the caller's.
 
-    A pool's workers cannot count each other, so all that runs is held against their common limit.
+    A pool's workers cannot count each other, so for them all runnable threads count against the
+    limit that they share.
     """
     runnable = _runnable_threads()
     if _is_pool_worker():
@@ -108,7 +109,7 @@ def idle_cores() -> int:
 
 
 def _is_pool_worker() -> bool:
-    """Inductor's compile workers, however started, and the tools' are already one to a core."""
+    """True in Inductor's compile workers and the tools', which already run one to a core."""
     if "_TRITON_GRF_WORKER" in os.environ:
         return True
     multiprocessing = sys.modules.get("multiprocessing")
@@ -116,9 +117,9 @@ def _is_pool_worker() -> bool:
 
 
 def has_spare_core() -> bool:
-    """Whether a build that may prove needless can run beside the caller's."""
+    """True if a build that may prove needless can run beside the caller's."""
     # In an autotuner's search it would still be running when a config is timed.
-    if _is_pool_worker() or once.active():
+    if _is_pool_worker() or context.current().search_cache is not None:
         return False
     runnable = _runnable_threads()
     return runnable is not None and runnable < usable_cores()

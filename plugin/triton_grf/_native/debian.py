@@ -81,7 +81,7 @@ def _configured_mirror(work: Path) -> str:
 
 
 def _keyring(work: Path) -> Path:
-    """Debian's keys: the system's copy, else the package from the machine's own signed sources."""
+    """Debian's signing keys: the system's copy, else the package from its signed sources."""
     for root in (Path("/"), work / "keys"):
         if root != Path("/"):
             _run(["apt-get", "download", _KEYRING_PACKAGE], work)

@@ -1,4 +1,4 @@
-"""What decides a kernel's binary besides the kernel and its options: the stuff of cache keys."""
+"""What decides a kernel's binary besides the kernel and its options, for use in cache keys."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from .._core import signals
-from .._core.once import steady
+from .._core.search_cache import cached_during_search
 from .._core.settings import emulates_fp64, policy_table, predicts
 from .._version import __version__
 from .locate import candidates, objection
@@ -27,7 +27,7 @@ _ALWAYS_READ = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# NEOReadDebugKeys lets in some 700 more, which share nothing but their camel case.
+# With NEOReadDebugKeys the driver reads some 700 more, known only by their camel case.
 _DEBUG_KEY = re.compile(
     rf"""{_NEO} (?: [A-Z][A-Z0-9]*[a-z]\w*
                   | (?i: Inject\w+BuildOptions | Force\w+CompilationMode | Override(?:Hw|Rev)\w+ ))
@@ -53,7 +53,7 @@ def _is_set(key: str) -> bool:
     return any(name.upper().endswith(key.upper()) for name in os.environ)
 
 
-@steady
+@cached_during_search
 def _variables_read() -> dict[str, str]:
     debugging = _is_set("NEOReadDebugKeys")
     return {
@@ -70,11 +70,11 @@ def compiler_variables() -> dict[str, str]:
 
 
 def is_observed() -> bool:
-    """Whether a variable asks the compiler for dumps or logs, which leave the binary as it is."""
+    """True if a variable asks the compiler for dumps or logs, which leave the binary as it is."""
     return any(map(_ONLY_OBSERVES.fullmatch, _variables_read()))
 
 
-@steady
+@cached_during_search
 def compiler_settings() -> str:
     """A digest of `compiler_variables` and of the files of options that they switch on."""
     digest = hashlib.sha256(ascii(compiler_variables()).encode())
@@ -91,7 +91,7 @@ def _compilers() -> str:
     return "; ".join(str(probe(ocloc)) for ocloc in usable) or "no ocloc"
 
 
-@steady
+@cached_during_search
 def cache_identity() -> str:
     return (
         f"triton-grf {__version__}; {policy_table()}; predict={predicts()}; "

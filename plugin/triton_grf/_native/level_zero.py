@@ -1,6 +1,6 @@
-"""Calls the Level Zero driver directly: with no torch and no C++ compiler.
+"""Calls the Level Zero driver directly, with no torch and no C++ compiler.
 
-The build worker loads this file by its path, so it imports only the standard library.
+A compiler's worker imports this module, so it uses only the standard library.
 """
 
 from __future__ import annotations
@@ -108,14 +108,14 @@ def _enumerate(loader: ctypes.CDLL) -> Iterator[_Gpu]:
 
 
 def gpus() -> list[dict[str, Any]]:
-    """Each in the keys that torch gives Triton. Raises `OSError` if there is no loader."""
+    """Each GPU's properties, by torch's keys. Raises `OSError` if there is no loader."""
     loader = ctypes.CDLL("ze_loader.dll" if os.name == "nt" else LOADER)
     return [gpu.properties for gpu in _enumerate(loader)]
 
 
 @functools.cache
 def identity_of(handle: int | None, name: str | None) -> str | None:
-    """Of the GPU that has this handle in this process, or else of the only one with this name.
+    """The identity of the GPU that has this handle here, or else of the only one with this name.
 
     None unless the program has loaded the driver itself, on Linux.
     """
@@ -129,10 +129,10 @@ def identity_of(handle: int | None, name: str | None) -> str | None:
 
 
 class Compiler:
-    """The driver's compiler for one GPU, in a context of its own. For a worker process alone.
+    """The driver's compiler for one GPU, in a context of its own. Use it only in a worker.
 
-    IGC recovers from an abort through one `jmp_buf` for the whole process, so a second build
-    beside the program's own would turn a failed build into a crash.
+    IGC recovers from an abort through one `jmp_buf` for the whole process, so a second build beside
+    the program's own would turn a failed build into a crash.
     """
 
     def __init__(self, identity: str) -> None:

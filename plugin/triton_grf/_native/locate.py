@@ -14,7 +14,7 @@ from .ocloc import Ocloc, probe, supports
 
 
 def _named(text: str) -> Ocloc:
-    """A program, or a whole command line as `triton-grf doctor` prints it."""
+    """Parse a program's path, or a whole command line as `triton-grf doctor` prints it."""
     words = [os.path.expanduser(text)]
     if not os.path.exists(words[0]):
         try:
@@ -48,7 +48,7 @@ def objection(ocloc: Ocloc, arch: str | None) -> str | None:
 
 
 def how_to_get(*, for_gpu: bool) -> str:
-    """A GPU's driver may refuse the binaries of any ocloc but its own."""
+    """Advice on getting an ocloc. A GPU's driver may refuse the binaries of any but its own."""
     if anchored(OCLOC_VARIABLE):
         return f"correct {OCLOC_VARIABLE}, or unset it"
     if os.name == "nt":
@@ -59,7 +59,7 @@ def how_to_get(*, for_gpu: bool) -> str:
 
 
 def is_fetched(ocloc: Ocloc) -> bool:
-    """Whether it is `setup`'s, and the user has not asked for it by name."""
+    """True for the copy from `triton-grf setup`, unless the user has asked for it by name."""
     return not anchored(OCLOC_VARIABLE) and ocloc == toolchain.installed_ocloc()
 
 

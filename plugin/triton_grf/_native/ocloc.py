@@ -1,4 +1,4 @@
-"""One installation of ocloc: how to start it, and what it says of itself."""
+"""One installation of ocloc: how to start it, and which versions and devices it has."""
 
 from __future__ import annotations
 
@@ -48,12 +48,12 @@ class Ocloc:
 
 
 def as_typed(command: list[str]) -> str:
-    """For this system's shell."""
+    """The command quoted for this system's shell."""
     return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
 
 
 def compile_arguments(spirv_path: str, arch: str, flags: str) -> list[str]:
-    """Arguments that old releases take too. They write `OUTPUT_NAME`; new ones add `.bin`."""
+    """Arguments that old releases take too. Those write `OUTPUT_NAME`, and new ones add `.bin`."""
     output = ["-output", OUTPUT_NAME, "-output_no_suffix", "--format", "zebin"]
     return [
         "compile",
@@ -86,7 +86,7 @@ def build_number(version: str) -> int | None:
 
 
 def _ask(ocloc: Ocloc, *arguments: str, **variables: str) -> tuple[int, str, str]:
-    """Status, output, and the contents of the file in which `query` answers."""
+    """Run ocloc. Returns its status, its output, and the file in which `query` answers."""
     with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
         try:
             result = subprocess.run(
@@ -108,7 +108,7 @@ def _ask(ocloc: Ocloc, *arguments: str, **variables: str) -> tuple[int, str, str
 
 @functools.cache
 def probe(ocloc: Ocloc) -> Probe:
-    """Raises `ToolError` if the program does not behave as an ocloc."""
+    """Ask for its versions. Raises `ToolError` if the program does not behave as an ocloc."""
     status, output, version = _ask(ocloc, "query", "OCL_DRIVER_VERSION")
     if status:
         cause = next(iter(output.strip().splitlines()), f"exit status {status}")
@@ -142,5 +142,5 @@ def _is_elf(program: str) -> bool:
 
 @functools.cache
 def supports(ocloc: Ocloc, arch: str) -> bool:
-    """A PCI id cannot be looked up, so the build has to tell."""
+    """True if this ocloc knows `arch`. A PCI id cannot be looked up, so it is assumed to."""
     return arch.startswith("0x") or _ask(ocloc, "ids", _MEMBERS.get(arch, arch))[0] == 0

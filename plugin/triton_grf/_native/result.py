@@ -1,4 +1,4 @@
-"""What one run of the compiler gave, by any route."""
+"""The result of one run of the compiler, in a worker or on the command line."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ def _current_link() -> Path:
 
 
 def installed_tree() -> Path | None:
-    """The finished tree. The link to it appears in one step, so none is ever seen half-made."""
+    """The unpacked toolchain. Its link appears in one step, so it is never seen half-made."""
     link = _current_link()
     return link.resolve() if os.path.isdir(link) else None
 

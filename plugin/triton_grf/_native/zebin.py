@@ -1,4 +1,4 @@
-"""Reads what the compiler really did from a zebin, Intel's ELF format for GPU kernels."""
+"""Reads a kernel's registers and spills from a zebin, Intel's ELF format for GPU kernels."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ def _count(text: str) -> int:
 
 
 def read_facts(binary: bytes, name: str | None = None) -> Facts:
-    """The facts of the kernel called `name`, or else of the first kernel that has code."""
+    """Read the `.ze_info` of the kernel called `name`, or else of the first that has code."""
     sections, text = _sections(binary, ".ze_info")
     info: Any = (text and _parse_info(text)) or {}
     try:

@@ -49,7 +49,8 @@ class _NotifyingLoader:
         if spec.name in _preparations:
             _preparations[spec.name]()
             del _preparations[spec.name]
-        return self._loader.create_module(spec)
+        module: ModuleType | None = self._loader.create_module(spec)
+        return module
 
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = self._loader

@@ -24,12 +24,12 @@ class MissingTargetError(Exception):
 class Patch(NamedTuple):
     # `MODULE:NAME.NAME`. Each name is an attribute, or a key where it follows a dict.
     target: str
-    # From what is there to what takes its place.
+    # Takes the original value, and returns its replacement.
     wrapper: Wrapper
     reason: str
     # Some supported releases have no such target, and need no patch.
     optional: bool = False
-    # The last name is new: the wrapper is given None if it is not there.
+    # The target may be added, in which case the wrapper is given None.
     adds: bool = False
     # The first parameters of a function, as far as the wrapper relies on them. `a|b` is either.
     takes: str = ""
@@ -40,7 +40,7 @@ class Patch(NamedTuple):
 
 
 class Layer(NamedTuple):
-    """The patches that serve one purpose, under the title that `doctor` prints."""
+    """A table of patches that serve one purpose, with the title that `doctor` prints."""
 
     title: str
     patches: tuple[Patch, ...]
@@ -61,12 +61,12 @@ def around(advice: Callable[..., Any]) -> Wrapper:
 
 
 def replaced_by(value: object) -> Wrapper:
-    """A wrapper that has no use for the original."""
+    """A wrapper that discards the original and puts `value` in its place."""
     return lambda original: value
 
 
 def _member(owner: Any, name: str) -> Any:
-    """As it is stored, so that a static or a class method shows as one."""
+    """The attribute or dict entry as it is stored, so that static and class methods stay so."""
     if isinstance(owner, dict):
         return owner.get(name, ABSENT)
     for base in owner.__mro__ if isinstance(owner, type) else ():
@@ -102,7 +102,7 @@ def _wrapped(patch: Patch, original: Any) -> Any:
 
 
 def original_of(patch: Patch) -> Any:
-    """What the installed package has as the target, or `ABSENT`. Its module has been imported."""
+    """The target as it was before any patch, or `ABSENT`. Its module must have been imported."""
     place = _locate(patch)
     return _originals.get(patch.target, _member(*place) if place else ABSENT)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.child_tests import Session, child_tests
 from support.processes import output, triton_grf
 
 KERNEL = """
@@ -29,9 +30,13 @@ def run(tmp_path):
     return run
 
 
-def test_unported_code_runs_with_any_device():
-    cases = Path(__file__).with_name("cases") / "unported.py"
-    assert " passed" in output(triton_grf("run", "--any-device", "-m", "pytest", "-q", cases))
+def with_any_device(folder, *arguments):
+    return triton_grf("run", "--any-device", "-m", "pytest", *arguments)
+
+
+@child_tests(Session("any_device", with_any_device, Path(__file__).parent / "cases/unported.py"))
+def test_unported_code(child, tmp_path_factory):
+    child.check(tmp_path_factory)
 
 
 def test_a_named_card_has_its_name_cores_memory_and_limits(run):

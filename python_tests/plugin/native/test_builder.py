@@ -136,7 +136,7 @@ def test_the_command_in_an_error_reproduces_it(small, tmp_path):
 
 
 def test_the_command_line_takes_over_when_no_worker_starts(small, monkeypatch):
-    monkeypatch.setattr(workers, "_SCRIPT", os.devnull)
+    monkeypatch.setattr("triton_grf._core.workers._SERVE", "pass")
     monkeypatch.setattr(builder, "POOL", workers._Pool())
     assert builder.build(small, BMG)[0].grf == 128
     assert builder.POOL.process_ids() == []

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from triton_grf._core import once
+from triton_grf._core import context
 from triton_grf._native import cores
 
 
@@ -40,7 +40,7 @@ def test_a_pools_workers_share_the_quota_of_a_large_machine(four_cores, monkeypa
 
 def test_none_is_spare_in_an_autotuners_search(four_cores):
     four_cores(1)
-    with once.using(once.Cache()):
+    with context.scope(search_cache={}):
         assert not cores.has_spare_core()
     assert cores.has_spare_core()
 

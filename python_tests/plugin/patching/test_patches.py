@@ -1,4 +1,4 @@
-"""The mechanism, and the list of all that it changes in a GPU owner's process."""
+"""The mechanism, and the list of all that it changes in a user's process."""
 
 import sys
 from types import SimpleNamespace
@@ -15,7 +15,7 @@ from triton_grf._patching.patches import MissingTargetError, Patch, apply, aroun
 INTEL = "triton.backends:backends.intel"
 HEURISTICS = "torch._inductor.runtime.triton_heuristics:CachingAutotuner"
 STATIC = "torch._inductor.runtime.static_triton_launcher:StaticallyLaunchedXpuKernel"
-OWNERS = {
+IN_USERS_PROCESS = {
     "triton.backends:backends.nvidia.compiler.parse_options",
     "triton.backends:backends.amd.compiler.parse_options",
     f"{INTEL}.compiler.parse_options",
@@ -55,11 +55,11 @@ OWNERS = {
 }
 
 
-def test_the_owners_table():
+def test_the_patches_in_a_users_process():
     patches = (
         attach.LAYER.patches + ahead.LAYER.patches + loader.LAYER.patches + inductor.LAYER.patches
     )
-    assert sorted(patch.target for patch in patches) == sorted(OWNERS)
+    assert sorted(patch.target for patch in patches) == sorted(IN_USERS_PROCESS)
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-"""Shows `report` each compile that a program asks for."""
+"""Runs in a program under `report`, and records each compile that it asks for."""

@@ -1,4 +1,4 @@
-"""Has an autotuned kernel's report depend on its configs, and not on which of them wins here."""
+"""Makes an autotuned kernel's report cover all its configs, whichever of them wins here."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def tuned_constants(autotuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any
 def compile_all(
     autotuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any], count: Callable[[], int]
 ) -> None:
-    """Once a key has a winner, Triton compiles only that one for further specialisations.
+    """Compile every config for a new specialisation, where Triton would compile only the winner.
 
     `count` gives the number of different compiles so far. Nothing is launched.
     """

@@ -7,26 +7,26 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
+from ..._core import context
 from ..._patching.patches import Layer, Patch, apply, around
 from ..inductor.adapting import adapt
 from ..triton import release
 from ..triton.fit import warp_queries
+from ..triton.pipeline import Pipeline
 from . import configs, notes
 from .labels import Specialization, specialization_of
 
 _NEEDS_BINARY = ("asm", "kernel", "metadata", "n_max_threads", "n_regs", "n_spills")
-_thread = threading.local()
 
 
 @dataclass
 class Compile:
-    """One that the program has asked for, as far as Triton's front end took it."""
+    """A compile that the program has asked for, and the IR that Triton's first stage gave."""
 
     name: str
     # As they were given, and then as the backend completed them.
@@ -45,7 +45,7 @@ class Compile:
 
 @dataclass
 class _Listening:
-    # It returns whether that compile is new to it.
+    # Records a compile, and returns True if it had not been asked for before.
     take: Callable[[Compile], bool] = bool
     executes: bool = True
     new_compiles: int = 0
@@ -54,16 +54,12 @@ class _Listening:
 _listening = _Listening()
 
 
-class _Lowered(BaseException):
-    """Ends a compile after its first stage, with that stage's name and IR."""
-
-
 def _nothing(*args: object, **kwargs: object) -> None:
     return None
 
 
 class _PendingKernel:
-    """What a launch needs of a `CompiledKernel`. Asking it for more compiles the real one."""
+    """Serves as a `CompiledKernel` whose launches do nothing. Reading its binary compiles it."""
 
     function = module = packed_metadata = launch_enter_hook = launch_exit_hook = None
     run = launch_metadata = _init_handles = staticmethod(_nothing)
@@ -90,25 +86,12 @@ class _PendingKernel:
         return vars(self)[name]
 
 
-def _first_stage(compile_fully: Callable[[], Any]) -> tuple[str, str]:
-    _thread.stops_early = True
-    try:
-        assembly = compile_fully().asm
-    except _Lowered as lowered:
-        return lowered.args[0], lowered.args[1]
-    finally:
-        _thread.stops_early = False
-    kind = "ttir" if "ttir" in assembly else "ttgir"
-    return kind, assembly[kind]
-
-
-def _describe(
-    source: Any, target: Any, given: dict[str, Any], compile_fully: Callable[[], Any]
-) -> Compile:
+def _describe(source: Any, target: Any, given: dict[str, Any]) -> Compile:
+    """Triton's cache is not read: an equal kernel there may be another checkout's."""
     from triton.compiler import make_backend
 
-    asked = Compile(getattr(source, "name", str(source)), given)
-    asked.tuned, asked.inductor = getattr(_thread, "tuned", None), notes.of_this_compile()
+    asked, caller = Compile(getattr(source, "name", str(source)), given), context.current().caller
+    asked.tuned, asked.inductor = caller(configs.Tuned), caller(notes.Notes)
     try:
         if isinstance(source, str):
             asked.ir_file = source
@@ -116,7 +99,9 @@ def _describe(
             asked.specialization = specialization_of(source)
         asked.options = vars(make_backend(target).parse_options(given))
         if asked.ir_file is None:
-            asked.ir_kind, asked.ir = _first_stage(compile_fully)
+            pipeline = Pipeline(source, target, given)
+            pipeline.run_front_end()
+            asked.ir_kind, asked.ir = pipeline.run_next_stage(), str(pipeline.output)
     except Exception as error:  # one kernel's failure is a row of the report
         asked.error = error
     return asked
@@ -137,31 +122,9 @@ def _compile_later(
         target = driver.active.get_current_target()
     given = dict(options or {})
     compile_fully = functools.partial(compile_now, src, target, given, *rest, **named)
-    asked = _describe(src, target, given, compile_fully)
+    asked = _describe(src, target, given)
     _listening.new_compiles += _listening.take(asked)
     return compile_fully() if _listening.executes else _PendingKernel(src, asked, compile_fully)
-
-
-def _add_first_stage(
-    add_stages: Any, backend: Any, stages: dict[str, Any], *rest: Any, **named: Any
-) -> None:
-    add_stages(backend, stages, *rest, **named)
-    if getattr(_thread, "stops_early", False):
-        name, stage = next(iter(stages.items()))
-        warp_queries.forget()
-
-        def lower_and_stop(module: Any, metadata: Any) -> None:
-            warp_queries.mark(module)
-            raise _Lowered(name, str(stage(module, metadata)))
-
-        stages[name] = lower_and_stop
-
-
-def _miss_the_cache(source_hash: Callable[[Any], str], source: Any) -> str:
-    digest = source_hash(source)
-    if getattr(_thread, "stops_early", False):
-        return hashlib.sha256(f"{digest} front end".encode()).hexdigest()
-    return digest
 
 
 def _run_untimed(run: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
@@ -170,14 +133,12 @@ def _run_untimed(run: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
     autotuner.cache_results = False
     if not _listening.executes:
         vars(autotuner).update(do_bench=driver.active.get_benchmarker())
-    try:
-        if len(autotuner.configs) > 1:
-            _thread.tuned = configs.tuned_constants(autotuner, args, kwargs)
-            if autotuner.cache:
-                configs.compile_all(autotuner, args, kwargs, lambda: _listening.new_compiles)
+    if len(autotuner.configs) < 2:
         return run(autotuner, *args, **kwargs)
-    finally:
-        _thread.tuned = None
+    with context.called_by(configs.tuned_constants(autotuner, args, kwargs)):
+        if autotuner.cache:
+            configs.compile_all(autotuner, args, kwargs, lambda: _listening.new_compiles)
+        return run(autotuner, *args, **kwargs)
 
 
 LAYER = Layer(
@@ -191,22 +152,6 @@ LAYER = Layer(
                 takes="src target options",
             )
             for module in ("triton", "triton.compiler", "triton.compiler.compiler")
-        ),
-        *(
-            Patch(
-                f"triton.backends:backends.{vendor}.compiler.add_stages",
-                around(_add_first_stage),
-                "a job is the front end's IR, so the compile ends there",
-                optional=True,
-                takes="self stages",
-            )
-            for vendor in ("intel", "nvidia", "amd")
-        ),
-        Patch(
-            "triton.compiler.compiler:ASTSource.hash",
-            around(_miss_the_cache),
-            "the cache may hold an equal kernel of another checkout, whose IR names other files",
-            takes="self",
         ),
         Patch(
             "triton.runtime.autotuner:Autotuner.run",

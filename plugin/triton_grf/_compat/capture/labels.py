@@ -29,7 +29,7 @@ def _value_text(value: object) -> str:
 
 @functools.lru_cache(maxsize=256)
 def body_digest(definition: str) -> str:
-    """Of a function's statements. Variables are numbered, so that renaming any changes nothing."""
+    """A digest of a function's statements, which renaming its variables does not change."""
     function: Any = ast.parse(definition).body[0]
     statements = function.body[ast.get_docstring(function) is not None :]
     numbers: dict[str, int] = {}

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import threading
 from typing import Any, NamedTuple
 
+from ..._core import context
 from ..._patching.patches import Layer, Patch, around
 
 _TEMPLATE_CAVEAT = "on the GPU, timing picks this template's config and what is fused into it"
 _TUNING_CAVEAT = "on the GPU, coordinate descent starts from these configs and times others"
 _DEFAULT_SPILL_THRESHOLD = 16
-_thread = threading.local()
 
 
 class Notes(NamedTuple):
@@ -21,11 +20,6 @@ class Notes(NamedTuple):
     spill_threshold: int | None
     # Where a GPU could lead to other configs.
     caveat: str | None
-
-
-def of_this_compile() -> Notes | None:
-    """None unless it is Inductor that has called Triton's `compile`."""
-    return getattr(_thread, "notes", None)
 
 
 def _caveat(autotuner: Any) -> str | None:
@@ -50,11 +44,8 @@ def _notes(autotuner: Any, config: Any) -> Notes:
 
 
 def _with_notes(precompile: Any, autotuner: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
-    _thread.notes = _notes(autotuner, config)
-    try:
+    with context.called_by(_notes(autotuner, config)):
         return precompile(autotuner, config, *args, **kwargs)
-    finally:
-        _thread.notes = None
 
 
 LAYER = Layer(

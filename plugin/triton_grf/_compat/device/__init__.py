@@ -1,1 +1,1 @@
-"""A GPU for torch on host memory: what a build of torch for that GPU has, and this one lacks."""
+"""The simulated GPU: supplies, on host memory, what a build of torch for that GPU would have."""

@@ -119,7 +119,7 @@ def _answers(product: Product) -> dict[str, dict[str, Any]]:
 
 
 def _forwarder(names: _Renaming, name: str, value: Any) -> Any:
-    """Dynamo tells the two modules' functions apart, and finds each again by its name."""
+    """A function with a name of its own, as Dynamo looks each module's functions up by name."""
     if isinstance(value, type):
         return value
 
@@ -131,7 +131,7 @@ def _forwarder(names: _Renaming, name: str, value: Any) -> Any:
 
 
 def _forwarding(names: _Renaming, answers: dict[str, Any], module_class: Any) -> type:
-    """Submodules, memory pools and private names but `_lazy_init` stay the module's own."""
+    """A module class that forwards public names to the GPU's module, except for memory pools."""
     ours = getattr(torch, names.gpu)
     public = {name: getattr(ours, name, None) for name in ("_lazy_init", *ours.__all__)} | answers
     forwarded = {

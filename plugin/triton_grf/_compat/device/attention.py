@@ -37,7 +37,7 @@ def choose(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
-    """`scaled_dot_product_attention`. The CPU's fused kernel has no dropout."""
+    """`scaled_dot_product_attention`: fused if possible. The CPU's fused kernel has no dropout."""
     if attn_mask is not None and is_causal:
         raise RuntimeError("Explicit attn_mask should not be set when is_causal=True")
     if attn_mask is not None and attn_mask.dtype == torch.bool:
@@ -56,7 +56,7 @@ def _for_cpu(bias: Any, query: Any, key: Any) -> Any:
 
 
 def _like(model: Any, result: Any) -> Any:
-    """Compiled graphs assert the strides that the GPU's kernel gives."""
+    """The result with the strides that the GPU's kernel gives, which compiled graphs assert."""
     return torch.empty_like(model).copy_(result)
 
 

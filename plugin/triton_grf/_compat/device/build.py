@@ -27,7 +27,7 @@ def _torch_folder() -> Path:
 
 
 def library_path() -> Path:
-    """Each build of torch has a library of its own, wherever it is installed."""
+    """The library's place in the cache. Each build of torch has one, wherever it is installed."""
     torch = _torch_folder()
     digest = hashlib.sha256(repr(_FLAGS).encode())
     for path in (torch / "version.py", *sorted(_SOURCES.iterdir())):

@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_map_only
 
 
 class _SameMemory(torch.autograd.Function):
-    """A CPU tensor as the GPU's, or the reverse. What is written to one shows in the other."""
+    """Views a CPU tensor as the GPU's, or the reverse, with no copy."""
 
     @staticmethod
     def forward(context: Any, tensor: Any) -> Any:
@@ -23,7 +23,7 @@ class _SameMemory(torch.autograd.Function):
 
 
 def _is_on_cpu(value: Any) -> bool:
-    """Dynamo passes a Python float as a CPU scalar, as it does beside a real GPU."""
+    """Scalars do not count: Dynamo passes a Python float as one, also beside a real GPU."""
     return isinstance(value, torch.Tensor) and value.is_cpu and value.dim() > 0
 
 
@@ -36,7 +36,7 @@ def _example(node: Any) -> Any:
 
 
 def _moved(module: Any, gpu: str) -> Any:
-    """The same graph, making on the GPU all that it makes."""
+    """A copy of the graph that makes its new tensors on the GPU."""
 
     def renamed(value: Any) -> Any:
         is_cpu = isinstance(value, str | torch.device) and str(value) == "cpu"
@@ -59,7 +59,7 @@ def _moved(module: Any, gpu: str) -> Any:
 def compile_for_gpu(
     gpu: str, compile_graph: Any, backend: Any, module: Any, inputs: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    """Such a graph is traced again at its first call, on views of its inputs that are the GPU's."""
+    """Compile a graph of CPU tensors by tracing it again, on views of them that are the GPU's."""
     examples = [
         each for each in map(_example, module.graph.nodes) if isinstance(each, torch.Tensor)
     ]

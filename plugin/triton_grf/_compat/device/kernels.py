@@ -20,7 +20,7 @@ _libraries: list[Any] = []
 
 
 def _dropout(x: Any, probability: float, train: bool | None) -> tuple[Any, Any]:
-    """The CPU's kernel would draw from the CPU's generator."""
+    """Dropout with the GPU's generator. The CPU's kernel would draw from the CPU's."""
     if train is False:
         return x.clone(), torch.ones_like(x, dtype=torch.bool)
     kept = torch.empty_like(x, dtype=torch.bool).bernoulli_(1 - probability)
@@ -39,7 +39,7 @@ def _softmax_backward(operator: Any, gradient: Any, output: Any, dim: int, dtype
 
 
 def _product(operator: Any, *arguments: Any, out: Any = None, **factors: Any) -> Any:
-    """The last argument is `out_dtype`, which may be wider than the operands'."""
+    """A matrix product whose last argument is `out_dtype`, which may be wider than the operands."""
     *operands, dtype = arguments
     result = operator.default(*(each.to(dtype) for each in operands), **factors)
     return result if out is None else out.resize_(result.shape).copy_(result)
@@ -63,7 +63,7 @@ def _kernels() -> dict[str, Callable[..., Any]]:
 
 
 def _register(key: str, kernels: dict[str, Callable[..., Any]]) -> None:
-    """`torch.library` would refuse a program's own kernel later, as a second one from Python."""
+    """Not through `torch.library`, which would then refuse the program's own kernel as a second."""
     library = torch._C._dispatch_library("IMPL", "aten", key, __file__, 0)
     _libraries.append(library)
     for name, kernel in kernels.items():

@@ -30,7 +30,7 @@ def _library() -> ctypes.PyDLL:
 
 
 def install(simulation: Simulation) -> None:
-    """Torch looks its devices' hooks up once, as `torch._C` is imported, so this comes first."""
+    """Register the device. Call before `torch._C` is imported, which looks its hooks up once."""
     product = simulation.product
     _library().install(
         simulation.device_type == "cuda",
@@ -47,7 +47,7 @@ def use_cpu_kernel(operator: str) -> None:
 
 
 def start() -> None:
-    """From now on a forked child cannot use the GPU."""
+    """Mark the GPU as started, so that a forked child cannot use it."""
     _library().start()
 
 
@@ -56,5 +56,5 @@ def is_in_bad_fork() -> bool:
 
 
 def is_accessible(address: int) -> bool:
-    """Whether it lies in the GPU's memory or in pinned memory. Without torch there is neither."""
+    """True if the address is in the GPU's memory or in pinned memory. False without torch."""
     return bool(_library.cache_info().currsize and _library().is_accessible(address))

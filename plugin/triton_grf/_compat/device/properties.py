@@ -27,7 +27,7 @@ def memory_bytes(product: Product) -> int:
 
 
 def architecture_id(product: Product) -> int:
-    """SYCL's id of an Intel GPU is its IP version, a byte up."""
+    """SYCL's id of an Intel GPU, which is its IP version shifted by a byte."""
     major, minor, revision = product.ip_version
     return (major << 22 | minor << 14 | revision) << 8
 
@@ -123,9 +123,9 @@ def of_gpu(product: Product) -> dict[str, Any]:
 
 
 def of_any(product: Product) -> dict[str, Any]:
-    """With the fields of both vendors, for code that takes the GPU for the other's.
+    """The fields of both vendors, for code that takes the GPU for the other vendor's.
 
-    An XPU passes for Ampere: such code then uses bfloat16, and nothing of later NVIDIA parts.
+    An XPU is shown as Ampere: such code then uses bfloat16, and nothing of later NVIDIA parts.
     """
     return {
         **_of_xpu(product),

@@ -68,7 +68,7 @@ def _classes(c: Any, device_type: str) -> tuple[type, type]:
 
 
 def _functions(c: Any, device_type: str, fields: dict[str, Any]) -> dict[str, Any]:
-    """By their names after `_xpu_` or `_cuda_`."""
+    """The functions of `torch._C`, by their names without `_xpu_` or `_cuda_`."""
     described = SimpleNamespace(**fields)
 
     def describe(index: int) -> SimpleNamespace:
@@ -142,7 +142,7 @@ def _supply_vendor(c: Any, device_type: str, fields: dict[str, Any]) -> None:
 
 
 def supply(c: Any, simulation: Simulation) -> None:
-    """`c` is `torch._C`. A build of torch is for one vendor, so what it has of another goes."""
+    """Add the GPU's functions to `c`, which is `torch._C`, and remove any other vendor's."""
     device_type, product = simulation.device_type, simulation.product
     _supply_vendor(c, device_type, properties.of_gpu(product))
     if device_type == "xpu":

@@ -1,4 +1,4 @@
-"""Adds the way out to the errors with which code for another vendor's GPU fails."""
+"""Names `--any-device` in the errors with which code for another vendor's GPU fails."""
 
 from __future__ import annotations
 

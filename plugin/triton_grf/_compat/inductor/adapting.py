@@ -1,4 +1,4 @@
-"""Changes torch's modules as the program imports them, or says that this torch is unknown."""
+"""Patches torch's modules as the program imports them, or warns that this torch is unknown."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from ..packages import has_intel_backend
 def _warn(error: Exception) -> None:
     if has_intel_backend() or simulation.of_this_process():
         log.warn_once(
-            f"this torch is not as the plugin knows it ({error}), so its support for "
+            f"this torch differs from those that the plugin knows ({error}), so its support for "
             "torch.compile is partial; upgrade triton-grf"
         )
 
 
 def adapt(layer: Layer) -> None:
-    """Importing Inductor takes seconds, so each module's patches stand or fall when it comes."""
+    """Apply each module's patches when it is imported, since importing Inductor takes seconds."""
     apply_on_import(layer.patches, _warn)
 
 

@@ -1,4 +1,4 @@
-"""What the plugin changes in Inductor. Each patch waits for its module to be imported."""
+"""The patches to Inductor. Each waits for its module to be imported."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ..._core import log, once, settings, signals
+from ..._core import log, settings, signals
 from ..._core.errors import BuildError
 from ..._core.handover import CAPTURE_VARIABLE
 from .static_launcher import decision_of
@@ -23,7 +23,7 @@ def _has_configs_for_xpu(autotuner: Any) -> bool:
 
 
 def _guess(autotuner: Any, config: Any) -> Trial:
-    """The compile that Inductor will ask for. A torch without these methods gets none ahead."""
+    """The compile that Inductor will ask for. On a torch without these methods it is unknown."""
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
@@ -40,7 +40,7 @@ def _guess(autotuner: Any, config: Any) -> Trial:
 
 
 def _compile_only(compile_serially: Callable[[], Any], autotuner: Any, config: Any) -> None:
-    """A worker cannot load the kernel, so it is held against what is known of its GPU."""
+    """Compile one config. A worker cannot load it, so its shared memory is checked here."""
     from ..._core.devices import find_device
 
     autotuner.configs, autotuner.compile_results = [config], []
@@ -96,7 +96,7 @@ def compile_configs(compile_serially: Any, autotuner: Any, *args: Any, **kwargs:
     from ..triton.autotune.ahead import is_possible
     from ..triton.autotune.trials import Builder
 
-    builder = Builder(once.Cache(), None, allows_threads=config.compile_threads != 1)
+    builder = Builder(None, allows_threads=config.compile_threads != 1)
     # Inductor drops the spillers among its own configs, and may search on from the rest.
     setting = setting if getattr(autotuner, "custom_kernel", False) else "all"
     trials: list[Trial] = []
@@ -105,7 +105,7 @@ def compile_configs(compile_serially: Any, autotuner: Any, *args: Any, **kwargs:
         if not trials and builder.has_cores():
             trials.extend(_work_ahead(autotuner, builder.compile_missing))
 
-    with once.using(once.Cache(builder.cache.slots, on_miss=on_miss if setting == "all" else None)):
+    with builder.searching(on_miss if setting == "all" else None):
         if setting == "first":
             return _take_first(stock, autotuner, builder)
         if setting == "prune" and is_possible():

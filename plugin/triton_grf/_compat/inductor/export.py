@@ -40,7 +40,7 @@ def with_mode_inside(module: bytes, mode: Mode) -> bytes:
 
 
 def _can_carry(decision: Decision, mode: Mode) -> bool:
-    """Where there is a 512 mode, IGC's releases disagree on what a count of threads means."""
+    """False for a GPU with a 512 mode, where IGC's releases read a count of threads differently."""
     device = find_device(decision.device)
     return device is not None and device.large_modes == (LARGE_GRF,) and mode in _THREADS_PER_EU
 

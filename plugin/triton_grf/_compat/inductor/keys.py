@@ -13,7 +13,7 @@ from .workers import compiles_for_xpu
 
 
 def _identity() -> str:
-    """Empty where the plugin changes no binary."""
+    """The text to add to Inductor's keys. It is empty if the plugin changes no binary."""
     if not compiles_for_xpu():
         return ""
     from ..._native.identity import cache_identity
@@ -24,16 +24,16 @@ def _identity() -> str:
 
 
 def key_graph(gather: Any, details: Any, *args: Any, **kwargs: Any) -> None:
-    """The FX-graph and AOTAutograd keys hash every field of these details, and no backend."""
+    """Add the policy to the details that the FX-graph and AOTAutograd keys hash."""
     gather(details, *args, **kwargs)
     if identity := _identity():
         details.triton_grf = identity
 
 
 def keying_kernels(backend_hash: Any) -> Any:
-    """Generated source embeds this hash, and so the autotune and in-memory keys hold it too.
+    """Add the policy to the backend's hash, which generated source and autotuning keys hold.
 
-    Torch computes it once per process, whereas the policy may change between compiles.
+    Torch computes that hash once per process, whereas the policy may change between compiles.
     """
 
     @functools.wraps(backend_hash)

@@ -57,8 +57,8 @@ def _options_take_effect() -> bool:
     return _can_pass_options(triton_heuristics)
 
 
-def _restated(kernel: Any, launch_options: dict[str, Any]) -> Any:
-    """`kernel` with its options where the active backend needs them; itself if they are there."""
+def _with_options(kernel: Any, launch_options: dict[str, Any]) -> Any:
+    """`kernel`, or a copy of it, with the options where the active backend needs them."""
     import triton
 
     configs = getattr(kernel, "configs", [])
@@ -82,13 +82,13 @@ def _restated(kernel: Any, launch_options: dict[str, Any]) -> Any:
 def trace_launch(
     call: Any, tracer: Any, variable: Any, args: Any, kwargs: Any, *rest: Any, **named: Any
 ) -> Any:
-    """It serves Dynamo and `triton_op`."""
+    """Move a traced launch's options into its configs, for Dynamo and for `triton_op`."""
     given = _options_in(kwargs, variable.kernel.arg_names)
     values = {
         name: value.as_python_constant() if hasattr(value, "as_python_constant") else value
         for name, value in given.items()
     }
-    kernel = _restated(variable.kernel, values)
+    kernel = _with_options(variable.kernel, values)
     if kernel is not variable.kernel:
         source = getattr(variable, "kernel_source", None)
         variable = type(variable)(kernel, None, variable.grid)

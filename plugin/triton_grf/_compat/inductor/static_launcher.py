@@ -1,4 +1,4 @@
-"""The static launcher keeps no metadata and reports no registers, so it is given both."""
+"""Gives Inductor's static launcher the decision and register count, which it would drop."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def keep_decision(construct: Any, static: Any, kernel: Any, *args: Any, **kwargs
 
 
 def decision_of(kernel: Any) -> dict[str, Any] | None:
-    """Of Triton's compiled kernel, or of the static one that stands for it."""
+    """The decision of Triton's compiled kernel, or of the static launcher's copy of it."""
     if hasattr(kernel, _DECISION):
         return getattr(kernel, _DECISION)
     return getattr(kernel.metadata, DECISION_KEY, None)

@@ -7,20 +7,19 @@ carries the variables as they are when it is submitted.
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from ..._core import log, settings
+from ..._core import events, log, settings
 from ..packages import has_intel_backend
 
 _FORWARDED = ("TRITON_INTEL_LARGE_GRF", "TRITON_INTEL_GRF_")
 
 
 def compiles_for_xpu() -> bool:
-    """Whether Inductor may compile for an Intel GPU in this process."""
+    """True if Inductor may compile for an Intel GPU in this process."""
     import torch
 
     return has_intel_backend() and bool(torch.xpu.is_available())
@@ -33,18 +32,6 @@ def _variables() -> dict[str, str]:
     return {**ours, **compiler_variables()}
 
 
-@contextlib.contextmanager
-def _collected_decisions() -> Iterator[list[dict[str, Any]]]:
-    """Divert decisions from the log, and from any listeners that a fork copied, into a list."""
-    decisions: list[dict[str, Any]] = []
-    os.environ.pop(settings.LOG_VARIABLE, None)
-    listeners, log.listeners[:] = log.listeners[:], [decisions.append]
-    try:
-        yield decisions
-    finally:
-        log.listeners[:] = listeners
-
-
 def _deliver(result: Any, decisions: list[dict[str, Any]]) -> Any:
     for decision in decisions:
         log.publish(decision)
@@ -52,7 +39,7 @@ def _deliver(result: Any, decisions: list[dict[str, Any]]) -> Any:
 
 
 class _Reply:
-    """Unpickles, in the parent, as the job's own result."""
+    """A job's result and decisions. Unpickling it in the parent logs those and gives the result."""
 
     def __init__(self, result: Any, decisions: list[dict[str, Any]]) -> None:
         self._parts = (result, decisions)
@@ -71,12 +58,14 @@ def _compile(
     for name in _variables():
         del os.environ[name]
     os.environ.update(variables)
-    with _collected_decisions() as decisions:
+    # The parent logs the decisions, and a fork may have copied its listeners.
+    os.environ.pop(settings.LOG_VARIABLE, None)
+    with events.decision_made.collected() as decisions:
         return _Reply(job(*args, **kwargs), decisions)
 
 
 class Job:
-    """Stands in for Inductor's job function, and decides what to send when it is pickled."""
+    """Wraps Inductor's job function. Pickling it adds the plugin and the current variables."""
 
     def __init__(self, job: Callable[..., Any]) -> None:
         self._job = job

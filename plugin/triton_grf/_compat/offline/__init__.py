@@ -1,1 +1,1 @@
-"""Triton and Inductor with a GPU that is not there: its target, its driver and its launches."""
+"""Triton and Inductor with no GPU at hand: the target, the driver and the launches."""

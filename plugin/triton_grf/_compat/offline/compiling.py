@@ -1,4 +1,4 @@
-"""Compiles one kernel for a GPU that is named and need not be there."""
+"""Compiles one kernel for a named GPU, which need not be present."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .target import target_for
 
 @dataclass(frozen=True)
 class Artefacts:
-    """What a compile gave, in the same form on every release."""
+    """The outputs of a compile, in the same form on every release."""
 
     num_warps: int
     shared_bytes: int
@@ -53,7 +53,7 @@ def compile_for(source: Any, device: str, options: Mapping[str, Any] | None = No
 def compile_file(
     path: str, device: Device, options: Mapping[str, Any], *, spirv_only: bool = False
 ) -> Artefacts:
-    """Under the policy, or with `spirv_only` by stock Triton. Raises whatever Triton does."""
+    """Compile under the policy, or with `spirv_only` as stock Triton. Raises what Triton does."""
     import triton
 
     target = target_for(device)
@@ -74,14 +74,14 @@ def compile_file(
 
 
 def entry_name(ir: str, device: Device) -> str:
-    """Empty if the IR has no kernel. Raises `RuntimeError` if Triton cannot read it."""
+    """The kernel's name, or "" if there is none. Raises `RuntimeError` if the IR does not parse."""
     from triton.compiler import make_backend
 
     return str(parse_module(make_backend(target_for(device)), ir).get_entry_func_name())
 
 
 def triton_version(*devices: Device) -> str | None:
-    """None unless a Triton with a backend for each of these devices is installed."""
+    """Triton's version, or None unless it has a backend for each of these devices."""
     try:
         import triton
     except ImportError:

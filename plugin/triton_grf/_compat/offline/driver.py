@@ -1,4 +1,4 @@
-"""The Triton driver of a GPU that is not there."""
+"""The Triton driver of a simulated GPU."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from ..._core import events
 from ..._core.simulation import Simulation
 from ..._core.vendors import OtherGpu
-from ..._patching.patches import Layer, Patch, apply, around, replaced_by
+from ..._patching.patches import Layer, Patch, apply, replaced_by
 from ..device.properties import capabilities
 from ..triton import release
+from ..triton.compiled_kernel import emit_load_events
 from ..triton.metadata import DECISION_KEY
 from . import rocm
 from .kernel import Kernel
@@ -47,7 +49,7 @@ def _launch(
 
 
 class OfflineDriver:
-    """With no `executor`, which makes an executable of each loaded kernel, launches do nothing."""
+    """`executor` makes an executable of each loaded kernel. Without one, launches do nothing."""
 
     def __init__(
         self, simulation: Simulation, executor: Callable[[Kernel], Executable] | None = None
@@ -142,12 +144,10 @@ class OfflineDriver:
         """There is nothing to release."""
 
 
-def _finish_loading(init_handles: Any, kernel: Any, *args: Any, **kwargs: Any) -> None:
+def _finish_loading(kernel: Any) -> None:
+    """`load_binary` is shown neither a kernel's spills nor the IR that the CPU device needs."""
     from triton.runtime import driver
 
-    if kernel.module is not None:
-        return
-    init_handles(kernel, *args, **kwargs)
     if not isinstance(getattr(driver.active, "simulation", None), Simulation):
         return
     if decision := getattr(kernel.metadata, DECISION_KEY, None):
@@ -156,22 +156,10 @@ def _finish_loading(init_handles: Any, kernel: Any, *args: Any, **kwargs: Any) -
         kernel.function = driver.active.executor(Kernel(kernel))
 
 
-LAYER = Layer(
-    "Triton's kernels, as a simulated GPU loads them",
-    (
-        Patch(
-            "triton.compiler:CompiledKernel._init_handles",
-            around(_finish_loading),
-            "a driver is not shown a kernel's spills, or the IR from which the CPU's code is made",
-            takes="self",
-        ),
-    ),
-)
-
-
 @functools.cache
 def _attach() -> None:
-    apply(LAYER.patches)
+    emit_load_events()
+    events.kernel_loaded.listeners.insert(0, _finish_loading)
 
 
 def _inactive(backend: Any) -> Any:
@@ -200,7 +188,7 @@ def layer(vendor: str = "intel", driver: type[OfflineDriver] = OfflineDriver) ->
 
 
 def install(simulation: Simulation, executor: Callable[[Kernel], Executable] | None) -> None:
-    """Make this GPU's the one driver of the process. Triton has been imported."""
+    """Make the simulated GPU's driver the only active one. Triton must have been imported."""
 
     class Driver(OfflineDriver):
         """Inductor makes a backend's driver anew, with no arguments."""

@@ -1,4 +1,4 @@
-"""What Inductor cannot do with a simulated GPU: time kernels, and call the GPU's C++ runtime."""
+"""Patches what Inductor cannot do on a simulated GPU: time kernels, and call its C++ runtime."""
 
 from __future__ import annotations
 

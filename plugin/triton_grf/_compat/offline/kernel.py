@@ -29,7 +29,7 @@ class Argument(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """Of a work-group."""
+    """The size of a work-group."""
 
     num_warps: int
     lanes: int
@@ -47,7 +47,7 @@ def to_spirv(llir: str) -> bytes:
 
 
 def read_cached(key: str, file_name: str) -> bytes | None:
-    """From Triton's cache, so that `TRITON_CACHE_DIR` governs it too."""
+    """Read a file from Triton's cache, so that `TRITON_CACHE_DIR` governs it too."""
     from triton.runtime.cache import get_cache_manager
 
     path = get_cache_manager(key).get_file(file_name)
@@ -72,7 +72,7 @@ def _descriptor_parts(descriptor: Any) -> list[tuple[str, Any]]:
 
 
 class Stages:
-    """Triton's later stages, to take a kernel's IR through again."""
+    """Triton's later stages, set up to compile a kernel's IR again."""
 
     def __init__(self, metadata: dict[str, Any], features: dict[str, bool]) -> None:
         from triton.backends import compiler
@@ -98,7 +98,7 @@ class Stages:
 
     @property
     def shape(self) -> Shape:
-        """As the stages have left it."""
+        """The work-group's size after the stages that have run."""
         return Shape.of(self._metadata)
 
 
@@ -111,7 +111,7 @@ class Kernel:
 
     @property
     def source_file(self) -> str | None:
-        """None if it was compiled from IR."""
+        """The Python file of the kernel, or None if it was compiled from IR."""
         function = getattr(getattr(self._compiled.src, "fn", None), "fn", None)
         return None if function is None else str(function.__code__.co_filename)
 
@@ -119,7 +119,7 @@ class Kernel:
         (getattr(self._compiled.metadata, DECISION_KEY, None) or {}).update(entries)
 
     def ir_after(self, stage: str) -> str | None:
-        """Its source, if that was a file of this stage. None if Triton did not keep it."""
+        """The IR that a stage gave, or the source file of that kind. None if it was not kept."""
         if stage in self._compiled.asm:
             return str(self._compiled.asm[stage])
         source = self._compiled.src
@@ -129,7 +129,7 @@ class Kernel:
         return Stages(self._compiled.metadata._asdict(), {})
 
     def stages_without_dpas(self, num_warps: int, lanes: int) -> Stages:
-        """For a GPU with neither DPAS nor 2D block IO."""
+        """The stages for a GPU with neither DPAS nor 2D block IO."""
         changes = {"num_warps": num_warps, "num_stages": 1}
         changes |= {"threads_per_warp": lanes, "warp_size": lanes}
         metadata = self._compiled.metadata._asdict() | changes
@@ -155,7 +155,7 @@ class Kernel:
                 yield here[0], type_name, value
 
     def arguments(self, values: Sequence[Any]) -> list[Argument]:
-        """Those of a launch's values that were not compiled in."""
+        """The launch's values that are passed at run time, and were not compiled in."""
         signature = self._compiled.src.signature
         names, parts = list(signature), self._flattened(list(signature.values()), values)
         return [Argument(str(names[position]), *rest) for position, *rest in parts]

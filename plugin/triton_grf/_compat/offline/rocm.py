@@ -27,7 +27,7 @@ LAYER = Layer(
 
 
 def patches_for(device: Device) -> tuple[Patch, ...]:
-    """None where Triton links by itself, or finds the linker."""
+    """The patches, or none if Triton has its own linker or finds ROCm's."""
     from triton.backends import backends
 
     if getattr(device, "package", None) == "amd":

@@ -1,4 +1,4 @@
-"""A target for which Triton compiles as it would for a GPU that is not there."""
+"""Makes a target for which Triton compiles as it would for a real GPU of that model."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def _answering_for_our_ids(build_helper: Callable[..., Any], *args: Any, **kwarg
 # Up to 3.3 the backend's module is not in `sys.modules`, so a function leads to it.
 INTEL_MODULE = "triton.backends:backends.intel.compiler.parse_target.__globals__"
 LAYER = Layer(
-    "Triton, for a GPU that is not there",
+    "Triton, with no GPU at hand",
     (
         Patch(
             f"{INTEL_MODULE}.compile_module_from_src",
@@ -47,7 +47,7 @@ LAYER = Layer(
 
 
 @functools.cache
-def _teach_architectures() -> None:
+def _register_architectures() -> None:
     if release.intel_backend() is None:
         raise ToolError(
             "the installed Triton has no Intel backend: install triton-xpu in place of triton "
@@ -62,14 +62,14 @@ def target_of(product: Product, **changes: Any) -> Any:
 
     if isinstance(gpu := product.device, OtherGpu):
         return GPUTarget(gpu.backend, gpu.arch, gpu.lanes)
-    _teach_architectures()
+    _register_architectures()
     arch = capabilities(product) | changes
     _architectures[arch["architecture"]] = arch["arch"]
     return GPUTarget("xpu", arch, DEFAULT_SIMD)
 
 
 def target_for(device: Device) -> Any:
-    """For a process that may have a real GPU too.
+    """A target that is safe to use in a process that has a real GPU too.
 
     Triton memoises a backend class for each architecture's id, so this one has an id of its own.
     """

@@ -26,14 +26,14 @@ class View:
         return self.run_bytes + sum(stride * (count - 1) for stride, count in self.steps)
 
     def without_first_gaps(self) -> View:
-        """With its innermost step made part of the run."""
+        """The view with the gaps of its innermost step counted as part of each run."""
         inner = View(self.start, self.run_bytes, self.steps[-1:])
         return View(self.start, inner.span_bytes, self.steps[:-1])
 
 
 @dataclass(frozen=True)
 class Extent:
-    """One tensor, in its storage."""
+    """A tensor's storage, and where in it the tensor begins."""
 
     start: int
     size_bytes: int
@@ -47,12 +47,12 @@ class Extent:
 
 
 def _unwrapped(value: Any) -> Any:
-    """`triton.reinterpret` wraps a tensor."""
+    """The tensor itself, also if `triton.reinterpret` has wrapped it."""
     return value if hasattr(value, "untyped_storage") else getattr(value, "base", None)
 
 
 def layout_of(value: Any) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-    """The shape and strides of a value that has an extent, if it has one of each."""
+    """The shape and strides of a tensor, or None if it has none."""
     tensor = _unwrapped(value)
     try:
         return tuple(map(int, tensor.shape)), tuple(map(int, tensor.stride()))
@@ -61,7 +61,7 @@ def layout_of(value: Any) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
 
 
 def view_of(value: Any, extent: Extent) -> View:
-    """Where dimensions overlap, as a window's do, the gaps within them count as covered."""
+    """The bytes that a tensor covers. If dimensions overlap, the gaps within them count too."""
     whole = View(extent.start, extent.size_bytes, ())
     if (layout := layout_of(value)) is None:
         return whole
@@ -80,7 +80,7 @@ def view_of(value: Any, extent: Extent) -> View:
 
 
 def extent_of(value: Any, name: str | None) -> Extent | None:
-    """None for a bare address, and for a tensor that has no memory of its own in this process."""
+    """The tensor's storage. None for a bare address, or a tensor with no memory in this process."""
     tensor = _unwrapped(value)
     try:
         storage = tensor.untyped_storage()
@@ -91,7 +91,7 @@ def extent_of(value: Any, name: str | None) -> Extent | None:
 
 
 def every_extent() -> list[Extent]:
-    """Of all live tensors: an address that a kernel reads from memory may be in any."""
+    """The storages of all live tensors: an address that a kernel loads may be in any of them."""
     torch = sys.modules.get("torch")
     if torch is None:
         return []
@@ -109,7 +109,7 @@ def every_extent() -> list[Extent]:
 
 
 def holds_signed_address(value: Any, extents: list[Extent]) -> bool:
-    """Whether `value` is an int64 tensor with a tensor's address among its first entries."""
+    """True if `value` is an int64 tensor with a tensor's address among its first entries."""
     if str(getattr(value, "dtype", "")) != "torch.int64" or not value.is_contiguous():
         return False
     entries = value.view(-1)[:_MOST_TABLE_ENTRIES].tolist()

@@ -1,1 +1,1 @@
-"""What runs inside the compared program: it sees each compile and each launch."""
+"""Runs in a program under `compare`, and measures its compiles and launches."""

@@ -76,7 +76,7 @@ def of_compiled(kernel: Any) -> Binary:
 
 
 def of_static(kernel: Any) -> Binary:
-    """Inductor's static launcher keeps almost nothing, but Triton's cache has it all."""
+    """Describe a static launcher's kernel from Triton's cache, as it keeps almost nothing."""
     from triton.runtime.cache import get_cache_manager
 
     folder = Path(get_cache_manager(kernel.hash).cache_dir)

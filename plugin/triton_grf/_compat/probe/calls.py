@@ -22,7 +22,7 @@ def _leaves(values: Iterable[Any]) -> Iterator[Any]:
 
 
 def _tensor(value: Any) -> Any:
-    """A tensor descriptor, and the result of `triton.reinterpret`, hold theirs as `base`."""
+    """The value's tensor, or None. Descriptors and `triton.reinterpret` hold theirs as `base`."""
     torch = sys.modules.get("torch")
     if torch is None:
         return None
@@ -43,7 +43,7 @@ def shape_of(tensor: Any) -> str:
 
 
 def _text(value: Any) -> str:
-    """Empty for what does not tell two launches apart, as a learning rate does not."""
+    """An argument as part of a case's key. It is empty for a value such as a learning rate."""
     if isinstance(value, tuple | list):
         return f"({', '.join(filter(None, map(_text, value)))})"
     if (tensor := _tensor(value)) is not None:
@@ -74,14 +74,14 @@ class Call:
         return ", ".join(filter(None, words))
 
     def source_checksum(self) -> int:
-        """Two functions may have one name."""
+        """A checksum of the kernel's source, as two kernels may have one name."""
         function = self.callee
         while function is not None and not isinstance(getattr(function, "src", None), str):
             function = getattr(function, "fn", None)
         return zlib.crc32(function.src.encode()) if function is not None else 0
 
     def config(self) -> str:
-        """What the autotuner chose, if this is a call of one: Triton's or Inductor's."""
+        """The config that Triton's or Inductor's autotuner chose, or "" if there is none."""
         launchers = getattr(self.callee, "launchers", None)
         config = launchers[0].config if launchers else getattr(self.callee, "best_config", None)
         if config is None:

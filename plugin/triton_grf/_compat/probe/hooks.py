@@ -1,4 +1,4 @@
-"""Shows the recorder each compile and each launch, and tells autotuners' trials from the rest."""
+"""Passes each compile and launch to the recorder, and tells autotuners' trials from the rest."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ import functools
 import math
 import os
 import sys
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..._core import context, events
 from ..._core.handover import COMPARE_VARIABLE, EXECUTE_VARIABLE
 from ..._core.log import warn_once
 from ..._patching.patches import Layer, Patch, apply_on_import, around, replaced_by
+from ..triton.compiled_kernel import emit_load_events
 from . import binaries, records
 from .calls import Call
 from .recorder import Recorder
@@ -24,12 +25,8 @@ _HEURISTICS = "torch._inductor.runtime.triton_heuristics"
 _STREAM, _STATIC_VALUES, _TRITON_VALUES = 3, 4, 9
 
 
-class _Thread(threading.local):
-    call: Call | None = None
-    is_trying = False
-
-
-_thread = _Thread()
+class _Trial:
+    """Marks, among a launch's callers, an autotuner that is timing a config."""
 
 
 @functools.cache
@@ -39,7 +36,7 @@ def recorder() -> Recorder:
 
 
 def _is_trial(call: Call) -> bool:
-    if _thread.is_trying or call.kwargs.get("benchmark_run"):
+    if context.current().caller(_Trial) or call.kwargs.get("benchmark_run"):
         return True
     # While it compiles, Inductor times templates and fusions in many ways.
     guards = sys.modules.get("torch._guards")
@@ -47,7 +44,7 @@ def _is_trial(call: Call) -> bool:
 
 
 class _Watched:
-    """Stands in for a kernel's launcher."""
+    """Wraps a kernel's launcher, to pass each launch to the recorder."""
 
     def __init__(self, launcher: Any, describe: Callable[[], binaries.Binary], first: int) -> None:
         self._launcher, self._describe, self._first = launcher, functools.cache(describe), first
@@ -67,9 +64,10 @@ class _Watched:
 
     def __call__(self, *arguments: Any) -> Any:
         values, grid = arguments[self._first :], arguments[:_STREAM]
-        call = _thread.call or Call(None, values, {"grid": grid})
+        caller = context.current().caller
+        call = caller(Call) or Call(None, values, {"grid": grid})
         if _is_trial(call):
-            if _thread.is_trying and _thread.call:
+            if caller(_Trial) and caller(Call):
                 recorder().note_trial(call, values)
         elif 0 not in grid:
             launch = self._launch_on_current_stream(arguments)
@@ -79,32 +77,25 @@ class _Watched:
 
 
 def _note_call(run: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
-    outer = _thread.call
-    _thread.call = outer or Call(callee, args, kwargs)
-    try:
+    with context.called_by(context.current().caller(Call) or Call(callee, args, kwargs)):
         return run(callee, *args, **kwargs)
-    finally:
-        _thread.call = outer
 
 
 def _as_trial(bench: Any, /, *args: Any, **kwargs: Any) -> Any:
-    outer, _thread.is_trying = _thread.is_trying, True
-    try:
+    with context.called_by(_Trial()):
         return bench(*args, **kwargs)
-    finally:
-        _thread.is_trying = outer
 
 
 def _as_tritons_trial(bench: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """On the CPU device all that build tie, also under a timer of the program's own."""
+    """On the CPU device, make all configs that build tie, even under the program's own timer."""
     times = _as_trial(bench, *args, **kwargs)
     if os.environ.get(EXECUTE_VARIABLE) and isinstance(times, list | tuple):
         return [each if math.isinf(each) else 1.0 for each in times]
     return times
 
 
-def _note_compile(name: str, began_seconds: float) -> None:
-    records.write(recorder().folder, records.Compile(name, began_seconds, time.time()))
+def _note_work(work: events.Work) -> None:
+    records.write(recorder().folder, records.Compile(*work, time.time()))
 
 
 def _timed_compile(compile: Any, src: Any, *args: Any, **kwargs: Any) -> Any:
@@ -113,21 +104,10 @@ def _timed_compile(compile: Any, src: Any, *args: Any, **kwargs: Any) -> Any:
         kernel = compile(src, *args, **kwargs)
         return kernel
     finally:
-        _note_compile(getattr(kernel or src, "name", ""), began_seconds)
+        _note_work(events.Work(getattr(kernel or src, "name", ""), began_seconds))
 
 
-def _timed_build(build: Any, kernel: Any, *args: Any) -> None:
-    began_seconds = time.time()
-    try:
-        build(kernel, *args)
-    finally:
-        _note_compile(kernel.name, began_seconds)
-
-
-def _load_and_watch(load: Any, kernel: Any) -> None:
-    if kernel.module is not None:
-        return
-    _timed_build(load, kernel)
+def _watch_launcher(kernel: Any) -> None:
     state = vars(kernel)
     slot = "_run" if "_run" in state else "run"
     if not isinstance(state[slot], _Watched):
@@ -150,12 +130,6 @@ LAYER = Layer(
         *(
             Patch(f"{module}:compile", around(_timed_compile), "times the compile", takes="src")
             for module in ("triton", "triton.compiler")
-        ),
-        Patch(
-            "triton.compiler:CompiledKernel._init_handles",
-            around(_load_and_watch),
-            "times the driver's builds, and wraps the launcher",
-            takes="self",
         ),
         Patch("triton.runtime.jit:JITFunction.run", around(_note_call), _CALL, takes="self"),
         Patch("triton.runtime.autotuner:Autotuner.run", around(_note_call), _CALL, takes="self"),
@@ -190,5 +164,9 @@ def _warn(error: Exception) -> None:
 
 
 def install(package: str) -> None:
-    """Once torch or Triton is imported, and after the plugin's patches, which these enclose."""
+    """Call with "torch" and with "triton", each once that package has been imported."""
+    if package == "triton":
+        emit_load_events()
+        events.kernel_loaded.listeners.append(_watch_launcher)
+        events.work_ended.listeners.append(_note_work)
     apply_on_import((patch for patch in LAYER.patches if patch.module.startswith(package)), _warn)

@@ -26,7 +26,7 @@ _NOT_FOLLOWED = "what it may write through addresses that it loads was not check
 
 @around
 def _unobserved(work: Any, *arguments: Any) -> Any:
-    """The program's modes, its tensor subclasses and Dynamo are not to see or change this work."""
+    """Hide the work from the program's torch modes, its tensor subclasses and Dynamo."""
     untraced = torch.compiler.disable(work) if "torch._dynamo" in sys.modules else work
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch.no_grad():
         return untraced(*arguments)
@@ -34,7 +34,7 @@ def _unobserved(work: Any, *arguments: Any) -> Any:
 
 @contextlib.contextmanager
 def _remarking(case: Case, what: str) -> Iterator[None]:
-    """A measurement that fails, most often for lack of memory, must not fail the program."""
+    """Note a failed measurement, most often for lack of memory, and do not fail the program."""
     try:
         yield
     except (RuntimeError, OSError) as error:
@@ -42,7 +42,7 @@ def _remarking(case: Case, what: str) -> Iterator[None]:
 
 
 def is_capturing() -> bool:
-    """Whether launches go into a graph, where nothing may wait for them."""
+    """True if launches go into a graph, where nothing may wait for them."""
     return bool(getattr(device_interface(), "is_current_stream_capturing", bool)())
 
 
@@ -87,7 +87,7 @@ class Measurer:
 
 @_unobserved
 def launch_and_time_us(launch: Callable[[], object]) -> float | None:
-    """None if there is no memory to time it with, and then it has not been launched."""
+    """Launch once and time it. With no memory for the timer, returns None and does not launch."""
     try:
         stopwatch = Stopwatch()
     except torch.OutOfMemoryError:

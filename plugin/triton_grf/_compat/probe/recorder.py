@@ -82,7 +82,7 @@ class Recorder:
     def take(
         self, binary: Binary, call: Call, values: Sequence[Any], launch: Callable[[], object]
     ) -> bool:
-        """Note a launch of the program's. Returns whether it has been made, by `launch`."""
+        """Record one of the program's launches. Returns True if `launch` has been called."""
         arguments = call.arguments()
         # The ranks of a job compute different things.
         place = f"{self.section} {os.environ.get('RANK', '')}"
@@ -116,7 +116,7 @@ class Recorder:
     def _time_later_launch(
         self, case: tuple[str, str], values: Sequence[Any], launch: Callable[[], object]
     ) -> bool:
-        """A first launch is no measure: the driver does work of its own in it."""
+        """Time a launch after the first, in which the driver does work of its own."""
         if not self._to_time[case] or _is_capturing(values):
             return False
         from .measuring import launch_and_time_us

@@ -23,7 +23,7 @@ MOST_WHOLE_ELEMENTS = 2**22
 
 
 class Build(msgspec.Struct, frozen=True):
-    """Launches of one case with equal builds run the same code."""
+    """What identifies a build: launches of one case with equal builds run the same code."""
 
     # None where the compiler chose, and stock Triton does not say what.
     grf: int | None
@@ -49,12 +49,12 @@ class Sample(msgspec.Struct, frozen=True):
     sampled: Elements
     # What the rounding of its type and of the kernel may do: a share for floats, else in steps.
     tolerance: float
-    # Of an output that is larger than the sample. It `is_partial` if there was no room for this.
+    # All of an output that is larger than the sample. `is_partial` if that was over the limit.
     whole: Elements | None = None
     is_partial: bool = False
     # The sampled values before the launch, if the kernel reads them.
     given: str | None = None
-    # Of all those that were taken, which may be more than the sample.
+    # A checksum of all the input values that were copied, which may be more than the sample.
     given_checksum: int = 0
     is_bytes: bool = False
     # Its type's smallest normal number.
@@ -81,7 +81,7 @@ class Case(msgspec.Struct, tag=True):
 
 
 class Count(msgspec.Struct, tag=True):
-    """Further launches. Those of cases that were not measured have no key."""
+    """A number of further launches. Those of cases that were not measured have no key."""
 
     name: str
     key: str
@@ -89,7 +89,7 @@ class Count(msgspec.Struct, tag=True):
 
 
 class LaterTime(msgspec.Struct, tag=True):
-    """One of the program's own launches, of a case that cannot be repeated."""
+    """The time of one of the program's own launches, for a case that cannot be repeated."""
 
     name: str
     key: str
@@ -113,7 +113,7 @@ Record = Case | Count | LaterTime | Compile | Machine
 
 
 class Store:
-    """Arrays by their content, so that what every run computes alike is kept once."""
+    """Stores arrays by their content, so that a result which all runs share is kept once."""
 
     def __init__(self, run_folder: Path) -> None:
         self._folder = run_folder.parent / "arrays"

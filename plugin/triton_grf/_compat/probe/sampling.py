@@ -33,7 +33,7 @@ _MOST_ON_THE_WAY = _TOLERANCES["bf16"]
 
 @functools.lru_cache(maxsize=16)
 def _positions(count: int) -> Any:
-    """Both ends, where masks act, and the same random ones in every run."""
+    """The positions to sample: both ends, where masks act, and the same random ones each run."""
     edge, generator = torch.arange(_EDGE_ELEMENTS), torch.Generator().manual_seed(0)
     inner = torch.randint(count, (SAMPLED_ELEMENTS - 2 * _EDGE_ELEMENTS,), generator=generator)
     return torch.cat([edge, inner, count - 1 - edge])
@@ -83,7 +83,7 @@ def _changed(bits: Any, earlier: Sequence[Any]) -> Any:
 
 class Sampler:
     def __init__(self, store: Store) -> None:
-        self._store, self._room = store, _WHOLE_ELEMENTS_IN_ALL
+        self._store, self._elements_left = store, _WHOLE_ELEMENTS_IN_ALL
         # The most that the types of the program's launches so far could pass on to a later one.
         self._coarsest = 0.0
 
@@ -94,8 +94,11 @@ class Sampler:
     def _sample(self, tensor: Any, bits: Any, earlier: Sequence[Any], use: BufferUse) -> Sample:
         dtype, changed = tensor.dtype, _changed(bits, earlier)
         is_written, whole = bool(changed.any()), None
-        if is_written and SAMPLED_ELEMENTS < len(bits) <= self._room:
-            whole, self._room = self._elements(bits, changed, dtype), self._room - len(bits)
+        if is_written and SAMPLED_ELEMENTS < len(bits) <= self._elements_left:
+            whole, self._elements_left = (
+                self._elements(bits, changed, dtype),
+                self._elements_left - len(bits),
+            )
         given = _values(_sampled(earlier[0]), dtype)
         return Sample(
             given.dtype.name,
@@ -117,7 +120,7 @@ class Sampler:
         before: Sequence[Any],
         before_trials: Sequence[Any],
     ) -> list[Sample]:
-        """An element has changed if it differs from either earlier result of `bits_of`."""
+        """Sample after a launch. `before` and `before_trials` are earlier results of `bits_of`."""
         tensors = list(map(_real, tensors))
         if uses is None or len(uses) != len(tensors):
             # The IR does not say, so any tensor may have passed through the type of any other.

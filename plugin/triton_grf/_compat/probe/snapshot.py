@@ -12,7 +12,7 @@ _PIECE_BYTES = 32 * 1024 * 1024
 
 
 def _pieces(tensors: Iterable[Any]) -> list[Any]:
-    """Of whole storages, as a kernel may leave its view. Autograd sees no write to them."""
+    """The tensors' whole storages in pieces, as a kernel may leave its view. Autograd sees none."""
     storages = (tensor.untyped_storage() for tensor in tensors)
     distinct = {(storage.device, storage.data_ptr()): storage for storage in storages}
     return [
@@ -42,11 +42,11 @@ class Snapshot:
         ]
 
     def undo_writes(self) -> None:
-        """Those that were last found."""
+        """Restore the pieces that `find_writes` last found."""
         for piece, copy in self._written:
             piece.copy_(copy)
 
     def restore(self) -> None:
-        """Needs no memory, so it works after any failure."""
+        """Restore everything. This allocates no memory, so it works after any failure."""
         self._written = self._pairs
         self.undo_writes()

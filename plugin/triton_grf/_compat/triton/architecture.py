@@ -37,7 +37,7 @@ BLOCK_IO_KEYS = ("has_2d_block_io", "has_subgroup_2d_block_io")
 
 
 def _ip_version(architecture: object) -> tuple[int, int, int] | None:
-    """SYCL's id of an Intel GPU is its IP version, a byte up. Its `unknown` lies far above."""
+    """SYCL's id of an Intel GPU is its IP version shifted by a byte. `unknown` is far higher."""
     if type(architecture) is not int or not 0 < architecture >> 30 < 256:
         return None
     return architecture >> 30, architecture >> 22 & 0xFF, architecture >> 8 & 0x3F

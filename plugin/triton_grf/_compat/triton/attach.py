@@ -1,4 +1,4 @@
-"""What the plugin changes in Triton. It makes all of these changes, or warns and makes none."""
+"""The patches to Triton. The plugin applies all of them, or warns and applies none."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ _FOR_INTEL = (
     Patch(
         f"{_INTEL}.compiler.add_stages",
         around(_add_stages_with_policy),
-        "forecasts spills and makes the native builds",
+        "estimates spills and makes the native builds",
         takes="self stages options",
     ),
     Patch(
@@ -84,12 +84,7 @@ _FOR_INTEL = (
         "logs the decision, for a hit in the cache too",
         takes="self",
     ),
-    Patch(
-        "triton.compiler:CompiledKernel._init_handles",
-        compiled_kernel.loading_with_policy,
-        "tells the loader which kernel it is loading",
-        takes="self",
-    ),
+    compiled_kernel.LOAD_PATCH,
     Patch(
         "triton.runtime.cache:FileCacheManager.put_group",
         around(cache_check.put_with_checksums),

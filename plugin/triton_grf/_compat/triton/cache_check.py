@@ -1,4 +1,4 @@
-"""Makes a damaged entry of Triton's cache a miss. Triton would fail on it, or load it as it is."""
+"""Turns a damaged entry of Triton's cache into a miss. Triton would fail on it, or load it."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def _checksums(group: dict[str, str], metadata: dict[str, Any]) -> dict[str, Any
 
 
 def _lost_a_build(metadata: dict[str, Any]) -> bool:
-    """Such a kernel serves this compile, and the next one gets another chance at the right mode."""
+    """True if a build was interrupted. The next compile then tries that mode again."""
     return any(build.get("interrupted") for build in builds_in(metadata))
 
 

@@ -11,7 +11,7 @@ from .options import OPTION_NAMES
 
 
 def _compiles_for_xpu() -> bool:
-    """Asked while a module is being imported, so it must not start a driver that is not up yet."""
+    """This runs while a module is being imported, so it must not start a driver."""
     from triton.backends import backends
     from triton.runtime import driver
 

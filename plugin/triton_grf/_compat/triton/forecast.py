@@ -1,4 +1,4 @@
-"""Asks the pass library whether a kernel will spill, before anything is built."""
+"""Asks the pass library for an estimate of a kernel's spills, before anything is built."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..._core import settings, signals
 from ..._core.decide import Forecast
 from ..._core.devices import LARGE_GRF, SMALL_GRF, Device
-from ..._core.once import once
+from ..._core.search_cache import get_or_compute
 
 if TYPE_CHECKING:
     from triton_grf_passes import Machine
@@ -18,7 +18,7 @@ _WORDS_SHOWN = 3
 
 @dataclass(frozen=True)
 class Outlook:
-    """What is expected of the small mode. `no_estimate` says why nothing can be relied on."""
+    """The estimate for the small mode. `no_estimate` says why there is none to rely on."""
 
     forecast: Forecast | None = None
     no_estimate: str | None = None
@@ -37,7 +37,7 @@ def machine_of(device: Device) -> Machine:
 
 
 def outlook(ttgir: Any, device: Device, threshold_bytes: int, *, also_large: bool) -> Outlook:
-    """For a module or its text. It never raises."""
+    """Estimate from a TTGIR module or its text. This never raises."""
     if not settings.predicts():
         return Outlook(no_estimate="TRITON_INTEL_GRF_PREDICT turns it off")
     if not device.is_listed:
@@ -45,7 +45,7 @@ def outlook(ttgir: Any, device: Device, threshold_bytes: int, *, also_large: boo
     if device.compiler_picks_grf:
         return Outlook(no_estimate=f"on {device.name} the compiler picks the register count")
     question = str(ttgir), machine_of(device), threshold_bytes, also_large
-    return once(question, lambda: _estimate(*question))[0]
+    return get_or_compute(question, lambda: _estimate(*question))[0]
 
 
 def _estimate(ttgir: str, machine: Machine, threshold_bytes: int, also_large: bool) -> Outlook:

@@ -1,4 +1,4 @@
-"""Holds what Triton is about to do on a real GPU against what that GPU has and its driver takes."""
+"""Checks a compile for a real GPU: does Triton see its features, and will its driver load it?"""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from ..._core import log, settings
 from ..._core.devices import Device
 from ..._core.errors import ToolError
-from ..._core.once import steady
+from ..._core.search_cache import cached_during_search
 from ..._native import locate
 from ..._native.ocloc import build_number, probe
 from . import release
@@ -21,7 +21,7 @@ UNSEEN_EFFECT = "so tl.dot spills and is slow"
 
 
 def unseen_features(device: Device | None, arch: str, properties: dict[str, Any]) -> list[str]:
-    """What the GPU has, Triton could use, and the backend's `properties` deny."""
+    """The features that the GPU has and Triton could use, but the backend's `properties` deny."""
     # Triton has no use for the narrower DPAS of the GPUs with no block IO.
     if device is None or not device.is_listed or not device.has_2d_block_io:
         return []
@@ -54,13 +54,13 @@ def _warn_of_unseen_features(backend: Any) -> None:
 
 
 def _driver_must_build(backend: Any, needs_binary: bool) -> bool:
-    """Whether a native build would come from `setup`'s compiler, and be too new for the driver.
+    """True if a native build would come from `setup`'s compiler and be too new for the driver.
 
-    A driver refuses a binary whose `.ze_info` has a key that it does not know. The caller hands
-    it SPIR-V instead, which it builds with its own compiler.
+    A driver refuses a binary whose `.ze_info` has a key that it does not know. The caller hands it
+    SPIR-V instead, which it builds with its own compiler.
     """
     try:
-        ocloc = steady(locate.require_ocloc)(device_of(backend)[1])
+        ocloc = cached_during_search(locate.require_ocloc)(device_of(backend)[1])
     except ToolError:
         return False
     driver = str(backend.target.arch.get("driver_version"))

@@ -1,6 +1,6 @@
-"""Remembers Triton's digest of its own files, for which each process would read 200 MB or more.
+"""Caches Triton's digest of its own files, for which each process would read 200 MB or more.
 
-That is most of a first call with a warm cache, and sparing it pays for the plugin's own checks.
+That is most of a first call with a warm cache, and saving it pays for the plugin's own checks.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _SETTLED_NANOSECONDS = 3 * 10**9
 @dataclass(frozen=True)
 class _Digest:
     key: str
-    # Of `key`, as a damaged one would still read as a key.
+    # A checksum of `key`, as a damaged key would still look valid.
     sha256: str
 
 
@@ -41,7 +41,7 @@ def _files(folder: str) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def _state_of(folder: str) -> str | None:
-    """It changes whenever a file does. None if that cannot be relied on."""
+    """A digest of the files' names, sizes and times. None if a change could leave it the same."""
     with signals.suppress(OSError):
         files = [(p, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in _files(folder)]
         if all(max(file[-2:]) < time.time_ns() - _SETTLED_NANOSECONDS for file in files):
@@ -50,7 +50,7 @@ def _state_of(folder: str) -> str | None:
 
 
 def remembered(compute: Callable[[], str], folder: str) -> str:
-    """`compute` depends on nothing but the files in `folder`."""
+    """The result of `compute`, which must depend on nothing but the files in `folder`."""
     from .notes import Note
 
     if (state := _state_of(folder)) is None:
@@ -77,7 +77,7 @@ def _remembering(triton_key: Callable[..., str]) -> Callable[..., str]:
     return key
 
 
-# Where it is differs by release.
+# The function's module differs by release.
 PATCHES = tuple(
     Patch(
         f"{module}:triton_key",

@@ -40,14 +40,14 @@ def _minor_of(version: str) -> str | None:
 
 
 def _is_for_cpus(version: str) -> bool:
-    """That build would only replace some of torch's operators. PyPI's metadata omits the tag."""
+    """True for the CPU build, which gives no XPU. PyPI's metadata omits the `+cpu` tag."""
     files = folder.glob("_version.py") if (folder := folder_of(_NAME)) else ()
     texts = [path.read_text("utf-8", "replace") for path in files]
     return any("+cpu" in text for text in (version, *texts))
 
 
 def status() -> Status:
-    """Imports neither the extension nor torch."""
+    """Says if the extension is needed and usable, without importing it or torch."""
     version = version_of(_NAME)
     if version is None:
         return Status("absent", None, "not installed (only a torch with no XPU support needs it)")
@@ -71,7 +71,7 @@ def status() -> Status:
 
 @functools.cache
 def import_if_needed() -> bool:
-    """Whether the extension has been imported. A failure is one warning."""
+    """Returns True if the extension has been imported. A failure gives one warning."""
     try:
         if status().state != "usable":
             return False

@@ -31,6 +31,6 @@ class Plan:
 
 
 def builds_in(metadata: dict[str, Any]) -> list[dict[str, Any]]:
-    """The builds made at compile time, on either path."""
+    """The builds that were made at compile time, whether ocloc or the driver makes the last one."""
     decision, plan = metadata.get(DECISION_KEY) or {}, metadata.get(PLAN_KEY) or {}
     return list(decision.get("builds") or plan.get("trials") or [])

@@ -1,4 +1,4 @@
-"""Has Triton read IR text."""
+"""Parses IR text with Triton's own MLIR parser."""
 
 from __future__ import annotations
 

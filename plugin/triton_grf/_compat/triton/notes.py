@@ -17,14 +17,14 @@ _BYPASSING_VARIABLES = ("TRITON_ALWAYS_COMPILE", "TRITON_KERNEL_OVERRIDE")
 
 
 def is_bypassed() -> bool:
-    """Whether what Triton builds now may not be what its cache key describes."""
+    """True if a variable makes Triton build something else than its cache key describes."""
     return any(os.environ.get(name, "0") not in ("", "0") for name in _BYPASSING_VARIABLES)
 
 
 class Note(Generic[_Record]):
-    """It is only a hint: one that is damaged, newer or unwritable costs a build.
+    """A record that only saves time: if it is damaged, newer or unwritable, a build is repeated.
 
-    A cache manager is the user's own and may raise anything.
+    Every error is ignored, as the cache manager can be the user's own and may raise anything.
     """
 
     def __init__(self, entry: Any, file_name: str, kind: type[_Record]) -> None:

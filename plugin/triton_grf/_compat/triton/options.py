@@ -15,10 +15,11 @@ NEEDS_BINARY_OPTION = "large_grf_needs_binary"
 _COUNTS = ("128", "256", "512")
 
 
-class _Tolerant(dict[str, Any]):
-    """An options object's `__dict__`, in which a launch looks each of its keywords up.
+class _AcceptingOptions(dict[str, Any]):
+    """The `__dict__` of an options object, which also accepts our options' names.
 
-    It stores nothing of ours, so the cache key and the metadata stay those of a plain launch.
+    A launch looks each of its keywords up there. Nothing of ours is stored, so the cache key and
+    the metadata stay those of a plain launch.
     """
 
     def __contains__(self, name: object) -> bool:
@@ -31,12 +32,12 @@ def accept_and_ignore(
     """`parse_options` for another vendor's backend."""
     options = parse_options(backend, given, *args, **kwargs)
     if any(name in given for name in OPTION_NAMES):
-        object.__setattr__(options, "__dict__", _Tolerant(vars(options)))
+        object.__setattr__(options, "__dict__", _AcceptingOptions(vars(options)))
     return options
 
 
 def _grf_mode_for(policy: Policy | None) -> str | None:
-    """The release's own word for a fixed mode. From 3.7.2 its passes plan for that budget."""
+    """This release's `grf_mode` for a fixed mode. From 3.7.2 its passes use that budget."""
     installed = release.installed()
     numeric = installed.numeric_grf_modes
     if policy is None or policy.kind not in ("always", "never", "auto"):
@@ -47,7 +48,7 @@ def _grf_mode_for(policy: Policy | None) -> str | None:
 
 
 def _is_tritons_own(grf_mode: object) -> bool:
-    """A count, such as '192', that has no policy but that this release may know."""
+    """True for a register count, such as '192', that has no policy but that Triton may know."""
     other = isinstance(grf_mode, str) and grf_mode.isdigit() and grf_mode not in _COUNTS
     return other and release.installed().has_more_modes
 
@@ -92,7 +93,7 @@ def explicit_policy(options: Any) -> Policy | None:
 
 
 def spirv_only(options: Any) -> Any:
-    """A copy with which Triton neither picks a register mode nor builds."""
+    """A copy of the options with which Triton neither picks a register mode nor builds."""
     plain = copy.copy(options)
     plain.grf_mode = "default"
     plain.generate_native_code = False

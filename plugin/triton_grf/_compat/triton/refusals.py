@@ -27,7 +27,7 @@ def _note(metadata: dict[str, Any]) -> Note[_Refusal] | None:
 
 
 def remember(metadata: dict[str, Any], verdict: Refuse, decision: Decision) -> None:
-    """Unless a build was lost, which might have ended otherwise."""
+    """Store the refusal, unless a build was interrupted and might have ended otherwise."""
     lasting = decision.builds and not any(build.interrupted for build in decision.builds)
     if lasting and (note := _note(metadata)):
         note.write(_Refusal(verdict, decision))

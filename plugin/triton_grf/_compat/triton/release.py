@@ -120,7 +120,7 @@ class StockRule:
 
 @functools.cache
 def stock_rule() -> StockRule | None:
-    """From the backend's source. None if the rule is not recognised."""
+    """Read the rule from the backend's source. None if it is not recognised."""
     compiler = Path(names_of(intel_backend())["__file__"])
     source, native = (
         path.read_text("utf-8") if path.is_file() else ""

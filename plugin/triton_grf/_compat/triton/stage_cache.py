@@ -1,7 +1,7 @@
-"""Answers Triton's stages from the cache of an autotuning search, keyed by all that they read.
+"""Serves Triton's stages from the cache of an autotuning search, keyed by all that they read.
 
-That is how a real compile gets what was compiled ahead. It also lowers once the configs that have
-the same IR: `num_stages` changes nothing in a kernel with no loop, and many are tuned over it.
+That is how a real compile gets what was compiled ahead. Configs with the same IR are also lowered
+only once: `num_stages` changes nothing in a kernel with no loop, and many are tuned over it.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from ..._core import once
+from ..._core import context, search_cache
 from .modules import parse_module
 
 _GIVING_MODULES = ("make_ttir", "make_ttgir")
@@ -21,8 +21,8 @@ _OF_TRITONS_CACHE_ENTRY = ("hash", "cache_dir")
 
 
 def with_cached_stages(backend: Any) -> Any:
-    """Outside a search, the backend itself."""
-    if once.active() is None:
+    """A copy of the backend whose stages use the cache. Outside a search, the backend itself."""
+    if context.current().search_cache is None:
         return backend
     cached = object.__new__(type(backend))
     vars(cached).update(vars(backend))
@@ -37,7 +37,7 @@ def _reads_spent_option(stage: Callable[..., Any]) -> bool:
 
 
 def _knobs() -> list[dict[str, Any]]:
-    """Those that the program has assigned, which need not show in the environment."""
+    """The Triton knobs that the program has assigned, which need not show in the environment."""
     import triton
 
     knobs = getattr(triton, "knobs", None)
@@ -45,7 +45,7 @@ def _knobs() -> list[dict[str, Any]]:
 
 
 def _text_of(value: Any, unread: tuple[str, ...]) -> str:
-    """Options are given attributes that their `repr` leaves out."""
+    """A value as text for a key. Options have attributes that their `repr` leaves out."""
     items = value if isinstance(value, dict) else getattr(value, "__dict__", None)
     if items is None:
         return repr(value)
@@ -59,8 +59,8 @@ def _changes(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
 def _run_stage(
     backend: Any, name: str, source: Any, metadata: dict[str, Any], *rest: Any, **named: Any
 ) -> Any:
-    stage, cache = getattr(backend, name), once.active()
-    if named or not rest or cache is None:
+    stage, on_miss = getattr(backend, name), context.current().on_cache_miss
+    if named or not rest:
         return stage(source, metadata, *rest, **named)
     gives_module, options = name in _GIVING_MODULES, vars(rest[0])
     is_spent = not (gives_module or _reads_spent_option(stage))
@@ -71,8 +71,8 @@ def _run_stage(
         str(source),
         *(_text_of(each, unread) for each in inputs),
     )
-    if cache.on_miss and not once.has(key):
-        cache.on_miss()
+    if on_miss and not search_cache.has(key):
+        on_miss()
     made_here = []
 
     def run() -> tuple[Any, dict[str, Any], dict[str, Any]]:
@@ -82,7 +82,7 @@ def _run_stage(
         kept = str(result) if gives_module else result
         return kept, _changes(before[0], metadata), _changes(before[1], options)
 
-    (kept, metadata_changes, option_changes), _ = once.once(key, run)
+    (kept, metadata_changes, option_changes), _ = search_cache.get_or_compute(key, run)
     if made_here:
         return made_here[0]
     metadata.update(metadata_changes)

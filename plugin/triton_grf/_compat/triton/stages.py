@@ -1,4 +1,4 @@
-"""The policy's part in one compile: forecast from the TTGIR, then build or plan the build."""
+"""The policy's part in one compile: estimate from the TTGIR, then build or defer the build."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..._core import log, settings
+from ..._core import context, log, settings
 from ..._core.conduct import Outcome, conduct
 from ..._core.decide import Case, Keep, Refuse, Request, next_step
 from ..._core.errors import ToolError
 from ..._core.flags import with_mode
-from ..._core.once import once
 from ..._core.policy import Policy
 from ..._core.record import Build
+from ..._core.search_cache import get_or_compute
 from ..._native import builder
 from ..._native.cores import has_spare_core
 from ..._native.locate import require_ocloc
@@ -24,7 +24,6 @@ from ..._native.ocloc import probe
 from ..._native.workers import POOL
 from . import refusals, release
 from .architecture import device_of
-from .compiled_kernel import note_fresh
 from .fit import warp_queries
 from .fit.variants import Variants
 from .forecast import Outlook, outlook
@@ -38,10 +37,10 @@ _ENTRY_POINT = re.compile(r'^define [^@\n]*spir_kernel [^@\n]*@"?([^"(]+)', re.M
 
 
 class Compilation:
-    """Stands in for the backend's stage methods, for the length of one compile.
+    """Replaces the backend's stage methods for the length of one compile.
 
-    Triton's own `add_stages` wires them up, so other users of its stage hook wrap or replace
-    them just as they would the stock ones.
+    Triton's own `add_stages` wires them up, so other users of its stage hook wrap or replace them
+    just as they would the stock ones.
     """
 
     def __init__(self, backend: Any, options: Any, add_stages: Callable[..., object]) -> None:
@@ -55,9 +54,9 @@ class Compilation:
         self._built: tuple[bytes, bytes] | None = None
 
     def backend_with_policy(self) -> Any:
-        warp_queries.forget()
-        twin = object.__new__(type(self._backend))
-        vars(twin).update(
+        context.update(reads_warp_count=False)
+        wrapped = object.__new__(type(self._backend))
+        vars(wrapped).update(
             vars(self._backend),
             make_ttir=self._make_ttir,
             make_ttgir=self._make_ttgir,
@@ -65,13 +64,13 @@ class Compilation:
             make_spv=self._make_spv,
         )
         if release.installed().has_zebin_stage:
-            twin.make_zebin = self._make_zebin
-        return twin
+            wrapped.make_zebin = self._make_zebin
+        return wrapped
 
     def _policy(self, name: str) -> Policy | None:
-        """None where the kernel is left to Triton."""
+        """The kernel's policy, or None if it is left to stock Triton."""
         policy = explicit_policy(self._options) or settings.policy_table().for_kernel(name)
-        # With no GPU Triton cannot build for the device itself, so its rule is acted out.
+        # With no GPU Triton cannot build for the device itself, so its rule is emulated.
         if policy.kind == "stock" and not is_offline(self._backend.target):
             return None
         if self._device is None:
@@ -184,7 +183,7 @@ class Compilation:
                 "num_warps": request.num_warps,
                 "arch": self._arch,
             }
-            (record, binary), is_repeat = once(
+            (record, binary), is_repeat = get_or_compute(
                 (source, flags, *how.values()),
                 lambda: builder.build(source, case.device, flags, **how),
                 keep=lambda result: not result[0].interrupted,
@@ -199,7 +198,9 @@ class Compilation:
             return outcome, spirv, b""
         kept = outcome.verdict.build
         for lost in (build for build in outcome.builds if build.interrupted):
-            log.warn_once(f"a build of {metadata['name']} was lost and another kept: {lost.error}")
+            log.warn_once(
+                f"a build of {metadata['name']} failed, and another was kept: {lost.error}"
+            )
         if _kept_variant(outcome):
             self._variants.adopt(kept, metadata)
         return outcome, *results[kept]
@@ -217,7 +218,7 @@ class Compilation:
             raise release.exception_for(metadata["name"], outcome.verdict)
         flags = with_mode(metadata.get("build_flags", ""), outcome.verdict.build.mode)
         metadata.update({"build_flags": flags, DECISION_KEY: decision.to_json()})
-        note_fresh(metadata.get("hash"))
+        context.update(built_hash=metadata.get("hash"))
         return spirv, binary
 
     def _plan_for_driver(self, case: Case, spirv: bytes, metadata: Metadata) -> bytes:
@@ -264,7 +265,7 @@ def _kept_variant(outcome: Outcome) -> Build | None:
 
 
 def _dump_flags(metadata: Metadata) -> str:
-    """What Triton itself adds for TRITON_INTEL_ENABLE_IGC_SHADER_DUMP, from 3.5."""
+    """The flags that Triton itself adds for TRITON_INTEL_ENABLE_IGC_SHADER_DUMP, from 3.5."""
     import triton
 
     knobs = getattr(getattr(triton, "knobs", None), "intel", None)

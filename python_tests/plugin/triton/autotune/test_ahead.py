@@ -26,7 +26,7 @@ from support.tuning import (
     row,
     three_free_cores,  # noqa: F401
 )
-from triton_grf._core import once
+from triton_grf._core import context
 from triton_grf._native import builder, workers
 
 PRECISION = "TRITON_F32_DEFAULT"
@@ -257,7 +257,7 @@ def test_a_signal_handlers_exception_reaches_the_program(setting, moment, preemp
     work, pending = getattr(owner, name), [preempt]
 
     def interrupted(*args, **kwargs):
-        if (moment == "stage" or once.is_ahead()) and pending:
+        if (moment == "stage" or context.current().is_ahead) and pending:
             pending.pop()()
         return work(*args, **kwargs)
 

@@ -3,18 +3,20 @@
 Each session needs a process of its own: it runs on that driver's C library, for one kind of GPU.
 """
 
+import functools
 import json
 from pathlib import Path
 
 import pytest
 
 from support import level_zero
+from support.child_tests import Session, child_tests
 from support.load_path import LARGE_FLAG, SMALL_FLAG, run_cases, without_ocloc
 from support.processes import TESTS
 from support.releases import LATER_VARIABLE, shape_under_test
 
 CASES = Path(__file__).parent / "cases"
-CONTRACT = CASES / "contract_cases.py"
+CONTRACT, DRIVER = CASES / "contract_cases.py", CASES / "driver_cases.py"
 
 
 @pytest.mark.parametrize("device", ["pvc", "bmg"])
@@ -39,12 +41,23 @@ def test_the_quantiser_is_rebuilt_and_then_takes_one_build(device, tmp_path, col
     assert stock_bytes == left_bytes if shape_under_test().keeps_retry else stock_bytes > 1000
 
 
-def test_every_case_on_bmg(tmp_path):
-    run_cases("bmg", tmp_path, CONTRACT, CASES / "driver_cases.py", "-k", "not ptl and not dg2")
+def on(device, **options):
+    return functools.partial(run_cases, device, **options)
 
 
-def test_autotuning_on_bmg(tmp_path):
-    run_cases("bmg", tmp_path, CASES / "autotune_cases.py")
+ON_STAND_IN = on("bmg", script=TESTS / "support" / "later_release.py", env={LATER_VARIABLE: "1"})
+
+
+@child_tests(
+    Session("bmg", on("bmg"), CONTRACT, DRIVER, pattern="^(?!.*(ptl|dg2))"),
+    Session("autotuning", on("bmg"), CASES / "autotune_cases.py"),
+    Session("pvc", on("pvc"), CONTRACT, pattern="once|rebuilt|no_better|fit"),
+    Session("ptl", on("ptl"), DRIVER, pattern="ptl"),
+    Session("dg2", on("dg2"), DRIVER, pattern="dg2"),
+    Session("stand_in_for_3_9", ON_STAND_IN, CONTRACT),
+)
+def test_on_the_driver(child, tmp_path_factory):
+    child.check(tmp_path_factory)
 
 
 def test_a_rank_builds_ahead_on_its_own_gpu(monkeypatch, cold_cache):
@@ -53,20 +66,3 @@ def test_a_rank_builds_ahead_on_its_own_gpu(monkeypatch, cold_cache):
     monkeypatch.setattr(level_zero, "_no_hardware", lambda device: variables)
     done = level_zero.run("bmg", CASES / "rank_script.py", capture_output=True, text=True)
     assert done.stdout.strip() == "[1, 1]", done.stderr
-
-
-def test_both_paths_on_pvc(tmp_path):
-    run_cases("pvc", tmp_path, CONTRACT, "-k", "once or rebuilt or no_better or (fit and load)")
-
-
-def test_a_compiler_that_picks_the_count_on_ptl(tmp_path):
-    run_cases("ptl", tmp_path, CASES / "driver_cases.py", "-k", "ptl")
-
-
-def test_a_gpu_with_no_fp64_on_dg2(tmp_path):
-    run_cases("dg2", tmp_path, CASES / "driver_cases.py", "-k", "dg2")
-
-
-def test_the_contract_on_a_stand_in_for_3_9(tmp_path):
-    script = TESTS / "support" / "later_release.py"
-    run_cases("bmg", tmp_path, CONTRACT, script=script, env={LATER_VARIABLE: "1"})

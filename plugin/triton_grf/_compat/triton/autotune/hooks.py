@@ -1,15 +1,14 @@
-"""Where the plugin steps into `triton.autotune`: after its own pruning, and before each timing."""
+"""The patches to `triton.autotune`: after its own pruning, and before it times each config."""
 
 from __future__ import annotations
 
 import functools
 import os
 import threading
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ...._core import log, settings, signals
+from ...._core import context, log, settings, signals
 from ...._core.handover import CAPTURE_VARIABLE
 from ...._patching.patches import Patch, around
 
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from .launches import Search
 
 _AUTOTUNER = "triton.runtime.autotuner:Autotuner"
-# On an autotuner, from its pruning to its last timing.
+# The attribute that holds an autotuner's `_Pending`, from its pruning to its last timing.
 _PENDING = "_triton_grf_search"
 
 
@@ -29,10 +28,6 @@ class _Pending:
     thread: int = field(default_factory=threading.get_ident)
     untimed: list[Any] = field(default_factory=list)
     search: Search | None = None
-
-
-# While an autotuner prunes, as an `early_config_prune` is not told whose configs it has.
-_pruning: ContextVar[_Pending | None] = ContextVar("triton_grf_pruning", default=None)
 
 
 def _setting() -> str:
@@ -56,11 +51,9 @@ def _new_search(autotuner: Any) -> Search | None:
 
 def _note_configs(prune_configs: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
     pending = _Pending(autotuner, args[0] if args else kwargs.get("kwargs", {}))
-    token = _pruning.set(pending)
-    try:
+    # An `early_config_prune` is not told whose configs it has.
+    with context.called_by(pending):
         configs = prune_configs(autotuner, *args, **kwargs)
-    finally:
-        _pruning.reset(token)
     pending.autotuner, pending.meta = None, {}
     pending.untimed = list(configs) if isinstance(configs, list | tuple) else []
     vars(autotuner)[_PENDING] = pending
@@ -91,7 +84,7 @@ def _time_in_search(bench: Any, autotuner: Any, /, *args: Any, config: Any, **me
 def _key_with_setting(
     check: Any, autotuner: Any, tuning_key: Any, configs: Any, *rest: Any, **named: Any
 ) -> Any:
-    """Of the configs, Triton wants only their text. `all` finds what stock Triton would."""
+    """Add `prune` or `first` to the key of stored timings, which Triton makes from the configs."""
     if (setting := _setting()) in ("prune", "first"):
         from triton import Config
 
@@ -106,8 +99,8 @@ def _key_with_setting(
 
 
 def without_heavy_spillers(configs: list[Any], meta: dict[str, Any]) -> list[Any]:
-    """For an `early_config_prune`."""
-    pending = _pruning.get()
+    """The work of `prune_spilling`, which runs inside an autotuner's `early_config_prune`."""
+    pending = context.current().caller(_Pending)
     if pending is None or len(configs) < 2 or CAPTURE_VARIABLE in os.environ:
         return configs
     if _setting() in ("prune", "first"):

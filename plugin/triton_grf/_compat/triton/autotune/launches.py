@@ -1,8 +1,8 @@
-"""One search of `triton.autotune`. Its launches are Triton's own; the plugin only guesses at them.
+"""One search of `triton.autotune`. Triton makes every launch; the plugin guesses their compiles.
 
-No hook or heuristic is called for a guess. The first launch of one config shows what they have
-made of its arguments, and the others are taken to differ only by their configs' values. A wrong
-guess fills an entry of the cache that nothing asks for.
+No hook or heuristic is called for a guess. The first launch of one config shows what the hooks have
+made of its arguments, and the other launches are assumed to differ only by their configs' values. A
+wrong guess fills a cache entry that nothing asks for.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ...._core import log, once, signals
+from ...._core import log, signals
 from ..architecture import device_of
 from .ahead import Compile, is_possible
 from .trials import Builder, Trial, log_drops
@@ -39,7 +39,7 @@ class _Launch(NamedTuple):
 
 
 def jit_function(autotuner: Any) -> Any:
-    """The kernel, if it is for an XPU and only wrappers that are known to pass `warmup` hold it."""
+    """The autotuner's JIT function, if it is for an XPU and only `Heuristics` wrap it."""
     from triton.runtime import Heuristics, JITFunction, driver
 
     function = autotuner.fn
@@ -52,7 +52,7 @@ def jit_function(autotuner: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _dispensable() -> Iterator[None]:
+def _warning_on_error() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Triton can still do all of it by itself
@@ -66,7 +66,7 @@ class Search:
 
         self._autotuner, self._function, self.setting = autotuner, function, setting
         self._device_index = driver.active.get_current_device()
-        self._builder = Builder(once.Cache(), self._device_index)
+        self._builder = Builder(self._device_index)
         # Equal configs share one entry in Triton's timings, and so must share their fate.
         self.configs: list[Any] = []
         self._trials: dict[Any, Trial] = {}
@@ -100,7 +100,7 @@ class Search:
         return _Launch(config, tuple(self._autotuner.nargs.values()), meta | config.all_kwargs())
 
     def _has_hooks(self, configs: list[Any]) -> bool:
-        """Whether the program's code runs between the autotuner and the JIT function."""
+        """True if the user's code runs between the autotuner and the JIT function."""
         return bool(
             self._autotuner.fn is not self._function
             or getattr(self._autotuner, "user_defined_pre_hook", False)
@@ -113,7 +113,7 @@ class Search:
         log_drops(trials, self._autotuner.base_fn.__name__, gpu.name if gpu else arch)
 
     def _compile_ahead(self, launch: _Launch) -> None:
-        """The real compile of `launch` has found nothing in either cache."""
+        """Compile this config and the later ones in parallel. Called at a miss in both caches."""
         if not self._builder.has_cores():
             return
         own = self._guess(launch)
@@ -129,7 +129,7 @@ class Search:
         self._builder.compile_missing(trials)
 
     def _judge(self, launch: _Launch) -> None:
-        """Drop this config or not, by its real arguments and the best guess at the others."""
+        """Decide whether to drop this config, from its real arguments and guesses at the others."""
         own, guessed = self._guess(launch), self._trials.get(launch.config)
         if not self._trials:
             self._trials = {config: self._guess(launch.of(config)) for config in self.configs}
@@ -142,11 +142,11 @@ class Search:
         self._drop([self._trials[launch.config]])
 
     def without_heavy_spillers(self, configs: list[Any], meta: dict[str, Any]) -> list[Any]:
-        """Before any launch. Where hooks come first, each config is judged at its launch."""
+        """Prune before any launch. If hooks come first, each config is judged at its launch."""
         if self._has_hooks(configs):
             self.setting = "prune"
         elif is_possible():
-            with _dispensable(), once.using(self._builder.cache):
+            with _warning_on_error(), self._builder.searching():
                 distinct = dict.fromkeys(configs)
                 trials = [self._guess(self._as_called(config, meta)) for config in distinct]
                 self._builder.prune(trials)
@@ -155,7 +155,7 @@ class Search:
         return [config for config in configs if config not in self._dropped]
 
     def _build_and_load(self, config: Any, meta: dict[str, Any]) -> None:
-        """All that a timed call does, hooks included, but for the launch itself."""
+        """Do all that a timed call does, hooks included, except for the launch itself."""
         autotuner, (_, args, kwargs) = self._autotuner, self._as_called(config, meta)
         named = {**autotuner.nargs, **kwargs}
         if config.pre_hook:
@@ -170,7 +170,7 @@ class Search:
 
     def _take_first(self, config: Any, meta: dict[str, Any]) -> list[float]:
         if len(self.configs) > 1 and not self._dropped:
-            with once.using(self._builder.cache):
+            with self._builder.searching():
                 others = self._builder.first(
                     self.configs,
                     lambda each: self._guess(self._as_called(each, meta)),
@@ -180,7 +180,7 @@ class Search:
         return list(_SKIPPED if config in self._dropped else _UNTIMED)
 
     def time(self, bench: Callable[[], Any], config: Any, meta: dict[str, Any]) -> Any:
-        """`bench` is Triton's own timing of this config."""
+        """The timings of one config. `bench` is Triton's own way to get them."""
         from triton.runtime.errors import OutOfResources
 
         if self.setting == "first":
@@ -197,7 +197,7 @@ class Search:
             if self.setting != "prune":
                 unused.append(_Launch(config, args, kwargs))
             elif len(self.configs) > 1 and is_possible():
-                with _dispensable():
+                with _warning_on_error():
                     self._judge(_Launch(config, args, kwargs))
             if config in self._dropped:
                 spill, reason = self._trials[config].spill, self._trials[config].dropped
@@ -206,12 +206,12 @@ class Search:
 
         def on_miss() -> None:
             if unused:
-                with _dispensable():
+                with _warning_on_error():
                     self._compile_ahead(unused.pop())
 
         self._function.pre_run_hooks.append(see_launch)
         try:
-            with once.using(once.Cache(self._builder.cache.slots, on_miss=on_miss)):
+            with self._builder.searching(on_miss):
                 return bench()
         finally:
             unused.clear()

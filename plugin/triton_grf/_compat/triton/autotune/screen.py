@@ -1,4 +1,4 @@
-"""Which configs spill heavily: by the estimate, or as an earlier process found."""
+"""Finds the configs that spill heavily, from the estimate or an earlier process's builds."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from ..forecast import outlook
 from ..notes import Note
 from ..options import explicit_policy
 
-# Per hardware thread. Intel's own rule puts up with about this much.
+# Per hardware thread. Intel's own rebuild rule accepts about this much.
 HEAVY_BYTES = 1024
 _FILE_NAME = "estimate.grf"
 
 
 @dataclass(frozen=True)
 class Spill:
-    """Of a config's best mode. Until it has been built, the least that the estimate allows."""
+    """A config's spill in its best mode. Before it is built, the least that the estimate allows."""
 
     spill_bytes: int
     # Once it has been built: the GPU and its driver, which Triton's key leaves out.
@@ -31,7 +31,7 @@ def note_for(cache_key: str) -> Note[Spill]:
 
 
 def least_spill_bytes(ttgir: Any, backend: Any, options: Any) -> int:
-    """In the best mode that the policy allows. 0 where nothing is sure."""
+    """The least that a kernel spills in the best mode of its policy. 0 if nothing is sure."""
     name, (device, _) = ttgir.get_entry_func_name(), device_of(backend)
     policy = explicit_policy(options) or settings.policy_table().for_kernel(name)
     # `fit` would change the warps, of which the estimate knows nothing.

@@ -11,7 +11,7 @@ from ...._core import signals
 from ...._native import cores
 from ...._native.identity import is_observed
 
-# It raises nothing but an interruption.
+# A job handles its own errors, and raises only an interruption.
 Job = Callable[[], object]
 
 # A thread may get far less than the main one: 2 MiB under `ulimit -s unlimited`. LLVM recurses.
@@ -45,7 +45,7 @@ def _start(thread: threading.Thread) -> None:
 
 
 class _Pool:
-    """A thread ends when it finds no job, so none outlives an interruption by more than one."""
+    """Threads that exit when they find no job, so each ends soon after an interruption."""
 
     def __init__(self, most: int) -> None:
         self.waiting: collections.deque[Job] = collections.deque()
@@ -78,7 +78,7 @@ class _Pool:
 
 
 def run_all(jobs: Iterable[Job], most: int) -> None:
-    """`jobs` is iterated on this thread. All have ended on return, so none disturbs a timing."""
+    """Run the jobs, which are drawn on this thread. All end before it returns and timing starts."""
     pool = _Pool(most if most > 1 else 0)
     try:
         for job in jobs:

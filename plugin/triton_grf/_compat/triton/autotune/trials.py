@@ -1,15 +1,17 @@
-"""What is done ahead for an autotuner's configs under each setting, whoever's autotuner it is."""
+"""The work done ahead under `all`, `prune` and `first`, for Triton's and Inductor's autotuners."""
 
 from __future__ import annotations
 
 import collections
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from typing import Any
 
-from ...._core import log, once, settings, signals
+from ...._core import context, events, log, settings, signals
 from ...._core.record import DROPPED_KEY, Decision
 from ...._native import cores
 from ..load.driver_memory import gpu_key
@@ -56,13 +58,13 @@ class Trial:
 
 
 def weight(config: Any) -> float:
-    """A guess at the elements that each warp holds, as a logarithm."""
+    """A guess at how many elements each warp holds, as a logarithm."""
     sizes = (size for size in config.kwargs.values() if type(size) is int and size > 0)
     return sum(map(math.log2, sizes)) - math.log2(config.num_warps or 1)
 
 
 def _in_building_order(trials: Sequence[Trial]) -> list[tuple[int, Trial]]:
-    """The heaviest first. Those that differ only in their stages often share a build: last."""
+    """Heaviest first. Configs that differ only in `num_stages` may share a build, so come last."""
     seen: collections.Counter[str] = collections.Counter()
     keys = []
     for trial in trials:
@@ -76,10 +78,16 @@ def _in_building_order(trials: Sequence[Trial]) -> list[tuple[int, Trial]]:
 class Builder:
     """Compiles trials into a search's cache."""
 
-    cache: once.Cache
     # Triton's number for the GPU. None in a process that will not load the kernels.
     device_index: int | None
     allows_threads: bool = True
+    cache: dict[Hashable, Any] = field(default_factory=dict)
+
+    def searching(
+        self, on_cache_miss: Callable[[], object] | None = None
+    ) -> AbstractContextManager[None]:
+        """A block in which real compiles use the search's cache."""
+        return context.scope(search_cache=self.cache, on_cache_miss=on_cache_miss)
 
     def most_threads(self) -> int:
         return most_threads() if self.allows_threads else 1
@@ -89,14 +97,18 @@ class Builder:
 
     def _attempt(self, trial: Trial, work: Callable[[Compile], object]) -> bool:
         """Returns False after an error that will end the autotuner's search."""
+        if trial.compile is None:
+            return True
+        started = events.Work(trial.compile.source.name, time.time())
         try:
-            with once.using(self.cache.ahead()):
-                if trial.compile:
-                    work(trial.compile)
+            with context.scope(search_cache=self.cache, is_ahead=True, on_cache_miss=None):
+                work(trial.compile)
         except Exception as error:  # the real launch meets it again, where it always would have
             signals.reraise(error)
             trial.compile = trial.spill = None
             return type(error).__name__ in _SKIPPED_ERRORS
+        finally:
+            events.work_ended.emit(started)
         return True
 
     def _compile(self, trials: Sequence[Trial], *, screened: bool) -> None:
@@ -121,7 +133,7 @@ class Builder:
         run_all(jobs(), self.most_threads())
 
     def compile_missing(self, trials: Sequence[Trial]) -> None:
-        """Compile side by side those that Triton's cache lacks."""
+        """Compile in parallel the configs that Triton's cache lacks."""
         missing = [
             trial
             for trial in trials
@@ -137,7 +149,7 @@ class Builder:
             trial.spill = Spill(spill_bytes, gpu_key(compile.backend.target.arch))
 
     def _assess(self, trials: Sequence[Trial], *, screened: bool) -> None:
-        """Give each its spill, or leave it to the autotuner."""
+        """Find each config's spill. One whose spill cannot be found is left to the autotuner."""
         unbuilt = []
         for trial in trials:
             trial.spill = None
@@ -152,7 +164,7 @@ class Builder:
             _remember(trial)
 
     def prune(self, trials: Sequence[Trial]) -> None:
-        """Say which are dropped. The one that spills least never is."""
+        """Set `dropped` on the configs that spill heavily. The least spilling one always stays."""
         for trial in trials:
             trial.spill = trial.spill or _recalled(trial)
         self._assess([trial for trial in trials if trial.spill is None], screened=True)

@@ -5,17 +5,16 @@ The front end folds the answer into a constant, and nothing in the IR would show
 
 from __future__ import annotations
 
-import threading
 from typing import Any
 
+from ...._core import context
 from ...._patching.patches import Patch, around
 
 MARK = "grf.reads-warp-count"
-_thread = threading.local()
 
 
 def _note_and_ask(query: Any, *args: Any, **kwargs: Any) -> Any:
-    _thread.asked = True
+    context.update(reads_warp_count=True)
     return query(*args, **kwargs)
 
 
@@ -33,14 +32,9 @@ PATCHES = tuple(
 )
 
 
-def forget() -> None:
-    """Call before the front end runs."""
-    _thread.asked = False
-
-
 def mark(module: Any) -> None:
-    """Call on what the front end has made."""
-    if getattr(_thread, "asked", False):
+    """Mark the module that the front end has just made, if it read the warp count."""
+    if context.current().reads_warp_count:
         from triton._C.libtriton import ir
 
         module.set_attr(MARK, ir.builder(module.context).get_bool_attr(True))

@@ -1,7 +1,7 @@
 """The driver's builds of a kernel, made in worker processes before it is loaded.
 
-They are of the same SPIR-V and flags, by the same driver for the same GPU, and only fill the cache
-of an autotuning search. What they do not settle, the loader builds as it always would.
+They use the loader's SPIR-V, flags, driver and GPU, and only fill the cache of an autotuning
+search. The loader itself builds whatever is missing from it.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
-from ...._core import once, settings, signals
+from ...._core import search_cache, settings, signals
 from ...._core.conduct import conduct
 from ...._core.decide import Request
 from ...._core.devices import Device
@@ -29,8 +29,8 @@ def _key(metadata: Any, spirv: bytes, flags: str) -> Hashable:
 
 
 def lookup(metadata: Any, spirv: bytes, flags: str, request: Request) -> tuple[Build, bytes] | None:
-    """The record and the binary, which is empty after an overflow, if they were built ahead."""
-    if (found := once.lookup(_key(metadata, spirv, flags))) is None:
+    """The record and the binary of a build made ahead. After an overflow the binary is empty."""
+    if (found := search_cache.lookup(_key(metadata, spirv, flags))) is None:
         return None
     (record, binary), is_repeat = found
     seconds = 0.0 if is_repeat else record.seconds
@@ -42,7 +42,7 @@ def _run(gpu: str, device: Device, name: str, spirv: bytes, flags: str) -> tuple
     run = POOL.run_driver(gpu, spirv, flags, settings.timeout_seconds())
     record = Build("default", None, round(time.perf_counter() - start, 6))
     if run and run.failure is None:
-        facts = once.steady(zebin.read_facts)(run.binary, name)
+        facts = search_cache.cached_during_search(zebin.read_facts)(run.binary, name)
         if facts.scratch_bytes <= device.scratch_bytes_per_thread:
             return described(record, facts), run.binary
     elif run and (overflow := overflow_in(run.log, device)):
@@ -56,7 +56,7 @@ def build(metadata: Any, spirv: bytes, gpu: str) -> None:
 
     def build_once(request: Request) -> Build:
         flags = flags_that_stop_retry(metadata.build_flags, request.mode, case.device)
-        (record, _), _ = once.once(
+        (record, _), _ = search_cache.get_or_compute(
             _key(metadata, spirv, flags),
             lambda: _run(gpu, case.device, metadata.name, spirv, flags),
         )

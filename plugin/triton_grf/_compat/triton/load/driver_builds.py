@@ -31,22 +31,24 @@ LoadBinary = Callable[..., Handles]
 
 
 def with_registers(handles: Handles, grf: int | None) -> Handles:
-    """Triton infers `n_regs` from flags. `n_spills` is the driver's count, in Triton's own unit."""
+    """Correct `n_regs`, which Triton infers from flags. `n_spills` stays in Triton's own unit."""
     return (*handles[:2], grf or handles[2], *handles[3:])
 
 
 class DriverBuilds:
-    """`arguments` are those that Triton passed to `load_binary`, which is `stock`."""
+    """One kernel's builds. `stock` is Triton's `load_binary`, and `arguments` are its own."""
 
     def __init__(self, metadata: Any, stock: LoadBinary, arguments: tuple[Any, ...]) -> None:
         self._metadata, self._stock = metadata, stock
         self._name, self._spirv, self._shared, self._flags, *self._rest = arguments
         self._gpu = metadata.target.arch
         self._plan, self._case = planned(metadata)
-        # The binaries of the builds that were made ahead. None once the driver has refused one.
-        self._unloaded: dict[Mode, bytes] | None = {}
-        self._ahead_seconds = 0.0
+        # The results of an earlier process, and the builds of this one.
+        self._remembered: dict[Mode, Build] = {}
         self._made: dict[Mode, Build] = {}
+        # The binaries of those of `_made` that a worker built ahead.
+        self._built_ahead: dict[Mode, bytes] = {}
+        self._trusts_earlier_builds = True
         self._handles: dict[Mode, Handles] = {}
         self._errors: list[Exception] = []
         # What the last failure said, in its exception and on standard error.
@@ -54,17 +56,15 @@ class DriverBuilds:
         self._memory = self._memory_for_flags()
 
     def conduct(self) -> tuple[Handles, dict[str, Any]]:
-        """What `load_binary` returns for the kept build, and the metadata that describes it."""
+        """Returns the result of `load_binary` for the kept build, and its new metadata."""
         start = time.perf_counter()
-        outcome = self._mend_fp64(self._decide())
-        if not self._load_if_made_ahead(outcome):
-            self._unloaded, self._made = None, {}
-            outcome = self._mend_fp64(self._decide())
+        outcome = self._retry_for_fp64(self._decide())
+        ahead_seconds = sum(self._made[mode].seconds for mode in self._built_ahead)
         decision = outcome.decision(
             self._name,
             path="load",
             builds=[*self._plan.trials, *self._made.values()],
-            build_seconds=round(time.perf_counter() - start + self._ahead_seconds, 6),
+            build_seconds=round(time.perf_counter() - start + ahead_seconds, 6),
             cached=any(build.mode not in self._made for build in outcome.builds),
             compiler=f"driver {self._gpu.get('driver_version', 'unknown')}",
             no_estimate=self._plan.no_estimate,
@@ -83,89 +83,83 @@ class DriverBuilds:
         return handles, {"build_flags": with_mode(self._flags, kept.mode), DECISION_KEY: record}
 
     def spill_bytes(self) -> int | None:
-        """Of the build that would be kept. Nothing is logged."""
-        verdict = conduct(self._case, self._replaying(self._memory.recall())).verdict
+        """The spill of the build that the policy would keep. Nothing is logged."""
+        self._remembered = self._memory.recall()
+        verdict = conduct(self._case, self._result_of).verdict
         return verdict.build.spill_bytes if isinstance(verdict, Keep) and not self._errors else None
 
-    def _mend_fp64(self, outcome: Outcome) -> Outcome:
-        """After a failure for want of fp64: build with emulation if allowed, else say why not."""
+    def _retry_for_fp64(self, outcome: Outcome) -> Outcome:
+        """If a build failed for want of fp64, retry with emulation if allowed, or else explain."""
         remedy = fp64_remedy(self._printed, self._flags)
         if not isinstance(outcome.verdict, Fail) or remedy is None:
             return outcome
         if remedy.retry_flags is None:
             return replace(outcome, verdict=Fail(f"{remedy.advice}\n{outcome.verdict.error}"))
         self._flags, self._made, self._errors, self._printed = remedy.retry_flags, {}, [], ""
-        self._memory = self._memory_for_flags()
+        self._built_ahead, self._memory = {}, self._memory_for_flags()
         return self._decide()
 
     def _memory_for_flags(self) -> Memory:
         return Memory(self._spirv, with_mode(self._flags, "default"), self._gpu)
 
-    def _replaying(self, known: dict[Mode, Build]) -> Callable[[Request], Build]:
-        def replay(request: Request) -> Build:
-            if request.mode in known and request.mode not in self._made:
-                return self._marked(replace(known[request.mode], num_warps=request.num_warps))
-            return self._build_once(request)
-
-        return replay
-
     def _decide(self) -> Outcome:
-        """Replay remembered builds and make the winner alone; if it has changed, make them all."""
-        known = self._memory.recall()
-        replay = self._replaying(known)
-        verdict = conduct(self._case, replay).verdict
-        if isinstance(verdict, Keep):
-            kept = verdict.build
-            again = self._build_once(Request(kept.mode, kept.num_warps))
-            if (again.grf, again.spill_bytes) != (kept.grf, kept.spill_bytes):
-                known.clear()
-        elif isinstance(verdict, Fail):
-            known.clear()
-        outcome = conduct(self._case, replay)
+        """Replay earlier builds and load the winner. If that does not hold, build them all here."""
+        self._remembered = self._memory.recall()
+        verdict = conduct(self._case, self._result_of).verdict
+        if isinstance(verdict, Fail) or (
+            isinstance(verdict, Keep) and not self._load(verdict.build)
+        ):
+            self._made = {m: build for m, build in self._made.items() if m not in self._built_ahead}
+            self._remembered, self._built_ahead, self._trusts_earlier_builds = {}, {}, False
+        outcome = conduct(self._case, self._result_of)
         unread = len(self._errors) == 1 and driver_errors.is_build_failure(str(self._errors[0]))
         if isinstance(outcome.verdict, Fail) and unread:
-            # Whether an autotuner may skip this kernel hangs on a log that nobody was reading.
+            # Only the compiler's log says whether an autotuner may skip this kernel.
             (mode,) = self._made
             self._made[mode] = self._build(mode)
-            outcome = conduct(self._case, replay)
-        self._memory.store({**known, **self._made})
+            outcome = conduct(self._case, self._result_of)
+        self._memory.store({**self._remembered, **self._made})
         return outcome
 
-    def _build_once(self, request: Request) -> Build:
-        if request.mode not in self._made:
-            self._made[request.mode] = self._made_ahead(request) or self._build(request.mode)
-        return self._made[request.mode]
+    def _result_of(self, request: Request) -> Build:
+        if request.mode in self._remembered and request.mode not in self._made:
+            remembered = replace(self._remembered[request.mode], num_warps=request.num_warps)
+            return self._with_rewrites(remembered)
+        return self._make(request)
+
+    def _make(self, request: Request) -> Build:
+        """Build a mode once, or take the build that a worker has made ahead."""
+        mode = request.mode
+        if mode not in self._made:
+            found = ahead.lookup(self._metadata, self._spirv, self._flags_for(mode), request)
+            if found and self._trusts_earlier_builds:
+                self._made[mode], self._built_ahead[mode] = self._with_rewrites(found[0]), found[1]
+            else:
+                self._made[mode] = self._build(mode)
+        return self._made[mode]
+
+    def _load(self, kept: Build) -> bool:
+        """False if the driver now gives another result, or refuses the binary."""
+        made = self._make(Request(kept.mode, kept.num_warps))
+        if (made.grf, made.spill_bytes) != (kept.grf, kept.spill_bytes):
+            return False
+        if binary := self._built_ahead.get(kept.mode):
+            arguments = (self._name, binary, self._shared, self._flags_for(kept.mode), *self._rest)
+            try:
+                self._handles[kept.mode] = load_native(self._stock, arguments)
+            except Exception as error:  # the SPIR-V is still there to be built
+                signals.reraise(error)
+                return False
+            self._memory.facts_of(binary, self._name)
+        return True
 
     def _flags_for(self, mode: Mode) -> str:
         return flags_that_stop_retry(self._flags, mode, self._case.device)
 
-    def _made_ahead(self, request: Request) -> Build | None:
-        found = ahead.lookup(self._metadata, self._spirv, self._flags_for(request.mode), request)
-        if found is None or self._unloaded is None:
-            return None
-        build, self._unloaded[request.mode] = found
-        self._ahead_seconds += build.seconds
-        if found[1]:
-            self._memory.facts_of(found[1], self._name)
-        return self._marked(build)
-
-    def _load_if_made_ahead(self, outcome: Outcome) -> bool:
-        """False if the driver refuses the kept build's binary."""
-        if isinstance(outcome.verdict, Keep) and self._unloaded:
-            mode = outcome.verdict.build.mode
-            if binary := self._unloaded.get(mode):
-                arguments = (self._name, binary, self._shared, self._flags_for(mode), *self._rest)
-                try:
-                    self._handles[mode] = load_native(self._stock, arguments)
-                except Exception as error:  # the SPIR-V is still there to be built
-                    signals.reraise(error)
-                    return False
-        return True
-
     def _reading_log(self) -> contextlib.AbstractContextManager[list[str]]:
-        """Before 3.8 Triton prints the compiler's log and raises only a status.
+        """Capture the compiler's log: before 3.8 Triton prints it, and raises only a status.
 
-        A crash would lose the text that is held back, so this waits for a first failure.
+        A crash would lose the captured text, so nothing is captured until a first build has failed.
         """
         return captured_stderr(pass_on=True) if self._errors else contextlib.nullcontext([])
 
@@ -184,12 +178,11 @@ class DriverBuilds:
             build = Build(mode, case.num_warps, error=cause, overflow_bytes=overflow)
         else:
             self._handles[mode] = handles
-            (self._unloaded or {}).pop(mode, None)
             build = self._described(Build(mode, case.num_warps), handles)
-        return self._marked(replace(build, seconds=round(time.perf_counter() - start, 6)))
+        return self._with_rewrites(replace(build, seconds=round(time.perf_counter() - start, 6)))
 
     def _described(self, build: Build, handles: Handles) -> Build:
-        """From its binary. Only where that cannot be had are the loader's figures interpreted."""
+        """Read registers and spills from the binary, or if that is unavailable from the handles."""
         if binary := native_binary(handles[0]):
             with signals.suppress(InputError):
                 return described(build, self._memory.facts_of(binary, self._name))
@@ -200,8 +193,8 @@ class DriverBuilds:
         spill_bytes = release.installed().spill_bytes(handles[3], case.simd)
         return replace(build, grf=grf, spill_bytes=spill_bytes)
 
-    def _marked(self, build: Build) -> Build:
-        """With the rewrites that its SPIR-V has been through."""
+    def _with_rewrites(self, build: Build) -> Build:
+        """Mark the build with the rewrites of `fit` that its SPIR-V has been through."""
         if self._plan.variant is None:
             return build
         return replace(

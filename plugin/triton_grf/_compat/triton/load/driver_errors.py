@@ -12,7 +12,7 @@ _BUILD_FAILURE = re.compile(r"MODULE_BUILD_FAILURE|0x70000004")
 
 
 def is_build_failure(message: str) -> bool:
-    """Whether the compiler gave up, in which case its log says why."""
+    """True if the compiler itself failed, in which case its log says why."""
     return bool(_BUILD_FAILURE.search(message))
 
 

@@ -7,8 +7,8 @@ import json
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from ...._core.once import steady
 from ...._core.record import Build, Mode
+from ...._core.search_cache import cached_during_search
 from ...._native.identity import compiler_settings, compiler_variables
 from ...._native.zebin import Facts, read_facts
 from ..notes import SCHEMA, Note
@@ -39,10 +39,10 @@ class _Result:
 
     @property
     def is_lasting(self) -> bool:
-        """A binary or an overflow will come again.
+        """True for a binary or an overflow, which every later build would give again.
 
-        No other failure need: the driver has one code for a kernel that it cannot build, for an
-        abort and for a want of memory.
+        Other failures may pass: the driver has one code for a kernel that it cannot build, for an
+        abort and for running out of memory.
         """
         if self.error is None:
             return self.spill_bytes is not None and self.overflow_bytes is None
@@ -73,10 +73,10 @@ class Memory:
         return {each.mode: Build(num_warps=None, **vars(each)) for each in self._stored.builds}
 
     def facts_of(self, binary: bytes, name: str) -> Facts:
-        """Raises `InputError` if it is not a binary that can be read."""
+        """Read a binary's `.ze_info`, or recall it. Raises `InputError` if it cannot be read."""
         digest = hashlib.sha256(binary).hexdigest()
         if digest not in self._binaries:
-            self._binaries[digest] = steady(read_facts)(binary, name)
+            self._binaries[digest] = cached_during_search(read_facts)(binary, name)
         return self._binaries[digest]
 
     def store(self, builds: dict[Mode, Build]) -> None:

@@ -1,4 +1,4 @@
-"""Steps between `CompiledKernel._init_handles` and the driver's `load_binary`."""
+"""Intercepts the call from `CompiledKernel._init_handles` to the driver's `load_binary`."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ _LEADING_ARGUMENTS = (str, bytes, int, str)
 
 
 class _Loading:
-    """`load_binary` is not told which kernel it loads, so one is loaded at a time.
+    """The kernel that is being loaded. `load_binary` is not told, so one loads at a time.
 
-    Builds lose nothing by it, as Triton's loader holds the GIL throughout one.
+    That costs the builds nothing, as Triton's loader holds the GIL throughout each.
     """
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_loading.reset)
 
 
-class _Switch:
+class _Interceptor:
     def __init__(self, load_binary: LoadBinary) -> None:
         self._load_binary = load_binary
 
@@ -55,7 +55,7 @@ LAYER = Layer(
     (
         Patch(
             "triton.runtime:driver.active.utils.load_binary",
-            _Switch,
+            _Interceptor,
             "the policy makes the driver's builds, and reports the one that it keeps",
             # Without it no call is answered, which `load` notices and says.
             optional=True,
@@ -91,7 +91,7 @@ def load(kernel: Any, init_handles: Callable[[Any], None]) -> None:
     with _loading.lock:
         if kernel.module is not None:
             return
-        if not isinstance(getattr(utils, "load_binary", None), _Switch):
+        if not isinstance(getattr(utils, "load_binary", None), _Interceptor):
             apply(LAYER.patches)
         # A load hook may launch, and so load, another kernel.
         outer, _loading.answer = _loading.answer, answer
@@ -108,7 +108,7 @@ def load(kernel: Any, init_handles: Callable[[Any], None]) -> None:
 
 
 def _update_metadata(kernel: Any, changes: dict[str, Any]) -> None:
-    """After Triton, which from 3.6 copies in the flags of the last build, kept or not."""
+    """Call after Triton's loader, which from 3.6 stores the last build's flags, kept or not."""
     if not changes:
         return
     values = {**kernel.metadata._asdict(), **changes}

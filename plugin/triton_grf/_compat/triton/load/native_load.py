@@ -1,4 +1,4 @@
-"""Has Triton's `load_binary` take a native binary, on any release."""
+"""Loads a native binary through Triton's `load_binary`, on any release."""
 
 from __future__ import annotations
 

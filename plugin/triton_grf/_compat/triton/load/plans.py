@@ -1,4 +1,4 @@
-"""What a kernel's plan asks of the driver."""
+"""Turns the metadata of a deferred build into the policy's input and the driver's flags."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def planned(metadata: Any) -> tuple[Plan, Case]:
 
 
 def flags_that_stop_retry(flags: str, mode: Mode, device: Device) -> str:
-    """Triton rebuilds unless it sees a mode, so the default one is asked for by its equal."""
+    """Flags that always name a mode, even the default one, as otherwise Triton would rebuild."""
     if mode == "default":
         mode = "auto" if device.compiler_picks_grf else SMALL_GRF
     flags = with_mode(flags, mode)

@@ -1,4 +1,4 @@
-"""What only SYCL's handles tell: the binary that the driver built, and the GPU that is current.
+"""Reads from SYCL's handles the binary that the driver built, and the GPU that is current.
 
 Triton infers `n_regs` from the flags, and so cannot know what the compiler chose for itself.
 """
@@ -55,7 +55,7 @@ def _functions() -> tuple[Any, Any, Any] | None:
 
 
 def native_binary(module: object) -> bytes | None:
-    """None where it cannot be had; the driver's own figures then have to do."""
+    """The module's zebin. None if it is unavailable, and the driver's own figures must do."""
     signature = (ctypes.py_object, ctypes.c_char_p)
     if not _function(ctypes.pythonapi, "PyCapsule_IsValid", ctypes.c_int, *signature)(
         module, _CAPSULE_NAME

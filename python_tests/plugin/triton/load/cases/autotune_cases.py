@@ -94,14 +94,17 @@ def test_tritons_own_compile_threads_cost_no_second_build(driver):
 
 
 def test_a_worker_that_aborts_costs_the_program_nothing(driver, monkeypatch):
-    receive, victims = workers._Worker._receive, [signal.SIGABRT]
+    call, victims = workers.Worker.call, [signal.SIGABRT]
 
-    def abort_once_started(worker, deadline):
-        if (message := receive(worker, deadline)) == "started" and victims:
-            os.kill(worker.process.pid, victims.pop())
-        return message
+    def abort_once_begun(worker, *arguments, on_news, **named):
+        def abort(news):
+            on_news(news)
+            if victims:
+                os.kill(worker.process.pid, victims.pop())
 
-    monkeypatch.setattr(workers._Worker, "_receive", abort_once_started)
+        return call(worker, *arguments, on_news=abort, **named)
+
+    monkeypatch.setattr(workers.Worker, "call", abort_once_begun)
     monkeypatch.setattr(level_zero.Compiler, "build", lambda *_: pytest.fail("built here"))
     tuned = Tuned([SMALL, MEDIUM])()
     assert not victims
