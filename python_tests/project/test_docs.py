@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -10,13 +11,14 @@ import triton
 
 from support.processes import PROJECT, output, run, triton_grf
 
-PAGES = [PROJECT / "README.md", PROJECT / "CONTRIBUTING.md", *sorted(PROJECT.glob("docs/*.md"))]
+PAGES = [*sorted(PROJECT.glob("*.md")), *sorted(PROJECT.glob("docs/*.md"))]
 # The rest install things, are the test suite itself, or are benchmarks.
 RUNNABLE = re.compile(r"(\w+=\S+ )*(triton-grf(-opt)?|tile_smoothquant) (?!.*(pytest|benchmarks/))")
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    found = re.findall(rf"(?ms)^ *```{language}\n(.*?)^ *```", page.read_text())
+    return list(map(textwrap.dedent, found))
 
 
 def commands(page):
