@@ -170,7 +170,7 @@ class Worker:
         folder: str | None = None,
         idle_seconds: float = 0,
     ) -> None:
-        self._command = [*(python or [sys.executable]), "-c", _SERVE, str(idle_seconds)]
+        self._python, self._idle_seconds = python or [sys.executable], idle_seconds
         self._environment, self._most_calls, self._folder = environment, most_calls, folder
         self.process: subprocess.Popen[bytes] | None = None
         # What the last call printed, on either stream.
@@ -185,8 +185,9 @@ class Worker:
             self.stop()
             self._calls = 0
             self._printed = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            arguments = str(self._idle_seconds), *map(os.path.abspath, sys.path)
             process = self.process = start_child(
-                [*self._command, *(os.path.abspath(path) for path in sys.path)],
+                [*self._python, "-c", _SERVE, *arguments],
                 env=self._environment,
                 cwd=self._folder,
                 stdout=subprocess.PIPE,

@@ -23,7 +23,6 @@ ARGUMENTS = {
     "user_defined_kernel_grid_fn_code": ("name", [CONFIG]),
     "_create_compile_meta": (AUTOTUNER, CONFIG),
     "_create_compile_options": (AUTOTUNER, CONFIG),
-    "_precompile_config": (AUTOTUNER, CONFIG),
     "_precompile_worker": (AUTOTUNER,),
     "save_gpu_kernel": (AUTOTUNER, 0, SimpleNamespace(bin=KERNEL)),
     "load_autotuners": (None, [object()]),

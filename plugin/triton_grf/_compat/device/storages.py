@@ -7,12 +7,12 @@ from typing import Any
 from ..._patching.patches import Layer, Patch, around
 
 
-def _allocate(create: Any, kind: type, *args: Any, **kwargs: Any) -> Any:
+def _allocate(create: Any, *args: Any, **kwargs: Any) -> Any:
     import torch
 
     if torch.device(kwargs.get("device") or "cpu").type != "cuda":
-        return create(kind, *args, **kwargs)
-    return torch.empty(args or 0, dtype=torch.uint8, device=kwargs["device"]).untyped_storage()
+        return create(*args, **kwargs)
+    return torch.empty(args[1:] or 0, dtype=torch.uint8, device=kwargs["device"]).untyped_storage()
 
 
 LAYER = Layer(

@@ -12,7 +12,7 @@ from typing import Any
 from ...._core import log, signals
 from ...._core.conduct import Outcome, conduct
 from ...._core.decide import Fail, Keep, Request
-from ...._core.devices import SMALL_GRF
+from ...._core.devices import LARGE_GRF, SMALL_GRF
 from ...._core.errors import InputError
 from ...._core.flags import with_mode
 from ...._core.record import Build, Mode
@@ -33,6 +33,14 @@ LoadBinary = Callable[..., Handles]
 def with_registers(handles: Handles, grf: int | None) -> Handles:
     """Correct `n_regs`, which Triton infers from flags. `n_spills` stays in Triton's own unit."""
     return (*handles[:2], grf or handles[2], *handles[3:])
+
+
+def _with_implied_overflow(builds: dict[Mode, Build]) -> dict[Mode, Build]:
+    """If the large mode overflows scratch, so did a default build that failed with no log read."""
+    default, large = builds.get("default"), builds.get(LARGE_GRF)
+    if default and default.error and not default.overflow_bytes and large:
+        return {**builds, "default": replace(default, overflow_bytes=large.overflow_bytes)}
+    return builds
 
 
 class DriverBuilds:
@@ -118,7 +126,7 @@ class DriverBuilds:
             (mode,) = self._made
             self._made[mode] = self._build(mode)
             outcome = conduct(self._case, self._result_of)
-        self._memory.store({**self._remembered, **self._made})
+        self._memory.store(_with_implied_overflow({**self._remembered, **self._made}))
         return outcome
 
     def _result_of(self, request: Request) -> Build:
