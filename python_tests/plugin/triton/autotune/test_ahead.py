@@ -4,6 +4,7 @@ import collections
 import functools
 import os
 import signal
+import struct
 import threading
 import time
 
@@ -141,7 +142,8 @@ def test_state_that_no_key_of_tritons_covers_is_that_of_each_launch():
     ]
     triton.autotune(configs, key=[], do_bench=call_once)(store)[(1,)](Pointer())
     for kernel in kernels_of(store):
-        assert f"1.0{kernel.metadata.num_warps}0000e+02" in kernel.asm["llir"]
+        stored = struct.pack("<f", 100.0 + kernel.metadata.num_warps)
+        assert stored in kernel.asm["spv"]
 
 
 @needs_knobs

@@ -24,7 +24,7 @@ from . import ahead, driver_errors
 from .driver_memory import Memory
 from .native_load import load_native
 from .plans import flags_that_stop_retry, planned
-from .sycl_module import native_binary
+from .sycl_module import native_binary, unload
 
 Handles = tuple[Any, ...]
 LoadBinary = Callable[..., Handles]
@@ -87,14 +87,20 @@ class DriverBuilds:
         if not isinstance(outcome.verdict, Keep):
             raise release.exception_for(self._name, outcome.verdict)
         kept = outcome.verdict.build
-        handles = with_registers(self._handles[kept.mode], kept.grf)
+        handles = with_registers(self._handles.pop(kept.mode), kept.grf)
+        self._unload_the_rest()
         return handles, {"build_flags": with_mode(self._flags, kept.mode), DECISION_KEY: record}
 
     def spill_bytes(self) -> int | None:
         """The spill of the build that the policy would keep. Nothing is logged."""
         self._remembered = self._memory.recall()
         verdict = conduct(self._case, self._result_of).verdict
+        self._unload_the_rest()
         return verdict.build.spill_bytes if isinstance(verdict, Keep) and not self._errors else None
+
+    def _unload_the_rest(self) -> None:
+        while self._handles:
+            unload(*self._handles.popitem()[1][:2])
 
     def _retry_for_fp64(self, outcome: Outcome) -> Outcome:
         """If a build failed for want of fp64, retry with emulation if allowed, or else explain."""

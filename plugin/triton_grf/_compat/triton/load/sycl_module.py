@@ -54,18 +54,34 @@ def _functions() -> tuple[Any, Any, Any] | None:
         return None
 
 
+def _capsule_function(name: str, result: Any, *parameters: Any) -> Any:
+    return _function(ctypes.pythonapi, f"PyCapsule_{name}", result, ctypes.py_object, *parameters)
+
+
+def _is_bundle(module: object) -> bool:
+    return bool(_capsule_function("IsValid", ctypes.c_int, ctypes.c_char_p)(module, _CAPSULE_NAME))
+
+
+def unload(module: object, function: object) -> None:
+    """Free a build that will never be launched.
+
+    Triton's loader keeps a reference to its capsules, so their destructors would never run.
+    """
+    if not _is_bundle(module) or _functions() is None:
+        return
+    destructor_type = ctypes.PYFUNCTYPE(None, ctypes.py_object)
+    for capsule in (function, module):
+        if destroy := _capsule_function("GetDestructor", destructor_type)(capsule):
+            _capsule_function("SetDestructor", ctypes.c_int, ctypes.c_void_p)(capsule, None)
+            destroy(capsule)
+
+
 def native_binary(module: object) -> bytes | None:
     """The module's zebin. None if it is unavailable, and the driver's own figures must do."""
-    signature = (ctypes.py_object, ctypes.c_char_p)
-    if not _function(ctypes.pythonapi, "PyCapsule_IsValid", ctypes.c_int, *signature)(
-        module, _CAPSULE_NAME
-    ):
-        return None
-    functions = _functions()
-    if functions is None:
+    if not _is_bundle(module) or (functions := _functions()) is None:
         return None
     first_image, native_handle, get_binary = functions
-    unwrap = _function(ctypes.pythonapi, "PyCapsule_GetPointer", ctypes.c_void_p, *signature)
+    unwrap = _capsule_function("GetPointer", ctypes.c_void_p, ctypes.c_char_p)
     image = first_image(unwrap(module, _CAPSULE_NAME))
     handle = image and native_handle(image)
     size = ctypes.c_size_t()

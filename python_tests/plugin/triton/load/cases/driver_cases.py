@@ -1,5 +1,6 @@
 """The parts of the load-time path that no release changes."""
 
+import ctypes
 import json
 import signal
 import warnings
@@ -26,6 +27,7 @@ from support.null_driver import Pointer
 from support.releases import shape_under_test
 from support.samples import CLEAN, SPILLS_WHEN_LARGE, SPILLS_WHEN_SMALL, hold_row
 from triton_grf._compat.inductor.export import with_mode_inside
+from triton_grf._compat.triton.load import driver_builds, sycl_module
 
 BUILD_FAILURE = "Triton Error [ZE]: 0x70000004"
 OVERFLOW = "total scratch space exceeds HW supported limit: 321024 bytes (max permitted PTSS 262144"
@@ -38,6 +40,30 @@ def failing(flag, message):
         return flags
 
     return tamper
+
+
+def allocated_bytes():
+    """By glibc's `malloc`: its heap, and the blocks that it has mapped."""
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = type(
+        "Info", (ctypes.Structure,), {"_fields_": [("n", ctypes.c_size_t * 10)]}
+    )
+    counts = mallinfo().n
+    return counts[4] + counts[7]
+
+
+def test_the_build_that_lost_is_unloaded(driver, monkeypatch):
+    unload, freed = driver_builds.unload, []
+
+    def measuring(module, function):
+        binary_bytes, before = len(sycl_module.native_binary(module)), allocated_bytes()
+        unload(module, function)
+        freed.append((before - allocated_bytes()) / binary_bytes)
+
+    monkeypatch.setattr(driver_builds, "unload", measuring)
+    kernel = launch_row(**SPILLS_WHEN_SMALL)
+    assert len(freed) == 1 and freed[0] > 1
+    assert driver.spill_bytes(kernel.function) == 0
 
 
 def test_prediction_goes_straight_to_the_large_mode(driver, monkeypatch):
