@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._core.errors import BuildError
+from ..triton import release
 from ..triton.metadata import DECISION_KEY
 from ..triton.modules import parse_module
 from ..triton.targets import SPIRV_ONLY_KEY
@@ -157,5 +158,8 @@ class Kernel:
     def arguments(self, values: Sequence[Any]) -> list[Argument]:
         """The launch's values that are passed at run time, and were not compiled in."""
         signature = self._compiled.src.signature
-        names, parts = list(signature), self._flattened(list(signature.values()), values)
+        names, types = list(signature), list(signature.values())
+        if {*types[len(values) :]} == {"constexpr"} and release.launcher_ignores_constants():
+            types = types[: len(values)]
+        parts = self._flattened(types, values)
         return [Argument(str(names[position]), *rest) for position, *rest in parts]

@@ -118,14 +118,22 @@ class StockRule:
         return 512 if arch in self.extra_large else LARGE_GRF
 
 
+def _source_of(file_name: str) -> str:
+    """A file of the Intel backend, or "" if it has none of that name."""
+    path = Path(names_of(intel_backend())["__file__"]).with_name(file_name)
+    return path.read_text("utf-8") if path.is_file() else ""
+
+
+@functools.cache
+def launcher_ignores_constants() -> bool:
+    """True if the launcher never reads a `constexpr`, so a launch may leave out trailing ones."""
+    return "ARG_CONSTEXPR" in _source_of("driver.c")
+
+
 @functools.cache
 def stock_rule() -> StockRule | None:
     """Read the rule from the backend's source. None if it is not recognised."""
-    compiler = Path(names_of(intel_backend())["__file__"])
-    source, native = (
-        path.read_text("utf-8") if path.is_file() else ""
-        for path in (compiler.with_name("driver.c"), compiler)
-    )
+    source, native = _source_of("driver.c"), _source_of("compiler.py")
     threshold = _THRESHOLD.search(source)
     if not threshold or installed().spills_per_lane:
         return None
