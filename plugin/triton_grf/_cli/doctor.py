@@ -1,4 +1,4 @@
-"""`triton-grf doctor`: what was found, and what to do about what was not."""
+"""`triton-grf doctor`: its arguments and its exit status."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from .._doctor.examination import examine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+    parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.add_argument(
         "--patches",
         nargs="?",
-        const="owner",
-        choices=("owner", "tools"),
-        help="instead, list what the plugin replaces in Triton and torch: in a GPU owner's process "
-        "(the default), or besides that under `run` and `report` with no GPU",
+        const="user",
+        choices=("user", "tools"),
+        help="instead, list what the plugin replaces in Triton and torch: in the user's process "
+        "(the default), or in addition under `run`, `report` and `compare`",
     )
 
 

@@ -19,7 +19,7 @@ _COMMANDS = {
     "run": "run a program with the plugin: on the XPU, or else on Intel's CPU device",
     "compare": "run a program under each policy, and say which is fastest for each kernel",
     "setup": "fetch Intel's compiler into your cache",
-    "doctor": "say what was found, and what to do about what was not",
+    "doctor": "check this machine and this installation, and say how to fix each problem",
 }
 
 

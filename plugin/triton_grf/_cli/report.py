@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import functools
 from pathlib import Path
-from typing import Any
 
 from .._core import settings
 from .._report import pipeline
@@ -12,86 +12,65 @@ from .._report.gate import baseline, verdict
 from .._report.model.job import Wishes
 from .._report.outputs import Outputs
 from .._report.render.progress import Progress
-from .words import add_any_device, positive, split_words, warn
+from .arguments import add_any_device, add_program, positive, split_arguments, warn
 
 
-def _add_options(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
-    options = {}
-
-    def add(name: str, **details: Any) -> None:
-        options[name] = parser.add_argument(name, **details)
-
-    add(
-        "--device",
-        action="append",
-        help="Intel architectures or products, sm_90 or gfx942, with commas "
-        f"(default: {','.join(pipeline.DEFAULT_DEVICES)})",
-    )
-    add(
-        "--execute",
-        dest="execute_kernels",
-        action="store_true",
-        default=True,
-        help="run a program's kernels, as `run` does (the default)",
-    )
-    add(
-        "--no-execute",
-        dest="execute_kernels",
-        action="store_false",
-        help="only compile them, for shapes too large to run and for other vendors' GPUs; "
-        "the program's results are then garbage",
-    )
-    options["--any-device"] = add_any_device(parser)
-    add("--kernel", action="append", metavar="GLOB", help="report only these kernels")
-    add("--policy", metavar="P", help=f"as in {settings.POLICY_VARIABLE} (default: its value)")
-    add("--num-warps", type=positive, metavar="N", help="for a .ttir file (default: 4)")
-    add(
-        "--jobs",
-        type=positive,
-        metavar="N",
-        help="kernels to compile at once (default: all cores)",
-    )
-    add(
-        "--explain",
-        choices=("spills", "all", "none"),
-        default="spills",
-        help="which kernels to explain: those that still spill (default), also those that the "
-        "large mode cured, or none",
-    )
-    add("--sweep", action="store_true", help="also build in every mode with every warp count")
-    add("--html", type=Path, metavar="FILE", help="write one self-contained page")
-    add("--json", type=Path, metavar="FILE", help="write the records; '-' is standard output")
-    add("--markdown", type=Path, metavar="FILE", help="write a summary for a pull request")
-    add("--save", type=Path, metavar="DIR", help="keep each kernel's SPIR-V and binary")
-    add("--fail-on-spill", action="store_true", help="exit 1 if a kept binary spills")
-    add(
-        "--baseline",
-        type=Path,
-        metavar="FILE",
-        help="exit 1 if a kernel is worse than in this baseline, --json report or log",
-    )
-    add("--write-baseline", type=Path, metavar="FILE", help="write a baseline to commit")
-
-    return options
+def _add_options(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    add = parser.add_argument
+    add_file = functools.partial(add, type=Path, metavar="FILE")
+    add_count = functools.partial(add, type=positive, metavar="N")
+    return [
+        add(
+            "--device",
+            action="append",
+            help="Intel architectures or products, sm_90 or gfx942, separated by commas "
+            f"(default: {','.join(pipeline.DEFAULT_DEVICES)})",
+        ),
+        add(
+            "--execute",
+            dest="execute_kernels",
+            action="store_true",
+            default=True,
+            help="execute a program's kernels, as `run` does (the default)",
+        ),
+        add(
+            "--no-execute",
+            dest="execute_kernels",
+            action="store_false",
+            help="only compile them, for shapes too large to run and for other vendors' GPUs; "
+            "the program's results are then garbage",
+        ),
+        add_any_device(parser),
+        add("--kernel", action="append", metavar="GLOB", help="report only these kernels"),
+        add("--policy", metavar="P", help=f"as in {settings.POLICY_VARIABLE} (default: its value)"),
+        add_count("--num-warps", help="for a .ttir file (default: 4)"),
+        add_count("--jobs", help="kernels to compile at once (default: all cores)"),
+        add(
+            "--explain",
+            choices=("spills", "all", "none"),
+            default="spills",
+            help="which kernels to explain: those that still spill (default), also those that "
+            "spill only in the default GRF mode, or none",
+        ),
+        add("--sweep", action="store_true", help="also build in every GRF mode and warp count"),
+        add_file("--html", help="write one self-contained page"),
+        add_file("--json", help="write the records; '-' is standard output"),
+        add_file("--markdown", help="write a summary for a pull request"),
+        add("--save", type=Path, metavar="DIR", help="keep each kernel's SPIR-V and binary"),
+        add("--fail-on-spill", action="store_true", help="exit 1 if a kept binary spills"),
+        add_file("--baseline", help="exit 1 if a kernel is worse than in this baseline or report"),
+        add_file("--write-baseline", help="write a baseline to commit"),
+    ]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [options] (INPUT | -m MODULE) [--] [ARGS]"
-    parser.add_argument(
-        "input",
-        nargs=argparse.REMAINDER,
-        metavar="INPUT",
-        help="a script, a .ttir, .ttgir or .spv file, a Triton cache folder, a decision log or an "
-        "earlier --json",
-    )
-    parser.add_argument(
-        "-m", dest="module", nargs=argparse.REMAINDER, help="a module to run, as `python -m` does"
-    )
+    kinds = "a script, a .ttir, .ttgir or .spv file, a Triton cache, a decision log or a report"
+    add_program(parser, "INPUT", kinds)
     _add_options(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
-    path, module, arguments = split_words(args, _add_options)
+    path, module, arguments = split_arguments(args, _add_options)
     request = pipeline.Request(
         input=path,
         module=module,
@@ -103,7 +82,7 @@ def execute(args: argparse.Namespace) -> int:
         policy=args.policy,
         num_warps=args.num_warps,
         jobs=args.jobs,
-        wishes=Wishes(args.save, args.explain, args.sweep, pressure=bool(args.html)),
+        analysis=Wishes(args.save, args.explain, args.sweep, pressure=bool(args.html)),
     )
     request.check()
     earlier = args.baseline and baseline.read(args.baseline, request.selects, warn)
@@ -112,7 +91,7 @@ def execute(args: argparse.Namespace) -> int:
     with Progress() as progress:
         report = pipeline.run(request, warn, progress.note)
     rows = report.rows
-    comparison = earlier and verdict.compare(earlier, rows, is_whole=report.is_whole)
+    comparison = earlier and verdict.compare(earlier, rows, is_complete=report.is_complete)
     outputs.write(report, comparison, args.fail_on_spill, warn)
     for failure in report.failures:
         warn(failure)
@@ -122,6 +101,6 @@ def execute(args: argparse.Namespace) -> int:
     is_gate = args.fail_on_spill or args.baseline or args.write_baseline
     if is_gate and not rows:
         warn("the gate found no kernel to check: correct the input, --device or --kernel")
-    if report.failures or (is_gate and not (rows and report.is_whole)):
+    if report.failures or (is_gate and not (rows and report.is_complete)):
         return 1
     return 0 if verdict.passes(rows, comparison, fail_on_spill=args.fail_on_spill) else 1

@@ -6,21 +6,18 @@ import argparse
 import os
 from pathlib import Path
 
-from .._core.devices import require_device
 from .._core.errors import InputError
 from .._core.simulation import Simulation
 from .._cpu import OPTIMIZE_VARIABLE, session
 from .._cpu.check.findings import to_json
-from .words import add_any_device, warn
+from .arguments import DEFAULT_DEVICE, add_any_device, simulated_gpu, warn
 
-_DEFAULT_DEVICE = "bmg"
 _STANDARD_OUTPUT = Path("-")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--device",
-        help=f"the GPU to simulate when there is no XPU (default: {_DEFAULT_DEVICE})",
+        "--device", help=f"the GPU to simulate if there is no XPU (default: {DEFAULT_DEVICE})"
     )
     add_any_device(parser)
     modes = parser.add_mutually_exclusive_group()
@@ -67,9 +64,8 @@ def _prepare_json(path: Path, arguments: list[str]) -> None:
     path.open("ab").close()
 
 
-def _simulate(args: argparse.Namespace, arguments: list[str], variables: dict[str, str]) -> int:
-    gpu = Simulation(args.device or _DEFAULT_DEVICE, executes=True, any_device=args.any_device)
-    variables |= session.simulation_variables(gpu, warn)
+def _simulate(args: argparse.Namespace, arguments: list[str], gpu: Simulation) -> int:
+    variables = session.plugin_variables() | session.simulation_variables(gpu, warn)
     if args.optimize:
         variables[OPTIMIZE_VARIABLE] = "1"
     if args.json:
@@ -88,10 +84,6 @@ def execute(args: argparse.Namespace) -> int:
     arguments = _python_arguments(args)
     if args.json and not args.check:
         raise InputError("--json holds the findings of --check: give both")
-    require_device(args.device or _DEFAULT_DEVICE)
-    variables = session.plugin_variables()
-    if args.check or args.any_device or not session.has_xpu():
-        return _simulate(args, arguments, variables)
-    if args.device:
-        warn("running on this machine's XPU; --device is unused")
-    return session.hand_over(arguments, variables)
+    if gpu := simulated_gpu(args, always=args.check):
+        return _simulate(args, arguments, gpu)
+    return session.hand_over(arguments, session.plugin_variables())

@@ -1,4 +1,4 @@
-"""`triton-grf setup`: makes sure that there is a compiler for every device."""
+"""`triton-grf setup`: fetches ocloc, unless one that supports every device is installed."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""`triton-grf compare`: a program under each policy, and the value that suits it best."""
+"""`triton-grf compare`: runs a program under each policy, and advises the fastest per kernel."""

@@ -1,4 +1,4 @@
-"""From the kernels' times to the value of the variable."""
+"""Derives the advised value of `TRITON_INTEL_LARGE_GRF` from the kernels' times."""
 
 from __future__ import annotations
 
@@ -37,17 +37,17 @@ def _contest(kernel: Kernel, policies: Iterable[str]) -> Contest:
 def advise(
     kernels: Sequence[Kernel], policies: Sequence[PolicyResult], reference: str, seen: Iterable[str]
 ) -> Advice | None:
-    """Also marks each kernel with its noise and its winners. `seen` are all the names compiled."""
-    sound = [policy.name for policy in policies if policy.is_sound and policy.runs > 1]
+    """Also stores each kernel's noise and winner in it. `seen` names every compiled kernel."""
+    usable = [policy.name for policy in policies if policy.is_correct and policy.runs > 1]
     timed = [kernel for kernel in kernels if median_us(kernel, reference) is not None]
-    if reference not in sound or len(sound) < 2 or not timed:
+    if reference not in usable or len(usable) < 2 or not timed:
         return None
-    # The plugin's own default stands wherever nothing is shown to be faster.
-    default = str(Policy()) if str(Policy()) in sound else reference
-    tables = {policy: parse_table(policy) for policy in sound}
+    # A kernel keeps the plugin's default policy unless another is shown to be faster.
+    default = str(Policy()) if str(Policy()) in usable else reference
+    tables = {policy: parse_table(policy) for policy in usable}
     winners: dict[str, str] = {}
     for kernel in timed:
-        contest = _contest(kernel, sound)
+        contest = _contest(kernel, usable)
         kernel.noise_share, winners[kernel.name] = contest.noise_share, contest.winner(default)
         for policy, result in kernel.policies.items():
             result.beats_reference = contest.beats(policy, reference)

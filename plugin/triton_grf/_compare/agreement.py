@@ -1,33 +1,33 @@
-"""Whether a case's outputs under one policy are those of the reference."""
+"""Compares the outputs of a launch under one policy with those under the reference policy."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from .._compat.probe.records import Case, Sample, Store
 from .rounding import Distance, between
 
-# From the best to the worst. `varies`: as near as the reference's own runs are to each other.
+# From best to worst. "varies" means about as close as the reference's own runs are to each other.
 Agreement = Literal["unchecked", "same", "close", "varies", "differs"]
-_RANKS: tuple[Agreement, ...] = ("unchecked", "same", "close", "varies", "differs")
-# A few runs show only a part of how far apart two can be.
+# A few runs understate how far apart two runs can be.
 _VARIATION_MARGIN = 4
 _VARIATION_SLACK_SHARE = 1 / 16
-# A kernel may enlarge a difference between its inputs by so much.
+# A kernel may amplify a difference between its inputs by this factor.
 _AMPLIFICATION = 16
 
 
 class _Drift(NamedTuple):
     """How the inputs of one launch differ between two runs, by rounding in earlier launches."""
 
+    # The largest relative difference between floats, and whether any quantised bytes differ.
     share: float = 0.0
     in_bytes: bool = False
 
 
 def worst(agreements: Iterable[Agreement]) -> Agreement:
-    return max(agreements, key=_RANKS.index, default="unchecked")
+    return max(agreements, key=get_args(Agreement).index, default="unchecked")
 
 
 def _array(store: Store, name: str, dtype: str) -> Any:
@@ -45,17 +45,14 @@ def _drift(store: Store, first: Case, second: Case) -> _Drift:
         if one.is_bytes:
             drift = _Drift(1.0, in_bytes=True)
         elif a.dtype.kind == "f" and len(a) == len(b):
-            # With equal samples, it is not known by how much the rest differs.
+            # If the samples are equal, the difference is outside them and its size is unknown.
             share = between(a, b, 1.0, one.smallest).largest or 1.0
             drift = drift._replace(share=max(drift.share, share))
     return drift
 
 
 def _distance(store: Store, first: Sample, second: Sample, drift: _Drift) -> Distance | None:
-    """None if there is nothing to compare.
-
-    An element that neither launch changed is an input, or memory that was never set.
-    """
+    """Compares the elements that either launch changed: the rest are inputs or uninitialised."""
     kept = first.sampled, second.sampled
     if first.whole and second.whole:
         kept = first.whole, second.whole
@@ -94,7 +91,7 @@ def _of_tensor(found: list[Distance], variations: list[Distance]) -> Agreement:
 
 
 def judge(store: Store, reference: Sequence[Case], runs: Sequence[Case]) -> Agreement:
-    """Both are one case in each run. A policy that is right only in some runs differs."""
+    """Each sequence has the same case from every run. One wrong run makes the result "differs"."""
     first = next((case for case in reference if case.outputs), None)
     if first is None:
         return "unchecked"

@@ -1,4 +1,4 @@
-"""Writes a choice of policy for each kernel as a value of the variable."""
+"""Turns a policy for each kernel into a short value of `TRITON_INTEL_LARGE_GRF`, using globs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _WORD = re.compile(r"[^_]*_+")
 
 
 def _literal(text: str) -> str:
-    """What the variable's syntax cannot hold becomes a wildcard."""
+    """Escapes glob characters. One that the variable's syntax cannot hold becomes `?`."""
     return re.sub(r"[=;,\s'\"]", "?", re.sub(r"[*?\[]", r"[\g<0>]", text))
 
 
@@ -24,7 +24,7 @@ def _exactly(name: str) -> str:
 
 
 def _globs_for(name: str, wanted: Collection[str]) -> Iterator[str]:
-    """The widest first. None is wider than the names that it stands for make it."""
+    """Globs that match `name`, the widest first: prefixes shared within `wanted`, then itself."""
     for word in _WORD.finditer(name):
         family = [each for each in wanted if each.startswith(name[: word.end()])]
         if len(family) > 1:
@@ -33,19 +33,19 @@ def _globs_for(name: str, wanted: Collection[str]) -> Iterator[str]:
 
 
 def table_for(choices: Mapping[str, Policy], default: Policy) -> PolicyTable:
-    """`choices` has every name that was seen, those that matter most first.
+    """`choices` has every kernel name that was seen, the most important first.
 
-    A name that cannot be told from another, or that no longer fits, is left to the default.
+    A name gets the default if no glob separates it from the others, or if the value is full.
     """
     rules: list[tuple[str, Policy]] = []
-    room = MAX_TEXT_CHARACTERS - len(str(default))
+    free_characters = MAX_TEXT_CHARACTERS - len(str(default))
     for name, policy in choices.items():
         if PolicyTable(tuple(rules), default).for_kernel(name) == policy:
             continue
         wanted = {each for each, its in choices.items() if its == policy}
         others = choices.keys() - wanted
         safe = (g for g in _globs_for(name, wanted) if not any(fnmatchcase(o, g) for o in others))
-        if (glob := next(safe, None)) and (size := len(f"{glob}={policy},")) <= room:
+        if (glob := next(safe, None)) and (size := len(f"{glob}={policy},")) <= free_characters:
             rules.append((glob, policy))
-            room -= size
+            free_characters -= size
     return PolicyTable(tuple(rules), default)

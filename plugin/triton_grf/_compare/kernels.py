@@ -1,4 +1,4 @@
-"""Gathers the runs' records by kernel name, with each policy's set beside the reference's."""
+"""Groups the runs' records by kernel name, and compares each policy's with the reference's."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ Runs = Mapping[str, Sequence[Run]]
 
 
 def busy_seconds(compiles: Iterable[Compile]) -> float:
-    """The time during which at least one of them was under way."""
+    """The time during which at least one compile was running."""
     total = reached = 0.0
     for each in sorted(compiles, key=lambda each: each.began_seconds):
         total += max(0.0, each.ended_seconds - max(each.began_seconds, reached))
@@ -42,7 +42,7 @@ def _case_row(case: tuple[str, str], runs: Runs, reference: str, store: Store) -
 def _totals_us(
     rows: Sequence[CaseRow], launches: int, policy: str, runs: Runs, reference: str
 ) -> list[float]:
-    """Every policy is charged for the reference's launches, so that all do the same work."""
+    """The kernel's time in each run, weighted for every policy by the reference's launch counts."""
 
     def is_timed(row: CaseRow, name: str) -> bool:
         return name in row.policies and len(row.policies[name].times_us) == len(runs[name])
@@ -64,7 +64,7 @@ def _weight(row: CaseRow, reference: str) -> tuple[float, int]:
 
 
 def gather(runs: Runs, reference: str, store: Store) -> list[Kernel]:
-    """In the order of their first launches. Each policy in `runs` has at least one."""
+    """The kernels, in the order of their first launches. Each policy in `runs` must have a run."""
     every_run = [*runs[reference], *(run for its_runs in runs.values() for run in its_runs)]
     keys: dict[str, dict[str, None]] = {}
     for name, key in (case for run in every_run for case in run.cases):

@@ -1,4 +1,4 @@
-"""A finished comparison. Its JSON is these structures as they stand."""
+"""The result of a comparison. The field names are the JSON keys."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ SCHEMA = 1
 
 
 class CaseResult(msgspec.Struct):
-    """One case under one policy. The lists have an item for each run."""
+    """The results of a case under one policy. The lists have an item for each run."""
 
     builds: list[Build]
     times_us: list[float]
@@ -19,46 +19,48 @@ class CaseResult(msgspec.Struct):
 
 
 class CaseRow(msgspec.Struct):
+    """A case: the launches of a kernel with one set of shapes, types and integer arguments."""
+
     arguments: str
     launches: int
     policies: dict[str, CaseResult]
 
 
 class KernelResult(msgspec.Struct):
-    """One kernel under one policy."""
+    """The results of a kernel under one policy."""
 
     compile_seconds: float
     outputs: Agreement
-    # All its launches together, in each run. Empty if its cases are not the reference's.
+    # The sum over its launches, for each run. Empty if it lacks a case that the reference has.
     totals_us: list[float]
     beats_reference: bool = False
 
 
 class Kernel(msgspec.Struct):
-    """All that has one name, which is what a policy can be given to."""
+    """All the launches under one kernel name. Policies are selected by name."""
 
     name: str
     launches: int
     policies: dict[str, KernelResult]
-    # The one that takes most time first.
+    # Sorted by total time, the longest first.
     cases: list[CaseRow]
     noise_share: float | None = None
-    # The policy that the advice follows for it.
+    # The policy that the advised value gives it.
     advised: str | None = None
 
 
 class PolicyResult(msgspec.Struct):
     name: str
-    # Those that ended well.
+    # The number of runs that exited with status 0.
     runs: int
     exit_status: int
     compile_seconds: float | None
     outputs: Agreement
-    # Of all kernels. None unless it has a time for each that the reference has one for.
+    # The sum over all kernels. None if it lacks a time for a kernel that the reference has.
     total_us: float | None = None
 
     @property
-    def is_sound(self) -> bool:
+    def is_correct(self) -> bool:
         return self.exit_status == 0 and self.outputs != "differs"
 
 
@@ -77,7 +79,7 @@ class Comparison(msgspec.Struct, kw_only=True):
     interrupted: bool
     reference: str
     policies: list[PolicyResult]
-    # The one that takes most time first.
+    # Sorted by total time, the longest first.
     kernels: list[Kernel]
     notes: list[str]
     advice: Advice | None

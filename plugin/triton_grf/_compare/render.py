@@ -1,4 +1,4 @@
-"""A comparison for the terminal, for an issue, and for a program."""
+"""Renders a comparison as terminal text, Markdown and JSON."""
 
 from __future__ import annotations
 
@@ -12,12 +12,10 @@ import msgspec
 
 from .._compat.probe.records import Build
 from .._core.settings import POLICY_VARIABLE
-from .._report.render.markdown import escaped
-from .._report.words import plural, printable
+from .._report.formatting import printable
+from .._report.render.markdown_blocks import bullets, code, document, heading, paragraph, table
 from .model import Comparison, Kernel, PolicyResult
 
-# A comment on GitHub holds 65,536 characters.
-_MOST_MARKDOWN_CHARACTERS = 60_000
 _OUTPUTS = {
     "unchecked": "not checked",
     "same": "identical",
@@ -99,9 +97,10 @@ def _kernel_rows(comparison: Comparison, kernel: Kernel) -> Iterator[list[str]]:
         title = ["", ""]
 
 
-def _kernel_header(comparison: Comparison) -> list[str]:
+def _kernel_table(comparison: Comparison) -> Table:
     times = ["Per launch", "Noise", "Speed-up"] if comparison.timed else []
-    return ["Kernel", "Launches", "Policy", *times, "Build", "Compile", "Note"]
+    rows = (row for kernel in comparison.kernels for row in _kernel_rows(comparison, kernel))
+    return [["Kernel", "Launches", "Policy", *times, "Build", "Compile", "Note"], *rows]
 
 
 def _legend(comparison: Comparison) -> str:
@@ -147,11 +146,11 @@ def _wrapped(text: str, columns: int, indent: str = "") -> str:
 
 
 def _aligned(rows: Table, columns: int) -> list[list[str]]:
-    """The lines of the header and of each row. A policy, which comes first, wraps if it must."""
+    """The lines of each row, the header first. The first column, the policy, wraps if it must."""
     rows = [[printable(cell) for cell in row] for row in rows]
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    room = columns - sum(others) - len(_INDENT) * len(others)
-    widths = [min(first, max(room, _NARROWEST_POLICY_COLUMN)), *others]
+    free_columns = columns - sum(others) - len(_INDENT) * len(others)
+    widths = [min(first, max(free_columns, _NARROWEST_POLICY_COLUMN)), *others]
     aligned = []
     for policy, *cells in rows:
         start, *rest = textwrap.wrap(policy, widths[0])
@@ -161,12 +160,11 @@ def _aligned(rows: Table, columns: int) -> list[list[str]]:
 
 
 def _kernel_lines(comparison: Comparison, columns: int) -> Iterator[str]:
-    """A name has a line to itself, and so has a note that does not fit beside its row."""
-    rows = [row for kernel in comparison.kernels for row in _kernel_rows(comparison, kernel)]
-    cells = [row[2:-1] for row in (_kernel_header(comparison), *rows)]
-    header, *aligned = _aligned(cells, columns - len(_INDENT))
+    """Each kernel's name gets its own line, as does a note that does not fit beside its row."""
+    rows = _kernel_table(comparison)
+    header, *aligned = _aligned([row[2:-1] for row in rows], columns - len(_INDENT))
     yield from (_INDENT + line for line in header)
-    for (name, launches, *_, note), (line, *rest) in zip(rows, aligned, strict=True):
+    for (name, launches, *_, note), (line, *rest) in zip(rows[1:], aligned, strict=True):
         if name:
             yield _wrapped(f"{name} (launches: {launches})", columns)
         if len(noted := _INDENT.join([line, note])) + len(_INDENT) <= columns:
@@ -191,36 +189,17 @@ def terminal(comparison: Comparison) -> str:
 
 
 def markdown(comparison: Comparison) -> str:
-    def lines(rows: Table) -> str:
-        return "".join(f"| {' | '.join(map(escaped, row))} |\n" for row in rows)
-
-    def table(header: list[str], body: str) -> str:
-        return f"{lines([header])}{'|---' * len(header)}|\n{body}".rstrip()
-
-    header, *policies = _policy_table(comparison)
-    opening = [
-        f"### Register policies for {escaped(comparison.program)}",
-        "\n".join(f"- {escaped(fact)}" for fact in _machine(comparison)),
-        table(header, lines(policies)),
+    blocks = [
+        heading(f"Register policies for {comparison.program}"),
+        bullets(_machine(comparison)),
+        table(_policy_table(comparison)),
+        table(_kernel_table(comparison)),
+        paragraph(_legend(comparison)),
+        bullets(comparison.notes),
+        paragraph(_verdict(comparison)),
+        code(_assignment(comparison)),
     ]
-    closing = [
-        "\n".join(f"- {escaped(note)}" for note in comparison.notes),
-        escaped(_verdict(comparison)),
-        *(f"    {line}" for line in _assignment(comparison)),
-    ]
-    room, body = _MOST_MARKDOWN_CHARACTERS - sum(map(len, opening + closing)), []
-    for kernel in comparison.kernels:
-        rows = lines(list(_kernel_rows(comparison, kernel)))
-        if (room := room - len(rows)) < 0:
-            break
-        body.append(rows)
-    left_out = len(comparison.kernels) - len(body)
-    kernels = [
-        table(_kernel_header(comparison), "".join(body)),
-        f"{plural(left_out, 'lighter kernel')} did not fit: see `--json`." * (left_out > 0),
-        _legend(comparison),
-    ]
-    return "\n\n".join(filter(None, [*opening, *kernels, *closing])) + "\n"
+    return document(blocks)
 
 
 def json(comparison: Comparison) -> str:

@@ -12,24 +12,24 @@ from . import agreement
 from .advice import advise, median_us, total_us
 from .kernels import Runs, busy_seconds, gather
 from .model import Comparison, Kernel, PolicyResult
-from .runs import Plan, Results
+from .runs import Experiment, Results
 
-_MOST_NAMES = 5
+_MAX_NAMES = 5
 _SAMPLED = f"only {SAMPLED_ELEMENTS:,} elements of a large output were checked"
 
 
 def _listed(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - _MOST_NAMES
-    return ", ".join(distinct[:_MOST_NAMES]) + (f" and {rest} more" if rest > 0 else "")
+    rest = len(distinct) - _MAX_NAMES
+    return ", ".join(distinct[:_MAX_NAMES]) + (f" and {rest} more" if rest > 0 else "")
 
 
-def _machine(plan: Plan, runs: Sequence[Run]) -> dict[str, str]:
+def _machine(experiment: Experiment, runs: Sequence[Run]) -> dict[str, str]:
     seen = next((run.machine for run in runs if run.machine), None)
     decisions = (case.decision or {} for run in runs for case in run.cases.values())
     facts = {
         "GPU": seen and seen.gpu,
-        "driver": None if plan.simulation else seen and seen.driver,
+        "driver": None if experiment.simulation else seen and seen.driver,
         "compiler": _listed(filter(None, (each.get("compiler") for each in decisions))),
         "torch": seen and seen.torch,
         "Triton": seen and seen.triton,
@@ -42,11 +42,8 @@ def _machine(plan: Plan, runs: Sequence[Run]) -> dict[str, str]:
 
 def _output_notes(kernels: Sequence[Kernel], policies: Iterable[str], base: str) -> Iterator[str]:
     def having(verdict: str, *names: str) -> list[Kernel]:
-        return [
-            k
-            for k in kernels
-            if any(k.policies[n].outputs == verdict for n in names if n in k.policies)
-        ]
+        results = ((k, [k.policies[n].outputs for n in names if n in k.policies]) for k in kernels)
+        return [kernel for kernel, verdicts in results if verdict in verdicts]
 
     for policy in policies:
         if wrong := having("differs", policy):
@@ -95,7 +92,9 @@ def _coverage_notes(kernels: Sequence[Kernel], runs: Runs, base: str, timed: boo
         yield f"{_listed(uneven)}: not measured alike in every run, so not compared in full."
 
 
-def _notes(plan: Plan, results: Results, kernels: list[Kernel], runs: Runs, base: str) -> list[str]:
+def _notes(
+    timed: bool, results: Results, kernels: list[Kernel], runs: Runs, base: str
+) -> list[str]:
     notes = [
         f"Under {policy} the program ended with status {run.status}, so {policy} is not advised."
         for policy, its_runs in results.runs.items()
@@ -106,19 +105,19 @@ def _notes(plan: Plan, results: Results, kernels: list[Kernel], runs: Runs, base
         notes.append("The comparison was interrupted: these are the runs that had ended.")
     if runs:
         notes += _output_notes(kernels, list(runs), base)
-        notes += _coverage_notes(kernels, runs, base, plan.timed)
+        notes += _coverage_notes(kernels, runs, base, timed)
     warnings = (text for its in results.runs.values() for run in its for text in run.warnings)
     return notes + [f"The plugin warned: {text}" for text in dict.fromkeys(warnings)]
 
 
-def summarise(plan: Plan, results: Results) -> Comparison:
+def summarise(experiment: Experiment, results: Results) -> Comparison:
     good = {name: [run for run in its if not run.status] for name, its in results.runs.items()}
     runs = {name: its_runs for name, its_runs in good.items() if its_runs}
     # Stock Triton may fail a program that a policy saves.
-    whole = [name for name, its_runs in runs.items() if its_runs == results.runs[name]]
-    reference = next(iter(whole or runs or plan.policies))
+    never_failed = [name for name, its_runs in runs.items() if its_runs == results.runs[name]]
+    reference = next(iter(never_failed or runs or experiment.policies))
     kernels = gather(runs, reference, results.store) if runs else []
-    notes = _notes(plan, results, kernels, runs, reference)
+    notes = _notes(experiment.timed, results, kernels, runs, reference)
     kernels.sort(key=lambda kernel: median_us(kernel, reference) or 0.0, reverse=True)
     policies = [
         PolicyResult(
@@ -134,12 +133,12 @@ def summarise(plan: Plan, results: Results) -> Comparison:
     ]
     every_run = [run for its_runs in results.runs.values() for run in its_runs]
     compiled = (each.name for run in every_run for each in run.compiles if each.name)
-    # Its arguments stay out, as they may hold what is not for an issue.
-    first, *rest = plan.program.arguments
+    # The program's arguments are left out: they may hold secrets, and the result gets pasted.
+    first, *rest = experiment.program.arguments
     return Comparison(
         program=f"-m {rest[0]}" if first == "-m" else Path(first).name,
-        machine=_machine(plan, every_run),
-        timed=plan.timed,
+        machine=_machine(experiment, every_run),
+        timed=experiment.timed,
         interrupted=results.interrupted,
         reference=reference,
         policies=policies,

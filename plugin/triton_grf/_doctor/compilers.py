@@ -1,4 +1,4 @@
-"""Each ocloc: against the GPUs that are here and their driver, or else against the whole table."""
+"""Checks ocloc against this machine's GPUs and driver or, with no GPU, against every device."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .._core.devices import DEVICES
 from .._core.errors import ToolError
 from .._native import locate
 from .._native.ocloc import Ocloc, build_number, probe
-from .finding import Finding, Status
+from .diagnosis import Diagnosis, Status
 from .gpu import Gpu
 
 
@@ -18,32 +18,34 @@ def _described(ocloc: Ocloc) -> str:
     return f"{probe(ocloc)}, {route}: {ocloc.program}"
 
 
-def _absent(cause: str, *, for_gpu: bool) -> Finding:
-    """Inductor hands the driver SPIR-V on Windows, and elsewhere if it is told to."""
+def _absent(cause: str, *, for_gpu: bool) -> Diagnosis:
+    # Inductor needs no ocloc if it gives the driver SPIR-V: on Windows, or when told to.
     uses_spirv = os.name == "nt" or os.environ.get("TORCHINDUCTOR_XPU_KERNEL_FORMAT") == "spv"
     status: Status = "note" if uses_spirv and (for_gpu or os.name == "nt") else "problem"
     users = "`report` and `fit`" if uses_spirv else "`report`, `fit` and Inductor's native builds"
-    return Finding("ocloc", status, f"{cause}; {users} need it", locate.how_to_get(for_gpu=for_gpu))
+    return Diagnosis(
+        "ocloc", status, f"{cause}; {users} need it", locate.how_to_get(for_gpu=for_gpu)
+    )
 
 
-def _for_gpu(gpu: Gpu) -> Finding:
+def _for_gpu(gpu: Gpu) -> Diagnosis:
     try:
         ocloc = locate.require_ocloc(gpu.arch)
     except ToolError:
         causes = (locate.objection(ocloc, gpu.arch) for ocloc in locate.candidates())
         return _absent("; ".join(filter(None, causes)) or "not found", for_gpu=True)
     if (build_number(probe(ocloc).version) or 0) <= gpu.driver_build:
-        return Finding("ocloc", "ok", _described(ocloc))
+        return Diagnosis("ocloc", "ok", _described(ocloc))
     effect = (
         "so the driver builds the kernels itself"
         if locate.is_fetched(ocloc)
         else "which may refuse its binaries"
     )
     found = f"{_described(ocloc)}; newer than the GPU's driver, {effect}"
-    return Finding("ocloc", "note", found, locate.how_to_get(for_gpu=True))
+    return Diagnosis("ocloc", "note", found, locate.how_to_get(for_gpu=True))
 
 
-def _for_every_device() -> Iterator[Finding]:
+def _for_every_device() -> Iterator[Diagnosis]:
     fix = locate.how_to_get(for_gpu=False)
     candidates = locate.candidates()
     if not candidates:
@@ -52,22 +54,22 @@ def _for_every_device() -> Iterator[Finding]:
     for ocloc in candidates:
         has_successor = ocloc != candidates[-1]
         if broken := locate.objection(ocloc, None):
-            yield Finding("ocloc", "note" if has_successor else "problem", broken, fix)
+            yield Diagnosis("ocloc", "note" if has_successor else "problem", broken, fix)
             continue
         unserved = [name for name in unserved if locate.objection(ocloc, name)]
         if not unserved:
-            yield Finding("ocloc", "ok", _described(ocloc))
+            yield Diagnosis("ocloc", "ok", _described(ocloc))
             return
         found = f"{_described(ocloc)}; too old for {', '.join(unserved)}"
-        yield Finding("ocloc", "note", found, None if has_successor else fix)
+        yield Diagnosis("ocloc", "note", found, None if has_successor else fix)
 
 
-def examine(gpus: list[Gpu]) -> list[Finding]:
+def examine(gpus: list[Gpu]) -> list[Diagnosis]:
     return list(dict.fromkeys(map(_for_gpu, gpus)) if gpus else _for_every_device())
 
 
 def best_ocloc(gpus: list[Gpu]) -> Ocloc | None:
-    """The first that serves the most of these GPUs or, with none, the most devices."""
+    """The first ocloc that supports the most of these GPUs or, with none, the most devices."""
     names = [gpu.arch for gpu in gpus] or [device.name for device in DEVICES]
     usable = [ocloc for ocloc in locate.candidates() if not locate.objection(ocloc, None)]
     return min(

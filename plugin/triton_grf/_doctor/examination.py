@@ -1,4 +1,4 @@
-"""The whole examination, as text and as JSON."""
+"""Runs all the doctor's checks, and renders the results as text and as JSON."""
 
 from __future__ import annotations
 
@@ -11,51 +11,51 @@ from .._core.record import SCHEMA
 from .._native.ocloc import Ocloc, as_typed
 from .._version import __version__
 from . import compilers, gpu, packages
-from .finding import Finding
+from .diagnosis import Diagnosis
 
 
 @dataclass(frozen=True)
 class Examination:
-    findings: list[Finding]
+    diagnoses: list[Diagnosis]
     ocloc: Ocloc | None
 
     @property
     def has_problem(self) -> bool:
-        return any(finding.status == "problem" for finding in self.findings)
+        return any(diagnosis.status == "problem" for diagnosis in self.diagnoses)
 
     def as_json(self) -> str:
         report = {
             "schema": SCHEMA,
             "version": __version__,
             "ocloc": self.ocloc and self.ocloc.command,
-            "findings": [asdict(finding) for finding in self.findings],
+            "findings": [asdict(diagnosis) for diagnosis in self.diagnoses],
         }
         return json.dumps(report, indent=1)
 
     def as_text(self) -> str:
         lines = [f"triton-grf {__version__} in {sys.executable}"]
-        for finding in self.findings:
-            lines.append(f"{finding.status:8}{finding.subject:12}{finding.found}")
-            if finding.fix:
-                lines.append(f"{'':20}fix: {finding.fix}")
+        for diagnosis in self.diagnoses:
+            lines.append(f"{diagnosis.status:8}{diagnosis.subject:12}{diagnosis.found}")
+            if diagnosis.fix:
+                lines.append(f"{'':20}fix: {diagnosis.fix}")
         if self.ocloc is not None and self.ocloc.loader:
             lines.append(f"\nTo start that ocloc yourself:\n  {as_typed(self.ocloc.command)}")
         return "\n".join(lines)
 
 
 def examine() -> Examination:
-    gpus, gpu_findings = gpu.examine()
+    gpus, gpu_diagnoses = gpu.examine()
     triton = packages.triton(has_gpu=bool(gpus))
     torch, torch_sees_gpu = packages.torch(has_gpu=bool(gpus))
-    findings = [packages.policy(), packages.activation(), triton, torch, packages.extension()]
+    diagnoses = [packages.policy(), packages.activation(), triton, torch, packages.extension()]
     if "problem" not in (triton.status, torch.status):
-        findings.append(packages.contract())
-    findings += gpu_findings
+        diagnoses.append(packages.contract())
+    diagnoses += gpu_diagnoses
     if triton.status == "ok" and (gpus or torch_sees_gpu):
-        findings += gpu.examine_triton_on_it(torch_sees_gpu)
-    findings += compilers.examine(gpus)
+        diagnoses += gpu.examine_launching(torch_sees_gpu)
+    diagnoses += compilers.examine(gpus)
     if not torch_sees_gpu:
-        findings.append(packages.cpu_device())
+        diagnoses.append(packages.cpu_device())
     if not torch_sees_gpu and torch.status != "problem" and folder_of("torch"):
-        findings.append(packages.simulated_gpu(has_gpu=bool(gpus)))
-    return Examination(findings, compilers.best_ocloc(gpus))
+        diagnoses.append(packages.simulated_gpu(has_gpu=bool(gpus)))
+    return Examination(diagnoses, compilers.best_ocloc(gpus))

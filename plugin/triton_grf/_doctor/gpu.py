@@ -1,4 +1,4 @@
-"""The GPUs of this machine, against the device table and against what Triton sees of them."""
+"""Checks this machine's GPUs against the device table, and against what Triton sees of them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from pathlib import Path
 from .._compat.triton.architecture import identify
 from .._compat.triton.gpu_checks import UNSEEN_EFFECT, how_to_show_features
 from .._core.devices import Device, find_device
-from .finding import Finding, ask
+from .diagnosis import Diagnosis
+from .queries import query
 
 _PCI_FOLDER = Path("/sys/bus/pci/devices")
 
@@ -19,7 +20,7 @@ _PCI_FOLDER = Path("/sys/bus/pci/devices")
 @dataclass(frozen=True)
 class Gpu:
     name: str
-    # None if it has no large mode.
+    # None if it has no large GRF mode.
     device: Device | None
     # ocloc's name for it.
     arch: str
@@ -46,54 +47,54 @@ def _on_the_bus() -> Iterator[Device]:
                 yield device
 
 
-def _finding(gpu: Gpu) -> Finding:
+def _diagnosis(gpu: Gpu) -> Diagnosis:
     found = f"{gpu.name}, driver build {gpu.driver_build}"
     if gpu.device is None:
-        return Finding("gpu", "note", f"{found}: it has no large mode, and is left to Triton")
+        return Diagnosis("gpu", "note", f"{found}: it has no large mode, and is left to Triton")
     if not gpu.device.is_listed:
         found += ": not in the device table, so the policies go by what the driver reports"
-        return Finding("gpu", "note", found, "upgrade triton-grf")
+        return Diagnosis("gpu", "note", found, "upgrade triton-grf")
     found += f": device {gpu.device.name}"
     if not gpu.device.has_fp64:
         found += ", which has no fp64"
     if not gpu.device.has_2d_block_io:
         found += "; Triton uses no matrix engine on it"
-    return Finding("gpu", "ok", found)
+    return Diagnosis("gpu", "ok", found)
 
 
-def examine() -> tuple[list[Gpu], list[Finding]]:
-    """The GPUs that have a large mode, and a finding for every GPU."""
-    survey = ask("driver")
-    if "error" in survey:
-        cause = f"the Level Zero driver fails: {survey['error']}"
-        return [], [Finding("gpu", "problem", cause, how_to_get_driver())]
-    gpus = [Gpu(gpu["name"], *identify("", gpu), gpu["driver_build"]) for gpu in survey["gpus"]]
-    findings = [_finding(gpu) for gpu in dict.fromkeys(gpus)]
+def examine() -> tuple[list[Gpu], list[Diagnosis]]:
+    """The GPUs that have a large mode, and a diagnosis for every GPU."""
+    answer = query("driver")
+    if "error" in answer:
+        cause = f"the Level Zero driver fails: {answer['error']}"
+        return [], [Diagnosis("gpu", "problem", cause, how_to_get_driver())]
+    gpus = [Gpu(gpu["name"], *identify("", gpu), gpu["driver_build"]) for gpu in answer["gpus"]]
+    diagnoses = [_diagnosis(gpu) for gpu in dict.fromkeys(gpus)]
     shown = {gpu.device.name for gpu in gpus if gpu.device}
     for name in sorted({device.name for device in _on_the_bus()} - shown):
         cause = f"this machine has a {name}, but no Level Zero driver shows it"
-        findings.append(Finding("gpu", "note", cause, how_to_get_driver()))
-    nothing = Finding("gpu", "ok", "no Intel GPU; `report` and `run` need none")
-    return [gpu for gpu in dict.fromkeys(gpus) if gpu.device], findings or [nothing]
+        diagnoses.append(Diagnosis("gpu", "note", cause, how_to_get_driver()))
+    nothing = Diagnosis("gpu", "ok", "no Intel GPU; `report` and `run` need none")
+    return [gpu for gpu in dict.fromkeys(gpus) if gpu.device], diagnoses or [nothing]
 
 
-def _features() -> Finding:
-    survey = ask("features")
-    if "error" in survey:
+def _features() -> Diagnosis:
+    answer = query("features")
+    if "error" in answer:
         fix = "launch any Triton kernel for the whole error"
-        return Finding("features", "problem", f"Triton cannot start: {survey['error']}", fix)
-    if unseen := " or ".join(survey["unseen"]):
+        return Diagnosis("features", "problem", f"Triton cannot start: {answer['error']}", fix)
+    if unseen := " or ".join(answer["unseen"]):
         cause = f"Triton does not see this GPU's {unseen}, {UNSEEN_EFFECT}"
-        return Finding("features", "problem", cause, how_to_show_features())
-    seen = "sees the GPU's DPAS and 2D block IO" if survey["uses_dpas"] else "starts on the GPU"
-    return Finding("features", "ok", f"Triton {seen}")
+        return Diagnosis("features", "problem", cause, how_to_show_features())
+    seen = "sees the GPU's DPAS and 2D block IO" if answer["uses_dpas"] else "starts on the GPU"
+    return Diagnosis("features", "ok", f"Triton {seen}")
 
 
-def examine_triton_on_it(torch_sees_it: bool) -> list[Finding]:
-    """Until torch sees the GPU nothing is launched, and what the launcher lacks is only a note."""
-    survey = ask("launcher")
-    unchecked = Finding("launcher", "note", f"not checked: {survey.get('error')}")
-    findings = [Finding(**each) for each in survey.get("findings", ())] or [unchecked]
-    if not torch_sees_it:
-        return [replace(each, status="note") if each.fix else each for each in findings]
-    return findings if any(each.fix for each in findings) else [*findings, _features()]
+def examine_launching(torch_sees_gpu: bool) -> list[Diagnosis]:
+    """Checks that Triton can launch. Until torch sees the GPU, anything missing is only a note."""
+    answer = query("launcher")
+    unchecked = Diagnosis("launcher", "note", f"not checked: {answer.get('error')}")
+    diagnoses = [Diagnosis(**each) for each in answer.get("diagnoses", ())] or [unchecked]
+    if not torch_sees_gpu:
+        return [replace(each, status="note") if each.fix else each for each in diagnoses]
+    return diagnoses if any(each.fix for each in diagnoses) else [*diagnoses, _features()]

@@ -1,4 +1,4 @@
-"""What Triton needs to compile its launcher, looked for where Triton looks."""
+"""Looks for the C++ compiler and headers that Triton's launcher needs, where Triton would."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .._compat.inspection import launcher_include_folders
-from .finding import Finding
+from .diagnosis import Diagnosis
 
 _SYCL_HEADER = "sycl/sycl.hpp"
 
@@ -33,7 +33,7 @@ def _compiler() -> str | None:
 
 
 def _finds(compiler: str, header: str, folders: list[str]) -> bool:
-    """Only the compiler knows its own folders. MSVC takes these options too."""
+    """Asks the preprocessor, which knows the system's folders. MSVC takes these options too."""
     with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
         source = Path(folder, "probe.cpp")
         source.write_text(f"#if !__has_include(<{header}>)\n#error missing\n#endif\n", "ascii")
@@ -41,8 +41,8 @@ def _finds(compiler: str, header: str, folders: list[str]) -> bool:
         return subprocess.run(command, capture_output=True).returncode == 0
 
 
-def examine() -> Iterator[Finding]:
-    """Imports Triton."""
+def examine() -> Iterator[Diagnosis]:
+    """This imports Triton, so call it through `queries`."""
     compiler = _compiler()
     if compiler is None:
         fix = (
@@ -50,12 +50,14 @@ def examine() -> Iterator[Finding]:
             if os.name == "nt"
             else "install g++, or set CXX"
         )
-        yield Finding("launcher", "problem", "Triton needs a C++ compiler, and finds none", fix)
+        yield Diagnosis("launcher", "problem", "Triton needs a C++ compiler, and finds none", fix)
         return
     folders = [*launcher_include_folders(), sysconfig.get_path("include")]
     headers = ("level_zero/ze_api.h", _SYCL_HEADER, "Python.h")
     missing = [header for header in headers if not _finds(compiler, header, folders)]
     for header in missing:
-        yield Finding("launcher", "problem", f"{compiler} finds no {header}", _fix_for(header))
+        yield Diagnosis("launcher", "problem", f"{compiler} finds no {header}", _fix_for(header))
     if not missing:
-        yield Finding("launcher", "ok", f"{compiler}, with the Level Zero, SYCL and Python headers")
+        yield Diagnosis(
+            "launcher", "ok", f"{compiler}, with the Level Zero, SYCL and Python headers"
+        )

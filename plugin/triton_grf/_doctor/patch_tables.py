@@ -1,4 +1,4 @@
-"""The patch tables, as text and as JSON."""
+"""Renders the tables of patches as text and as JSON, for `doctor --patches`."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""`triton-grf report`. A report goes one way: collect, build, explain, then store, gate, render."""
+"""`triton-grf report`. Its stages, in order: collect, build, explain, then store, gate, render."""

@@ -1,4 +1,4 @@
-"""Reads the user's files within limits, and writes outputs so that no earlier one is lost."""
+"""Reads input files up to a size limit, and replaces output files atomically."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from typing import Any, BinaryIO
 from .._core.errors import InputError
 
 _CHUNK_BYTES = 4 * 1024 * 1024
-_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace"}
+# The same bytes on every system, as a baseline is committed.
+_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": "\n"}
 
 
 @contextlib.contextmanager
@@ -27,7 +28,7 @@ def opened(path: Path) -> Iterator[BinaryIO]:
 
 
 def read_rest(file: BinaryIO, limit_bytes: int, what: str, start: bytes = b"") -> bytearray:
-    """`start` and all that follows it. A pipe's size is found only by reading."""
+    """`start` and the rest of the file. Reads in chunks, as a pipe has no size to check first."""
     data = bytearray(start)
     while max(len(data), os.fstat(file.fileno()).st_size) <= limit_bytes:
         if not (chunk := file.read(_CHUNK_BYTES)):
@@ -53,17 +54,17 @@ def ensure_folder(folder: Path) -> None:
 
 
 def _copy_access(original: Path, copy: Path) -> None:
-    """Its mode and, as far as this user may, its owner, group and access lists."""
+    """Copies the mode and, where this user is allowed to, the owner, group and access lists."""
     status = original.stat()
-    for owner in (status.st_uid, -1) if hasattr(os, "chown") else ():
+    for uid in (status.st_uid, -1) if hasattr(os, "chown") else ():
         with contextlib.suppress(OSError):
-            os.chown(copy, owner, status.st_gid)
+            os.chown(copy, uid, status.st_gid)
     with contextlib.suppress(OSError):
         shutil.copystat(original, copy)
 
 
 def _replace(path: Path, chunks: Iterable[str], like: Path) -> None:
-    # Nobody may open it, even while it is empty, who could not open the earlier one.
+    # Created private, so that nobody can open it before it has the earlier file's permissions.
     mode = stat.S_IMODE(like.stat().st_mode) & stat.S_IRWXU if like.is_file() else 0o666
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
@@ -80,11 +81,8 @@ def _replace(path: Path, chunks: Iterable[str], like: Path) -> None:
             partial.unlink()
 
 
-def write_whole(path: Path, chunks: Iterable[str], like: Path | None = None) -> None:
-    """Replace the file in one step, so that a failure leaves the earlier one as it was.
-
-    It keeps its permissions, or takes those of `like`.
-    """
+def write_atomically(path: Path, chunks: Iterable[str], like: Path | None = None) -> None:
+    """A failure leaves the earlier file as it was. The permissions are kept, or are `like`'s."""
     try:
         if path.exists() and not path.is_file():
             # A pipe or a device, such as /dev/stdout, must be written to and not replaced.

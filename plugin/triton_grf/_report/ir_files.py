@@ -1,4 +1,4 @@
-"""Compiles TTIR and TTGIR files for a GPU that is not there."""
+"""Reads and checks TTIR and TTGIR files, and turns Triton's errors about them into text."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .._core.stderr import captured_stderr
 from .._core.vendors import OTHER_GPUS, find_other, require_any
 from . import files
 
-# What changes the code that is generated from TTIR, and means the same for every target.
+# The options that change the code generated from TTIR, and mean the same for every target.
 _PORTABLE_OPTIONS = (
     *("num_warps", "num_stages", "num_ctas", "enable_fp_fusion", "debug", "large_grf"),
     *("threads_per_warp", "warp_size", "advanced_path", "one_matrix_per_load_for_bt"),
@@ -27,11 +27,11 @@ _FAILING_PASS = re.compile(r"Pipeline failed while executing \[?`(\w+)`")
 _ASSERTION = re.compile(r"([^\s:]{1,4096}):(\d+): .*?(Assertion .* failed)")
 _FATAL = re.compile(r"^(?:LLVM ERROR|UNREACHABLE executed|Assertion failed).*", re.MULTILINE)
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
-_MOST_CAUSES = 8
+_MAX_CAUSES = 8
 
 
 def portable_options(options: dict[str, Any]) -> dict[str, Any]:
-    """The part of a kernel's options or metadata that a job carries."""
+    """The subset of a kernel's options or metadata that is needed to compile its TTIR again."""
     kept = {name: options[name] for name in _PORTABLE_OPTIONS if options.get(name) is not None}
     libraries = dict(options.get("extern_libs") or ())
     libraries.pop("libdevice", None)
@@ -58,7 +58,7 @@ def require_triton(devices: Iterable[str]) -> None:
 
 
 def describe(error: BaseException) -> str:
-    """The cause on the first line. Triton's front end puts it after a source excerpt."""
+    """The error with its root cause first. Triton's front end puts that after a source excerpt."""
     cause = error
     while cause.__cause__ is not None:
         cause = cause.__cause__
@@ -68,7 +68,7 @@ def describe(error: BaseException) -> str:
 
 
 def diagnosis(printed: str) -> list[str]:
-    """From what Triton's C++ has printed: the pass that failed, the assertion, and each error."""
+    """Picks the failing pass, the assertion and each error from what Triton's C++ printed."""
     lines = [f"Triton's pass {name} failed" for name in _FAILING_PASS.findall(printed)]
     lines += [
         f"{PurePath(file).name}:{line}: {claim}"
@@ -78,7 +78,7 @@ def diagnosis(printed: str) -> list[str]:
     for place, position, message in _DIAGNOSTIC.findall(printed):
         file = place.removeprefix("loc(").strip('"')
         lines.append(f"{file}:{position}: {message}" if position else message)
-    return list(dict.fromkeys(lines))[:_MOST_CAUSES]
+    return list(dict.fromkeys(lines))[:_MAX_CAUSES]
 
 
 def read(path: Path) -> str:
@@ -89,20 +89,20 @@ def read(path: Path) -> str:
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 ({error.reason}): save the IR as UTF-8") from None
     except IRError as error:
-        # Triton is the judge of any other fault.
+        # Any other parse error is left for Triton's own parser to report.
         if "limit of" in str(error):
             raise InputError(f"{path}:{error.line}: {error}: give a smaller kernel") from None
-    # As MLIR itself writes them. Triton reads the file in the locale's encoding.
+    # Triton reads the file in the locale's encoding, so non-ASCII is escaped as MLIR escapes it.
     return _NOT_ASCII.sub(lambda run: "".join(f"\\{byte:02X}" for byte in run[0].encode()), text)
 
 
 def text_of(path: str) -> str:
-    """Of a job's IR, which has been checked."""
+    """The text of a job's IR file, which `read` has already checked."""
     return Path(path).read_text("utf-8", errors="replace")
 
 
 def kernel_name(path: Path, shown_as: str, device: str) -> str:
-    """Have Triton read the file. Raises `InputError`, with the position, if it cannot."""
+    """Parses the file with Triton. Raises `InputError`, with the position, if that fails."""
     try:
         with captured_stderr() as printed:
             name = compiling.entry_name(path.read_text("utf-8"), require_any(device))

@@ -1,4 +1,4 @@
-"""Where a report goes: the terminal, and the files that were asked for."""
+"""Writes a report to the terminal and to the files that were asked for."""
 
 from __future__ import annotations
 
@@ -21,23 +21,22 @@ _STANDARD_OUTPUT = Path("-")
 _INCOMPLETE = "The program did not finish, so kernels may be missing."
 
 
-def _spare_name(path: Path) -> Path:
+def _partial_name(path: Path) -> Path:
     names = (f"{path.stem}.partial{number or ''}{path.suffix}" for number in itertools.count())
-    return next(spare for spare in map(path.with_name, names) if not spare.exists())
+    return next(partial for partial in map(path.with_name, names) if not partial.exists())
 
 
 def write_output(
     path: Path | None, chunks: Iterable[str], *, has_failed: bool, warn: store.Warn
 ) -> None:
-    """What a command that failed or was interrupted has found replaces no earlier file."""
+    """After a failure or an interruption, writes beside an existing file and not over it."""
     if path == _STANDARD_OUTPUT:
         sys.stdout.writelines(chunks)
     elif path is not None and has_failed and path.is_file() and path.stat().st_size:
-        spare = _spare_name(path)
-        files.write_whole(spare, chunks, like=path)
-        warn(f"{path} is left as it was, and what this run found is in {spare}")
+        files.write_atomically(partial := _partial_name(path), chunks, like=path)
+        warn(f"{path} is left as it was, and what this run found is in {partial}")
     elif path is not None:
-        files.write_whole(path, chunks)
+        files.write_atomically(path, chunks)
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Outputs:
         return sys.stderr if _STANDARD_OUTPUT in self._paths else sys.stdout
 
     def prepare(self, **inputs: Path | None) -> None:
-        """Find what would go wrong with them before the long work, not after it."""
+        """Checks the paths before the long work, and that none is one of the named `inputs`."""
         if len({path.resolve() for path in self._paths}) < len(self._paths):
             raise InputError("two outputs have the same name: give each its own")
         named = [path for path in self._paths if path != _STANDARD_OUTPUT]
@@ -72,20 +71,21 @@ class Outputs:
             if not path.exists():
                 files.ensure_folder(path.parent)
             elif path.is_file():
-                # A file is replaced through its folder.
+                # Replacing a file needs write access to its folder.
                 files.ensure_folder(path.resolve().parent)
 
     def write(
         self, report: Report, comparison: Comparison | None, fail_on_spill: bool, warn: store.Warn
     ) -> None:
-        rows, gap = report.rows, None if report.is_whole else _INCOMPLETE
-        has_failed = bool(gap or not rows or failures(rows, comparison))
-        put = functools.partial(write_output, has_failed=has_failed, warn=warn)
+        rows, caution = report.rows, None if report.is_complete else _INCOMPLETE
+        has_failed = bool(caution or not rows or failures(rows, comparison))
+        write = functools.partial(write_output, has_failed=has_failed, warn=warn)
         try:
-            put(self.json, store.report_chunks(rows, incomplete=not report.is_whole))
-            put(self.baseline, baseline.chunks(rows, incomplete=not report.is_whole))
-            put(self.markdown, (f"{line}\n" for line in markdown.lines(rows, comparison, gap)))
-            put(self.html, html.chunks(rows, comparison, gap))
+            write(self.json, store.report_chunks(rows, incomplete=not report.is_complete))
+            write(self.baseline, baseline.chunks(rows, incomplete=not report.is_complete))
+            if self.markdown:
+                write(self.markdown, map("{}\n".format, markdown.lines(rows, comparison, caution)))
+            write(self.html, html.chunks(rows, comparison, caution))
         finally:
             verdicts = terminal.verdict_lines(rows, comparison, fail_on_spill)
             print(*terminal.lines(rows), *verdicts, sep="\n", file=self.screen, flush=True)

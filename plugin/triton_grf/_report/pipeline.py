@@ -1,4 +1,4 @@
-"""A report from end to end: what is asked for, and the rows that answer it."""
+"""Runs a report from end to end: from the request to its rows."""
 
 from __future__ import annotations
 
@@ -18,12 +18,14 @@ from .._core.devices import Device, find_device
 from .._core.errors import InputError, ToolError
 from .._core.policy import parse_table
 from .._core.products import require_product
+from .._core.simulation import Simulation
 from .._core.vendors import find_other, require_any
 from .._native.cores import usable_cores
 from .._native.locate import require_ocloc
 from . import files, store
 from .collect import inputs
 from .collect.program import Program
+from .collect.program_jobs import jobs_of_program
 from .ir_files import require_triton
 from .model.job import Job, Wishes
 from .model.row import Row, by_kernel
@@ -31,6 +33,7 @@ from .pool import evaluate_all
 from .store import Warn
 
 DEFAULT_DEVICES = ("bmg", "pvc")
+_NO_KERNEL = "the program launched no Triton kernel: does it need arguments, or --any-device?"
 
 
 class ProgramError(ToolError):
@@ -48,17 +51,17 @@ class Request:
     arguments: Sequence[str] = ()
     execute: bool = True
     any_device: bool = False
-    # None is the default ones, and every one for stored records.
+    # None means `DEFAULT_DEVICES`, or every device if the input holds stored records.
     devices: Sequence[str] | None = None
     kernels: Sequence[str] = ()
     policy: str | None = None
     num_warps: int | None = None
     jobs: int | None = None
-    wishes: Wishes = field(default_factory=Wishes)
+    analysis: Wishes = field(default_factory=Wishes)
 
     @property
     def gpus(self) -> list[str]:
-        """As they were named, each card once."""
+        """The names as the user gave them, one for each product."""
         given = DEFAULT_DEVICES if self.devices is None else self.devices
         names = [name.strip() for name in ",".join(given).split(",") if name.strip()]
         return list({require_product(name): name for name in names or [""]}.values())
@@ -71,7 +74,7 @@ class Request:
         return not self.kernels or any(fnmatchcase(name, glob) for glob in self.kernels)
 
     def selects(self, name: str, device: str) -> bool:
-        """Whether something stored is of the devices and kernels that were named."""
+        """True if a stored row or a baseline's kernel passes `--kernel` and `--device`."""
         return self.wants(name) and (
             self.devices is None or (find_device(device) or find_other(device)) in self._named
         )
@@ -81,7 +84,7 @@ class Request:
         return [require_any(name) for name in self.device_names]
 
     def check(self) -> None:
-        """Raise `InputError` for what can be seen to be wrong before any work."""
+        """Raises `InputError` for any fault that can be found before the work starts."""
         if (self.input is None) == (self.module is None):
             raise InputError("give one INPUT or -m MODULE, and then the program's own arguments")
         if self.input is not None and not self.input.exists():
@@ -93,8 +96,8 @@ class Request:
                 raise InputError(f"--num-warps {self.num_warps} is not a power of two")
         if self.jobs is not None and self.jobs < 1:
             raise InputError(f"jobs is {self.jobs}: give a whole number above zero")
-        if self.wishes.explain not in ("none", "spills", "all"):
-            raise InputError(f"explain is {self.wishes.explain!r}: use 'spills', 'all' or 'none'")
+        if self.analysis.explain not in ("none", "spills", "all"):
+            raise InputError(f"explain is {self.analysis.explain!r}: use 'spills', 'all' or 'none'")
         _ = self.device_names
         if self.policy is None:
             settings.validate()
@@ -107,19 +110,19 @@ class Request:
 @dataclass
 class Report:
     rows: list[Row]
-    # For each run of the program that did not end well, why.
+    # A message for each run of the program that failed.
     failures: list[str] = field(default_factory=list)
-    # A signal's exception, or an error, that ended it early. `rows` are those that were finished.
+    # The signal's exception or the error that ended it early. `rows` are those that were finished.
     ended_by: BaseException | None = None
-    # It shows stored records that were incomplete.
+    # True if its input was an incomplete report or log.
     lacks_records: bool = False
 
     @property
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         return not (self.failures or self.ended_by or self.lacks_records)
 
 
-def _refuse_what_needs_a_program(request: Request) -> None:
+def _refuse_program_arguments(request: Request) -> None:
     if request.arguments:
         word = request.arguments[0]
         raise InputError(f"{word} is no option of the report's, and {request.input} is no program")
@@ -129,35 +132,43 @@ def _program(request: Request) -> Program | None:
     if request.input is None:
         return Program.of_module(request.module or "", list(request.arguments))
     if request.input.is_dir() or request.input.suffix.lower() in inputs.KERNEL_SUFFIXES:
-        _refuse_what_needs_a_program(request)
+        _refuse_program_arguments(request)
         return None
-    return Program.of_script(request.input, list(request.arguments))
+    hint = "other inputs end in .ttir, .ttgir, .spv, .json or .jsonl"
+    return Program.of_script(request.input, list(request.arguments), hint)
 
 
-def _environment(request: Request, work: Path, warn: Warn) -> dict[str, str]:
-    """For the program and the workers. Triton fails every compile if it cannot store it."""
-    environment = dict(os.environ)
+def _variables(request: Request, work: Path, warn: Warn) -> dict[str, str]:
+    """The environment variables to set for the program and the workers."""
+    variables = {}
     if request.policy is not None:
-        environment[settings.POLICY_VARIABLE] = str(parse_table(request.policy))
+        variables[settings.POLICY_VARIABLE] = str(parse_table(request.policy))
+    # Triton fails every compile whose result it cannot cache.
     home = Path(os.environ.get("TRITON_HOME") or os.path.expanduser("~"))
     cache = Path(settings.text_of("TRITON_CACHE_DIR") or home / ".triton" / "cache")
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=cache, buffering=0) as trial:
-            trial.write(b"room")
+            trial.write(b"test")
     except OSError as error:
         warn(f"cannot write to Triton's cache {cache} ({error.strerror}), so nothing is kept there")
-        environment["TRITON_CACHE_DIR"] = str(work / "cache")
-    return environment
+        variables["TRITON_CACHE_DIR"] = str(work / "cache")
+    return variables
 
 
 def _jobs(
-    request: Request, program: Program | None, work: Path, environment: dict[str, str], warn: Warn
+    request: Request, work: Path, variables: dict[str, str], warn: Warn, on_failure: Warn
 ) -> Generator[Job]:
     devices, path = request.device_names, request.input or Path()
-    if program is not None:
+    if program := _program(request):
+        if request.execute and (other := next(filter(find_other, request.gpus), None)):
+            raise InputError(
+                f"kernels for {other} cannot be executed: add --no-execute, which only compiles "
+                "and leaves the program with garbage for results"
+            )
         require_triton(devices)
-        jobs: Iterable[Job] = program.jobs(request.gpus, work, environment, warn)
+        gpus = [Simulation(name, request.execute, request.any_device) for name in request.gpus]
+        jobs: Iterable[Job] = jobs_of_program(program, gpus, work, variables, warn, on_failure)
     elif path.is_dir():
         jobs = inputs.jobs_of_cache(path, devices, warn)
     else:
@@ -169,20 +180,12 @@ def _jobs(
 
 
 def _compiled(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> Report:
-    program, wishes = _program(request), request.wishes
-    if program is not None:
-        if request.execute and (other := next(filter(find_other, request.gpus), None)):
-            raise InputError(
-                f"kernels for {other} cannot be executed: add --no-execute, which only compiles "
-                "and leaves the program with garbage for results"
-            )
-        program.executes, program.any_device = request.execute, request.any_device
-    if wishes.save_folder is not None:
-        files.ensure_folder(wishes.save_folder)
-        wishes = replace(wishes, save_folder=wishes.save_folder.resolve())
+    analysis, report = request.analysis, Report([])
+    if analysis.save_folder is not None:
+        files.ensure_folder(analysis.save_folder)
+        analysis = replace(analysis, save_folder=analysis.save_folder.resolve())
     finished: dict[int, Row] = {}
     names: set[str] = set()
-    ended_by: BaseException | None = None
 
     def is_wanted(job: Job) -> bool:
         names.add(job.name)
@@ -193,25 +196,22 @@ def _compiled(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> 
         on_row(row)
 
     with tempfile.TemporaryDirectory(prefix="triton-grf-", ignore_cleanup_errors=True) as work:
-        environment = _environment(request, Path(work), warn)
+        variables = _variables(request, Path(work), warn)
+        jobs = _jobs(request, Path(work), variables, warn, report.failures.append)
         try:
-            with contextlib.closing(_jobs(request, program, Path(work), environment, warn)) as jobs:
+            with contextlib.closing(jobs):
                 cores = request.jobs or usable_cores()
-                evaluate_all(filter(is_wanted, jobs), wishes, cores, environment, keep)
+                evaluate_all(filter(is_wanted, jobs), analysis, cores, os.environ | variables, keep)
         except (KeyboardInterrupt, SystemExit) as signalled:
-            ended_by = signalled
+            report.ended_by = signalled
         except Exception as error:
             if not finished:
                 raise
-            ended_by = error
-    rows = [row for group in by_kernel([finished[n] for n in sorted(finished)]) for row in group]
-    report = Report(rows, program.failures if program else [], ended_by)
-    if not rows and report.is_whole:
-        warn(
-            _no_match(names)
-            if names
-            else "the program launched no Triton kernel: does it need arguments, or --any-device?"
-        )
+            report.ended_by = error
+    for group in by_kernel([finished[number] for number in sorted(finished)]):
+        report.rows += group
+    if not report.rows and report.is_complete:
+        warn(_no_match(names) if names else _NO_KERNEL)
     return report
 
 
@@ -220,21 +220,21 @@ def _no_match(names: set[str]) -> str:
 
 
 def _recorded(request: Request, path: Path, warn: Warn) -> Report:
-    _refuse_what_needs_a_program(request)
-    wishes = request.wishes
-    needs = {"policy": request.policy, "save": wishes.save_folder, "sweep": wishes.sweep}
+    _refuse_program_arguments(request)
+    analysis = request.analysis
+    needs = {"policy": request.policy, "save": analysis.save_folder, "sweep": analysis.sweep}
     for name, value in needs.items():
         if value not in (None, False):
             raise InputError(f"--{name} needs kernels to compile, and {path} holds only records")
-    rows, is_whole = store.read(path, warn)
+    rows, is_complete = store.read(path, warn)
     if rows and not any(request.wants(row.name) for row in rows):
         warn(_no_match({row.name for row in rows}))
     selected = [row for row in rows if request.selects(row.name, row.device)]
-    return Report(selected, lacks_records=not is_whole)
+    return Report(selected, lacks_records=not is_complete)
 
 
 def run(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> Report:
-    """The rows have each kernel's devices together. `request` has been checked."""
+    """Call `request.check` first. In the result, a kernel's rows for all devices are adjacent."""
     if request.input is not None and inputs.holds_records(request.input):
         return _recorded(request, request.input, warn)
     return _compiled(request, warn, on_row)
@@ -256,7 +256,7 @@ def report(
     jobs: int | None = None,
     on_row: Callable[[Row], object] | None = None,
 ) -> list[Row]:
-    """What `triton-grf report` shows for these options. A kernel that fails is a row with `error`.
+    """The rows of `triton-grf report` for these options. A kernel that fails has an `error`.
 
     With `execute=False` a program's launches do nothing, so its results are garbage.
     `on_row` is called, from another thread, as each row is compiled. Raises `InputError`,
@@ -273,7 +273,7 @@ def report(
         policy=policy,
         num_warps=num_warps,
         jobs=jobs,
-        wishes=Wishes(explain=explain, sweep=sweep),
+        analysis=Wishes(explain=explain, sweep=sweep),
     )
     request.check()
     result = run(request, warnings.warn, on_row or (lambda row: None))

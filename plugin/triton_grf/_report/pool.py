@@ -1,4 +1,4 @@
-"""Builds and explains jobs in worker processes, one to a core. A worker's crash costs one row."""
+"""Builds and explains jobs in worker processes, one per core. A crash fails only that job's row."""
 
 from __future__ import annotations
 
@@ -23,20 +23,20 @@ from .ir_files import diagnosis
 from .model.job import Job, Wishes
 from .model.row import Row
 
-# Triton keeps some memory from every compile.
+# Triton leaks some memory in every compile, so a worker is replaced after so many.
 _JOBS_PER_WORKER = 200
 _JOBS_QUEUED_PER_WORKER = 4
 _STOP_SECONDS = 0.01
-# Workers are one to a core already, so none starts a second build beside its first.
+# Tells the plugin not to run builds in parallel: every core has a worker already.
 _WORKER_VARIABLE = "_TRITON_GRF_WORKER"
 
 
-def evaluate(job: Job, wishes: Wishes) -> Row:
-    return with_details(job, decide(job, wishes.save_folder), wishes, tell_caller)
+def evaluate(job: Job, analysis: Wishes) -> Row:
+    return with_details(job, decide(job, analysis.save_folder), analysis, tell_caller)
 
 
-def _last_words(worker: Worker, job: Job) -> list[str]:
-    """A compile's messages are captured, and die with it. So crash once more, out loud."""
+def _abort_messages(worker: Worker, job: Job) -> list[str]:
+    """Repeats a compile that aborted, with stderr not captured: captured messages are lost."""
     try:
         worker.call(lower, job.path, require_device(job.device), job.options)
     except WorkerDiedError as death:
@@ -44,24 +44,21 @@ def _last_words(worker: Worker, job: Job) -> list[str]:
     return []
 
 
-def _evaluate_in(worker: Worker, job: Job, wishes: Wishes, policies: str) -> Row:
-    grown: list[Row] = []
+def _evaluate_in(worker: Worker, job: Job, analysis: Wishes, policies: str) -> Row:
+    partial_rows: list[Row] = []
     try:
-        row = worker.call(evaluate, job, wishes, on_news=grown.append)
+        row = worker.call(evaluate, job, analysis, on_news=partial_rows.append)
     except WorkerDiedError as death:
         sys.stderr.write(death.output)
         cause = f"in Triton, {describe_exit(death.status)}"
-        if grown:
-            return unexplained(grown[-1], cause)
+        if partial_rows:
+            return unexplained(partial_rows[-1], cause)
         aborted = death.status == -signal.SIGABRT and job.kind != "spv" and find_device(job.device)
-        causes = [*(_last_words(worker, job) if aborted else ()), cause]
+        causes = [*(_abort_messages(worker, job) if aborted else ()), cause]
         failed = Compiled(job.failed(policy_of(job, parse_table(policies)), "\n".join(causes)))
-        with contextlib.suppress(WorkerDiedError):
-            return (
-                worker.call(with_details, job, failed, wishes, tell_caller)
-                if aborted
-                else failed.row
-            )
+        if aborted:
+            with contextlib.suppress(WorkerDiedError):
+                return worker.call(with_details, job, failed, analysis, tell_caller)
         return failed.row
     sys.stderr.write(worker.output)
     return row
@@ -69,37 +66,37 @@ def _evaluate_in(worker: Worker, job: Job, wishes: Wishes, policies: str) -> Row
 
 def evaluate_all(
     jobs: Iterable[Job],
-    wishes: Wishes,
+    analysis: Wishes,
     cores: int,
     environment: Mapping[str, str],
     on_row: Callable[[int, Row], object],
 ) -> None:
-    """Give each job's number and row to `on_row` as it is made. Few jobs are drawn ahead."""
+    """Calls `on_row` with each job's number and row. Reads only a few jobs ahead of the workers."""
     variables = {**environment, _WORKER_VARIABLE: "1"}
     workers = [Worker(variables, _JOBS_PER_WORKER) for _ in range(cores)]
     # The most recently used worker is taken first, so a trickle of jobs starts only one.
     idle: queue.LifoQueue[Worker] = queue.LifoQueue()
     for worker in workers:
         idle.put(worker)
-    room = threading.Semaphore(cores * _JOBS_QUEUED_PER_WORKER)
+    queue_slots = threading.Semaphore(cores * _JOBS_QUEUED_PER_WORKER)
     stopping = threading.Event()
 
     def work(number: int, job: Job) -> None:
         worker = idle.get()
         try:
-            row = _evaluate_in(worker, job, wishes, environment.get(POLICY_VARIABLE, ""))
-            # A kernel whose worker we have ended ourselves has not failed.
+            row = _evaluate_in(worker, job, analysis, environment.get(POLICY_VARIABLE, ""))
+            # An error that comes from stopping the worker is not the kernel's.
             if not (stopping.is_set() and row.error):
                 on_row(number, row)
         finally:
             idle.put(worker)
-            room.release()
+            queue_slots.release()
 
     pending: list[Future[None]] = []
     threads = ThreadPoolExecutor(cores)
     try:
         for number, job in enumerate(jobs):
-            room.acquire()
+            queue_slots.acquire()
             pending.append(threads.submit(work, number, job))
             while pending and pending[0].done():
                 pending.pop(0).result()

@@ -1,4 +1,4 @@
-"""The Python files that a report points into: their lines, names and digests."""
+"""Reads the Python source files that a report quotes."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pathlib import Path
 from .model.details import Place
 
 MAX_SOURCE_BYTES = 4 * 1024 * 1024
-_LONGEST_QUOTE = 160
+_MAX_QUOTE_CHARACTERS = 160
 _LINES_AROUND = 3
 
 
@@ -45,7 +45,7 @@ def _read(path: str, stamp: tuple[int, int]) -> Source:
 
 
 def read(path: str | None) -> Source | None:
-    """None unless `path` is a plain Python file of a sane size: IR may name anything at all."""
+    """None unless `path` is a regular Python file of limited size: IR may name any path."""
     try:
         if not path or not path.endswith(".py") or not os.path.isfile(path):
             return None
@@ -58,15 +58,14 @@ def read(path: str | None) -> Source | None:
 
 
 def place(file: str | None, line: int | None) -> Place:
-    """A position as rows store it, with its text, so that a report reads the same anywhere."""
-    source = read(file)
-    known = source is not None and line is not None and 0 < line <= len(source.lines)
-    text = source.lines[line - 1].strip()[:_LONGEST_QUOTE] if source and line and known else ""
-    return Place(file, line, text)
+    """A source location with its line's text, which is empty if the file cannot be read."""
+    if (source := read(file)) and line and 0 < line <= len(source.lines):
+        return Place(file, line, source.lines[line - 1].strip()[:_MAX_QUOTE_CHARACTERS])
+    return Place(file, line, "")
 
 
 def shown_path(path: str) -> str:
-    """Relative to the working folder if it is below it."""
+    """The path relative to the working directory, if it is inside that."""
     try:
         return str(Path(path).relative_to(Path.cwd()))
     except (ValueError, OSError):

@@ -1,4 +1,4 @@
-"""Reads and writes what users keep: JSON reports, which are also baselines, and decision logs."""
+"""Reads and writes JSON reports, and reads decision logs."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .model.row import Row
 
 MAX_FILE_BYTES = 1024 * 1024 * 1024
 MAX_PIPE_BYTES = 64 * 1024 * 1024
-# A longer input with no record this early is taken for something else, and read no further.
+# An input with no record in this many bytes is some other file, and is read no further.
 HEAD_BYTES = 4 * 1024 * 1024
 # The key under which a baseline has its version.
 BASELINE_KEY = "baseline"
@@ -30,7 +30,7 @@ Warn = Callable[[str], object]
 class Stored(NamedTuple):
     rows: list[Row]
     # False if its program did not finish, or if lines of it were skipped.
-    is_whole: bool
+    is_complete: bool
 
 
 class _NewerSchemaError(ValueError):
@@ -119,7 +119,7 @@ class _Log(NamedTuple):
 
 
 def load(path: Path) -> object:
-    """Its content, for `rows_in`. A pipe can be read only once."""
+    """The parsed JSON, or a log's lines. Apart from `rows_in`, as a pipe can be read only once."""
     data = _read(path)
     try:
         return _loads(data)
@@ -136,7 +136,7 @@ def is_baseline(content: object) -> bool:
 
 
 def rows_in(path: Path, content: object, warn: Warn) -> Stored:
-    """The records of a report or of a log. A log's bad lines are named and the rest are kept."""
+    """The records of a report or a log. A log's bad lines are skipped, with a warning."""
     if isinstance(content, _Log):
         return _log_rows(path, content.lines, warn)
     if is_baseline(content):

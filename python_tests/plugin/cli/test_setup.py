@@ -13,12 +13,29 @@ from support.processes import (
     eventually,
     marked_processes,
     output,
+    python,
     run,
     triton_grf,
 )
 from support.samples import SPILLS_WHEN_SMALL, row_spirv
 from triton_grf._native import debian
 from triton_grf._native.ocloc import Ocloc
+
+# Under a new cache folder, the checks of torch and Triton would compile the simulated GPU again
+# and import torch three times. They do not depend on ocloc, and the doctor's own tests run them.
+DOCTOR_WITHOUT_TORCH = """
+    import sys
+    from triton_grf._cli.main import main
+    from triton_grf._doctor import packages
+
+    packages.query = lambda name, **_: {"intel": True, "xpu": "", "patches": 0, "breaches": []}
+    packages.require_torch_device = lambda: None
+    sys.exit(main({}))
+"""
+
+
+def doctor(*options, **variables):
+    return python(DOCTOR_WITHOUT_TORCH.replace("{}", str(["doctor", *options])), **variables)
 
 
 def findings(result, subject):
@@ -36,7 +53,7 @@ def bare(tmp_path):
     }
 
 
-def test_setup_survives_a_kill_and_a_twin(bare, tmp_path):
+def test_setup_survives_a_kill_and_a_concurrent_run(bare, tmp_path):
     def start():
         return subprocess.Popen(
             command("setup"),
@@ -50,18 +67,18 @@ def test_setup_survives_a_kill_and_a_twin(bare, tmp_path):
         assert any("Unpacking" in line for line in killed.stdout)
         killed.kill()
     eventually(lambda: not marked_processes(tmp_path))
-    before = triton_grf("doctor", "--json", **bare)
+    before = doctor("--json", **bare)
     assert (before.returncode, json.loads(before.stdout)["ocloc"]) == (1, None)
     assert "triton-grf setup" in findings(before, "ocloc")[0]["fix"]
 
-    twins = [start(), start()]
-    outputs = [twin.communicate()[0] for twin in twins]
-    assert [twin.returncode for twin in twins] == [0, 0], outputs
+    both = [start(), start()]
+    outputs = [process.communicate()[0] for process in both]
+    assert [process.returncode for process in both] == [0, 0], outputs
     assert sum("Downloading" in text for text in outputs) == 1
     home = bare["XDG_CACHE_HOME"] / "triton-grf" / "toolchain"
     assert (len(list(home.glob("tree-*"))), list(home.glob("work-*"))) == (1, [])
     assert list(home.glob("current/usr/lib/*/libze_intel_gpu.so.1"))
-    ocloc = json.loads(output(triton_grf("doctor", "--json", **bare)))["ocloc"]
+    ocloc = json.loads(output(doctor("--json", **bare)))["ocloc"]
     assert "20." in output(run([*ocloc, "ids", "bmg"]))
 
 
@@ -70,7 +87,7 @@ def test_a_usable_ocloc_on_the_path_is_preferred(bare, tmp_path):
     assert str(script) in output(triton_grf("setup", **bare))
     assert not bare["XDG_CACHE_HOME"].exists()
     with_cache = {**bare, "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME")}
-    assert json.loads(triton_grf("doctor", "--json", **with_cache).stdout)["ocloc"] == [str(script)]
+    assert json.loads(doctor("--json", **with_cache).stdout)["ocloc"] == [str(script)]
 
 
 def test_debian_12s_ocloc_is_too_old_for_bmg_and_serves_pvc(bare, tmp_path):
@@ -87,35 +104,41 @@ def test_debian_12s_ocloc_is_too_old_for_bmg_and_serves_pvc(bare, tmp_path):
     refused = report("bmg", **bare)
     assert refused.returncode == 1
     assert "22.43" in refused.stderr and "too old for bmg: run `triton-grf setup`" in refused.stderr
-    assert "too old for" in findings(triton_grf("doctor", "--json", **bare), "ocloc")[0]["found"]
+    assert "too old for" in findings(doctor("--json", **bare), "ocloc")[0]["found"]
     with_cache = {**bare, "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME")}
     pvc, bmg = json.loads(output(report("pvc,bmg", **with_cache)))["kernels"]
     assert ("22.43" in pvc["compiler"], "22.43" in bmg["compiler"]) == (True, False)
     assert pvc["builds"][0]["spill_bytes"] > pvc["spill_bytes"]
 
 
-def test_a_bad_mirror_and_an_unwritable_cache_are_one_line_each(bare, tmp_path):
+def test_a_bad_mirror_is_one_line(bare, tmp_path):
     result = triton_grf("setup", "--mirror", f"file:{tmp_path}/nowhere", **bare)
     assert (result.returncode, "--mirror" in result.stderr.splitlines()[-1]) == (1, True)
+
+
+def test_an_unwritable_cache_is_one_line(bare):
     result = triton_grf("setup", **{**bare, "XDG_CACHE_HOME": "/dev/null/cache"})
     assert (result.returncode, "XDG_CACHE_HOME" in result.stderr.splitlines()[-1]) == (1, True)
     assert "Traceback" not in result.stderr
 
 
-def test_doctor_names_each_fault_and_its_fix(tmp_path):
-    (tmp_path / "triton-3.9.0.dist-info").mkdir()
-    (tmp_path / "triton-3.9.0.dist-info/METADATA").write_text("Name: triton\nVersion: 3.9.0\n")
+@pytest.fixture(scope="module")
+def doctor_on_three_faults(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packages")
+    (folder / "triton-3.9.0.dist-info").mkdir()
+    (folder / "triton-3.9.0.dist-info/METADATA").write_text("Name: triton\nVersion: 3.9.0\n")
     result = triton_grf(
         "doctor",
-        PYTHONPATH=tmp_path,
+        PYTHONPATH=folder,
         TRITON_INTEL_LARGE_GRF="alwys",
         TRITON_INTEL_GRF_OCLOC="/no/ocloc",
     )
     assert (result.returncode, result.stderr) == (1, "")
-    for words in (
-        "overwrite each other",
-        "pip uninstall -y triton-xpu triton",
-        "'alwys'",
-        "/no/ocloc",
-    ):
-        assert words in result.stdout
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    "words", ["overwrite each other", "pip uninstall -y triton-xpu triton", "'alwys'", "/no/ocloc"]
+)
+def test_doctor_names_each_fault_and_its_fix(doctor_on_three_faults, words):
+    assert words in doctor_on_three_faults

@@ -13,7 +13,7 @@ from triton_grf._compare import render
 from triton_grf._compare.choice import Contest, Timings
 from triton_grf._compare.globs import table_for
 from triton_grf._compare.kernels import busy_seconds
-from triton_grf._compare.runs import POLICIES, Plan, Results
+from triton_grf._compare.runs import POLICIES, Experiment, Results
 from triton_grf._compare.summary import summarise
 from triton_grf._compat.probe.records import (
     Build,
@@ -28,7 +28,7 @@ from triton_grf._compat.probe.records import (
 from triton_grf._core.policy import Policy, parse_policy, parse_table
 from triton_grf._report.collect.program import Program
 
-STEADY = (1.0, 1.004, 0.997)
+RUN_FACTORS = (1.0, 1.004, 0.997)
 
 
 def run_of(policy, times_us, factor=1.0, launches=(), **details):
@@ -44,13 +44,15 @@ def run_of(policy, times_us, factor=1.0, launches=(), **details):
 
 def runs_of(times_us, **details):
     return {
-        policy: [run_of(policy, its, factor, **details) for factor in STEADY]
+        policy: [run_of(policy, its, factor, **details) for factor in RUN_FACTORS]
         for policy, its in times_us.items()
     }
 
 
 def compared(runs, store=None):
-    return summarise(Plan(Program(["a/model.py", "--token=x"]), list(runs)), Results(runs, store))
+    return summarise(
+        Experiment(Program(["a/model.py", "--token=x"]), list(runs)), Results(runs, store)
+    )
 
 
 def test_each_kernel_gets_the_policy_that_is_fastest_beyond_the_noise():
@@ -208,7 +210,7 @@ def test_markdown_names_the_machine_keeps_text_as_text_and_fits_a_comment():
     for fact in ("model.py", "GPU: Arc B580", "driver: 1.6.33578", "Triton: 3.8.0", "torch: 2.13"):
         assert fact in text
     assert r"| \<b\>\|\@me |" in text and "token" not in text
-    assert len(text) < 65536 and "lighter kernels did not fit" in text
+    assert len(text) < 65536 and "more did not fit" in text
     assert text.endswith("\n\n    TRITON_INTEL_LARGE_GRF=spill\n")
 
 

@@ -45,30 +45,51 @@ scale[lambda meta: (128 // meta["BLOCK"],)](x, *x.new_full((2, 128), 99, dtype=t
 """
 
 
-def test_builds_launches_and_a_wrong_output(tmp_path):
-    (tmp_path / "model.py").write_text(PROGRAM)
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    """The three outputs of one comparison, in which `scale` is wrong under `always`."""
+    folder = tmp_path_factory.mktemp("compared")
+    (folder / "model.py").write_text(PROGRAM)
     options = ["--policy", "256", "--json", "-", "--markdown", "new/issue.md"]
     words = ["compare", "-m", "model", *options, "--", "--runs", "7"]
-    done = triton_grf(*words, cwd=tmp_path, TRITON_INTEL_GRF_AUTOTUNE="all")
+    done = triton_grf(*words, cwd=folder, TRITON_INTEL_GRF_AUTOTUNE="all")
     assert done.returncode == 1, done.stderr
-    found = json.loads(done.stdout)
+    markdown = (folder / "new/issue.md").read_text()
+    return {"json": json.loads(done.stdout), "terminal": done.stderr, "markdown": markdown}
+
+
+def test_with_no_xpu_only_compiles_are_timed(compared):
+    found = compared["json"]
     assert (found["schema"], found["timed"], found["advice"]) == (1, False, None)
+    assert all(each["compile_seconds"] > 0 for each in found["policies"])
+
+
+def test_one_wrong_element_is_blamed_on_its_kernel_and_policy(compared):
+    found = compared["json"]
     verdicts = [(each["name"], each["runs"], each["outputs"]) for each in found["policies"]]
     assert verdicts == [("stock", 2, "same"), ("always", 1, "differs")]
-    assert all(each["compile_seconds"] > 0 for each in found["policies"])
+    assert found["kernels"][0]["policies"]["always"]["outputs"] == "same"
     assert len(found["notes"]) == 1
-    row, scale = found["kernels"]
-    assert [case["launches"] for case in row["cases"]] == [3, 1]
-    assert (row["policies"]["always"]["outputs"], scale["launches"]) == ("same", 1)
-    results = scale["cases"][0]["policies"].values()
+
+
+def test_launches_are_counted_by_case_and_without_the_autotuners_trials(compared):
+    row, scale = compared["json"]["kernels"]
+    assert ([case["launches"] for case in row["cases"]], scale["launches"]) == ([3, 1], 1)
+
+
+def test_each_policy_has_its_build_and_config(compared):
+    results = compared["json"]["kernels"][1]["cases"][0]["policies"].values()
     assert [(each["builds"][0]["grf"], each["times_us"]) for each in results] == [
         (128, []),
         (256, []),
     ]
     assert all(each["builds"][0]["config"].startswith("BLOCK=64") for each in results)
-    for text in (done.stderr, (tmp_path / "new/issue.md").read_text()):
-        assert "first in scale" in text and "no kernel was timed" in text
-        assert "256 / 0 B / 4" in text and "Per launch" not in text
+
+
+@pytest.mark.parametrize("form", ["terminal", "markdown"])
+def test_the_text_has_the_builds_and_the_wrong_kernel_and_no_times(compared, form):
+    assert "first in scale" in compared[form] and "no kernel was timed" in compared[form]
+    assert "256 / 0 B / 4" in compared[form] and "Per launch" not in compared[form]
 
 
 def test_inductors_static_launcher_is_timed_without_its_trials(tmp_path):
@@ -83,20 +104,26 @@ def test_inductors_static_launcher_is_timed_without_its_trials(tmp_path):
     assert case.time_us > 0
 
 
-def test_builds_on_the_real_driver_are_those_that_triton_launches(tmp_path, cold_cache):
+@pytest.fixture(scope="module")
+def shared_cache(tmp_path_factory):
+    return str(tmp_path_factory.mktemp("triton-cache"))
+
+
+@pytest.mark.parametrize("policy", ["stock", "never"])
+def test_builds_on_the_real_driver_are_those_that_triton_launches(tmp_path, shared_cache, policy):
     script = TESTS / "plugin/triton/load/cases/quantise_script.py"
     # 3.3 says 256, for a rebuild that it does not launch.
-    for policy, grf in (("stock", 256 if shape_under_test().keeps_retry else 128), ("never", 128)):
-        env = {"TRITON_INTEL_LARGE_GRF": policy, COMPARE_VARIABLE: f"timed:{tmp_path / policy}"}
-        done = level_zero.run("bmg", script, env=env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        run = records.read(tmp_path / policy)
-        (case,) = run.cases.values()
-        spill_bytes = json.loads(done.stdout)["launched_spill_bytes"]
-        assert case.build == records.Build(grf, 4, spill_bytes)
-        assert (case.decision is None) == (policy == "stock")
-        assert {each.name for each in run.compiles} == {"quantise"}
-    assert spill_bytes > 0
+    grf = 256 if policy == "stock" and shape_under_test().keeps_retry else 128
+    env = {"TRITON_INTEL_LARGE_GRF": policy, COMPARE_VARIABLE: f"timed:{tmp_path / policy}"}
+    env["TRITON_CACHE_DIR"] = shared_cache
+    done = level_zero.run("bmg", script, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    run = records.read(tmp_path / policy)
+    (case,) = run.cases.values()
+    spill_bytes = json.loads(done.stdout)["launched_spill_bytes"]
+    assert case.build == records.Build(grf, 4, spill_bytes) and (spill_bytes > 0 or grf == 256)
+    assert (case.decision is None) == (policy == "stock")
+    assert {each.name for each in run.compiles} == {"quantise"}
 
 
 def test_a_build_of_stock_tritons_is_read_from_its_binary_or_else_from_the_loader(monkeypatch):

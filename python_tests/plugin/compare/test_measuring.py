@@ -224,9 +224,7 @@ def test_only_what_varies_under_the_reference_is_tolerated(store):
     assert agreement.judge(store, [one, one], [one, nearby]) == "differs"
 
 
-def test_a_large_output_is_checked_whole_while_there_is_room_and_then_at_its_ends(
-    store, monkeypatch
-):
+def test_a_large_output_is_checked_whole_within_the_budget_and_then_at_its_ends(store, monkeypatch):
     right = torch.ones(200_000)
     unsampled = next(iter({*range(len(right))} - {*sampling._positions(len(right) + 1).tolist()}))
     inside, at_end = (right.index_fill(0, torch.tensor(at), 0) for at in (unsampled, -1))

@@ -1,4 +1,7 @@
+import functools
 import json
+
+import pytest
 
 from support.processes import output, triton_grf
 from triton_grf._compat.inductor import attach as inductor
@@ -7,14 +10,22 @@ from triton_grf._compat.triton.load import loader
 from triton_grf._doctor import packages
 
 
-def test_the_owners_patches_are_listed_with_neither_triton_nor_torch(tmp_path):
+@pytest.fixture
+def broken_packages(tmp_path):
     for name in ("triton", "torch"):
         (tmp_path / f"{name}.py").write_text("raise ImportError('broken')")
-    text = output(triton_grf("doctor", "--patches", PYTHONPATH=tmp_path))
+    return tmp_path
+
+
+def test_the_patches_of_a_users_process_are_listed_with_neither_triton_nor_torch(broken_packages):
+    text = output(triton_grf("doctor", "--patches", PYTHONPATH=broken_packages))
     for layer in (attach.LAYER, loader.LAYER, inductor.LAYER):
         assert f"{layer.title} ({len(layer.patches)})" in text
         assert all(patch.target in text and patch.reason in text for patch in layer.patches)
-    refused = triton_grf("doctor", "--patches", "tools", PYTHONPATH=tmp_path)
+
+
+def test_the_tools_patches_are_refused_in_one_line_with_no_torch(broken_packages):
+    refused = triton_grf("doctor", "--patches", "tools", PYTHONPATH=broken_packages)
     assert (refused.returncode, len(refused.stderr.splitlines())) == (1, 1)
 
 
@@ -27,18 +38,30 @@ def test_the_tools_patches_are_listed_apart():
 
 def test_a_rule_that_reads_like_a_setting_is_a_note(monkeypatch):
     monkeypatch.setenv("TRITON_INTEL_LARGE_GRF", "threshold=512")
-    finding = packages.policy()
-    assert finding.status == "note" and "'threshold=' is no setting" in finding.found
+    diagnosis = packages.policy()
+    assert diagnosis.status == "note" and "'threshold=' is no setting" in diagnosis.found
 
 
-def test_this_installation_is_sound():
+@functools.cache
+def statuses_here():
     findings = json.loads(output(triton_grf("doctor", "--json")))["findings"]
-    statuses = {each["subject"]: each["status"] for each in findings}
-    assert statuses["patches"] == statuses["simulation"] == statuses["cpu device"] == "ok"
+    return {each["subject"]: each["status"] for each in findings}
 
 
-def test_a_second_triton_is_named(monkeypatch):
-    versions = {"triton-xpu": "3.8.0", "triton-windows": "3.8.0.post1"}
-    monkeypatch.setattr(packages, "version_of", versions.get)
-    finding = packages.triton(has_gpu=True)
-    assert finding.status == "problem" and "triton-windows 3.8.0.post1 overwrite" in finding.found
+@pytest.mark.parametrize("subject", ["patches", "simulation", "cpu device"])
+def test_this_installation_works(subject):
+    assert statuses_here()[subject] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("name", "top_level"),
+    [("triton-windows", ""), ("triton-nightly", "triton"), ("fork", "triton")],
+)
+def test_a_second_triton_is_named_and_uninstalled(name, top_level, tmp_path, monkeypatch):
+    (record := tmp_path / f"{name.replace('-', '_')}-3.9.0.dist-info").mkdir()
+    (record / "METADATA").write_text(f"Name: {name}\nVersion: 3.9.0\n")
+    (record / "top_level.txt").write_text(top_level)
+    monkeypatch.syspath_prepend(tmp_path)
+    diagnosis = packages.triton(has_gpu=True)
+    assert diagnosis.status == "problem" and f"{name} 3.9.0 overwrite" in diagnosis.found
+    assert f"pip uninstall -y triton-xpu {name}`" in diagnosis.fix

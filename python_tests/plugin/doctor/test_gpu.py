@@ -18,18 +18,21 @@ OLDER_DRIVER = {"OverrideDriverVersion": 0x01030000 + 36000}
 DOCTOR = """
     import os, sys, triton
     from triton_grf._cli.main import main
-    from triton_grf._doctor import finding, gpu, packages, survey
+    from triton_grf._doctor import gpu, packages, queries
 
-    # The surveys need the driver's C library too, and two of them this process's stand-ins.
+    # The queries need the driver's C library too, and two of them this process's stand-ins.
     sys.executable = os.environ["PYTHON"]
     here = {
         "torch": lambda: {"xpu": os.environ["TORCH_SEES"]},
-        "features": survey._PARTS["features"],
+        "features": queries._QUERIES["features"],
         # These two take seconds, have nothing to do with the driver, and are tested elsewhere.
         "contract": lambda: {"patches": 0, "breaches": []},
         "simulated": dict,
     }
-    gpu.ask = packages.ask = lambda part, **_: here[part]() if part in here else finding.ask(part)
+    def query(name, **variables):
+        return here[name]() if name in here else queries.query(name)
+
+    gpu.query = packages.query = query
     for key in os.environ.get("UNSEEN", "").split():
         triton.runtime.driver.active.capabilities[key] = False
     sys.exit(main(os.environ.get("COMMAND", "doctor --json").split()))
@@ -73,7 +76,7 @@ def by_subject(result):
     return lines
 
 
-def test_a_whole_machine_has_no_problem(on_driver, headers):
+def test_a_complete_installation_has_no_problem(on_driver, headers):
     result = on_driver(DOCTOR, TORCH_SEES="B580", **headers)
     found, build = by_subject(result), build_number(probe(fetched_ocloc()).version)
     assert result.returncode == 0, found
@@ -105,7 +108,7 @@ def test_an_a770_with_nothing_installed_is_never_sent_to_setup(on_driver, tmp_pa
     assert "triton-grf setup" not in "".join(found.values())
 
 
-def test_setup_sends_an_owner_to_the_drivers_ocloc(on_driver):
+def test_with_a_gpu_setup_recommends_the_drivers_ocloc(on_driver):
     result = on_driver(DOCTOR, COMMAND="setup")
     assert "Ready" in output(result) and "the ocloc of your GPU's driver" in result.stderr
 
@@ -117,9 +120,9 @@ def test_a_gpu_with_no_driver_is_found_on_the_bus(tmp_path, monkeypatch):
         for name, value in zip(("vendor", "class", "device"), values, strict=True):
             (tmp_path / card / name).write_text(value + "\n")
     monkeypatch.setattr(gpu, "_PCI_FOLDER", tmp_path)
-    monkeypatch.setattr(gpu, "ask", lambda part: {"gpus": []})
-    (finding,) = gpu.examine()[1]
-    assert "has a bmg, but no Level Zero driver" in finding.found and "libze1" in finding.fix
+    monkeypatch.setattr(gpu, "query", lambda name: {"gpus": []})
+    (diagnosis,) = gpu.examine()[1]
+    assert "has a bmg, but no Level Zero driver" in diagnosis.found and "libze1" in diagnosis.fix
 
 
 def test_the_driver_refuses_a_binary_with_a_key_that_it_does_not_know(on_driver):

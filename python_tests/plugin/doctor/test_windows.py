@@ -9,6 +9,7 @@ from support.faults import path_with
 from support.processes import TESTS, output, python, triton_grf
 
 WINDOWS = {"PYTHONPATH": f"{Path(__file__).with_name('cases')}{os.pathsep}{TESTS}"}
+REPORT = ("report", "--device", "B580", "--explain", "none", "--json", "-")
 
 
 def test_the_calls_are_gone_for_our_packages_alone():
@@ -28,12 +29,14 @@ def test_doctor_asks_for_no_ocloc(tmp_path):
     assert "ocloc.exe" in ocloc["fix"]
 
 
-def test_a_report_takes_ir_and_sends_a_program_with_no_gpu_to_wsl(cold_cache):
+def test_a_report_takes_ir(cold_cache):
     ir = TESTS.parent / "lit_tests/policies/Inputs/row.ttir"
-    arguments = ("report", "--device", "B580", "--explain", "none", "--json", "-")
-    (row,) = json.loads(output(triton_grf(*arguments, ir, **WINDOWS)))["kernels"]
+    (row,) = json.loads(output(triton_grf(*REPORT, ir, **WINDOWS)))["kernels"]
     assert row["device"] == "bmg" and row["grf"] in (128, 256)
-    refused = triton_grf(*arguments, TESTS.parent / "examples/matmul.py", **WINDOWS)
+
+
+def test_a_report_sends_a_program_with_no_gpu_to_wsl():
+    refused = triton_grf(*REPORT, TESTS.parent / "examples/matmul.py", **WINDOWS)
     assert refused.returncode == 1 and "use WSL 2" in refused.stderr
 
 

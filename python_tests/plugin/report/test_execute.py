@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.processes import triton_grf
+from support.processes import output, triton_grf
 from triton_grf import ToolError, report
 from triton_grf._cpu import runtime
 
@@ -40,27 +40,47 @@ def test_wrong():
 """
 
 
-def test_a_suite_passes_and_is_reported_whole_and_a_failing_one_fails_the_gate(tmp_path):
-    (tmp_path / "test_suite.py").write_text(SUITE)
-    options = ["--device", "bmg", "--kernel", "first", "--kernel", "s*"]
+OPTIONS = ("--device", "bmg", "--kernel", "first", "--kernel", "s*")
+
+
+@pytest.fixture(scope="module")
+def passing_report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("suite")
+    (folder / "test_suite.py").write_text(SUITE)
     done = triton_grf(
-        "report", *options, "-m", "pytest", "--json", "r.json", "-k", "all", cwd=tmp_path
+        "report", *OPTIONS, "-m", "pytest", "--json", "r.json", "-k", "all", cwd=folder
     )
-    assert done.returncode == 0, done.stderr
-    rows = json.loads((tmp_path / "r.json").read_text())["kernels"]
+    assert done.returncode == 0 and "garbage" not in done.stderr, done.stderr
+    return folder / "r.json"
+
+
+@pytest.fixture(scope="module")
+def failing_run(passing_report, tmp_path_factory):
+    """The suite with its failing test, from another file than the one in Triton's cache."""
+    moved = tmp_path_factory.mktemp("moved") / "test_moved.py"
+    moved.write_text(SUITE)
+    options = [*OPTIONS, "--execute", "--baseline", passing_report, "--json", "again.json"]
+    return moved, triton_grf("report", *options, "-m", "pytest", cwd=moved.parent)
+
+
+def test_a_passing_suite_is_reported_with_every_config(passing_report):
+    rows = json.loads(passing_report.read_text())["kernels"]
     assert [(row["name"], row["num_warps"], row["grf"], row.get("tuned")) for row in rows] == [
         ("first", 8, 128, None),
         # Whichever config won the first launch, the second has both.
         *[("second", 1, 128, ["N", "WIDE"])] * 4,
     ]
-    assert rows[1]["derived"] == ["WIDE"] and "garbage" not in done.stderr
+    assert rows[1]["derived"] == ["WIDE"]
 
-    # Triton's cache now holds the same kernels, from another file.
-    moved = (tmp_path / "test_suite.py").rename(tmp_path / "test_moved.py")
-    options += ["--execute", "--baseline", "r.json", "--json", "again.json"]
-    done = triton_grf("report", *options, "-m", "pytest", cwd=tmp_path)
-    rows = json.loads((tmp_path / "again.json").read_text())["kernels"]
+
+def test_rows_name_this_file_though_another_filled_tritons_cache(failing_run):
+    moved, _ = failing_run
+    rows = json.loads(moved.with_name("again.json").read_text())["kernels"]
     assert {file for row in rows for file in row["sources"]} == {str(moved)}
+
+
+def test_a_failing_suite_fails_the_gate(failing_run):
+    _, done = failing_run
     assert done.returncode == 1 and "1 failed, 1 passed" in done.stderr
     assert "The program did not finish" in done.stdout and "No kernel is worse" not in done.stdout
 
@@ -79,6 +99,20 @@ open("saved", "w")
     assert not (tmp_path / "saved").exists()
     assert "for bmg" in done.stderr and "for pvc" in done.stderr
     assert done.stderr.count("results are garbage") == 1
+
+
+@pytest.mark.parametrize("way", [["p.py"], ["-m", "p"]], ids=["script", "module"])
+def test_a_program_runs_as_under_python(tmp_path, way):
+    (tmp_path / "sibling.py").touch()
+    (tmp_path / "p.py").write_text("""
+import atexit, os, pathlib, pickle, sys, sibling
+class State: pass
+assert (__name__, sys.argv[1:], os.path.isabs(__file__)) == ("__main__", ["8"], True)
+atexit.register(lambda: pathlib.Path("state").write_bytes(pickle.dumps(State())))
+sys.exit(0)
+""")
+    output(triton_grf("report", "--device", "bmg", *way, "8", cwd=tmp_path))
+    assert b"State" in (tmp_path / "state").read_bytes()
 
 
 def test_with_no_cpu_device_the_program_is_not_started(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support.explained import gated as compare
 from support.explained import plain_row
 from triton_grf._compat.capture.labels import body_digest
+from triton_grf._report.gate.kernels import kernels_of
 from triton_grf._report.gate.verdict import failures, passes
 from triton_grf._report.render.summary import note_of
 
@@ -96,11 +97,11 @@ def test_code_that_a_log_lacks_is_pointed_out_and_code_that_could_not_be_read_fa
     logged = compare([coded("load")], [row(has_dpas=True)])
     assert logged.passes and logged.notes[0].startswith("this report lacks findings")
     assert compare([coded()], [coded()]).notes == []
-    assert "could not be read" in compare([coded()], [row(has_dpas=True, findings=[])]).gap
+    assert "could not be read" in compare([coded()], [row(has_dpas=True, findings=[])]).not_compared
 
 
 @pytest.mark.parametrize("change", [{"warps": 1}, {"block": 4096}])
-def test_a_kernel_with_other_warps_or_blocks_is_compared_with_its_namesake(change):
+def test_a_launch_with_other_warps_or_blocks_is_compared_with_the_earlier_one(change):
     was = "(before: WIDTH=1, BLOCK=64, num_warps=4)"
     assert complaints([row()], [row(spill=64, **change)]) == [f"spills 64 B, was none {was}"]
     assert complaints([row()], [row(), row(spill=64, **change)]) == []
@@ -108,7 +109,7 @@ def test_a_kernel_with_other_warps_or_blocks_is_compared_with_its_namesake(chang
     assert line.endswith(f"clean {was}")
 
 
-def test_of_several_namesakes_the_most_alike_is_taken_and_then_the_one_of_the_same_rank():
+def test_of_several_launches_the_most_alike_is_taken_and_then_the_one_of_the_same_rank():
     baseline = [row(width=1), row(width=2, spill=900)]
     assert complaints(baseline, [row(width=1, warps=2), row(width=2, warps=2, spill=900)]) == []
     assert complaints(baseline, [row(width=1, warps=2, spill=9), row(width=2, warps=2)])
@@ -139,6 +140,36 @@ def test_a_config_is_itself_whatever_a_heuristic_derives_from_it():
     assert complaints([sized(8, True), sized(64, True)], [sized(8, True), sized(64, False, 9)])
 
 
+def built_with(constants, spill=0, **others):
+    return row(spill=spill, specialization=f"x: *fp32, {constants}", constants=constants, **others)
+
+
+def test_a_config_with_other_warps_is_compared_with_its_earlier_self():
+    baseline = [config(64), config(128)]
+    assert complaints(baseline, [config(64), config(128, 500, warps=1)])
+    assert complaints(baseline, [config(64, warps=8), config(128, warps=8)]) == []
+    assert complaints(baseline, [*baseline, config(128, 500, warps=1)]) == []
+
+
+@pytest.mark.parametrize("tuning", [{}, {"autotuned": True, "tuned": ["BLOCK"]}], ids=str)
+def test_a_new_constant_cannot_hide_a_spill_behind_its_other_value(tuning):
+    baseline = [built_with("BLOCK=64", **tuning)]
+    clean, spilling = (built_with(f"BIAS={n}, BLOCK=64", 64 * n, **tuning) for n in (0, 1))
+    assert complaints(baseline, [clean, spilling]) == ["spills 64 B, was none"]
+    assert complaints(baseline, [clean, replace(spilling, spill_bytes=0)]) == []
+
+
+def test_tuned_constants_with_the_same_values_are_renamed_in_their_order():
+    def tiles(m, n, spills):
+        shapes = zip([(32, 64), (64, 128), (128, 32)], spills, strict=True)
+        tuning = {"autotuned": True, "tuned": [m, n]}
+        return [built_with(f"{m}={a}, {n}={b}", spill, **tuning) for (a, b), spill in shapes]
+
+    baseline = tiles("BLOCK_M", "BLOCK_N", [0, 0, 0])
+    assert complaints(baseline, tiles("ROWS", "COLUMNS", [0, 0, 0])) == []
+    assert len(complaints(baseline, tiles("ROWS", "COLUMNS", [0, 64, 0]))) == 1
+
+
 def test_a_launch_that_changed_cannot_hide_behind_one_that_is_as_like_it():
     assert complaints([row()], [row(block=32), row(block=4096, spill=9)])
     assert complaints([row(), row(block=8192, spill=9)], [row(block=4096, spill=9)])
@@ -147,7 +178,7 @@ def test_a_launch_that_changed_cannot_hide_behind_one_that_is_as_like_it():
 def test_a_baseline_that_lacks_a_device_or_matches_nothing_fails():
     assert "No kernel matches the baseline" in compare([row()], [row(device="pvc")]).verdict()
     assert "No kernel matches the baseline" in compare([], [row()]).verdict()
-    assert "The baseline lacks pvc" in compare([row()], [row(), row(device="pvc")]).gap
+    assert "The baseline lacks pvc" in compare([row()], [row(), row(device="pvc")]).not_compared
 
 
 def test_a_kernel_is_known_by_its_name_or_else_by_its_body():
@@ -166,14 +197,19 @@ def test_in_a_released_baseline_a_kernels_parameters_stand_for_its_body():
     assert not compare(old, [row("j", body="1"), other]).passes
 
 
-def test_namesakes_in_two_files_are_two_kernels():
+def test_a_baseline_does_not_name_the_checkouts_folder():
+    rows = [row(body="1", source=f"/home/me/checkout/{name}:3") for name in ("ops.py", "a/ops.py")]
+    assert [kernel.file for kernel in kernels_of(rows)] == ["ops.py", "a/ops.py"]
+
+
+def test_functions_of_one_name_in_two_files_are_two_kernels():
     first, second = (row(body="1", source=f"/home/me/{name}/ops.py:3") for name in "ab")
     assert compare([first, second], [first, second]).passes
     [line] = compare([first, second], [first]).worse
     assert line.endswith("/ops.py on bmg: no longer launched") and "home" not in line
 
 
-def test_inductors_namesakes_are_told_apart_by_their_bodies_and_not_by_their_numbers():
+def test_inductors_kernels_of_one_name_are_told_apart_by_their_bodies_and_not_by_their_numbers():
     def numbered(*kernels):
         pairs = enumerate(kernels)
         return [row(f"triton_red_fused_sum_{n}", spill, body=body) for n, (body, spill) in pairs]
@@ -194,7 +230,7 @@ def test_a_body_is_the_same_under_other_names_comments_and_layout():
 
 
 def test_a_failure_is_never_summed_up_as_no_worse():
-    unfinished = compare([row(), row("j")], [row()], is_whole=False)
+    unfinished = compare([row(), row("j")], [row()], is_complete=False)
     broken = compare([row()], [row(), row("j", None, error="no")])
     for comparison in (unfinished, broken):
         assert not comparison.passes and "No kernel is worse" not in comparison.verdict()
@@ -235,7 +271,7 @@ rows = st.lists(
 @given(rows, st.randoms(use_true_random=False))
 def test_order_never_matters_and_one_worse_kernel_is_always_found(baseline, random):
     shuffled = random.sample(baseline, len(baseline))
-    assert dict(compare(baseline, shuffled).sections()).keys() <= {"Mind"}
+    assert dict(compare(baseline, shuffled).sections()).keys() <= {"Notes"}
     if shuffled:
         shuffled[0] = replace(shuffled[0], spill_bytes=shuffled[0].spill_bytes + 35)
         assert len(compare(baseline, shuffled).worse) == 1

@@ -1,4 +1,4 @@
-"""The gate on generated programs and edits, and the baseline's file."""
+"""The gate on generated programs and edits, and the baseline file."""
 
 import copy
 import itertools
@@ -73,7 +73,7 @@ def rows_of(program, folder="/home/me"):
                     "why",
                     specialization=", ".join(arguments + constants),
                     constants=", ".join(constants),
-                    config=f"num_warps=4, num_stages={2 if block else each.stages}",
+                    config=f"num_warps=4, num_stages={each.stages}",
                     source=f"{folder}/{each.file}:{next(_numbers)}",
                     body=each.body,
                     autotuned=block and True,
@@ -185,6 +185,15 @@ def test_a_baseline_is_short_and_the_same_wherever_and_in_whatever_order_it_was_
     here[3] = replace(here[3], spill_bytes=77)
     changed = set("".join(baseline.chunks(here)).splitlines()) - set(text.splitlines())
     assert ['"spill_bytes": 77' in line for line in changed] == [True]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_baseline_reads_the_same_as_windows_saves_it(tmp_path, encoding):
+    rows = list(rows_of([any_function(random.Random(0))]))
+    (tmp_path / "b.json").write_text("".join(baseline.chunks(rows)), encoding, newline="\r\n")
+    earlier = baseline.read(tmp_path / "b.json", lambda name, device: True, pytest.fail)
+    comparison = verdict.compare(earlier, rows)
+    assert comparison.passes and comparison.sections() == []
 
 
 def test_equal_builds_each_keep_their_line(tmp_path):

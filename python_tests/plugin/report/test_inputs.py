@@ -124,27 +124,20 @@ def test_the_demo_shows_clean_rebuilt_and_still_spilling_kernels():
     assert f"{rebuilt[0]['builds'][0]['spill_bytes']:,} B" in screen
 
 
-def test_ir_files_saved_by_windows_and_spirv(tmp_path):
+@pytest.mark.parametrize("name", ["k.ttir", "k.ttgir", "k.spv"])
+def test_ir_files_saved_by_windows_and_spirv(tmp_path, name):
     kernel = compile_row(**SPILLS_WHEN_SMALL)
     files = {
         "k.ttir": ("\ufeff// größe\n" + kernel.asm["ttir"].replace("\n", "\r\n")).encode(),
         "k.ttgir": kernel.asm["ttgir"].encode(),
         "k.spv": row_spirv(**SPILLS_WHEN_SMALL),
     }
-    for name, data in files.items():
-        (tmp_path / name).write_bytes(data)
-        warps = ["--num-warps", 1] if name == "k.ttir" else []
-        rows, _ = report(
-            "--device",
-            "bmg",
-            *warps,
-            tmp_path / name,
-            LC_ALL="C",
-            PYTHONUTF8=0,
-            PYTHONCOERCECLOCALE=0,
-        )
-        assert [(row["name"], row["num_warps"]) for row in rows] == [("hold_row", 1)]
-        assert outcomes(rows) == [("bmg", 256, 0)]
+    (tmp_path / name).write_bytes(files[name])
+    warps = ["--num-warps", 1] if name == "k.ttir" else []
+    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0}
+    rows, _ = report("--device", "bmg", *warps, tmp_path / name, **ascii_locale)
+    assert [(row["name"], row["num_warps"]) for row in rows] == [("hold_row", 1)]
+    assert outcomes(rows) == [("bmg", 256, 0)]
 
 
 def test_a_cache_folder_of_this_and_of_another_release(cold_cache, tmp_path):
@@ -323,7 +316,7 @@ def test_the_programs_arguments_begin_at_the_first_foreign_word(words, program, 
     with mock.patch.object(cli, "execute", return_value=0) as execute, mock.patch("signal.signal"):
         main(["report", *words.split()])
     [args] = execute.call_args.args
-    arguments = cli.split_words(args, cli._add_options)[2]
+    arguments = cli.split_arguments(args, cli._add_options)[2]
     assert (arguments, args.json) == (program.split(), Path(json_file))
 
 
@@ -363,41 +356,63 @@ def test_a_gate_with_nothing_to_check_fails(tmp_path):
     assert "no kernel to check" in report("--fail-on-spill", tmp_path / "script.py", status=1)[1]
 
 
-def test_the_gate_from_end_to_end(tmp_path):
-    script, baseline, short = (tmp_path / name for name in ("script.py", "r.json", "b.json"))
-    source = """
+GATED = """
 import triton, triton.language as tl
 
 @triton.jit
 def edited(x):
-    offsets = tl.arange(0, {})
+    offsets = tl.arange(0, 64)
     values = tl.load(x + offsets)
     tl.debug_barrier()
     tl.store(x + offsets, values + 1)
 
-arguments = edited, dict(x="*fp32"), None, {{(0,): [["tt.divisibility", 16]]}}
+arguments = edited, dict(x="*fp32"), None, {(0,): [["tt.divisibility", 16]]}
 triton.compile(triton.compiler.ASTSource(*arguments), options=dict(num_warps=1))
 """
-    gate = ["report", "--device", "bmg", *QUICK, script]
-    script.write_text(source.format(64))
-    output(triton_grf(*gate, "--fail-on-spill", "--json", baseline, "--write-baseline", short))
-    script.write_text(source.format(64).replace("edited", "renamed").replace("values", "v"))
-    assert "(before: edited)" in output(triton_grf(*gate, "--baseline", short))
-    assert str(tmp_path) not in short.read_text() and "second" not in short.read_text()
-    script.write_text(source.format(4096))
-    worse = triton_grf(
-        *gate,
-        "--baseline",
-        short,
-        "--markdown",
-        tmp_path / "summary.md",
-        "--json",
-        tmp_path / "now.json",
-    )
-    assert worse.returncode == 1
-    for text in (worse.stdout, (tmp_path / "summary.md").read_text()):
+
+
+def gate(folder, source, *options):
+    (folder / "script.py").write_text(source)
+    return triton_grf("report", "--device", "bmg", *QUICK, "script.py", *options, cwd=folder)
+
+
+@pytest.fixture(scope="module")
+def gated(tmp_path_factory):
+    """A folder with the clean kernel's report, `r.json`, and its baseline, `b.json`."""
+    folder = tmp_path_factory.mktemp("gated")
+    output(gate(folder, GATED, "--fail-on-spill", "--json", "r.json", "--write-baseline", "b.json"))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def worsened(gated):
+    """The gate's run on a spilling kernel, which leaves `now.json` and `summary.md`."""
+    options = ("--baseline", "b.json", "--markdown", "summary.md", "--json", "now.json")
+    return gate(gated, GATED.replace("64", "4096"), *options)
+
+
+def test_a_written_baseline_has_no_path_or_time(gated):
+    text = (gated / "b.json").read_text()
+    assert str(gated) not in text and "second" not in text
+
+
+def test_the_gate_passes_a_renamed_kernel(gated):
+    renamed = GATED.replace("edited", "renamed").replace("values", "v")
+    assert "(before: edited)" in output(gate(gated, renamed, "--baseline", "b.json"))
+
+
+def test_the_gate_fails_a_worse_kernel_and_says_why(gated, worsened):
+    assert worsened.returncode == 1
+    for text in (worsened.stdout, (gated / "summary.md").read_text()):
         assert "edited on bmg" in text and "needs 256 GRF, was 128" in text
-    assert triton_grf("report", tmp_path / "now.json", "--fail-on-spill").returncode == 1
-    assert "No kernel is worse" in output(
-        triton_grf("report", baseline, "--baseline", tmp_path / "now.json")
-    )
+
+
+@pytest.mark.usefixtures("worsened")
+def test_a_stored_report_fails_on_its_spill(gated):
+    assert triton_grf("report", gated / "now.json", "--fail-on-spill").returncode == 1
+
+
+@pytest.mark.usefixtures("worsened")
+def test_a_stored_report_is_compared_with_another(gated):
+    done = triton_grf("report", gated / "r.json", "--baseline", gated / "now.json")
+    assert "No kernel is worse" in output(done)

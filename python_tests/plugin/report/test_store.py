@@ -17,6 +17,7 @@ from support.processes import output, triton_grf
 from triton_grf import report
 from triton_grf._core.errors import InputError
 from triton_grf._report import files, store
+from triton_grf._report.gate.verdict import Comparison
 from triton_grf._report.model.row import Row
 from triton_grf._report.outputs import Outputs
 from triton_grf._report.pipeline import Report
@@ -38,7 +39,7 @@ def includes(whole, part):
 
 
 @pytest.mark.parametrize("name", ["program.json", "sweep.json", "log.jsonl"])
-def test_what_version_0_1_wrote_opens_whole(name):
+def test_what_version_0_1_wrote_opens_with_nothing_lost(name):
     written = json.loads((RELEASED / name).read_text())
     rows = store.read(RELEASED / name, pytest.fail).rows
     again = json.loads("".join(store.report_chunks(rows)))
@@ -51,6 +52,14 @@ def test_names_stay_text_in_markdown_and_on_the_terminal():
     (line,) = [line for line in markdown.lines(hostile, None) if "img" in line]
     assert line.startswith(r"| a\|b\<img src=x\> \[2J \# \@all |")
     assert "\x1b" not in "\n".join(terminal.lines(hostile))
+
+
+def test_a_summary_with_many_long_lists_fits_a_comment_and_keeps_each_list():
+    items = [f"{'kernel_' * 100}{number}" for number in range(50)]
+    comparison = Comparison(worse=items, better=items, new=items, notes=["the last note"])
+    text = "\n".join(markdown.lines([plain_row("k", 64)], comparison))
+    assert len(text) < 65536 and text.count("more did not fit") == 3
+    assert "- the last note" in text and "| k | warps=4 |" in text
 
 
 REPORT = json.dumps({"schema": 1, "kernels": [row(), row("j", 64)]}, indent=1).replace(
@@ -162,7 +171,7 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
 
     (tmp_path / "report.json").write_text("earlier")
     with pytest.raises(InputError, match="No space left"):
-        files.write_whole(tmp_path / "report.json", fill_the_disk())
+        files.write_atomically(tmp_path / "report.json", fill_the_disk())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
@@ -176,14 +185,14 @@ def test_a_rewritten_file_keeps_its_mode_and_a_link_to_it(tmp_path, mode):
     named.write_text("earlier")
     named.chmod(mode)
     link.symlink_to(named)
-    files.write_whole(link, watch())
+    files.write_atomically(link, watch())
     assert (named.read_text(), link.is_symlink()) == ("later", True)
     assert [*modes, named.stat().st_mode & 0o777] == [mode] * 4
 
 
 def test_a_new_file_gets_the_usual_mode(tmp_path):
     (tmp_path / "usual").touch()
-    files.write_whole(tmp_path / "new", ["text"])
+    files.write_atomically(tmp_path / "new", ["text"])
     assert os.stat(tmp_path / "new").st_mode == os.stat(tmp_path / "usual").st_mode
 
 
@@ -205,9 +214,9 @@ def test_a_failed_report_goes_beside_each_earlier_file_and_is_as_private(tmp_pat
         path.chmod(0o600)
     Outputs(*paths).write(failed, None, False, print)
     for path in paths:
-        spare = path.with_suffix(f".partial{path.suffix}")
-        assert (path.read_text(), spare.stat().st_mode & 0o777) == ("earlier", 0o600)
-    assert store.read(tmp_path / "r.partial.json", print) == (failed.rows, failed.is_whole)
+        partial = path.with_suffix(f".partial{path.suffix}")
+        assert (path.read_text(), partial.stat().st_mode & 0o777) == ("earlier", 0o600)
+    assert store.read(tmp_path / "r.partial.json", print) == (failed.rows, failed.is_complete)
 
 
 def test_an_incomplete_report_stays_so_and_passes_no_gate(tmp_path):

@@ -18,7 +18,7 @@ def worker():
     worker.stop()
 
 
-def test_results_news_output_and_errors_come_back_from_one_process_until_it_is_worn(worker):
+def test_one_process_returns_results_messages_output_and_errors_up_to_its_call_limit(worker):
     news = []
     first = worker.call(os.getpid)
     worker.call(tell_caller, b"x" * 300_000, on_news=news.append)
@@ -30,7 +30,7 @@ def test_results_news_output_and_errors_come_back_from_one_process_until_it_is_w
     assert worker.call(os.getpid) != first and not is_running(first)
 
 
-def test_a_crash_costs_one_call_and_keeps_its_last_words(worker):
+def test_a_crash_costs_one_call_and_keeps_its_output(worker):
     worker.call(print, "earlier")
     with pytest.raises(WorkerDiedError) as died:
         worker.call(exec, "import os; os.write(2, b'last words'); os.abort()")

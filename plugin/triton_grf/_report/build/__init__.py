@@ -1,1 +1,1 @@
-"""Compiles jobs, under the policy and as trials."""
+"""Compiles jobs: once under the policy, and with other options for sweeps and advice."""

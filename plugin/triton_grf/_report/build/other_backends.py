@@ -67,7 +67,7 @@ def _nvidia_counts(cubin: bytes, log: str) -> tuple[int, int, int]:
 
 
 def _amd_counts(assembly: str) -> tuple[int, int, int]:
-    # Spills that found room in accumulator registers count as spills but take no memory.
+    # Spills into accumulator registers are counted too, but take no scratch memory.
     spills = _count(r"\.[sv]gpr_spill_count:\s*(\d+)", assembly)
     return (
         _count(r"\.vgpr_count:\s*(\d+)", assembly),
@@ -77,7 +77,7 @@ def _amd_counts(assembly: str) -> tuple[int, int, int]:
 
 
 def measure(path: str, gpu: OtherGpu, options: dict[str, Any]) -> Usage:
-    """Compile an IR file. Raises whatever Triton does."""
+    """Compiles an IR file and reads its resource usage. Triton's exceptions pass through."""
     with throwaway_cache(), _ptxas_logs() as logs:
         made = compile_file(path, gpu, options)
     if gpu.backend == "cuda":

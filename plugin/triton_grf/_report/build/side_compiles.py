@@ -17,7 +17,7 @@ from ..._core.settings import LOG_VARIABLE
 
 @dataclasses.dataclass(frozen=True)
 class Lowered:
-    """All that goes into a native build. Bare SPIR-V has no TTGIR or size of shared memory."""
+    """The inputs of a native build. A SPIR-V file comes with no TTGIR or shared memory size."""
 
     spirv: bytes
     simd: int
@@ -32,7 +32,7 @@ class Lowered:
 
 @contextlib.contextmanager
 def throwaway_cache() -> Iterator[None]:
-    """Whatever Triton compiles meanwhile is really compiled, and is neither kept nor logged."""
+    """In this context Triton's compiles miss the cache, and are neither kept nor logged."""
     with (
         tempfile.TemporaryDirectory(prefix="triton-grf-") as folder,
         mock.patch.dict(os.environ, {"TRITON_CACHE_DIR": folder, LOG_VARIABLE: ""}),
@@ -41,6 +41,6 @@ def throwaway_cache() -> Iterator[None]:
 
 
 def lower(path: str, device: Device, options: dict[str, Any]) -> Lowered:
-    """From an IR file to SPIR-V, by stock Triton. Raises whatever Triton does."""
+    """Lowers an IR file to SPIR-V with stock Triton, whose exceptions pass through."""
     with throwaway_cache():
         return Lowered.of(compile_file(path, device, options, spirv_only=True))

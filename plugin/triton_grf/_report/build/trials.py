@@ -1,4 +1,4 @@
-"""Builds of a job's kernel that no policy asked for. They reach no log, cache or decision."""
+"""Builds a job's kernel with other options. These builds affect no log, cache or decision."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from ..model.job import Job
 from . import assembly, other_backends
 from .side_compiles import Lowered, lower
 
-# ocloc starts in a temporary folder beside ours. IGC's options cannot quote a comma or a blank,
-# which the folders above both may have in their names.
+# The path is relative, as IGC's options cannot quote a comma or a blank in a parent folder's name.
+# ocloc's working directory is a sibling of the dump folder.
 _DUMP_FLAGS = " -igc_opts 'ShaderDumpEnable=1,DumpToCustomDir=../{}'"
 
 
@@ -34,7 +34,7 @@ class Dump:
 
 @dataclass(frozen=True)
 class Trial:
-    """With an `error`, only what was asked is known."""
+    """The result of one build. After an `error`, `grf` and `num_warps` are those requested."""
 
     grf: int | None
     num_warps: int | None
@@ -56,13 +56,13 @@ def shared_memory_fault(needed: int, device: Device) -> str | None:
 
 
 def _read(path: Path) -> bytes:
-    is_sane = path.is_file() and path.stat().st_size <= assembly.MAX_LISTING_BYTES
-    return path.read_bytes() if is_sane else b""
+    is_readable = path.is_file() and path.stat().st_size <= assembly.MAX_LISTING_BYTES
+    return path.read_bytes() if is_readable else b""
 
 
 def _with_dump(trial: Trial, folder: Path) -> Trial:
-    """IGC may compile a kernel twice and keep either result: take the one that it kept."""
-    # The retry's name sorts first. It is kept only if it spills less, so a tie means the other.
+    """Adds IGC's dump. IGC may compile a kernel twice, so this finds the attempt that it kept."""
+    # IGC keeps its retry, whose name sorts first, only if that spills less. So try the other first.
     for path in sorted(folder.glob("*.asm"), reverse=True):
         listing = _read(path).decode(errors="replace")
         header = assembly.read_header(listing)
@@ -74,7 +74,7 @@ def _with_dump(trial: Trial, folder: Path) -> Trial:
 
 
 class Trials:
-    """`kept` is the kernel at `num_warps`, if it has been lowered already."""
+    """Makes and caches a job's trial builds. `kept` is the kernel lowered for `num_warps`."""
 
     def __init__(self, job: Job, num_warps: int | None, kept: Lowered | None = None) -> None:
         self.device = require_any(job.device)
@@ -87,7 +87,7 @@ class Trials:
 
     @property
     def num_stages(self) -> int | None:
-        """None where a different count would change nothing."""
+        """The kernel's stage count, or None if it has no loop that could be pipelined."""
         pipelined = self.job.kind == "ttir" and "scf.for" in ir_files.text_of(self.job.path)
         return self.job.options.get("num_stages") if pipelined else None
 
@@ -96,7 +96,7 @@ class Trials:
         return dependence_of(ir_files.text_of(self.job.path)) if self.job.kind == "ttir" else None
 
     def fixed_warps(self) -> str | None:
-        """Why no other warp count may be tried, if none may."""
+        """The reason why the warp count must not change, or None if it may."""
         if self.job.kind != "ttir":
             return f"{'SPIR-V' if self.job.kind == 'spv' else 'TTGIR'} is written for one count"
         if (found := self.dependence) is None or found.kind == "aliasing":
@@ -111,7 +111,7 @@ class Trials:
         return options
 
     def _lower(self, num_warps: int | None, num_stages: int | None) -> Lowered | str:
-        """For an Intel GPU: the SPIR-V, or why there is none."""
+        """The SPIR-V for an Intel GPU, or Triton's error message."""
         key = num_warps, num_stages
         if key not in self._lowered:
             try:
@@ -123,7 +123,7 @@ class Trials:
         return self._lowered[key]
 
     def as_lowered(self) -> Lowered | None:
-        """The kernel with its own options. None for other vendors' GPUs."""
+        """The kernel lowered with its own options. None on failure or for another vendor's GPU."""
         lowered = None if isinstance(self.device, OtherGpu) else self._lower(self.num_warps, None)
         return lowered if isinstance(lowered, Lowered) else None
 
@@ -132,7 +132,7 @@ class Trials:
         try:
             with captured_stderr():
                 usage = other_backends.measure(self.job.path, gpu, options)
-        except Exception as error:  # as above
+        except Exception as error:  # Triton raises many kinds for a config that it rejects
             return replace(asked, error=ir_files.describe(error))
         if fault := shared_memory_fault(usage.shared_bytes, gpu):
             return replace(asked, error=fault)

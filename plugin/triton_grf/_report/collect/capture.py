@@ -1,10 +1,11 @@
-"""In the program: writes each compile as a job, which the report's workers take up."""
+"""Runs inside the user's program, and writes each compile as a job for the report's workers."""
 
 from __future__ import annotations
 
 import hashlib
 import itertools
 import os
+import pickle
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from ..model.row import Labels
 
 
 def _job_and_ir(asked: Compile) -> tuple[Job, str]:
-    """Its device and path are still to be filled in."""
+    """The job, with no device or path yet, and the text of its IR."""
     options = ir_files.portable_options(asked.options or {})
     labels = Labels(source=asked.ir_file)
     if found := asked.specialization:
@@ -48,7 +49,7 @@ class _Writer:
         self._seen: set[bytes] = set()
 
     def take(self, asked: Compile) -> bool:
-        """False if the very same compile has been asked for before."""
+        """Writes the job. Returns False, and writes nothing, if it repeats an earlier one."""
         job, ir = _job_and_ir(asked)
         identity = hashlib.sha256(ascii((job, ir)).encode()).digest()
         if identity in self._seen:
@@ -65,7 +66,7 @@ class _Writer:
         if job.error is None:
             path.write_text(ir, encoding="utf-8")
         partial = path.with_suffix(".partial")
-        partial.write_bytes(replace(job, path=str(path), labels=labels).to_bytes())
+        partial.write_bytes(pickle.dumps(replace(job, path=str(path), labels=labels)))
         partial.rename(path.with_suffix(".job"))
         return True
 

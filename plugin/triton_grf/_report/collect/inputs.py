@@ -25,7 +25,7 @@ _RECORD_SUFFIXES = (".json", ".jsonl", ".ndjson", ".log")
 
 
 def holds_records(path: Path) -> bool:
-    """Whether it is a decision log or a report. A pipe can be read only once, so it must be one."""
+    """True for a decision log or a JSON report. A pipe cannot be peeked at, and counts as one."""
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in (".py", *KERNEL_SUFFIXES):
         return False
@@ -37,7 +37,7 @@ def holds_records(path: Path) -> bool:
 
 
 def read_spirv(path: Path) -> tuple[bytes, spirv.Kernel]:
-    """Up to triton-xpu 3.5 a native binary is cached as `.spv`; it holds its SPIR-V."""
+    """Also extracts SPIR-V from a zebin, which triton-xpu up to 3.5 caches as `.spv`."""
     data = files.read(path, spirv.MAX_MODULE_BYTES, "SPIR-V")
     try:
         if data.startswith(zebin.MAGIC):
@@ -85,7 +85,7 @@ def _metadata_files(folder: Path) -> Iterator[tuple[Path, dict[str, Any] | None]
 def _cached_job(
     path: Path, metadata: dict[str, Any], devices: list[str]
 ) -> tuple[Any, Path, dict[str, Any]] | None:
-    """TTIR serves any device, but only the Triton that wrote it reads it. SPIR-V always builds."""
+    """Prefers TTIR, which suits any device but only the Triton that wrote it, to SPIR-V."""
     ttir = path.with_suffix(".ttir")
     if ttir.is_file() and metadata.get("triton_version") == ir_files.triton_version(devices):
         options = ir_files.portable_options(metadata)
@@ -100,7 +100,7 @@ def _cached_job(
 
 
 def jobs_of_cache(folder: Path, devices: list[str], warn: Callable[[str], object]) -> Iterator[Job]:
-    """Each distinct kernel below `folder` once, however many targets it was cached for."""
+    """A job per device for each distinct kernel, however many targets it was cached for."""
     seen = set()
     for path, metadata in _metadata_files(folder):
         found = metadata and _cached_job(path, metadata, devices)

@@ -1,1 +1,1 @@
-"""Holds a report against a baseline."""
+"""The CI gate: compares a report with a baseline."""

@@ -1,6 +1,6 @@
-"""The baseline's file: a line for each kernel and one for each build, in an order of their own.
+"""Reads and writes the baseline file: sorted JSON, with a line for each kernel and each build.
 
-It holds only what the gate reads, so it changes only when a result or a launch does.
+The file holds only what the gate reads, so it changes only when a result or a launch does.
 """
 
 from __future__ import annotations
@@ -21,12 +21,12 @@ from ..model.row import Row
 from .kernels import SETTINGS, Build, Kernel, Result, by_name, kernels_of
 
 VERSION = 1
-_GIVEN = ("arguments", "constants", "options")
+_INPUTS = ("arguments", "constants", "options")
 
 
 class Baseline(NamedTuple):
     kernels: list[Kernel]
-    is_whole: bool = True
+    is_complete: bool = True
 
 
 class _Versioned(msgspec.Struct):
@@ -53,7 +53,7 @@ class _Kernel(_Settings, kw_only=True, forbid_unknown_fields=True):
     body: str | None = None
     tuned: frozenset[str] | None = None
     derived: frozenset[str] = frozenset()
-    # What all its builds were given.
+    # The inputs that all its builds share.
     arguments: str = ""
     constants: str = ""
     options: str = ""
@@ -80,7 +80,7 @@ def _kernel_text(kernel: Kernel, usual: dict[str, str]) -> str:
     head["tuned"] = "" if kernel.tuned is None else sorted(kernel.tuned)
     head["derived"] = sorted(kernel.derived) or ""
     builds: list[dict[str, Any]] = [{} for _ in kernel.builds]
-    for part in _GIVEN:
+    for part in _INPUTS:
         given = [list(getattr(build, part).values()) for build in kernel.builds]
         shared = set.intersection(*map(set, given))
         head[part] = ", ".join(text for text in min(given) if text in shared)
@@ -107,7 +107,7 @@ def chunks(rows: list[Row], *, incomplete: bool = False) -> Iterator[str]:
 
 
 def _kernel_from(stored: _Kernel, document: _Document) -> Kernel:
-    arguments, constants, options = (by_name(getattr(stored, part)) for part in _GIVEN)
+    arguments, constants, options = (by_name(getattr(stored, part)) for part in _INPUTS)
     builds = [
         Build(
             arguments | by_name(build.arguments),
@@ -118,16 +118,9 @@ def _kernel_from(stored: _Kernel, document: _Document) -> Kernel:
         for build in stored.builds
     ]
     settings = {key: getattr(stored, key) or getattr(document, key) for key in SETTINGS}
-    return Kernel(
-        stored.name,
-        stored.device,
-        builds,
-        stored.file,
-        stored.body,
-        stored.tuned,
-        stored.derived,
-        {key: value for key, value in settings.items() if value},
-    )
+    copied = {key: getattr(stored, key) for key in ("file", "body", "tuned", "derived")}
+    known = {key: value for key, value in settings.items() if value}
+    return Kernel(stored.name, stored.device, builds, **copied, settings=known)
 
 
 def _decoded(path: Path, content: object) -> Baseline:
@@ -147,11 +140,11 @@ def _decoded(path: Path, content: object) -> Baseline:
 
 
 def read(path: Path, selects: Callable[[str, str], bool], warn: store.Warn) -> Baseline:
-    """From a baseline, a `--json` report or a log. `selects` is given a name and a device."""
+    """Reads a baseline, a `--json` report or a log. `selects(name, device)` filters its kernels."""
     content = store.load(path)
     if store.is_baseline(content):
-        kernels, is_whole = _decoded(path, content)
+        kernels, is_complete = _decoded(path, content)
     else:
-        rows, is_whole = store.rows_in(path, content, warn)
+        rows, is_complete = store.rows_in(path, content, warn)
         kernels = kernels_of(rows)
-    return Baseline([k for k in kernels if selects(k.name, k.device)], is_whole)
+    return Baseline([k for k in kernels if selects(k.name, k.device)], is_complete)

@@ -1,7 +1,8 @@
-"""What the gate knows of a report: its kernels, each with what its builds were given and became."""
+"""The gate's view of a report: its kernels, each with the inputs and the result of every build."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -10,9 +11,9 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
+from ..formatting import items_of
 from ..model.details import Count
 from ..model.row import Row
-from ..words import items_of
 
 # Inductor numbers its kernels in the order in which it writes them.
 _ORDINAL = re.compile(r"^(triton_(?:poi|red|per|tem|for|spl|unk)_.*?)_\d+$")
@@ -27,21 +28,21 @@ _Key = TypeVar("_Key", bound=Hashable)
 
 
 class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A build's outcome. The fields are a baseline's keys."""
+    """A build's outcome. The field names are keys of the baseline file."""
 
     fails: bool = False
     grf: Count | None = None
     spill_bytes: Count | None = None
     dpas: bool | None = False
-    # The accesses that it makes as 2D blocks.
+    # The kinds of access that use 2D block IO.
     block_io: tuple[_Access, ...] = ()
-    # A kind for each finding. None if its code was not read, so that `block_io` is unknown too.
+    # The kind of each finding. None if the machine code was not read: `block_io` is then unknown.
     findings: tuple[str, ...] | None = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Build:
-    """Each of the first three has texts by name, such as `x: *fp32:16` or `BLOCK=64`."""
+    """The inputs map a name to its text, such as `x` to `x: *fp32:16` or `N` to `N=64`."""
 
     arguments: dict[str, str]
     constants: dict[str, str]
@@ -52,22 +53,23 @@ class Build:
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """One function on one device."""
+    """A Triton function on one device."""
 
     name: str
     device: str
     builds: list[Build]
-    # As little of its path as tells it from its namesakes.
+    # The shortest end of its path that distinguishes it from kernels of the same name.
     file: str | None = None
     body: str | None = None
     # The constants that its autotuner sets or that follow from those. None if it has no autotuner.
     tuned: frozenset[str] | None = None
     derived: frozenset[str] = frozenset()
-    # What it was built with, under the names in `SETTINGS`.
+    # The compiler, Triton version and policy, by the keys in `SETTINGS`.
     settings: dict[str, str] = field(default_factory=dict)
 
     @property
     def stem(self) -> str:
+        """The name without the number that Inductor appends."""
         return _ORDINAL.sub(r"\1", self.name)
 
     @property
@@ -108,18 +110,20 @@ def _build_of(row: Row) -> Build:
 
 
 def _path_of(row: Row) -> tuple[str, ...]:
-    """Empty for Inductor's kernels, whose files are named by digests."""
+    """The parts of the source path. Empty for Inductor's kernels, whose file names are digests."""
     found = None if row.inductor else _PYTHON_SOURCE.fullmatch(row.source or "")
     return tuple(re.split(r"[/\\]", found[1])) if found else ()
 
 
 def _shortest_ends(paths: set[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
+    """Leaves out the folder that all share, as it has another name in another checkout."""
     ends: dict[tuple[str, ...], str] = {}
+    shared = len(os.path.commonprefix([path[:-1] for path in paths if path]))  # noqa: RUF071
     for length in range(1, max(map(len, paths)) + 1):
         counts = Counter(path[-length:] for path in paths)
         for path in paths - ends.keys():
             if counts[path[-length:]] == 1:
-                ends[path] = "/".join(path[-length:]).lstrip("/")
+                ends[path] = "/".join(path[shared:][-length:]).lstrip("/")
     return ends
 
 
@@ -140,8 +144,8 @@ def _kernel_of(rows: list[Row], file: str | None) -> Kernel:
 
 def kernels_of(rows: Iterable[Row]) -> list[Kernel]:
     kernels = []
-    for namesakes in grouped(rows, lambda row: (row.name, row.device)).values():
-        functions = grouped(namesakes, lambda row: (_path_of(row), row.body))
+    for same_name in grouped(rows, lambda row: (row.name, row.device)).values():
+        functions = grouped(same_name, lambda row: (_path_of(row), row.body))
         files = _shortest_ends({path for path, _ in functions})
         kernels += [_kernel_of(its, files.get(path)) for (path, _), its in functions.items()]
     return kernels

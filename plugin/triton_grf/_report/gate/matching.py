@@ -1,32 +1,37 @@
-"""The rule of matching: kernels are paired, then their launches, then each launch's configs."""
+"""Matches a report with a baseline: first kernels, then their launches, then autotuning configs."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import itertools
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from .kernels import Build, Kernel, grouped
 from .pairing import Pairing, Traits
-from .results import Standing, standing
+from .results import Rank, rank
 
-# Triton makes a constant of an integer that is 1, but it is the same argument.
+# Triton specialises an integer argument that is 1 to a constant, but it is the same argument.
 _ONE = "=1"
-# What tells launches apart, from the most telling to the least.
+# How much each kind of input counts when launches are paired: the lowest number counts most.
 _TIERS = {"type": 0, "constant": 0, "option": 1, "hint": 2}
 
 
+# The kind of an input, which is a key of `_TIERS`, and its name.
+_Key = tuple[str, str]
+
+
 class Match(NamedTuple):
-    """One of the two is None for a build that is new or gone."""
+    """A build of the baseline and one of the report. Either is None if the other has no match."""
 
     before: Build | None
     after: Build | None
-    # They are the best configs of a launch whose configs have changed.
+    # True if these are the best configs of a launch whose earlier best config is gone.
     are_best: bool = False
 
 
 def _merged(kernels: list[Kernel]) -> list[Kernel]:
-    """Namesakes as one, for comparing with a file that does not tell them apart."""
+    """Merges kernels of the same name, for a baseline or report that does not tell them apart."""
     merged = []
     for group in grouped(kernels, lambda k: (k.name, k.device)).values():
         tuned = [k.tuned for k in group if k.tuned is not None]
@@ -49,8 +54,8 @@ def _paired_by(
     def described(kernels: list[Kernel]) -> list[tuple[Traits, Kernel]]:
         return [((k.body, k.file, *_launched_with(k), k.name), k) for k in kernels]
 
-    def worst(kernel: Kernel) -> Standing:
-        return max(standing(build.result, kernel.device) for build in kernel.builds)
+    def worst(kernel: Kernel) -> Rank:
+        return max(rank(build.result, kernel.device) for build in kernel.builds)
 
     olds = grouped(old, lambda k: (k.device, key(k)))
     for (device, value), group in grouped(new, lambda k: (k.device, key(k))).items():
@@ -67,7 +72,7 @@ def _launched_with(kernel: Kernel) -> tuple[tuple[str, ...], ...]:
 def match_kernels(
     old: list[Kernel], new: list[Kernel]
 ) -> list[tuple[Kernel | None, Kernel | None]]:
-    """By name, and what has a new name by its body. A file without bodies has its parameters."""
+    """Pairs by name, and renamed kernels by body digest or, lacking digests, by parameter names."""
     has_bodies = all(any(kernel.body for kernel in side) for side in (old, new))
     if not has_bodies:
         old, new = _merged(old), _merged(new)
@@ -85,8 +90,8 @@ def match_kernels(
     return [*pairs, *((k, None) for k in gone), *((None, k) for k in added)]
 
 
-def _values(build: Build) -> dict[tuple[str, str], str]:
-    """By kind and name. An argument's type is apart from what Triton noticed of its value."""
+def _values(build: Build) -> dict[_Key, str]:
+    """The build's inputs by kind and name. A "hint" is a specialisation, such as divisibility."""
     values = {}
     for name, text in build.arguments.items():
         given = text.removeprefix(name)
@@ -100,76 +105,83 @@ def _values(build: Build) -> dict[tuple[str, str], str]:
     return values | {("option", name): text for name, text in build.options.items()}
 
 
-class _Setting(NamedTuple):
-    """Something that a kernel is built with, both before and after."""
+class _Input(NamedTuple):
+    """A parameter or option that the kernel has in both the baseline and the report."""
 
     kind: str
-    # Before and after.
+    # Its name in the baseline, and in the report.
     names: tuple[str, str]
 
 
-def _shared_settings(sides: Iterable[Iterable[dict[tuple[str, str], str]]]) -> list[_Setting]:
-    """A parameter that is gone is taken to be the new one that has the most of its values."""
-    seen: tuple[dict[tuple[str, str], set[str]], ...] = ({}, {})
-    for found, side in zip(seen, sides, strict=True):
-        for values in side:
-            for key, value in values.items():
-                found.setdefault(key, set()).add(value)
-    old, new = seen
-    shared = [_Setting(kind, (name, name)) for kind, name in old.keys() & new.keys()]
-    renamings = sorted(
-        (-len(old[a] & new[b]) / len(old[a] | new[b]), a, b)
-        for a in old.keys() - new.keys()
-        for b in new.keys() - old.keys()
+def _shared_inputs(
+    before: list[dict[_Key, str]], after: list[dict[_Key, str]], tuned: set[str]
+) -> list[_Input]:
+    """A parameter that is gone counts as renamed to the new one that shares most of its values.
+
+    A tuned constant prefers another tuned one, and ties go by the order of the parameters.
+    """
+    old: dict[_Key, set[str]] = {}
+    new: dict[_Key, set[str]] = {}
+    for seen, side in ((old, before), (new, after)):
+        for key, value in (item for values in side for item in values.items()):
+            seen.setdefault(key, set()).add(value)
+    shared = [_Input(kind, (name, name)) for kind, name in old.keys() & new.keys()]
+    gone, added = [key for key in old if key not in new], [key for key in new if key not in old]
+    distances = {
+        (a, b): ((a[1] in tuned) != (b[1] in tuned), -len(old[a] & new[b]))
+        for a, b in itertools.product(gone, added)
         if a[0] == b[0] and old[a] & new[b]
-    )
-    for _, a, b in renamings:
+    }
+    for a, b in sorted(distances, key=distances.__getitem__):
         if a in old and b in new:
-            shared.append(_Setting(a[0], (a[1], b[1])))
+            shared.append(_Input(a[0], (a[1], b[1])))
             del old[a], new[b]
-    return sorted(shared, key=lambda setting: (setting.kind != "type", setting))
+    return sorted(shared, key=lambda each: (each.kind != "type", each))
 
 
-def _tiers(settings: list[_Setting]) -> list[int]:
-    return [_TIERS[setting.kind] for setting in settings]
+def _tiers(inputs: list[_Input]) -> list[int]:
+    return [_TIERS[each.kind] for each in inputs]
 
 
 class BuildMatcher:
-    """For two kernels that have been paired."""
+    """Matches the builds of two kernels that have been paired."""
 
     def __init__(self, old: Kernel, new: Kernel) -> None:
         self._sides, self._device = (old.builds, new.builds), new.device
         self._values = {build: _values(build) for side in self._sides for build in side}
-        self._all = _shared_settings(map(self._values.__getitem__, side) for side in self._sides)
         self._is_tuned = old.tuned is not None or new.tuned is not None
         tuned, derived = {*(old.tuned or ()), *(new.tuned or ())}, old.derived | new.derived
-        self._of_launch, self._of_config = [], []
-        for setting in self._all:
-            if not (tuned.intersection(setting.names) or setting.kind == "option"):
-                self._of_launch.append(setting)
-            elif not derived.intersection(setting.names):
-                self._of_config.append(setting)
+        before, after = ([self._values[build] for build in side] for side in self._sides)
+        self._all = _shared_inputs(before, after, tuned)
+        # A new parameter may split one build into several, and any of them may be the old launch.
+        known = {(each.kind, each.names[1]) for each in self._all}
+        added = {kind for values in after for kind, _ in values.keys() - known}
+        self._has_new_parameter = bool(old.parameters and added & {"type", "constant"})
+        # Options identify neither a launch nor a config: a tile with other warps is the same tile.
+        parameters = [each for each in self._all if each.kind != "option"]
+        self._of_launch = [each for each in parameters if tuned.isdisjoint(each.names)]
+        self._of_config = [each for each in parameters if (tuned - derived) & {*each.names}]
 
-    def _traits(self, build: Build, side: int, settings: list[_Setting]) -> Traits:
-        return tuple(self._values[build].get((kind, names[side])) for kind, names in settings)
+    def _traits(self, build: Build, side: int, inputs: list[_Input]) -> Traits:
+        return tuple(self._values[build].get((kind, names[side])) for kind, names in inputs)
 
-    def _standing(self, build: Build) -> Standing:
-        return standing(build.result, self._device)
+    def _rank(self, build: Build) -> Rank:
+        return rank(build.result, self._device)
 
     def _pairing(self, old: list[Build], new: list[Build]) -> Pairing[Build]:
         before, after = (
             [(self._traits(build, side, self._all), build) for build in builds]
             for side, builds in enumerate((old, new))
         )
-        return Pairing(before, after, _tiers(self._all), self._standing)
+        return Pairing(before, after, _tiers(self._all), self._rank, self._has_new_parameter)
 
     def _groups(
-        self, builds: list[Build], side: int, settings: list[_Setting]
+        self, builds: list[Build], side: int, inputs: list[_Input]
     ) -> dict[Traits, list[Build]]:
-        return grouped(builds, lambda build: self._traits(build, side, settings))
+        return grouped(builds, lambda build: self._traits(build, side, inputs))
 
     def _of_one_launch(self, old: list[Build], new: list[Build]) -> Iterator[Match]:
-        """A config is held against itself. If the configs have changed, so are the best."""
+        """Pairs configs with equal constants, and a best config that is gone with the new best."""
         olds, news = self._groups(old, 0, self._of_config), self._groups(new, 1, self._of_config)
         matches = [
             match
@@ -177,7 +189,7 @@ class BuildMatcher:
             for match in _matches_of(self._pairing(olds.get(config, []), news.get(config, [])))
         ]
         yield from matches
-        before, after = min(old, key=self._standing), min(new, key=self._standing)
+        before, after = min(old, key=self._rank), min(new, key=self._rank)
         gone = {match.before for match in matches if match.after is None}
         if before in gone and before.result != after.result:
             yield Match(before, after, are_best=True)
@@ -191,7 +203,7 @@ class BuildMatcher:
             for side, builds in enumerate(self._sides)
         )
         launches = Pairing(
-            old, new, _tiers(self._of_launch), lambda its: (*sorted(map(self._standing, its)),)
+            old, new, _tiers(self._of_launch), lambda its: (*sorted(map(self._rank, its)),)
         )
         for pair in launches.pairs:
             yield from self._of_one_launch(*pair)

@@ -8,8 +8,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from .kernels import grouped
 
-# Likeness is judged by at most so many traits, which bounds the depth of the search.
-_MOST_TRAITS = 64
+# Similarity is judged by at most this many traits, which bounds the depth of the recursion.
+_MAX_TRAITS = 64
 _Item = TypeVar("_Item")
 Traits = tuple[Hashable, ...]
 
@@ -21,12 +21,15 @@ class _Entry(NamedTuple):
 
 
 class Pairing(Generic[_Item]):
-    """Items with equal traits are paired first. The rest are split by one trait after another,
-    and what a split leaves over is paired without that trait. `tiers` has a number for each trait:
-    the lowest are tried first, and among equals the one that has changed least.
+    """The `pairs` of old and new items, the old ones that are `gone`, and the new ones `added`.
 
-    `rank` is higher for a worse item. Where the traits leave a choice, the worst of the new are
-    held against the best of the old, so that no spare item can hide a decline.
+    Items whose traits are all equal are paired first, and among those the ones of equal rank,
+    unless `strict`. The rest are grouped by one trait after another, and what a group leaves over
+    is paired without that trait. Traits are taken in the order of their `tiers`, and within a tier
+    the one that has changed least comes first.
+
+    `rank` is higher for a worse item. Where the traits leave a choice, the worst new items are
+    paired with the best old ones, so that an added item cannot hide a regression.
     """
 
     def __init__(
@@ -35,10 +38,12 @@ class Pairing(Generic[_Item]):
         new: Sequence[tuple[Traits, _Item]],
         tiers: Sequence[int],
         rank: Callable[[_Item], Any],
+        strict: bool = False,
     ) -> None:
         self.pairs: list[tuple[_Item, _Item]] = []
         before, after = ([_Entry(t, rank(item), item) for t, item in side] for side in (old, new))
-        before, after = self._split(before, after, lambda e: (e.traits, e.rank), ())
+        if not strict:
+            before, after = self._split(before, after, lambda e: (e.traits, e.rank), ())
         before, after = self._split(before, after, lambda e: e.traits, ())
         before, after = self._pair(before, after, _in_order(before, after, tiers))
         self.gone: list[_Item] = [entry.item for entry in before]
@@ -51,7 +56,7 @@ class Pairing(Generic[_Item]):
         key: Callable[[_Entry], Hashable],
         places: Sequence[int],
     ) -> tuple[list[_Entry], list[_Entry]]:
-        """Pair within each group of equal `key`, and return what is left."""
+        """Pairs within each group of equal `key`, and returns the old and new items left over."""
         olds, gone, added = grouped(old, key), [], []
         for value, group in grouped(new, key).items():
             left = self._pair(olds.pop(value, []), group, places)
@@ -78,10 +83,10 @@ def _trait_at(place: int) -> Callable[[_Entry], Hashable]:
 
 
 def _in_order(old: list[_Entry], new: list[_Entry], tiers: Sequence[int]) -> list[int]:
-    """The places of the traits that tell some items apart."""
+    """The indices of the traits that tell some items apart, in the order in which to use them."""
     kept = {}
     for place in range(len(tiers) if old and new else 0):
         before, after = (Counter(entry.traits[place] for entry in side) for side in (old, new))
         if len(before | after) > 1 and (count := (before & after).total()):
             kept[place] = count
-    return sorted(kept, key=lambda place: (tiers[place], -kept[place]))[:_MOST_TRAITS]
+    return sorted(kept, key=lambda place: (tiers[place], -kept[place]))[:_MAX_TRAITS]

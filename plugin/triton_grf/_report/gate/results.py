@@ -1,18 +1,18 @@
-"""What makes one build's result worse than another's."""
+"""Decides whether one build's result is worse than another's."""
 
 from __future__ import annotations
 
 from collections import Counter
 
 from ..._core.devices import LARGE_GRF, SMALL_GRF, find_device
-from ..words import size_text
+from ..formatting import size_text
 from .kernels import Result
 
 _NO_DPAS, _NO_BLOCK_IO = "no-dpas", "no-block-io"
-# The report leaves these out while a kernel has one of the two above.
-_EXCHANGES = ("layout-change", "barrier-in-loop")
+# The report omits these findings while a kernel has one of the two above, so they are not new.
+_MASKED_KINDS = ("layout-change", "barrier-in-loop")
 
-Standing = tuple[int, ...]
+Rank = tuple[int, ...]
 
 
 def _mode_rank(result: Result, device: str) -> int:
@@ -20,8 +20,8 @@ def _mode_rank(result: Result, device: str) -> int:
     return (grf > SMALL_GRF) + (grf > LARGE_GRF) if find_device(device) else 0
 
 
-def standing(result: Result, device: str) -> Standing:
-    """The lower, the better."""
+def rank(result: Result, device: str) -> Rank:
+    """A sort key: the lower, the better the result."""
     findings = result.findings or ()
     registers = result.spill_bytes or 0, _mode_rank(result, device)
     lacks = findings.count(_NO_DPAS), findings.count(_NO_BLOCK_IO), -len(result.block_io)
@@ -36,7 +36,7 @@ def _code_faults(old: Result, new: Result) -> list[str]:
         return []
     if before[_NO_DPAS] > after[_NO_DPAS]:
         del gained[_NO_BLOCK_IO]
-    for kind in _EXCHANGES if before[_NO_DPAS] or before[_NO_BLOCK_IO] else ():
+    for kind in _MASKED_KINDS if before[_NO_DPAS] or before[_NO_BLOCK_IO] else ():
         del gained[kind]
     if old.dpas and gained.pop(_NO_DPAS, 0):
         faults.append("has a dot that no longer uses DPAS")
@@ -45,7 +45,8 @@ def _code_faults(old: Result, new: Result) -> list[str]:
     return faults + [f"has a new finding, {kind}" for kind in gained]
 
 
-def decline(old: Result, new: Result, device: str) -> str | None:
+def regression(old: Result, new: Result, device: str) -> str | None:
+    """Describes how `new` is worse than `old`, or returns None if it is not."""
     if old.fails or new.fails:
         return None if old.fails else "no longer compiles"
     faults = []

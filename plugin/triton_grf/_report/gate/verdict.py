@@ -1,17 +1,17 @@
-"""Whether a report passes: its own failures, and its comparison with an earlier one."""
+"""Decides whether a report passes, from its own failures and its comparison with a baseline."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..._core.devices import find_device
+from ..formatting import printable, title_of
 from ..model.row import Row
-from ..words import printable
 from .baseline import Baseline
 from .kernels import SETTINGS, Build, Kernel, kernels_of
 from .matching import BuildMatcher, Match, match_kernels
-from .results import decline, outcome, standing
+from .results import outcome, rank, regression
 
 _SUBJECTS = {"compiler": "the compiler", "triton": "Triton's version", "policy": "the policy"}
 
@@ -20,19 +20,19 @@ _SUBJECTS = {"compiler": "the compiler", "triton": "Triton's version", "policy":
 class Comparison:
     worse: list[str] = field(default_factory=list)
     better: list[str] = field(default_factory=list)
-    # Another name, block size or option, and the same result.
+    # Builds with another name, block size or option, and the same result.
     changed: list[str] = field(default_factory=list)
     new: list[str] = field(default_factory=list)
     vanished: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # Failures that the baseline has too.
     known_failures: list[Row] = field(default_factory=list)
-    # Why it shows nothing of some kernels, or of any.
-    gap: str | None = None
+    # Why some kernels could not be compared, which fails the gate.
+    not_compared: str | None = None
 
     @property
     def passes(self) -> bool:
-        return not self.worse and self.gap is None
+        return not self.worse and self.not_compared is None
 
     def sections(self) -> list[tuple[str, list[str]]]:
         titled = {
@@ -41,7 +41,7 @@ class Comparison:
             "Changed, and no worse": self.changed,
             "New": self.new,
             "Vanished": self.vanished,
-            "Mind": self.notes,
+            "Notes": self.notes,
         }
         return [(title, items) for title, items in titled.items() if items]
 
@@ -50,7 +50,7 @@ class Comparison:
             return "No kernel is worse than in the baseline."
         count = len(self.worse)
         worse = f"{count} kernel{' is' if count == 1 else 's are'} worse than in the baseline."
-        return " ".join(filter(None, (worse if count else None, self.gap)))
+        return " ".join(filter(None, (worse if count else None, self.not_compared)))
 
 
 def _config_of(build: Build) -> str:
@@ -59,8 +59,7 @@ def _config_of(build: Build) -> str:
 
 
 def _title(kernel: Kernel, build: Build) -> str:
-    config = _config_of(build)
-    return printable(f"{kernel.name} on {kernel.device}{f' ({config})' if config else ''}")
+    return title_of(kernel.name, kernel.device, _config_of(build))
 
 
 def _as_new(kernel: Kernel, build: Build) -> str:
@@ -68,7 +67,7 @@ def _as_new(kernel: Kernel, build: Build) -> str:
 
 
 def _what_was(old: Kernel, new: Kernel, before: Build, after: Build) -> str:
-    """What it was called and given, where that was something else."""
+    """The build's name and inputs in the baseline, where they differ from those it has now."""
     parts = [old.name] * (old.stem != new.stem)
     earlier, now = before.constants | before.options, after.constants | after.options
     if not (earlier.items() <= now.items() or now.items() <= earlier.items()):
@@ -88,23 +87,25 @@ def _judge(old: Kernel, new: Kernel, match: Match, into: Comparison) -> None:
         was = printable(f" ({'the best configs; ' * match.are_best}before: {was})")
     if before.result.fails and after.row is not None and after.row.error:
         into.known_failures.append(after.row)
-    if faults := decline(before.result, after.result, device):
+    if faults := regression(before.result, after.result, device):
         into.worse.append(f"{_title(new, after)}: {faults}{was}")
     elif _is_better(before, after, device):
         into.better.append(f"{_as_new(new, after)}; before, {outcome(before.result, device)}{was}")
     elif was:
         into.changed.append(_as_new(new, after) + was)
     if before.result.findings is not None and not before.result.fails and _is_unread(after):
-        into.gap = "The machine code of a kernel could not be read, so its findings are unknown."
+        into.not_compared = (
+            "A kernel's machine code could not be read, so its findings are unknown."
+        )
 
 
 def _is_better(before: Build, after: Build, device: str) -> bool:
     old, new = before.result, after.result
-    return standing(new, device) < standing(old, device) and bool(decline(new, old, device))
+    return rank(new, device) < rank(old, device) and bool(regression(new, old, device))
 
 
 def _is_unread(build: Build) -> bool:
-    """Whether this report tried to read its code, as a log and version 0.1 do not."""
+    """True if reading the machine code failed. Logs and version 0.1's reports never tried to."""
     return build.result.findings is None and bool(build.row and build.row.findings is not None)
 
 
@@ -121,8 +122,8 @@ def _notes(baseline: list[Kernel], kernels: list[Kernel]) -> Iterator[str]:
             yield f"{subject} lacks findings and 2D block IO, so those are not compared"
 
 
-def compare(baseline: Baseline, rows: list[Row], *, is_whole: bool = True) -> Comparison:
-    """`is_whole` is False if the program failed or was interrupted."""
+def compare(baseline: Baseline, rows: list[Row], *, is_complete: bool = True) -> Comparison:
+    """`is_complete` is False if the program failed or was interrupted."""
     kernels = kernels_of(rows)
     comparison = Comparison(notes=list(_notes(baseline.kernels, kernels)))
     matched = match_kernels(baseline.kernels, kernels)
@@ -133,26 +134,26 @@ def compare(baseline: Baseline, rows: list[Row], *, is_whole: bool = True) -> Co
         elif old:
             file = f" in {old.file}" if old.file else ""
             lost = printable(f"{old.name}{file} on {old.device}: no longer launched")
-            (comparison.worse if is_whole else comparison.vanished).append(lost)
+            (comparison.worse if is_complete else comparison.vanished).append(lost)
         elif new:
             comparison.new += [_as_new(new, build) for build in new.builds]
     unknown = sorted({k.device for k in kernels} - {k.device for k in baseline.kernels})
-    if not is_whole:
-        comparison.gap = "The program did not finish, so some kernels were not compared."
-    elif not baseline.is_whole:
-        comparison.gap = "The baseline is incomplete: write it again, from a run that ends well."
+    reason = comparison.not_compared
+    if not is_complete:
+        reason = "The program did not finish, so some kernels were not compared."
+    elif not baseline.is_complete:
+        reason = "The baseline is incomplete: write it again, from a run that succeeds."
     elif not any(old and new for old, new in matched):
-        comparison.gap = "No kernel matches the baseline: is it of this program and device?"
-    elif unknown:
-        devices = printable(" and ".join(unknown))
-        comparison.gap = f"The baseline lacks {devices}: write it again, or give its --device."
+        reason = "No kernel matches the baseline: is it of this program and device?"
+    elif devices := printable(" and ".join(unknown)):
+        reason = f"The baseline lacks {devices}: write it again, or give its --device."
     elif failures(rows, comparison) and not comparison.worse:
-        comparison.gap = "A kernel that the baseline lacks does not compile."
-    return comparison
+        reason = "A kernel that the baseline lacks does not compile."
+    return replace(comparison, not_compared=reason)
 
 
 def failures(rows: list[Row], comparison: Comparison | None) -> list[Row]:
-    """Rows that failed, less known ones and skipped configs of a kernel that has a working one."""
+    """Failed rows, except those that the baseline has and skipped configs of a working kernel."""
     working = {(row.name, row.device) for row in rows if not row.error}
     known = set(map(id, comparison.known_failures if comparison else ()))
     return [

@@ -1,4 +1,4 @@
-"""What a row holds beyond its decision. The fields are the JSON's keys."""
+"""The analyses that a row holds besides its decision. The field names are the JSON keys."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-# The page's script holds every number as a double.
+# The HTML page's JavaScript holds every number as a double.
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 BLOCK = "2D block"
 
@@ -37,14 +37,14 @@ class SpillCode(Struct, frozen=True):
 
 
 class Advice(Struct, frozen=True, omit_defaults=True):
-    """Options that were compiled, and the spill that they left."""
+    """Options that reduce the spill, with the spill measured by compiling with them."""
 
     grf: Count
     num_warps: Count | None
-    # None if it is the kernel's own.
+    # None if the kernel's own stage count is kept.
     num_stages: Count | None
     spill_bytes: Count
-    # The policy that sets these, where `num_warps` alone would let the warps race.
+    # The policy to use instead, where changing `num_warps` alone would let the warps race.
     policy: str | None = None
 
 
@@ -63,7 +63,7 @@ class LiveTensor(Place, frozen=True):
 
 
 class Pressure(Struct, frozen=True):
-    """An estimate. `registers` is its curve along the kernel, at these `lines` of `file`."""
+    """Estimated register pressure. `registers[i]` are live at line `lines[i]` of `file`."""
 
     peak_registers: Count
     peak_bytes: Count
@@ -103,19 +103,19 @@ class MachineCode(Struct, frozen=True):
 
     @property
     def block_accesses(self) -> set[str]:
-        """Of "load" and "store", those that it makes as 2D blocks anywhere."""
+        """Which of "load" and "store" use 2D block IO anywhere in the kernel."""
         return {"load", "store"} & {line.operation for line in self.lines if line.form == BLOCK}
 
 
 class Finding(Struct, frozen=True):
-    """A reason for a kernel to be slow: `text` says what is so, `advice` what to change."""
+    """A reason why a kernel may be slow: `text` describes it, and `advice` says what to change."""
 
     kind: str
     file: str | None
     line: Count | None
     text: str
     advice: str
-    # The advice was compiled, and that removed the finding.
+    # True if compiling with the advice removed the finding.
     checked: bool = False
 
 

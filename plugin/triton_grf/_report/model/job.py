@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
-
-from ..._core.record import decode
 from .row import Labels, Row
 
 
@@ -24,14 +20,6 @@ class Job:
     labels: Labels = field(default_factory=Labels)
     # Set when Triton's front end has already rejected the kernel.
     error: str | None = None
-
-    def to_bytes(self) -> bytes:
-        # msgspec's own JSON has no way to write a file name that is not UTF-8.
-        return json.dumps(msgspec.to_builtins(self)).encode()
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Job:
-        return decode(json.loads(data), cls)
 
     def failed(self, policy: str, error: str) -> Row:
         return Row(
@@ -48,12 +36,12 @@ class Job:
 
 @dataclass(frozen=True)
 class Wishes:
-    """What is wanted for each job, beyond its decision."""
+    """The work to do for each job after its GRF mode is decided."""
 
     save_folder: Path | None = None
     explain: Literal["none", "spills", "all"] = "none"
     sweep: bool = False
-    # The estimate for every kernel, and not only for those that are explained.
+    # Estimate the register pressure of every kernel, and not only of those that are explained.
     pressure: bool = False
 
 

@@ -34,19 +34,19 @@ class Labels:
     constants: str | None = None
     config: str | None = None
     source: str | None = None
-    # A digest of the kernel's code, which names, comments and layout do not change.
+    # A digest of the kernel's statements that ignores names, comments and formatting.
     body: str | None = None
     autotuned: bool | None = None
     # The constants that the autotuner's configs set.
     tuned: list[str] | None = None
-    # Those of `tuned` that a heuristic derives, and so may follow from the arguments too.
+    # Those of `tuned` that `triton.heuristics` computes, which may depend on the arguments too.
     derived: list[str] | None = None
     inductor: InductorNotes | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Details:
-    """What takes more work than the decision. A damaged one is dropped from a stored row."""
+    """The results of the optional analyses. Reading a stored row drops any that is damaged."""
 
     findings: list[Finding] | None = None
     machine_code: MachineCode | None = None
@@ -54,7 +54,7 @@ class Details:
     sweep: list[SweepCell] | None = None
     pressure: Pressure | None = None
     explanation: Explanation | None = None
-    # A digest of each file that the others point into.
+    # A digest of each source file that the other fields refer to.
     sources: dict[str, str] | None = None
 
     def places(self) -> list[Place]:
@@ -72,7 +72,7 @@ class Details:
 
 @dataclass(frozen=True, kw_only=True)
 class Row(Details, Labels, Decision):
-    """A decision record with the report's own keys. Each of those is None where it has no use."""
+    """A decision record plus the report's own fields, which are None where they do not apply."""
 
     simd: Count | None = None
     grf: Count | None = None
@@ -89,21 +89,21 @@ class Row(Details, Labels, Decision):
     def from_json(cls, item: object) -> Row:
         """Raises `ValueError`, which names the key, for anything that is not a row."""
         if isinstance(item, dict):
-            item = {key: value for key, value in item.items() if _is_sound(key, value)}
+            item = {key: value for key, value in item.items() if not _is_damaged_detail(key, value)}
         row = decode(item, cls)
         if row.spill_bytes is None and not row.error:
             raise ValueError("it has neither spill_bytes nor an error")
         return row
 
     def to_json(self) -> dict[str, Any]:
-        """As in a `--json` report."""
+        """The row as an item of a `--json` report."""
         own = {field.name for field in fields(self)} - {field.name for field in fields(Decision)}
         items = msgspec.to_builtins(self).items()
         return {"schema": SCHEMA, **{k: v for k, v in items if v is not None or k not in own}}
 
     @property
     def warps_asked(self) -> int | None:
-        """Under `fit` the kept build may have more."""
+        """The `num_warps` of the launch. Under `fit` the kept build may have more."""
         return self.builds[0].num_warps if self.builds else self.num_warps
 
     @property
@@ -112,7 +112,7 @@ class Row(Details, Labels, Decision):
 
     @property
     def is_tuned(self) -> bool:
-        """Whether it is one of several configs, of which only the fastest would run."""
+        """True for one of an autotuner's configs, of which only the fastest would run."""
         notes = self.inductor
         return bool(self.autotuned or (notes and notes.spill_threshold is not None))
 
@@ -123,13 +123,13 @@ class Row(Details, Labels, Decision):
 
     @property
     def is_skipped(self) -> bool:
-        """Whether it is a config that Triton's autotuner passes over, so that the program works."""
+        """True for a config that fails in a way that Triton's autotuner catches and skips."""
         asserted = (self.error or "").startswith("CompileTimeAssertionFailure")
         return bool(self.autotuned) and (asserted or self.reason == OUT_OF_RESOURCES)
 
     @property
-    def is_held_small(self) -> bool:
-        """Whether the policy wanted a large mode, and the work-group fits in none."""
+    def has_too_many_warps(self) -> bool:
+        """True if the policy wanted a large GRF mode, but none allows a work-group this large."""
         device = find_device(self.device)
         try:
             policy = parse_policy(self.policy)
@@ -143,20 +143,21 @@ class Row(Details, Labels, Decision):
         return wanted and not Case(policy, device, self.warps_asked, self.simd).large_modes
 
     def keeps(self, build: Build | SweepCell) -> bool:
+        """True if `build` is the one that the policy kept."""
         shape = build.grf, build.num_warps, build.spill_bytes
         return not build.error and shape == (self.grf, self.num_warps, self.spill_bytes)
 
 
-def _is_sound(key: str, value: object) -> bool:
+def _is_damaged_detail(key: str, value: object) -> bool:
     try:
         decode({key: value}, Details)
     except ValueError:
-        return False
-    return True
+        return True
+    return False
 
 
 def by_kernel(rows: list[Row]) -> list[list[Row]]:
-    """Each kernel's rows for all devices, whose default stage counts may differ."""
+    """Groups each kernel's rows across devices. Ignores `num_stages`, whose default may differ."""
     groups: dict[tuple[object, ...], list[Row]] = {}
     seen: Counter[tuple[object, ...]] = Counter()
     for row in rows:

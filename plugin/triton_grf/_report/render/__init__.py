@@ -1,1 +1,1 @@
-"""Rows as text, Markdown and a page."""
+"""Renders rows as terminal text, Markdown and HTML."""

@@ -1,4 +1,4 @@
-"""Explanations and sweeps in words, for the terminal; the page shares the sentences."""
+"""Explanations and sweeps as terminal text. The HTML page reuses the sentences."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from tabulate import tabulate
 from ..._core.devices import SMALL_GRF
 from ..._core.vendors import find_other
 from .. import sources
+from ..formatting import config_of, plural, printable, size_text
 from ..model.details import LiveTensor, Place, Pressure, SpillCode, SpillLine
 from ..model.row import Row, by_kernel
-from ..words import config_of, plural, printable, size_text
 from . import summary
 
 SWEEP_HEADERS = ("Device", "Warps", "GRF", "Spill", "Instructions", "Occupancy", "")
@@ -42,19 +42,16 @@ def advice_text(row: Row) -> str | None:
     return " ".join(words)
 
 
-def tensor_text(tensor: LiveTensor) -> str:
-    shape = "x".join(map(str, tensor.shape))
-    return f"{tensor.dtype}[{shape}]" if shape else tensor.dtype
-
-
-def bytes_text(tensor: LiveTensor) -> str:
-    """The estimate counts only a part of what the compiler may recompute or load late."""
+def tensor_cells(tensor: LiveTensor) -> list[str]:
+    """A live tensor's type, size and kind."""
+    shape = f"[{'x'.join(map(str, tensor.shape))}]" if tensor.shape else ""
+    # The estimate counts only a part of what the compiler may recompute or load late.
     part = "" if tensor.counted_bytes >= tensor.bytes else f"{tensor.counted_bytes:,} of "
-    return f"{part}{tensor.bytes:,} B"
+    return [tensor.dtype + shape, f"{part}{tensor.bytes:,} B", tensor.kind]
 
 
 def place_text(place: Place, home: str | None) -> str:
-    """Short: the `home` file is named once, above."""
+    """Omits the file name for `home`, the file that the explanation's heading names."""
     if not place.line:
         return "no line"
     if place.file == home:
@@ -74,17 +71,17 @@ def _quoting(table: list[list[str]], alignment: Sequence[str], width: int) -> It
     heads = [line[:-1] for line in cells]
     text = tabulate(heads, tablefmt="plain", colalign=alignment, disable_numparse=True).split("\n")
     indent = max(map(len, text))
-    room = max(_NARROWEST_QUOTE, width - indent - 6)
+    limit = max(_NARROWEST_QUOTE, width - indent - 6)
     for head, (*_, quote) in zip(text, cells, strict=True):
-        shown = quote if len(quote) <= room else f"{quote[: room - 3]}..."
+        shown = quote if len(quote) <= limit else f"{quote[: limit - 3]}..."
         yield f"    {head:{indent}}  {shown}".rstrip()
 
 
 def _loop_text(line: SpillLine) -> str:
     if not line.in_loops:
         return ""
-    is_whole = line.in_loops == line.spills + line.fills
-    return "in a loop" if is_whole else f"{line.in_loops:,} in a loop"
+    are_all = line.in_loops == line.spills + line.fills
+    return "in a loop" if are_all else f"{line.in_loops:,} in a loop"
 
 
 def _code_lines(code: SpillCode, home: str | None, width: int) -> Iterator[str]:
@@ -112,13 +109,7 @@ def _pressure_lines(pressure: Pressure, home: str | None, width: int) -> Iterato
         f"({pressure.peak_bytes:,} B) are live at {place_text(pressure.peak, home)}"
     )
     table = [
-        [
-            place_text(tensor, home),
-            tensor_text(tensor),
-            bytes_text(tensor),
-            tensor.kind,
-            tensor.text,
-        ]
+        [place_text(tensor, home), *tensor_cells(tensor), tensor.text]
         for tensor in pressure.tensors[:_ITEMS_SHOWN]
     ]
     yield from _quoting(table, ("left", "left", "right", "left"), width)
@@ -161,7 +152,7 @@ def sweep_cells(row: Row) -> list[list[str]]:
 
 
 def sweep_lines(rows: list[Row]) -> Iterator[str]:
-    """One table for each kernel, over all its devices."""
+    """A table for each kernel, covering all its devices."""
     groups = by_kernel([row for row in rows if row.sweep])
     alignment = ("left", *["right"] * 5, "left")
     for group in groups:

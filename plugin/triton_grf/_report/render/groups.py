@@ -1,16 +1,19 @@
-"""Puts a kernel's configs together, and sums them up."""
+"""Groups the rows of each kernel, and summarises its configs."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..formatting import config_of, items_of, printable, short_config
+from ..gate.kernels import grouped
 from ..model.row import Row
-from ..words import config_of, items_of, printable, short_config
+from . import summary
 
 
 @dataclass(frozen=True)
 class Group:
-    """All the rows of one kernel's name."""
+    """All the rows that have one kernel name."""
 
     rows: list[Row]
 
@@ -23,7 +26,7 @@ class Group:
         return len({row.device for row in self.rows}) < len(self.rows)
 
     def configs(self) -> list[str]:
-        """For each row, the settings that set it apart; or the arguments' types, where none do."""
+        """For each row, the settings that distinguish it, plus argument types if those do not."""
         settings = [items_of(config_of(row)) for row in self.rows]
         if self.has_configs:
             arguments = [items_of(row.specialization) for row in self.rows]
@@ -40,18 +43,22 @@ class Group:
         return [printable(short_config(", ".join(own))) for own in settings]
 
     def outcome(self) -> str:
-        """Such as "21 of 27 clean", for each device if there are several."""
-        parts = []
-        for device in (devices := dict.fromkeys(row.device for row in self.rows)):
-            rows = [row for row in self.rows if row.device == device]
+        """A summary such as "21 of 27 clean", for each device if there are several."""
+        parts, devices = [], grouped(self.rows, lambda row: row.device)
+        for device, rows in devices.items():
             clean = sum(not (row.error or row.spill_bytes) for row in rows)
             text = f"{clean:,} of {len(rows):,} clean" if clean else "no clean config"
             parts.append(f"{device}: {text}" if len(devices) > 1 else text)
         return printable("; ".join(parts))
 
+    def table_rows(self, shown: list[Row], emphasis: type[str] = str) -> Iterator[list[str]]:
+        """The cells of the `shown` rows, under a summary row if the kernel has several configs."""
+        configs, name = dict(zip(map(id, self.rows), self.configs(), strict=True)), self.name
+        if shown and self.has_configs:
+            yield [name, *[""] * (len(summary.HEADERS) - 2), emphasis(self.outcome())]
+            name = ""
+        yield from ([name, configs[id(row)], *summary.cells_of(row)[2:]] for row in shown)
+
 
 def groups_of(rows: list[Row]) -> list[Group]:
-    named: dict[str, list[Row]] = {}
-    for row in rows:
-        named.setdefault(row.name, []).append(row)
-    return list(map(Group, named.values()))
+    return list(map(Group, grouped(rows, lambda row: row.name).values()))

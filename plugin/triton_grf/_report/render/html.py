@@ -1,4 +1,4 @@
-"""The report as one self-contained page. Its script draws everything from data, as text."""
+"""The report as a self-contained HTML page, whose script builds the document from embedded JSON."""
 
 from __future__ import annotations
 
@@ -14,14 +14,15 @@ import msgspec
 
 from ..._core.devices import LARGE_GRF, SMALL_GRF, find_device
 from .. import sources
+from ..formatting import size_text
 from ..gate.verdict import Comparison
 from ..model.row import Row
-from ..words import size_text
 from . import details_text, speed_text, summary
 from .groups import groups_of
+from .speed_text import advice_of, place_of
 
 _DATA_MARK = "<!-- data -->"
-_LONGEST_SPAN = 400
+_MAX_EXCERPT_LINES = 400
 
 # The lines that the page shows, by file and line number.
 _Files = dict[str, dict[int, str]]
@@ -32,12 +33,12 @@ def _asset(name: str) -> str:
 
 
 def _allowed(text: str) -> str:
-    """The source by which the page's content policy lets exactly this script or style run."""
+    """The Content-Security-Policy hash that allows exactly this script or style."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
 def _embedded(value: object) -> str:
-    """With no `<`, no name or source line can end the element that holds the data."""
+    """JSON with `<` escaped, so that no name or source line can close the script element."""
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 
@@ -48,10 +49,10 @@ def _status(row: Row) -> str:
 
 
 def _excerpts(row: Row, files: _Files) -> list[dict[str, Any]]:
-    """The functions that the row points into. Their text goes into `files`.
+    """The line ranges of the functions that the row refers to. Their text is added to `files`.
 
-    A file is read only if it is the one that was compiled: a stored report may be old, or may
-    be someone else's and name any path. Otherwise the lines that the row quotes stand alone.
+    A file is shown only if its digest is that of the compiled one: a stored report may be old, or
+    may be someone else's and name any path. Otherwise only the lines stored in the row are shown.
     """
     spans: dict[str, set[tuple[int, int]]] = {}
     quotes: dict[str, dict[int, str]] = {}
@@ -62,7 +63,7 @@ def _excerpts(row: Row, files: _Files) -> list[dict[str, Any]]:
         source = read.get(file)
         if source and source.digest == digests[file] and line <= len(source.lines):
             first, last = source.span_around(line)
-            span = (first, last) if last - first < _LONGEST_SPAN else (line, line)
+            span = (first, last) if last - first < _MAX_EXCERPT_LINES else (line, line)
             if span not in spans.setdefault(file, set()):
                 spans[file].add(span)
                 shown = {n: source.lines[n - 1] for n in range(span[0], span[1] + 1)}
@@ -93,7 +94,7 @@ def _builds(row: Row) -> list[list[str]]:
 
 
 def _small_spill_rank(row: Row, cell: str) -> float:
-    """For sorting: what has no figure but is known to spill comes just above the clean."""
+    """The sort key of the "At 128 GRF" column. An estimated spill sorts just above no spill."""
     small = [b for b in row.builds if 0 < (b.grf or 0) <= SMALL_GRF]
     if cell in ("overflow", "failed"):
         return 2.0**53
@@ -114,12 +115,7 @@ def _pressure(row: Row, home: str | None) -> dict[str, Any] | None:
         "budgets": [SMALL_GRF, *(device.large_modes if device else [LARGE_GRF])],
         "peak": details_text.place_text(pressure.peak, home),
         "tensors": [
-            [
-                details_text.tensor_text(tensor),
-                details_text.bytes_text(tensor),
-                tensor.kind,
-                details_text.place_text(tensor, home),
-            ]
+            [*details_text.tensor_cells(tensor), details_text.place_text(tensor, home)]
             for tensor in pressure.tensors
         ],
     }
@@ -136,14 +132,7 @@ def _kernel(row: Row, config: str, group: int, files: _Files) -> dict[str, Any]:
         "config": whole_config,
         "group": group,
         "findings": [
-            [
-                found.kind,
-                found.file,
-                found.line,
-                speed_text.place_of(found),
-                found.text,
-                speed_text.advice_of(found),
-            ]
+            [found.kind, found.file, found.line, place_of(found), found.text, advice_of(found)]
             for found in row.findings or ()
         ],
         "machine": code
@@ -166,9 +155,9 @@ def _kernel(row: Row, config: str, group: int, files: _Files) -> dict[str, Any]:
 
 
 def chunks(
-    rows: list[Row], comparison: Comparison | None = None, gap: str | None = None
+    rows: list[Row], comparison: Comparison | None = None, caution: str | None = None
 ) -> Iterator[str]:
-    """A kernel at a time, so that the page is never held whole."""
+    """The page in pieces, a kernel at a time, so that it is never all in memory."""
     style, script = _asset("style.css"), "\n".join(map(_asset, ("detail.js", "table.js")))
     head, tail = _asset("page.html").split(_DATA_MARK)
     yield Template(head).substitute(
@@ -184,7 +173,7 @@ def chunks(
     rest = {
         "files": files,
         "outcomes": {n: group.outcome() for n, group in enumerate(groups, 1) if group.has_configs},
-        "stock": speed_text.beside_stock(rows),
+        "stock": speed_text.versus_stock(rows),
         "headers": summary.HEADERS,
         "sweepHeaders": details_text.SWEEP_HEADERS[1:],
         "sweepLegend": details_text.SWEEP_LEGEND,
@@ -192,7 +181,7 @@ def chunks(
         "legend": [*summary.caveats(rows), summary.legend(rows)],
         "gate": {"verdict": comparison.verdict(), "parts": comparison.sections()}
         if comparison
-        else gap and {"verdict": gap, "parts": []},
+        else caution and {"verdict": caution, "parts": []},
     }
     yield "]," + _embedded(rest).removeprefix("{")
     yield Template(tail).substitute(script=script)

@@ -1,69 +1,38 @@
-"""The report as a summary for a pull request: the verdict first, and what needs a look."""
+"""The report as a summary for a pull request: the verdict first, then what needs attention."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-
 from ..gate.verdict import Comparison
 from ..model.row import Row
-from ..words import printable
 from . import speed_text, summary
-from .groups import Group, groups_of
+from .groups import groups_of
+from .markdown_blocks import Bold, bullets, document, heading, paragraph, table
 
-# A comment on GitHub holds 65,536 characters.
-_MOST_ITEMS = 50
-_MORE_ITEMS = "- and {:,} more"
-
-
-def escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|~&#@$!])", r"\\\1", printable(text))
-
-
-def _capped(lines: list[str], rest: str) -> Iterator[str]:
-    yield from lines[:_MOST_ITEMS]
-    if len(lines) > _MOST_ITEMS:
-        yield rest.format(len(lines) - _MOST_ITEMS)
-
-
-def _table_lines(group: Group) -> Iterator[str]:
-    """The rows that need a look, the worst first."""
-    notable = [
-        pair for pair in zip(group.rows, group.configs(), strict=True) if summary.note_of(pair[0])
-    ]
-    if notable and group.has_configs:
-        yield f"| {escaped(group.name)} | | | | | | **{escaped(group.outcome())}** |"
-    for row, config in sorted(notable, key=lambda pair: _urgency(pair[0])):
-        cells = "" if group.has_configs else group.name, config, *summary.cells_of(row)[2:]
-        yield f"| {' | '.join(map(escaped, cells))} |"
+_MAX_ITEMS = 50
 
 
 def _urgency(row: Row) -> tuple[bool, int]:
     return not row.error or row.is_skipped, -(row.spill_bytes or 0)
 
 
-def lines(rows: list[Row], comparison: Comparison | None, gap: str | None = None) -> Iterator[str]:
-    yield from ("### Register spills", "")
-    if comparison is not None:
-        yield from (f"**{comparison.verdict()}**", "")
-        for title, items in comparison.sections():
-            yield from (f"{title}:", "")
-            yield from _capped([f"- {escaped(item)}" for item in items], _MORE_ITEMS)
-            yield ""
-    elif gap is not None:
-        yield from (f"**{gap}**", "")
-    yield summary.totals(rows)
+def lines(rows: list[Row], comparison: Comparison | None, caution: str | None = None) -> list[str]:
+    """`caution` takes the verdict's place if there is no comparison."""
+    verdict = comparison.verdict() if comparison else caution
+    blocks = [heading("Register spills"), paragraph(verdict and Bold(verdict))]
+    for title, items in comparison.sections() if comparison else ():
+        blocks.append(bullets(items, title, _MAX_ITEMS))
+    blocks.append(paragraph(summary.totals(rows)))
     groups = sorted(groups_of(rows), key=lambda group: min(map(_urgency, group.rows)))
-    if table := [line for group in groups for line in _table_lines(group)]:
-        yield from ("", f"| {' | '.join(summary.HEADERS)} |", "|---|---|---|--:|--:|--:|---|")
-        yield from _capped(table, "\n{:,} more are in the full report.")
-        yield from ("", summary.legend(rows))
-    findings = [
-        f"- {escaped(f'{group.name}: {claim}. {advice}')}"
+    cells: list[list[str]] = []
+    for group in groups:
+        cells += group.table_rows(sorted(filter(summary.note_of, group.rows), key=_urgency), Bold)
+    if cells:
+        blocks.append(table([summary.HEADERS, *cells], summary.NUMERIC_COLUMNS, _MAX_ITEMS))
+        blocks.append(paragraph(summary.legend(rows)))
+    findings = (
+        f"{group.name}: {claim}. {advice}"
         for group in groups
         for claim, advice in speed_text.finding_texts(group)
-    ]
-    if findings:
-        yield from ("", "Findings:", "", *_capped(findings, _MORE_ITEMS))
-    if stock := speed_text.beside_stock(rows):
-        yield from ("", escaped(stock))
+    )
+    blocks += bullets(findings, "Findings", _MAX_ITEMS), paragraph(speed_text.versus_stock(rows))
+    return document(blocks).splitlines()

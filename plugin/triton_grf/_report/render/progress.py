@@ -1,4 +1,4 @@
-"""Shows on standard error that a long report is moving. A short one prints nothing."""
+"""Shows a long report's progress on standard error. A short report prints nothing."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ import sys
 import threading
 import time
 
+from ..formatting import printable
 from ..model.row import Row
-from ..words import printable
 
 _TERMINAL_INTERVAL_SECONDS = 0.5
 _LOG_INTERVAL_SECONDS = 5.0
 
 
 class Progress:
-    """One line that is redrawn on a terminal, and a line every few seconds elsewhere."""
+    """Redraws one line on a terminal, and elsewhere prints a line every few seconds."""
 
     def __init__(self) -> None:
         self._on_terminal = sys.stderr.isatty()

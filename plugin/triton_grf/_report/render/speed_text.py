@@ -1,4 +1,4 @@
-"""Findings and machine code in words, and what the policy changes beside stock Triton."""
+"""Describes findings and machine code, and how the policy's results differ from stock Triton's."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 
-from ..model.details import CodeLine, Finding, MachineCode
+from ..formatting import plural, printable
+from ..model.details import CodeLine, Finding, MachineCode, StockBuild
 from ..model.row import Row
-from ..words import plural, printable
 from .groups import Group
 
 
@@ -21,7 +21,7 @@ def advice_of(finding: Finding) -> str:
 
 
 def finding_texts(group: Group) -> list[tuple[str, str]]:
-    """What is so and what to do, once for all the configs and devices that share it."""
+    """Each finding's description and advice, once for all the configs and devices that share it."""
     having: dict[tuple[object, ...], list[tuple[Row, Finding]]] = {}
     for row in group.rows:
         for finding in row.findings or ():
@@ -58,38 +58,29 @@ def occupancy_text(code: MachineCode) -> str:
     return f"Occupancy, calculated: {code.occupancy_percent}%{limit}"
 
 
-def _change(row: Row) -> str | None:
-    assert row.stock is not None
-    ours, theirs = row.spill_bytes or 0, row.stock.spill_bytes
-    if ours != theirs:
-        return (
-            "adds spills to"
-            if ours > theirs
-            else "cuts the spills of"
-            if ours
-            else "ends the spills of"
-        )
-    if row.grf != row.stock.grf:
-        return f"gives {'more' if (row.grf or 0) > row.stock.grf else 'fewer'} registers to"
+def _change(row: Row, stock: StockBuild) -> str | None:
+    if (row.spill_bytes or 0) > stock.spill_bytes:
+        return "adds spills to"
+    if (row.spill_bytes or 0) < stock.spill_bytes:
+        return "cuts the spills of" if row.spill_bytes else "ends the spills of"
+    if row.grf != stock.grf:
+        return f"gives {'more' if (row.grf or 0) > stock.grf else 'fewer'} registers to"
     return None
 
 
-def beside_stock(rows: list[Row]) -> str | None:
-    """None if no row knows, as in a log or on another vendor's GPU."""
-    known = [row for row in rows if row.stock]
+def versus_stock(rows: list[Row]) -> str | None:
+    """None if no row has stock Triton's result, as in a log or on another vendor's GPU."""
+    known = [(row, row.stock) for row in rows if row.stock]
     if not known:
         return None
-    changes = Counter(filter(None, map(_change, known)))
+    changes = Counter(filter(None, (_change(*pair) for pair in known)))
     parts = [f"{change} {plural(count, 'kernel')}" for change, count in changes.items()]
-    ours, theirs = (
-        sum(len(row.builds) for row in known),
-        sum(r.stock.builds for r in known if r.stock),
-    )
+    ours = sum(len(row.builds) for row, _ in known)
+    theirs = sum(stock.builds for _, stock in known)
     if ours != theirs:
         parts.append(f"takes {plural(ours, 'build')} in place of {theirs:,}")
     unknown = sum(bool(row.machine_code and not row.stock) for row in rows)
-    rest = f"; that leaves out {plural(unknown, 'kernel')} that stock was not built for" * bool(
-        unknown
-    )
     outcome = " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:]))) or "changes nothing"
-    return printable(f"Beside stock Triton {known[0].triton}, the policy {outcome}{rest}.")
+    if unknown:
+        outcome += f"; that leaves out {plural(unknown, 'kernel')} that stock was not built for"
+    return printable(f"Beside stock Triton {known[0][0].triton}, the policy {outcome}.")

@@ -1,19 +1,20 @@
-"""The words and cells that every rendering of a report shares."""
+"""The table cells, totals and legend that all the output formats share."""
 
 from __future__ import annotations
 
 from ..._core.devices import SMALL_GRF
 from ..._core.record import Build
 from ..._core.vendors import find_other
+from ..formatting import config_of, plural, printable, short_config, size_text
 from ..model.row import Row
-from ..words import config_of, plural, printable, short_config, size_text
 
 HEADERS = ("Kernel", "Config", "Device", "At 128 GRF", "Kept GRF", "Spill left", "Note")
+NUMERIC_COLUMNS = (3, 4, 5)
 LEGEND = "Spills are bytes per hardware thread, read from the binaries; 'predicted' is an estimate."
 
 
 def rewrites_of(build: Build) -> list[str]:
-    """What `fit` did to the build's IR."""
+    """The names of the rewrites that `fit` applied to the build's TTGIR."""
     names = {"warps spread": build.spread, "ops reordered": build.shortened}
     return [name for name, done in names.items() if done]
 
@@ -60,7 +61,7 @@ def note_of(row: Row) -> str:
         notes.append(f"spills {size_text(row.spill_bytes // gpu.lanes)} per lane")
     elif row.spill_bytes:
         notes.append("still spills" if row.is_large else "spills")
-    if row.is_held_small:
+    if row.has_too_many_warps:
         notes.append("too many warps for the large mode")
     if row.inductor and row.inductor.discarded:
         notes.append("Inductor discards it")
@@ -99,7 +100,7 @@ def totals(rows: list[Row]) -> str:
 
 
 def caveats(rows: list[Row]) -> list[str]:
-    """Where a real GPU could have led Inductor to other configs, once for each cause."""
+    """A line for each reason why Inductor might choose other configs on a real GPU."""
     kernels: dict[str, dict[str, None]] = {}
     for row in rows:
         if row.inductor and (caveat := row.inductor.caveat):

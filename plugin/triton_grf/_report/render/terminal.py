@@ -7,14 +7,15 @@ from collections.abc import Iterator
 
 from tabulate import tabulate
 
+from ..formatting import config_of, printable, size_text, title_of
 from ..gate.verdict import Comparison
 from ..model.row import Row
-from ..words import printable, size_text, title_of
 from . import details_text, speed_text, summary
 from .groups import Group, groups_of
 
 _ALIGNMENT = ("left", "left", "left", "right", "right", "right", "left")
-_NARROWEST_COLUMN = 24
+# The columns that may wrap (config, note, name), in that order, and the least width of each.
+_WRAPPED_COLUMNS = {1: 24, -1: 48, 0: 48}
 _ERROR_LINES_SHOWN = 30
 _SPILLING_CONFIGS_SHOWN = 4
 
@@ -24,15 +25,11 @@ def _columns() -> int:
 
 
 def _widths(table: list[list[str]]) -> list[int | None]:
-    """Wrap the config, the note and then the name, until the table fits the terminal."""
+    """The column widths at which the table fits the terminal."""
     widths = [max(map(len, column)) + 2 for column in zip(summary.HEADERS, *table, strict=True)]
     excess = sum(widths) + 2 * len(widths) - _columns()
     limits: list[int | None] = [None] * len(widths)
-    for column, narrowest in (
-        (1, _NARROWEST_COLUMN),
-        (-1, 2 * _NARROWEST_COLUMN),
-        (0, 2 * _NARROWEST_COLUMN),
-    ):
+    for column, narrowest in _WRAPPED_COLUMNS.items():
         cut = max(0, min(excess, widths[column] - narrowest))
         limits[column] = widths[column] - cut
         excess -= cut
@@ -43,24 +40,20 @@ def _details(row: Row, title: str, previous: Row | None) -> Iterator[str]:
     if row.error:
         yield f"{title} {'is skipped' if row.is_skipped else 'failed'}:"
         yield from (f"  {printable(line)}" for line in _shortened(row.error))
-    elif row.explanation or (row.spill_bytes and row.reason) or row.is_held_small:
+    elif row.explanation or (row.spill_bytes and row.reason) or row.has_too_many_warps:
         yield from (f"{title}:", f"  {printable(row.reason)}")
     yield from details_text.explanation_lines(row, previous, _columns())
 
 
 def _group_details(group: Group) -> Iterator[str]:
-    """Of many configs that spill, only those that are nearest to being clean."""
+    """Each row's details. Of many configs that spill, only those that spill least are shown."""
     spilling = sorted(
         (r for r in group.rows if r.spill_bytes and not r.error), key=lambda r: r.spill_bytes or 0
     )
     hidden = set(map(id, spilling[_SPILLING_CONFIGS_SHOWN:])) if group.has_configs else set()
     previous = None
     for row, config in zip(group.rows, group.configs(), strict=True):
-        title = (
-            printable(f"{row.name} on {row.device} ({config})")
-            if group.has_configs
-            else title_of(row)
-        )
+        title = title_of(row.name, row.device, config if group.has_configs else config_of(row))
         if id(row) not in hidden and (details := list(_details(row, title, previous))):
             yield from ("", *details)
             previous = row
@@ -73,18 +66,11 @@ def _shortened(error: str) -> list[str]:
     return lines if len(lines) <= _ERROR_LINES_SHOWN else [*lines[: _ERROR_LINES_SHOWN - 1], "..."]
 
 
-def _table_lines(group: Group) -> Iterator[list[str]]:
-    if group.has_configs:
-        yield [group.name, *[""] * (len(summary.HEADERS) - 2), group.outcome()]
-    for row, config in zip(group.rows, group.configs(), strict=True):
-        yield ["" if group.has_configs else group.name, config, *summary.cells_of(row)[2:]]
-
-
 def lines(rows: list[Row]) -> Iterator[str]:
     groups = groups_of(rows)
     rows = [row for group in groups for row in group.rows]
     if rows:
-        table = [line for group in groups for line in _table_lines(group)]
+        table = [line for group in groups for line in group.table_rows(group.rows)]
         yield tabulate(
             table,
             summary.HEADERS,
@@ -99,7 +85,7 @@ def lines(rows: list[Row]) -> Iterator[str]:
     if caveats := summary.caveats(rows):
         yield from ("", *caveats)
     yield from ("", summary.totals(rows), summary.legend(rows))
-    yield from filter(None, [speed_text.beside_stock(rows)])
+    yield from filter(None, [speed_text.versus_stock(rows)])
 
 
 def verdict_lines(
@@ -111,4 +97,6 @@ def verdict_lines(
         yield from ("", comparison.verdict())
     if fail_on_spill and (spilling := [row for row in rows if row.spill_bytes]):
         yield from ("", "--fail-on-spill:")
-        yield from (f"  {title_of(row)}: spills {size_text(row.spill_bytes)}" for row in spilling)
+        for row in spilling:
+            title = title_of(row.name, row.device, config_of(row))
+            yield f"  {title}: spills {size_text(row.spill_bytes)}"

@@ -9,7 +9,7 @@ const body = byId("table").tBodies[0];
 const kernelOfRow = new WeakMap();
 const view = { status: "all", matches: [], drawn: 0, selected: null, grouped: true };
 
-// Until a column is chosen, what needs a look comes first, and a kernel's configs stay together.
+// Until a column is chosen, the worst kernels come first, and a kernel's configs stay together.
 const kernels = [...report.kernels].sort(
   (a, b) => SEVERITY.indexOf(a.status) - SEVERITY.indexOf(b.status) || b.keys[5] - a.keys[5] ||
     (b.findings?.length ?? 0) - (a.findings?.length ?? 0),

@@ -1,4 +1,4 @@
-"""How a row is named and its sizes are written, by the gate and in every rendering."""
+"""Formats names, configs and sizes, for the gate and for every output format."""
 
 from __future__ import annotations
 
@@ -28,15 +28,14 @@ def config_of(row: Row) -> str:
 
 
 def short_config(text: str) -> str:
-    """For a table's cell. Only Triton's two options are cut, not the kernel's own constants."""
+    """Shortens `num_warps` and `num_stages` for a table, and none of the kernel's own constants."""
     return re.sub(r"\bnum_(?=(?:warps|stages)=)", "", text)
 
 
 def items_of(text: str | None) -> list[str]:
-    """The arguments of a specialisation, or the settings of a config. A value may have commas."""
+    """Splits a specialisation or a config into its items, whose values may contain commas."""
     return re.split(r", (?=\w+[:=])", text or "")
 
 
-def title_of(row: Row) -> str:
-    config = config_of(row)
-    return printable(f"{row.name} on {row.device}{f' ({config})' if config else ''}")
+def title_of(name: str, device: str, config: str) -> str:
+    return printable(f"{name} on {device}{f' ({config})' if config else ''}")
