@@ -27,8 +27,8 @@ for factor in range(int(sys.argv[1])):
 SAMPLE_SECONDS = 0.5
 
 
-def family_megabytes():
-    """Of this process and all below it, with shared pages split among their users."""
+def tree_megabytes():
+    """The memory of this process and its descendants. A shared page is split among its users."""
     total = 0
     for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
         with contextlib.suppress(psutil.Error):
@@ -37,7 +37,7 @@ def family_megabytes():
 
 
 def idle_seconds():
-    """Of the whole machine: a worker's time is lost to `getrusage` when it is killed."""
+    """The whole machine's idle time. `getrusage` would miss the time of workers that are killed."""
     times = psutil.cpu_times()
     return times.idle + times.iowait
 
@@ -51,7 +51,7 @@ def measure(count, folder):
         options = {"arguments": [count], "devices": "bmg", "execute": False}
         rows = thread.submit(triton_grf.report, script, **options)
         while not wait([rows], SAMPLE_SECONDS).done:
-            peak_mb = max(peak_mb, family_megabytes())
+            peak_mb = max(peak_mb, tree_megabytes())
     seconds = time.perf_counter() - start
     assert [row.error for row in rows.result()] == [None] * count
     return seconds, os.cpu_count() - (idle_seconds() - idle) / seconds, peak_mb

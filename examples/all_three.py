@@ -1,4 +1,4 @@
-"""Runs the layer norm, the matmul and the attention example. `make demo` reports on this."""
+"""Runs the layer norm, matmul and attention examples. `make demo` reports on this script."""
 
 import sys
 
