@@ -25,7 +25,7 @@ _WARNING = re.compile(rb"RuntimeWarning: triton-grf: (.*)")
 
 @dataclass(frozen=True)
 class Experiment:
-    """What to run: a program, so many times under each policy."""
+    """A program, the policies to run it under, and the number of runs under each."""
 
     program: Program
     # The first is the reference.

@@ -8,7 +8,7 @@ from .model.row import Row
 
 
 def printable(text: object) -> str:
-    """One line with no control characters: names and errors come from other people's files."""
+    """Blanks out control characters: names and errors may come from other people's files."""
     return "".join(letter if letter.isprintable() else " " for letter in str(text))
 
 

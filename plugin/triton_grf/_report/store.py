@@ -11,7 +11,6 @@ import msgspec
 
 from .._core.errors import InputError
 from .._core.record import DROPPED_KEY, SCHEMA, decode
-from .._core.settings import LOG_VARIABLE
 from . import files
 from .model.row import Row
 
@@ -90,9 +89,9 @@ def _log_rows(path: Path, lines: list[str], warn: Warn) -> Stored:
             faults.append(f"line {number}: {error}")
     if not rows:
         raise InputError(
-            f"{path} is neither a whole --json report nor a decision log ({faults[0]})"
+            f"{path} is not a baseline, a --json report or a decision log ({faults[0]})"
             if faults
-            else f"{path} is empty: write it again with --json or {LOG_VARIABLE}"
+            else f"{path} is empty: write it again"
         )
     for fault in faults[:_FAULTS_SHOWN]:
         warn(f"{path}: skipped {fault}")
@@ -126,8 +125,9 @@ def load(path: Path) -> object:
     except ValueError as error:
         # Not `splitlines`, which would also cut at separators inside a JSON string.
         lines = data.decode("utf-8-sig", errors="replace").split("\n")
-        if next(filter(None, map(str.strip, lines)), None) in ("{", "["):
-            raise InputError(f"{path} is not whole JSON ({error}): write it again") from None
+        first_line = next(filter(None, map(str.strip, lines)), None)
+        if first_line in ("{", "[") or b'"kernels":' in data:
+            raise InputError(f"{path} is not valid JSON ({error}): write it again") from None
         return _Log(lines)
 
 

@@ -103,9 +103,15 @@ def filled(count):
 """
 
 
-def test_check_fails_each_test_with_a_finding_and_says_it_once(tmp_path):
-    # A name that LLVM escapes, and that is no plain ASCII.
-    (tmp_path / "test_größe.py").write_text(
+OVERRUN = "store of element 100 of `data` ends 4 B past its storage of 400 B"
+
+
+@pytest.fixture(scope="module")
+def checked_suite(tmp_path_factory):
+    """A test file whose kernel overruns in four tests, and its run under `--check`."""
+    # LLVM escapes this name, which is not ASCII.
+    suite = tmp_path_factory.mktemp("checked") / "test_größe.py"
+    suite.write_text(
         f"""{KERNEL}{FAULTY}
 import multiprocessing, pytest
 
@@ -121,19 +127,30 @@ def test_in_a_child():
         encoding="utf-8",
     )
     words = ("--check", "--json", "found.json", "-m", "pytest", "-q")
-    done = triton_grf_run(*words, cwd=tmp_path, TRITON_INTERPRET="1")
+    return suite, triton_grf_run(*words, cwd=suite.parent, TRITON_INTERPRET="1")
+
+
+def test_check_fails_each_test_that_has_a_finding(checked_suite):
+    _, done = checked_suite
     assert done.returncode == 1
     assert re.findall(r"FAILED \S+::test_(\w+)", done.stdout) == ["first", "again", "excused"]
     assert re.search(r"Found by triton-grf -+\n.*out-of-bounds", done.stdout)
-    text = "store of element 100 of `data` ends 4 B past its storage of 400 B"
-    place = {"file": str(tmp_path / "test_größe.py"), "line": 19, "program": [0, 0, 0]}
-    finding = {"kind": "out-of-bounds", "kernel": "fill", **place, "argument": "data", "text": text}
-    assert json.loads((tmp_path / "found.json").read_bytes()) == {
+
+
+def test_check_writes_a_repeated_finding_once_as_json(checked_suite):
+    suite, _ = checked_suite
+    place = {"file": str(suite), "line": 19, "program": [0, 0, 0]}
+    finding = {"kind": "out-of-bounds", "kernel": "fill", **place, "argument": "data"}
+    assert json.loads(suite.with_name("found.json").read_bytes()) == {
         "version": 1,
-        "findings": [{**finding, "severity": "error"}],
+        "findings": [{**finding, "text": OVERRUN, "severity": "error"}],
     }
+
+
+def test_check_prints_a_repeated_finding_once_and_then_the_totals(checked_suite):
+    suite, done = checked_suite
     assert done.stderr.splitlines() == [
-        f"{place['file']}:19: error: out-of-bounds in kernel fill, program (0, 0, 0): {text}",
+        f"{suite}:19: error: out-of-bounds in kernel fill, program (0, 0, 0): {OVERRUN}",
         "triton-grf: 5 launches of 1 kernel; 0 of 2 passing tests launched none",
         "triton-grf: --check found 1 error",
     ]

@@ -231,7 +231,8 @@ def test_an_incomplete_baseline_fails_in_each_format(tmp_path):
         ('"baseline": 1', '"baseline": 2', "version 2.*upgrade triton-grf"),
         ('"spill_bytes"', '"spill"', "unknown field `spill`.*--write-baseline"),
         ('"grf": ', '"grf": -', r"builds\[0\].grf"),
-        (' "kernels"', '<<<<<<< HEAD\n "kernels"', "not whole JSON"),
+        (' "kernels"', '<<<<<<< HEAD\n "kernels"', "not valid JSON"),
+        ('{\n "baseline"', '// reviewed\n{\n "baseline"', "not valid JSON .*line 1"),
     ],
 )
 def test_a_damaged_baseline_says_why(tmp_path, old, new, words):

@@ -110,8 +110,8 @@ def test_a_bad_line_of_a_log_loses_nothing_else(tmp_path, line, words):
     ("text", "words"),
     [
         ('{"schema": 2, "rows": []}', "schema 2.*upgrade triton-grf"),
-        (REPORT[:-20], "not whole JSON .*line"),
-        ("plain words", "neither a whole --json report"),
+        (REPORT[:-20], "not valid JSON .*line"),
+        ("plain words", "not a baseline, a --json report or a decision log"),
         ("\n", "is empty"),
         (REPORT.replace('"spill_bytes": 64', '"spill_bytes": "64"'), "kernel 2 of .*spill_bytes"),
         ("[" * 200_000, "nested too deeply"),
