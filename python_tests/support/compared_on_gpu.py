@@ -15,8 +15,6 @@ import triton.language as tl
 from filelock import FileLock
 from triton.testing import do_bench
 
-from triton_grf._compat.probe.hooks import recorder
-
 BLOCK = 1024
 
 
@@ -50,15 +48,16 @@ def tuned(*settings):
 
 
 def beside_do_bench(folder, gpu, launches, counters):
-    recorder().section = "tuning"
+    """Each phase poses as another rank, whose launches `compare` keeps apart."""
+    os.environ["RANK"] = "tuning"
     for launch in launches.values():
         launch()
     with gpu:
-        recorder().section = ""
+        os.environ["RANK"] = ""
         for launch in 3 * list(launches.values()):
             launch()
         found = {"increments": [[each.min().item(), each.max().item()] for each in counters]}
-        recorder().section = "do_bench"
+        os.environ["RANK"] = "do_bench"
         for name, launch in launches.items():
             launch()
             found[name] = 1000 * do_bench(launch, return_mode="median")

@@ -25,7 +25,7 @@ def _cuda():
 
 def plan_of(part, folder, policies=("stock",)):
     program = Program([str(TESTS / "support/compared_on_gpu.py"), part, str(folder), str(ELEMENTS)])
-    return runs.Plan(program, list(policies), cold=False)
+    return runs.Experiment(program, list(policies))
 
 
 def run_once(plan, policy, folder):
@@ -40,10 +40,14 @@ def test_times_are_do_benchs_and_nothing_is_corrupted(tmp_path, part):
     found = json.loads((tmp_path / "found.json").read_text())
     print(run.machine, run.output, found)
     for key, case in run.cases.items():
-        print(case.section, case.name, run.launches[key], case.time_us, case.build, case.remark)
+        print(key, run.launches[key], case.time_us, case.build, case.remark)
     assert {count for ends in found.pop("increments") for count in ends} == {4}
     for name, expected_us in found.items():
-        cases = {c.section: (c, run.launches[k]) for k, c in run.cases.items() if name in c.name}
+        cases = {
+            case.key.partition(" ")[0]: (case, run.launches[key])
+            for key, case in run.cases.items()
+            if name in case.name
+        }
         assert (cases["tuning"][1], cases[""][1]) == (1, 3)
         case = cases[""][0]
         assert bool(case.remark) == (name == "through_table")

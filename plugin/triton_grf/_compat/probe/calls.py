@@ -38,16 +38,12 @@ def has_foreign_memory(values: Iterable[Any]) -> bool:
     return any(hasattr(value, "data_ptr") and _tensor(value) is None for value in _leaves(values))
 
 
-def shape_of(tensor: Any) -> str:
-    return "x".join(map(str, tensor.shape))
-
-
 def _text(value: Any) -> str:
     """An argument as part of a case's key. It is empty for a value such as a learning rate."""
     if isinstance(value, tuple | list):
         return f"({', '.join(filter(None, map(_text, value)))})"
     if (tensor := _tensor(value)) is not None:
-        return f"{str(tensor.dtype).removeprefix('torch.')}[{shape_of(tensor)}]"
+        return f"{str(tensor.dtype).removeprefix('torch.')}[{'x'.join(map(str, tensor.shape))}]"
     if isinstance(value, int):
         return str(value) if abs(value) < _LARGEST_SIZE else ""
     kind = type(value).__name__

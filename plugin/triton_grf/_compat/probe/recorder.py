@@ -17,7 +17,7 @@ import msgspec
 
 from . import records
 from .binaries import Binary
-from .calls import Call, has_foreign_memory, shape_of, tensors_in
+from .calls import Call, has_foreign_memory, tensors_in
 from .records import MOST_CASES_PER_NAME, Case, Count, LaterTime, Machine
 
 # A process may end with no `atexit`, so a count is written whenever it has grown by this share.
@@ -39,8 +39,6 @@ def _machine() -> Machine:
 class Recorder:
     def __init__(self, folder: Path, *, timed: bool) -> None:
         self.folder, self._timed = folder, timed
-        # A program that runs several workloads may name the current one here.
-        self.section = ""
         self._start_afresh()
         atexit.register(self._write_counts)
         if hasattr(os, "register_at_fork"):
@@ -48,7 +46,7 @@ class Recorder:
 
     def _start_afresh(self) -> None:
         self._lock = threading.RLock()
-        self._keys: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._keys: defaultdict[str, set[str]] = defaultdict(set)
         self._to_time: Counter[tuple[str, str]] = Counter()
         self._written: Counter[tuple[str, str]] = Counter()
         self._unwritten: Counter[tuple[str, str]] = Counter()
@@ -85,10 +83,9 @@ class Recorder:
         """Record one of the program's launches. Returns True if `launch` has been called."""
         arguments = call.arguments()
         # The ranks of a job compute different things.
-        place = f"{self.section} {os.environ.get('RANK', '')}"
-        key = f"{place} {call.source_checksum():x} {arguments}"
+        key = f"{os.environ.get('RANK', '')} {call.source_checksum():x} {arguments}"
         with self._lock:
-            known = self._keys[self.section, binary.name]
+            known = self._keys[binary.name]
             if key in known:
                 self._count(binary.name, key)
                 return self._time_later_launch((binary.name, key), values, launch)
@@ -100,7 +97,6 @@ class Recorder:
             build = msgspec.structs.replace(binary.build, config=call.config())
             tensors = tensors_in(values)
             case = Case(binary.name, key, arguments, build, time.time(), decision=binary.decision)
-            case.section, case.shapes = self.section, list(dict.fromkeys(map(shape_of, tensors)))
             if tensors:
                 may_repeat = binary.is_contained and not has_foreign_memory(values)
                 earlier = call.before_trials or []

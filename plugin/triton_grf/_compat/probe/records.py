@@ -71,8 +71,6 @@ class Case(msgspec.Struct, tag=True):
     arguments: str
     build: Build
     began_seconds: float = 0.0
-    shapes: list[str] = []
-    section: str = ""
     decision: dict[str, Any] | None = None
     time_us: float | None = None
     outputs: list[Sample] = []

@@ -6,13 +6,12 @@ import hashlib
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from ..._compat.offline.compiling import compile_file
 from ..._compat.triton import release
-from ..._core import log, settings
+from ..._core import events, log, settings
 from ..._core.conduct import conduct
 from ..._core.decide import Case, Keep, Request
 from ..._core.devices import Device, require_device
@@ -90,10 +89,8 @@ def _warps_fault(row: Row, device: Device) -> str | None:
 
 def _compile_ir(job: Job) -> Compiled:
     device = require_device(job.device)
-    decisions: list[dict[str, Any]] = []
-    log.listeners.append(decisions.append)
     try:
-        with captured_stderr() as printed:
+        with events.decision_made.collected() as decisions, captured_stderr() as printed:
             made = compile_file(job.path, device, job.options)
     except ToolError:
         raise
@@ -102,8 +99,6 @@ def _compile_ir(job: Job) -> Compiled:
             return Compiled(Row.from_json(decisions[-1]))
         causes = [*ir_files.diagnosis("".join(printed)), ir_files.describe(error)]
         return _failed(job, "\n".join(causes))
-    finally:
-        log.listeners.remove(decisions.append)
     row = Row.from_json(decisions[-1])
     if fault := shared_memory_fault(made.shared_bytes, device) or _warps_fault(row, device):
         row = replace(row, error=fault, reason=OUT_OF_RESOURCES)

@@ -11,6 +11,8 @@ import triton.language as tl
 import triton.testing
 from torch import nn
 
+from support.releases import INSTALLED
+
 
 @triton.jit
 def add_one(x):
@@ -81,3 +83,17 @@ def test_export_is_refused_in_one_line():
     with tempfile.TemporaryDirectory() as folder, pytest.raises(Exception) as caught:
         torch._inductor.aoti_compile_and_package(program, package_path=f"{folder}/model.pt2")
     assert "XPU build of torch" in str(caught.value).splitlines()[0]
+
+
+def test_a_compiled_kernel_takes_the_values_that_intels_launcher_takes():
+    @triton.jit
+    def fill(x, VALUE: tl.constexpr):
+        tl.store(x, VALUE)
+
+    x = torch.zeros(2, device="xpu")
+    launch = fill.warmup(x, 3.0, grid=(1,))[1, 1, 1]
+    if INSTALLED >= (3, 7, 2):
+        launch(x)
+        assert x[0] == 3
+    with pytest.raises(TypeError, match="takes 2 values"):
+        launch(*[x][: INSTALLED < (3, 7, 2)])
