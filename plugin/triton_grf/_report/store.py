@@ -1,4 +1,4 @@
-"""Reads and writes what users keep: JSON reports, which are also baselines, and decision logs."""
+"""Reads and writes JSON reports, and reads decision logs."""
 
 from __future__ import annotations
 
@@ -11,13 +11,12 @@ import msgspec
 
 from .._core.errors import InputError
 from .._core.record import DROPPED_KEY, SCHEMA, decode
-from .._core.settings import LOG_VARIABLE
 from . import files
 from .model.row import Row
 
 MAX_FILE_BYTES = 1024 * 1024 * 1024
 MAX_PIPE_BYTES = 64 * 1024 * 1024
-# A longer input with no record this early is taken for something else, and read no further.
+# An input with no record in this many bytes is some other file, and is read no further.
 HEAD_BYTES = 4 * 1024 * 1024
 # The key under which a baseline has its version.
 BASELINE_KEY = "baseline"
@@ -30,7 +29,7 @@ Warn = Callable[[str], object]
 class Stored(NamedTuple):
     rows: list[Row]
     # False if its program did not finish, or if lines of it were skipped.
-    is_whole: bool
+    is_complete: bool
 
 
 class _NewerSchemaError(ValueError):
@@ -90,9 +89,9 @@ def _log_rows(path: Path, lines: list[str], warn: Warn) -> Stored:
             faults.append(f"line {number}: {error}")
     if not rows:
         raise InputError(
-            f"{path} is neither a whole --json report nor a decision log ({faults[0]})"
+            f"{path} is not a baseline, a --json report or a decision log ({faults[0]})"
             if faults
-            else f"{path} is empty: write it again with --json or {LOG_VARIABLE}"
+            else f"{path} is empty: write it again"
         )
     for fault in faults[:_FAULTS_SHOWN]:
         warn(f"{path}: skipped {fault}")
@@ -119,15 +118,16 @@ class _Log(NamedTuple):
 
 
 def load(path: Path) -> object:
-    """Its content, for `rows_in`. A pipe can be read only once."""
+    """The parsed JSON, or a log's lines. Apart from `rows_in`, as a pipe can be read only once."""
     data = _read(path)
     try:
         return _loads(data)
     except ValueError as error:
         # Not `splitlines`, which would also cut at separators inside a JSON string.
         lines = data.decode("utf-8-sig", errors="replace").split("\n")
-        if next(filter(None, map(str.strip, lines)), None) in ("{", "["):
-            raise InputError(f"{path} is not whole JSON ({error}): write it again") from None
+        first_line = next(filter(None, map(str.strip, lines)), None)
+        if first_line in ("{", "[") or b'"kernels":' in data:
+            raise InputError(f"{path} is not valid JSON ({error}): write it again") from None
         return _Log(lines)
 
 
@@ -136,7 +136,7 @@ def is_baseline(content: object) -> bool:
 
 
 def rows_in(path: Path, content: object, warn: Warn) -> Stored:
-    """The records of a report or of a log. A log's bad lines are named and the rest are kept."""
+    """The records of a report or a log. A log's bad lines are skipped, with a warning."""
     if isinstance(content, _Log):
         return _log_rows(path, content.lines, warn)
     if is_baseline(content):

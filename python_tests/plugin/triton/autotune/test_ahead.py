@@ -4,6 +4,7 @@ import collections
 import functools
 import os
 import signal
+import struct
 import threading
 import time
 
@@ -26,7 +27,7 @@ from support.tuning import (
     row,
     three_free_cores,  # noqa: F401
 )
-from triton_grf._core import once
+from triton_grf._core import context
 from triton_grf._native import builder, workers
 
 PRECISION = "TRITON_F32_DEFAULT"
@@ -141,7 +142,8 @@ def test_state_that_no_key_of_tritons_covers_is_that_of_each_launch():
     ]
     triton.autotune(configs, key=[], do_bench=call_once)(store)[(1,)](Pointer())
     for kernel in kernels_of(store):
-        assert f"1.0{kernel.metadata.num_warps}0000e+02" in kernel.asm["llir"]
+        stored = struct.pack("<f", 100.0 + kernel.metadata.num_warps)
+        assert stored in kernel.asm["spv"]
 
 
 @needs_knobs
@@ -257,7 +259,7 @@ def test_a_signal_handlers_exception_reaches_the_program(setting, moment, preemp
     work, pending = getattr(owner, name), [preempt]
 
     def interrupted(*args, **kwargs):
-        if (moment == "stage" or once.is_ahead()) and pending:
+        if (moment == "stage" or context.current().is_ahead) and pending:
             pending.pop()()
         return work(*args, **kwargs)
 
