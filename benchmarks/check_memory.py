@@ -31,7 +31,7 @@ def _peak_mib() -> float:
 def rise_mib(table: torch.Tensor, touched_mib: int) -> float:
     """For rows scattered over the whole table. They are resident before the launch."""
     table = table.view(-1, _ROW)
-    rows = torch.randperm(len(table), device="xpu")[: touched_mib * _MIB // table[0].nbytes]
+    rows = torch.randperm(len(table))[: touched_mib * _MIB // table[0].nbytes].to(table.device)
     table[rows] = 0
     fill_rows[(1,)](table, rows, _ROW)
     Path("/proc/self/clear_refs").write_text(_RESET_PEAK)

@@ -1,4 +1,4 @@
-"""Launches the corpus as it was meant, so whatever the check reports is false or a bug to mend.
+"""Launches the corpus as it was meant, so whatever the check reports is false or a bug in it.
 
 triton-grf run --check benchmarks/false_findings.py written [--limit N]
 triton-grf run --check benchmarks/false_findings.py inductor

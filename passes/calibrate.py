@@ -1,7 +1,7 @@
-"""Checks the forecast against IGC's spills, and fits the weights that make it sure.
+"""Checks the estimate against IGC's spills, and fits the weights of its lower bound.
 
 Give it folders in which benchmarks/build_time.py has measured native builds. It prints the second
-column of `analysis/weights.py`, and the errors at each threshold for `analysis/forecast.py`.
+column of `analysis/weights.py`, and the errors at each threshold for `analysis/estimate.py`.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from triton_grf_passes import Machine, Module, UnsupportedError, parse
-from triton_grf_passes.analysis.checked import WORDS_FILE, words_of
+from triton_grf_passes.analysis.checked import NAMES_FILE, names_in
 from triton_grf_passes.analysis.pressure import Pressure
 from triton_grf_passes.analysis.weights import AT_LEAST, LIKELY, Kind
 
@@ -36,12 +36,12 @@ def _measured(folder: Path) -> Iterator[tuple[Module, Machine, bool]]:
 
 
 def _bytes_by_kind(module: Module, machine: Machine) -> Any:
-    """A row for each distinct step, in shares of the budget."""
+    """A row for each distinct step, in fractions of the budget."""
     pressure = Pressure(module, machine)
     changes = np.zeros((len(pressure.steps) + 1, len(_KINDS)))
-    for charge in pressure.charges:
-        changes[charge.start, _KINDS.index(charge.kind)] += charge.bytes
-        changes[charge.end, _KINDS.index(charge.kind)] -= charge.bytes
+    for live in pressure.ranges:
+        changes[live.start, _KINDS.index(live.kind)] += live.bytes
+        changes[live.end, _KINDS.index(live.kind)] -= live.bytes
     return np.unique(changes.cumsum(0), axis=0) / machine.budget_bytes(128)
 
 
@@ -70,8 +70,8 @@ def _fit(tables: list[Any], spills: Any, weights: Any) -> Any:
 def _print_errors(title: str, peaks: Any, spills: Any) -> None:
     print(f"{title}, of {spills.sum()} that spill among {len(spills)}:")
     for share in np.arange(0.9, 1.35, 0.05):
-        sent = peaks > share
-        print(f"  above {share:.2f}: {sent.sum()} sent large, {(sent & ~spills).sum()} clean")
+        flagged = peaks > share
+        print(f"  above {share:.2f}: {flagged.sum()} flagged, {(flagged & ~spills).sum()} clean")
 
 
 def main() -> None:
@@ -81,7 +81,7 @@ def main() -> None:
         "--accept", action="store_true", help="count these kernels' ops and attributes as checked"
     )
     arguments = parser.parse_args()
-    tables, labels, words = [], [], set(WORDS_FILE.read_text("utf-8").split())
+    tables, labels, names = [], [], set(NAMES_FILE.read_text("utf-8").split())
     for folder in arguments.folders:
         for module, machine, has_spill in _measured(folder):
             try:
@@ -89,7 +89,7 @@ def main() -> None:
             except UnsupportedError:
                 continue
             labels.append(has_spill)
-            words |= words_of(module)
+            names |= names_in(module)
     if not tables:
         parser.error("these folders hold no native builds")
     spills, present = np.array(labels), np.array([AT_LEAST[kind] for kind in _KINDS])
@@ -98,7 +98,7 @@ def main() -> None:
     print(*(f"{kind}: {weight:.2f}" for kind, weight in zip(_KINDS, fitted, strict=True)), sep="\n")
     _print_errors("With these", _peaks(tables, fitted), spills)
     if arguments.accept:
-        WORDS_FILE.write_text("".join(f"{word}\n" for word in sorted(words)), "utf-8")
+        NAMES_FILE.write_text("".join(f"{name}\n" for name in sorted(names)), "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,19 +1,18 @@
 """Reads Triton's IR, estimates its register pressure, and rewrites it.
 
-`parse` gives a `Module`, and `str()` of it the text again. The analyses and passes raise `IRError`
-for IR that they cannot take. Only the names here are public.
+`parse` returns a `Module`, and `str()` prints it again. The analyses and passes raise `IRError` for
+IR that they cannot handle. Only the names here are public.
 """
 
-from .analysis.forecast import Forecast, forecast
+from .analysis.estimate import Forecast, forecast, propose_warps
 from .analysis.machine import Machine
-from .analysis.portability import WarpDependence, warp_dependence
 from .analysis.profile import Profile, pressure_profile
-from .analysis.warps import propose_warps
+from .analysis.warp_dependence import WarpDependence, warp_dependence
 from .ir.errors import IRError, UnsupportedError
 from .ir.model import Block, Module, Op, Value
 from .ir.parser import MAX_CHARACTERS, MAX_NESTING, MAX_RESULTS, parse
+from .transforms.barriers import OrderAccesses
 from .transforms.base import Pass
-from .transforms.order_accesses import OrderAccesses
 from .transforms.shorten_live_ranges import ShortenLiveRanges
 from .transforms.spread_warps import SpreadWarps
 

@@ -14,7 +14,7 @@ from .ir.errors import IRError
 from .ir.parser import MAX_CHARACTERS, parse
 from .ir.verify import VerificationError, verify
 from .transforms.base import Pass
-from .transforms.registry import installed_passes, options_of
+from .transforms.registry import installed_passes, options_of, run_passes
 
 _PROGRAM = "triton-grf-opt"
 _SPLIT_MARKER = re.compile(r"^(?=// -----\r?$)", re.MULTILINE)
@@ -22,7 +22,7 @@ _NESTED_PIPELINE = re.compile(r"\s*builtin\.module\((.*)\)\s*", re.DOTALL)
 _PIPELINE_ITEM = re.compile(r"\s*([\w-]+)(?:\{([^{}]*)\})?\s*")
 _SHOWN_COLUMNS = 400
 _OWN_OPTIONS = {"help", "no-verify", "pass-pipeline", "split-input-file"}
-_Kinds = dict[str, type[Pass]]
+_PassTypes = dict[str, type[Pass]]
 
 
 def _value(key: str, written: str, default: object) -> object:
@@ -38,20 +38,20 @@ def _value(key: str, written: str, default: object) -> object:
     return int(written)
 
 
-def _make_pass(kinds: _Kinds, name: str, options: str) -> list[Pass]:
-    if name not in kinds:
-        raise argparse.ArgumentTypeError(f"no pass {name!r}: choose from {', '.join(kinds)}")
-    settings, defaults = {}, options_of(kinds[name])
+def _make_pass(types: _PassTypes, name: str, options: str) -> list[Pass]:
+    if name not in types:
+        raise argparse.ArgumentTypeError(f"no pass {name!r}: choose from {', '.join(types)}")
+    settings, defaults = {}, options_of(types[name])
     for option in options.split():
         key, _, value = option.partition("=")
         if key not in defaults:
             known = ", ".join(defaults) or "none"
             raise argparse.ArgumentTypeError(f"{name} has no option {key!r}; it has {known}")
         settings[key.replace("-", "_")] = _value(key, value, defaults[key])
-    return [kinds[name](**settings)]
+    return [types[name](**settings)]
 
 
-def _make_pipeline(kinds: _Kinds, text: str) -> list[Pass]:
+def _make_pipeline(types: _PassTypes, text: str) -> list[Pass]:
     if nested := _NESTED_PIPELINE.fullmatch(text):
         text = nested[1]
     pipeline: list[Pass] = []
@@ -59,7 +59,7 @@ def _make_pipeline(kinds: _Kinds, text: str) -> list[Pass]:
         item = _PIPELINE_ITEM.fullmatch(written)
         if not item:
             raise argparse.ArgumentTypeError(f"expected PASS or PASS{{KEY=N ...}}: {written!r}")
-        pipeline += _make_pass(kinds, item[1], item[2] or "")
+        pipeline += _make_pass(types, item[1], item[2] or "")
     return pipeline
 
 
@@ -70,29 +70,21 @@ def _arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("input", nargs="?", default="-", help="a file; standard input by default")
     parser.add_argument("-o", dest="output", default="-", metavar="FILE", help="write to FILE")
     parser.add_argument(
-        "--split-input-file", action="store_true", help="treat parts between `// -----` apart"
+        "--split-input-file", action="store_true", help="run on each part of a lit test separately"
     )
-    parser.add_argument(
-        "--no-verify", action="store_true", help="do not have Triton check rewrites"
-    )
-    kinds = installed_passes(reserved=_OWN_OPTIONS)
+    parser.add_argument("--no-verify", action="store_true", help="skip Triton's check of rewrites")
+    types = installed_passes(reserved=_OWN_OPTIONS)
     passes = parser.add_argument_group("passes", "Give options as --PASS='KEY=N KEY=N'.")
     shared: dict[str, Any] = {"dest": "pipelines", "action": "append", "default": []}
-    passes.add_argument(
-        "--pass-pipeline",
-        type=partial(_make_pipeline, kinds),
-        metavar="'PASS{KEY=N},PASS'",
-        **shared,
-    )
-    for name, kind in kinds.items():
-        defaults = " ".join(f"{key}={value}" for key, value in options_of(kind).items())
-        described = (kind.__doc__ or "") + (f" Options: {defaults}" if defaults else "")
-        described = described.replace("%", "%%")
-        passes.add_argument(
-            f"--{name}", type=partial(_make_pass, kinds, name), metavar="", help=described, **shared
-        )
+    pipeline = partial(_make_pipeline, types)
+    passes.add_argument("--pass-pipeline", type=pipeline, metavar="'PASS{KEY=N},PASS'", **shared)
+    for name, pass_type in types.items():
+        defaults = " ".join(f"{key}={value}" for key, value in options_of(pass_type).items())
+        described = (pass_type.__doc__ or "") + (f" Options: {defaults}" if defaults else "")
+        make, described = partial(_make_pass, types, name), described.replace("%", "%%")
+        passes.add_argument(f"--{name}", type=make, metavar="", help=described, **shared)
     # Options are only ever attached with `=`, so a bare pass must not swallow the input's name.
-    return parser.parse_args([f"{word}=" if word[2:] in kinds else word for word in argv])
+    return parser.parse_args([f"{word}=" if word[2:] in types else word for word in argv])
 
 
 def _read(name: str) -> str:
@@ -105,8 +97,7 @@ def _read(name: str) -> str:
 
 def _run(text: str, pipeline: list[Pass], verifies: bool, where: str) -> str:
     module = parse(text)
-    for step in pipeline:
-        step.run(module)
+    run_passes(module, pipeline)
     for remark in module.remarks:
         print(f"{where}: remark: {remark}", file=sys.stderr)
     result = str(module)

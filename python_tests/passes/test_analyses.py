@@ -22,7 +22,7 @@ from triton_grf_passes import (
     propose_warps,
     warp_dependence,
 )
-from triton_grf_passes.analysis.layouts import Layouts
+from triton_grf_passes.analysis.layouts import Shares
 from triton_grf_passes.ir.types import parse_type
 
 BMG = Machine(register_bytes=64)
@@ -115,7 +115,7 @@ _ALIASES = {
     ],
 )
 def test_elements_per_lane(tensor, counts):
-    assert Layouts(_ALIASES).share(parse_type(f"tensor<{tensor}>")).counts == counts
+    assert Shares(_ALIASES).of(parse_type(f"tensor<{tensor}>")).counts == counts
 
 
 def _calls_to_analyse(loads):

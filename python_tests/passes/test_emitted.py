@@ -21,7 +21,7 @@ from triton_grf_passes import (
     parse,
     pressure_profile,
 )
-from triton_grf_passes.transforms.spread_warps import Unspread, why_unspread
+from triton_grf_passes.transforms.spread_warps import SkipReason, new_layouts
 
 _TEXTS = {
     f"{path.parent.name}/{path.stem}": path.read_text("utf-8")
@@ -33,7 +33,7 @@ each_file = pytest.mark.parametrize("text", _TEXTS.values(), ids=_TEXTS)
 
 
 @each_file
-def test_it_prints_back_and_its_peak_has_a_source_line(text):
+def test_the_module_prints_back_and_its_peak_has_a_source_line(text):
     module = parse(text)
     assert str(module) == text
     profile = pressure_profile(module, _BMG)
@@ -41,7 +41,7 @@ def test_it_prints_back_and_its_peak_has_a_source_line(text):
 
 
 @each_file
-def test_a_clean_kernel_is_never_sent_large_and_a_heavy_one_is(text):
+def test_a_clean_kernel_is_never_estimated_to_spill_and_a_heavy_one_is(text):
     spill_bytes = int(re.match(r"// spills (\d+) B", text)[1])
     result = forecast(parse(text), _BMG)
     assert result.unchecked == ()
@@ -67,16 +67,16 @@ def test_spare_warps_are_spread_over_the_columns(release):
 @pytest.mark.parametrize(
     ("old", "new", "why"),
     [
-        ("", "", Unspread("Triton has already shared out a dot's columns", is_obstacle=False)),
-        ("repCluster", "cluster", Unspread("a dot's layout is not a DPAS layout of a known form")),
+        ("", "", SkipReason("Triton has already shared out a dot's columns", is_obstacle=False)),
+        ("repCluster", "cluster", SkipReason("the dpas layout has no `repCluster`")),
     ],
 )
 def test_main_has_spread_them_itself_and_a_new_layout_is_named(old, new, why):
     text = _TEXTS["main/described_attention-fp16-16-64-64-w8"].replace(old, new)
     module = parse(text)
-    assert "warpsPerCTA = [2, 4]" in text and why_unspread(module) == why
+    assert "warpsPerCTA = [2, 4]" in text and new_layouts(module) == why
     SpreadWarps().run(module)
-    assert (str(module), module.remarks) == (text, [f"spread-warps changed nothing: {why.reason}"])
+    assert (str(module), module.remarks) == (text, [f"spread-warps changed nothing: {why.text}"])
 
 
 @pytest.mark.parametrize(

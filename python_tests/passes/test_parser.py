@@ -9,7 +9,7 @@ from support import ir_samples
 from support.ir_samples import ORDINARY, WARP_DEPENDENT, intel_text
 from triton_grf_passes import MAX_CHARACTERS, MAX_NESTING, IRError, Machine, parse, warp_dependence
 from triton_grf_passes.analysis.pressure import Pressure
-from triton_grf_passes.transforms.registry import BUILT_IN
+from triton_grf_passes.transforms.registry import BUILT_IN, run_passes
 
 
 def _pressure(model):
@@ -116,8 +116,7 @@ def test_any_text_is_refused_with_a_place_or_kept_exactly(text):
         model = parse(text)
         assert str(model) == text
         assert min(_pressure(model).live_bytes, default=0) >= 0
-        for kind in BUILT_IN:
-            kind().run(model)
         warp_dependence(model)
+        run_passes(model, (kind() for kind in BUILT_IN))
     except IRError as error:
         assert str(error) and 1 <= error.line <= text.count("\n") + 1 and error.column >= 1

@@ -23,7 +23,7 @@ def shorten_live_ranges(text):
 
 
 @pytest.mark.parametrize("kernel", ORDINARY, ids=lambda kernel: kernel.__name__)
-def test_it_only_reorders_and_triton_accepts_the_result(kernel):
+def test_shortening_only_reorders_and_triton_accepts_the_result(kernel):
     text = intel_text("ttgir", kernel)
     rewritten = shorten_live_ranges(text)
     assert rewritten != text
@@ -57,7 +57,7 @@ def _large(num_warps, spill_bytes, shortened=False):
 @pytest.mark.parametrize(
     ("spill_bytes", "is_kept"), [(0, True), (64, True), (500, False), (900, False)]
 )
-def test_fit_tries_it_last_on_its_best_build_and_keeps_it_only_for_a_smaller_spill(
+def test_fit_tries_shortening_last_on_its_best_build_and_keeps_it_only_for_a_smaller_spill(
     spill_bytes, is_kept
 ):
     builds = [_large(16, 500), _large(32, 700)]
@@ -68,7 +68,7 @@ def test_fit_tries_it_last_on_its_best_build_and_keeps_it_only_for_a_smaller_spi
 
 
 @pytest.mark.parametrize("case", [_case("spill"), _case(can_shorten=False), _case("fit:1k")])
-def test_nothing_else_asks_for_it(case):
+def test_nothing_else_asks_for_shortening(case):
     assert isinstance(next_step(case, [_large(32, 500)]), Keep)
 
 

@@ -123,7 +123,7 @@ def test_a_spread_that_triton_rejects_costs_the_kernel_nothing(monkeypatch):
 
 @has_idle_warps
 def test_a_spill_that_is_left_says_why_idle_warps_were_not_spread(monkeypatch):
-    monkeypatch.setattr(spread_warps, "_FOLLOW_THE_LAYOUT", frozenset())
+    monkeypatch.setattr(spread_warps, "_LAYOUT_AGNOSTIC", frozenset())
     monkeypatch.setattr(Variants, "obstacle", lambda _: "they are fixed")
     reason = triton_grf.decision(_fitted())["reason"]
     assert re.search("warps not spread: `.+` may depend on the dots' layout", reason)

@@ -1,1 +1,1 @@
-"""What can be told of a kernel from its IR. Nothing here changes it."""
+"""Analyses of a kernel's TTIR or TTGIR. Nothing here changes the IR."""

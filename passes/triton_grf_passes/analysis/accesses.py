@@ -1,4 +1,4 @@
-"""Where a kernel's memory accesses could overtake one another.
+"""Finds the memory accesses that could overtake an earlier access of another warp.
 
 Triton keeps global accesses in order within a warp, and between warps only at a barrier. Which
 warp holds an element, and how many hold a copy, changes with the warp count. So two accesses, one
@@ -7,49 +7,43 @@ of them a write, need a barrier between them unless they are known to be of diff
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
-
 from ..ir.effects import BARRIERS, LOADS, has_known_effects, may_write
 from ..ir.model import Block, Op
-from .pointers import buffers_of
+from .dataflow import Dataflow
 
-_LABEL = re.compile(r"\^[\w$.]+")
 # The accesses since the last barrier: each buffer, and whether it was written.
 _Pending = frozenset[tuple[object, bool]]
 _ANY = None
 
 
-def unordered_accesses(function: Op, *, arguments_may_overlap: bool) -> list[Op]:
-    """The ops that need a barrier just before them, given one before each earlier such op."""
-    if arguments_may_overlap:
-        return _Walk(lambda op: {_ANY}).function(function)
-    buffers = buffers_of(function)
+def unordered_accesses(function: Op, flow: Dataflow | None = None) -> list[Op]:
+    """The ops that need a barrier just before them, if each earlier such op gets one.
 
-    def touched(op: Op) -> set[object]:
-        is_plain = has_known_effects(op) and op.operands
-        return {*(buffers(op.operands[0]) if is_plain else ())} or {_ANY}
-
-    return _Walk(touched).function(function)
+    With `flow`, different arguments are taken to be different memory. Without, any may overlap.
+    """
+    return _Walk(flow).function(function)
 
 
 class _Walk:
-    def __init__(self, buffers: Callable[[Op], set[object]]) -> None:
-        self._buffers = buffers
+    def __init__(self, flow: Dataflow | None) -> None:
+        self._flow = flow
         self._unordered: set[Op] = set()
-        self._made_by: dict[Op, _Pending] = {}
+        self._carried: dict[Op, _Pending] = {}
+
+    def _buffers(self, op: Op) -> set[object]:
+        if self._flow and has_known_effects(op) and op.operands:
+            return {*self._flow.buffers(op.operands[0])} or {_ANY}
+        return {_ANY}
 
     def function(self, function: Op) -> list[Op]:
-        """Each sweep carries accesses once more round the loops, and along backward branches."""
-        blocks = list(function.blocks())
-        labels = ["".join(_LABEL.findall(b.label.rstrip().rpartition("\n")[2])[:1]) for b in blocks]
+        """Repeats until nothing changes, to carry accesses around loops and backward branches."""
         entries: dict[str, _Pending] = {}
         earlier: object = None
-        while earlier != (state := (dict(entries), dict(self._made_by))):
+        while earlier != (state := (dict(entries), dict(self._carried))):
             earlier = state
-            for label, block in zip(labels, blocks, strict=True):
-                pending = self._block(block, entries.get(label, frozenset()))
-                for target in _LABEL.findall(block.ops[-1].code) if block.ops else ():
+            for block in function.blocks():
+                pending = self._block(block, entries.get(block.name, frozenset()))
+                for target in block.ops[-1].successors if block.ops else ():
                     entries[target] = entries.get(target, frozenset()) | pending
         return [op for op in function.walk() if op in self._unordered]
 
@@ -70,15 +64,15 @@ class _Walk:
         """The body follows both what comes before the loop and itself, and may not run at all."""
         parts = list(loop.walk())
         if not any(map(may_write, parts)):
-            # One barrier before it then serves every round.
+            # One barrier before the loop then serves every iteration.
             read = set().union(*(self._buffers(part) for part in parts if part.name in LOADS))
             return self._access(loop, read, before) if read else before
-        carried = self._made_by.get(loop, frozenset())
+        carried = self._carried.get(loop, frozenset())
         pending, after = before | carried, before
         for block in loop.blocks():
             pending = self._block(block, pending)
             after |= pending
-        self._made_by[loop] = carried | pending
+        self._carried[loop] = carried | pending
         return after
 
     def _access(self, op: Op, buffers: set[object], pending: _Pending) -> _Pending:

@@ -1,7 +1,7 @@
-"""Whether IR is of a kind that the estimate was checked on.
+"""Finds the ops, layouts and attributes that the estimate was never checked on.
 
 A release of Triton says how it will lower an op in the op's attributes, its layouts and the
-module's attributes. One that is new here may stand for code that needs far fewer registers.
+module's attributes. A new name may stand for code that needs far fewer registers.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from pathlib import Path
 from ..ir.model import Module
 
 # Written by passes/calibrate.py, from kernels that IGC has built.
-WORDS_FILE = Path(__file__).with_name("checked.txt")
+NAMES_FILE = Path(__file__).with_name("checked.txt")
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"?( =)?')
 _LAYOUT = re.compile(r"#\w+\.\w+")
 _WITH_A_VALUE = re.compile(r'[{ ]"?([A-Za-z_][\w.-]*)"? =')
@@ -21,8 +21,8 @@ _WITH_A_VALUE = re.compile(r'[{ ]"?([A-Za-z_][\w.-]*)"? =')
 _FLAG = re.compile(r'[{,] ?"?(?!b?[fi]\d)([A-Za-z_][\w.-]*)"?(?=[,}])')
 
 
-def words_of(module: Module) -> set[str]:
-    """The names of its ops, layouts and attributes."""
+def names_in(module: Module) -> set[str]:
+    """The names of the module's ops, layouts and attributes."""
     ops = list(module.walk())
     layouts = [text for text in module.aliases.values() if not text.startswith("loc(")]
     text = "\n".join([*layouts, *(op.code for op in ops)])
@@ -32,9 +32,9 @@ def words_of(module: Module) -> set[str]:
 
 
 @functools.cache
-def _checked_words() -> frozenset[str]:
-    return frozenset(WORDS_FILE.read_text("utf-8").split())
+def _checked_names() -> frozenset[str]:
+    return frozenset(NAMES_FILE.read_text("utf-8").split())
 
 
-def unchecked_words(module: Module) -> tuple[str, ...]:
-    return tuple(sorted(words_of(module) - _checked_words()))
+def unchecked_names(module: Module) -> tuple[str, ...]:
+    return tuple(sorted(names_in(module) - _checked_names()))

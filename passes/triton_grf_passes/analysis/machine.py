@@ -16,9 +16,9 @@ class Machine:
 
     @property
     def streams_fma_operands(self) -> bool:
-        """Whether the compiler reads a scalar dot's operands as it goes, and not all beforehand."""
+        """True if the compiler loads an FMA dot's operands as it needs them, not all at first."""
         return self.register_bytes > 32
 
     def budget_bytes(self, grf: int) -> int:
-        """What a thread with `grf` registers has for tensors."""
+        """The bytes that a hardware thread with `grf` registers has for tensors."""
         return grf * self.register_bytes - _RESERVED_BYTES

@@ -2,8 +2,7 @@
 
 A tensor's size follows from its layout. Whether it is really held depends on Intel's compiler,
 which moves arithmetic towards its use and recomputes what is cheap, but keeps loads, stores and
-reductions in order. So each stretch of a tensor's life is a `Charge` of some `Kind`, and each
-kind counts with a weight.
+reductions in order. So each `LiveRange` of a tensor has a `Kind`, and each kind has a weight.
 """
 
 from __future__ import annotations
@@ -17,7 +16,7 @@ from itertools import accumulate
 
 from ..ir.effects import LOADS, STORES
 from ..ir.model import Module
-from .bounds import used_shares
+from .bounds import used_fractions
 from .liveness import Liveness, Step, Tensor
 from .machine import Machine
 from .weights import LIKELY, Kind
@@ -52,7 +51,7 @@ _MAX_SIMD = 64
 
 
 @dataclass(slots=True)
-class Charge:
+class LiveRange:
     """`tensor` needs `bytes` per hardware thread after each step from `start` to before `end`."""
 
     kind: Kind
@@ -83,64 +82,59 @@ class Pressure:
         self._warp_factor = warp_factor
         self._tensors = [tensor for tensor in liveness.tensors if tensor.uses]
         self._addresses: set[Tensor] = set()
-        # The step that consumes each tensor whose making could wait until then.
+        # The step that consumes each tensor that need not be computed until then.
         self._deferrable: dict[Tensor, int] = {}
         self._follow_uses()
-        used = used_shares(self.steps)
+        used = used_fractions(self.steps)
         self._sizes = {t: round(self._size(t) * used.get(t, 1)) for t in self._tensors}
-        self.charges = list(self._charges())
+        self.ranges = list(self._live_ranges())
         self.live_bytes = self.weighted(LIKELY)
         self.peak_bytes = max(self.live_bytes, default=0)
 
     def weighted(self, weights: Mapping[Kind, float]) -> list[int]:
         """The live bytes after each step."""
         changes = [0] * (len(self.steps) + 1)
-        for charge in self.charges:
-            counted = round(charge.bytes * weights[charge.kind])
-            changes[charge.start] += counted
-            changes[charge.end] -= counted
+        for each in self.ranges:
+            counted = round(each.bytes * weights[each.kind])
+            changes[each.start] += counted
+            changes[each.end] -= counted
         return list(accumulate(changes[:-1]))
 
     def calls_library(self) -> bool:
-        """Whether an op may become a subroutine, whose own registers the estimate leaves out."""
+        """True if an op may become a subroutine, whose own registers the estimate leaves out."""
         return any(step.op.name in _SUBROUTINES for step in self.steps)
 
-    def shares_a_dot_result(self) -> bool:
-        """Whether a dot's result goes through shared memory, as where warps split its columns.
+    def has_dot_result_in_shared_memory(self) -> bool:
+        """True where warps split a dot's columns, and so pass its result through shared memory.
 
-        It is read back an element at a time, from addresses that the estimate leaves out.
+        The result is read back an element at a time, from addresses that the estimate leaves out.
         """
         stored = (step.reads for step in self.steps if step.op.name == "ttg.local_alloc")
         return any(tensor.share.kind == "dpas" for reads in stored for tensor in reads)
 
-    def at_peak(self) -> tuple[int, list[Charge]]:
+    def at_peak(self) -> tuple[int, list[LiveRange]]:
         """The first step with the most live bytes, and what they are, largest first."""
         step = self.live_bytes.index(self.peak_bytes) if self.steps else 0
-        live = [c for c in self.charges if c.start <= step < c.end and c.weighted_bytes]
-        return step, sorted(live, key=lambda charge: -charge.weighted_bytes)
+        live = [c for c in self.ranges if c.start <= step < c.end and c.weighted_bytes]
+        return step, sorted(live, key=lambda each: -each.weighted_bytes)
 
     def _follow_uses(self) -> None:
         """Find the tensors that only address memory, and those that one later op consumes."""
         needed_at = list(range(len(self.steps)))
         for tensor in reversed(self._tensors):
             users = [self.steps[use] for use in tensor.uses]
-            kind = tensor.value.type
-            if (
-                kind.is_pointer
-                or kind.element == "i1"
-                or (tensor.cheap and all(map(self._makes_address, users)))
-            ):
+            is_address = tensor.value.type.is_pointer or tensor.value.type.element == "i1"
+            if is_address or (tensor.is_generated and all(map(self._makes_address, users))):
                 self._addresses.add(tensor)
-            if self.steps[tensor.born].pinned:
+            if not self.steps[tensor.defined_at].is_movable:
                 continue
             consumers = {needed_at[use] for use in tensor.uses}
             if len(consumers) == 1 and all(user.scope is tensor.scope for user in users):
-                self._deferrable[tensor] = needed_at[tensor.born] = consumers.pop()
+                self._deferrable[tensor] = needed_at[tensor.defined_at] = consumers.pop()
 
     def _makes_address(self, step: Step) -> bool:
-        if step.op.name in _NOT_ADDRESSING or (
-            step.pinned and step.op.name != "ttg.convert_layout"
-        ):
+        is_arithmetic = step.is_movable or step.op.name == "ttg.convert_layout"
+        if step.op.name in _NOT_ADDRESSING or not is_arithmetic:
             return False
         return all(result in self._addresses or not result.uses for result in step.writes)
 
@@ -150,25 +144,25 @@ class Pressure:
         for dim, axis in enumerate(share.axes):
             if tensor.varying >> dim & 1:
                 count *= axis.count_per_lane // (axis.run if tensor in self._addresses else 1)
-                if axis.spans_lanes or (axis.spans_warps and tensor.addressed):
+                if axis.spans_lanes or (axis.spans_warps and tensor.is_per_lane):
                     lanes = self.simd
         # New warps split the rows or the columns of a dot, and only one operand with them.
         factor = self._warp_factor**0.5 if "operand" in share.kind else self._warp_factor
         return max(1, round(count / factor)) * lanes * (tensor.value.type.element_bits or 0) // 8
 
-    def _charges(self) -> Iterator[Charge]:
+    def _live_ranges(self) -> Iterator[LiveRange]:
         own_ends = {tensor: tensor.last_needed(self.steps) for tensor in self._tensors}
         kinds = self._kinds(own_ends)
         ends = dict(own_ends)
         for tensor in reversed(self._tensors):
             if tensor in kinds:
-                for source in self.steps[tensor.born].reads:
+                for source in self.steps[tensor.defined_at].reads:
                     ends[source] = max(ends[source], ends[tensor])
-        pinned = [index for index, step in enumerate(self.steps) if step.pinned]
+        fixed = [index for index, step in enumerate(self.steps) if not step.is_movable]
         passed_to: Counter[int] = Counter()
-        stops = self._stops(pinned)
+        indivisible = self._indivisible_steps(fixed)
         for tensor, size in self._sizes.items():
-            kind, end, settled = kinds.get(tensor), own_ends[tensor], 0
+            kind, first, end, settled = kinds.get(tensor), tensor.defined_at, own_ends[tensor], 0
             if self._is_block_address(tensor):
                 kind = Kind.BLOCK_ADDRESS
             elif slices := self._slices(tensor):
@@ -177,22 +171,22 @@ class Pressure:
                 kind = Kind.LOOP_INDEX
             elif kind is None:
                 kind, end = _held_kind(tensor, self.machine), ends[tensor]
-            if kind is Kind.HELD and (following := bisect_left(pinned, tensor.born)) < len(pinned):
-                settled = min(end, pinned[following] - 1)
-            if kind in (Kind.HELD, Kind.DPAS_RESULT) and self._is_passing(tensor, end, stops):
+            if kind is Kind.HELD and (following := bisect_left(fixed, first)) < len(fixed):
+                settled = min(end, fixed[following] - 1)
+            if kind in (Kind.HELD, Kind.DPAS_RESULT) and self._is_passing(tensor, end, indivisible):
                 kind = Kind.PASSING
                 passed_to[end] += size
-            if settled > tensor.born:
-                yield Charge(Kind.INTERMEDIATE, tensor, size, tensor.born, settled)
-            for start, stop in tensor.stretches(self.steps, end):
-                yield Charge(kind, tensor, size, max(start, settled), stop)
+            if settled > first:
+                yield LiveRange(Kind.INTERMEDIATE, tensor, size, first, settled)
+            for start, stop in tensor.intervals(self.steps, end):
+                yield LiveRange(kind, tensor, size, max(start, settled), stop)
             if scratch := _scratch(tensor, size):
-                yield Charge(scratch[0], tensor, scratch[1], tensor.born, tensor.born + 1)
-        yield from self._awaiting_stores(passed_to, stops)
+                yield LiveRange(scratch[0], tensor, scratch[1], first, first + 1)
+        yield from self._awaiting_stores(passed_to, indivisible)
 
-    def _stops(self, pinned: list[int]) -> list[int]:
-        """The steps that the compiler finishes whole. It can tell apart a tile's own elements."""
-        ops = {index: self.steps[index].op for index in pinned}
+    def _indivisible_steps(self, fixed: list[int]) -> list[int]:
+        """The steps that the compiler finishes whole. A store in place is not one of them."""
+        ops = {index: self.steps[index].op for index in fixed}
         loaded = {value for op in ops.values() if op.name == "tt.load" for value in op.operands[:1]}
         return [
             index
@@ -201,22 +195,22 @@ class Pressure:
             and not (op.name == "tt.store" and loaded.intersection(op.operands[:1]))
         ]
 
-    def _awaiting_stores(self, passed_to: Counter[int], stops: list[int]) -> Iterator[Charge]:
+    def _awaiting_stores(self, passed_to: Counter[int], steps: list[int]) -> Iterator[LiveRange]:
         """The stored tensor, or the passing ones that it is made of if they are smaller."""
-        for index in passed_to.keys() & stops:
+        for index in passed_to.keys() & steps:
             step, passed = self.steps[index], passed_to[index]
             for tensor in step.reads if step.op.name in STORES else ():
                 if tensor not in self._addresses:
                     size = min(self._sizes[tensor], passed)
-                    yield Charge(Kind.AWAITING_STORE, tensor, size, index - 1, index)
+                    yield LiveRange(Kind.AWAITING_STORE, tensor, size, index - 1, index)
 
-    def _is_passing(self, tensor: Tensor, end: int, stops: list[int]) -> bool:
-        """Whether it lives across divisible ops alone, and so need never exist whole."""
-        following = bisect_right(stops, tensor.born)
-        if tensor.op.regions or following == len(stops) or stops[following] < end:
+    def _is_passing(self, tensor: Tensor, end: int, indivisible: list[int]) -> bool:
+        """True if the tensor is live only across divisible ops, and so need never exist whole."""
+        following = bisect_right(indivisible, tensor.defined_at)
+        if tensor.op.regions or following == len(indivisible) or indivisible[following] < end:
             return False
         is_loaded_for_it = tensor.op.name in LOADS and not self.steps[end].op.name.startswith("scf")
-        return stops[following] > end or is_loaded_for_it
+        return indivisible[following] > end or is_loaded_for_it
 
     def _is_block_address(self, tensor: Tensor) -> bool:
         """Triton lays pointers out as a dot's tile only where it means to use block IO."""
@@ -225,7 +219,7 @@ class Pressure:
         return tensor.share.kind == "dpas operand" and tensor in self._addresses
 
     def _slices(self, tensor: Tensor) -> int:
-        """Into how many a DPAS operand falls, if it is loaded for dots in its own block alone."""
+        """In how many slices of K a DPAS operand is loaded, if only its block's dots use it."""
         if tensor.share.kind != "dpas operand":
             return 0
         users = [self.steps[use] for use in tensor.uses]
@@ -240,8 +234,8 @@ class Pressure:
         kinds: dict[Tensor, Kind] = {}
         sources_of: dict[Tensor, set[Tensor]] = {}
         for tensor, size in self._sizes.items():
-            step = self.steps[tensor.born]
-            if step.pinned:
+            step = self.steps[tensor.defined_at]
+            if not step.is_movable:
                 continue
             sources: set[Tensor] = set()
             for read in step.reads:
@@ -252,7 +246,7 @@ class Pressure:
                 continue
             if tensor in self._addresses:
                 kinds[tensor] = Kind.INDEX
-            elif tensor.cheap:
+            elif tensor.is_generated:
                 kinds[tensor] = Kind.GENERATED
             elif tensor in self._deferrable:
                 kinds[tensor] = Kind.DEFERRABLE

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..ir.model import Module, Op
 from .machine import Machine
-from .pressure import Charge, Pressure
+from .pressure import LiveRange, Pressure
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class OpPressure:
 
 @dataclass(frozen=True)
 class LiveTensor:
-    """Per hardware thread. `bytes` is `full_bytes` weighted by how likely its `kind` is held."""
+    """Sizes are per hardware thread. `bytes` is `full_bytes` times the weight of its `kind`."""
 
     name: str
     shape: tuple[int, ...]
@@ -56,23 +56,23 @@ def profile_of(module: Module, pressure: Pressure) -> Profile:
     def place(op: Op) -> tuple[str | None, int | None]:
         return module.source_of(op) or (None, None)
 
-    def described(charge: Charge) -> LiveTensor:
-        value = charge.tensor.value
+    def described(live: LiveRange) -> LiveTensor:
+        value = live.tensor.value
         return LiveTensor(
             value.name,
             value.type.shape,
             value.type.element.removeprefix("!tt."),
-            charge.weighted_bytes,
-            charge.bytes,
-            charge.kind.value,
-            *place(charge.tensor.op),
+            live.weighted_bytes,
+            live.bytes,
+            live.kind.value,
+            *place(live.tensor.op),
         )
 
     ops = (
         OpPressure(step.op.name, live, *place(step.op))
         for step, live in zip(pressure.steps, pressure.live_bytes, strict=True)
     )
-    peak_index, charges = pressure.at_peak()
+    peak_index, ranges = pressure.at_peak()
     peak = pressure.peak_bytes
     registers = -(-peak // pressure.machine.register_bytes)
-    return Profile(tuple(ops), peak_index, peak, registers, tuple(map(described, charges)))
+    return Profile(tuple(ops), peak_index, peak, registers, tuple(map(described, ranges)))

@@ -7,9 +7,9 @@ import enum
 
 class Kind(enum.Enum):
     HELD = "held"
-    # It can be made and used up a part at a time.
+    # The compiler can produce and consume it a part at a time.
     PASSING = "passing"
-    # What passing tensors come to. No store may start until they are all loaded.
+    # The result of passing tensors. No store may start until they are all loaded.
     AWAITING_STORE = "awaiting its store"
     CARRIED_POINTER = "carried pointer"
     DPAS_OPERAND = "DPAS operand"
@@ -20,7 +20,7 @@ class Kind(enum.Enum):
     BLOCK_ADDRESS = "block address"
     FMA_OPERAND = "FMA operand"
     STREAMED_OPERAND = "streamed FMA operand"
-    # Amid arithmetic, which the compiler may finish for one element before it starts the next.
+    # Inside a chain of arithmetic, which the compiler may finish one element at a time.
     INTERMEDIATE = "intermediate"
     # These could be rebuilt from what is held anyway, which the compiler sometimes does.
     WIDENED = "widened copy"
@@ -35,7 +35,7 @@ class Kind(enum.Enum):
     SHARED_ADDRESSES = "shared-memory addresses"
 
 
-# Fitted by passes/calibrate.py: the share that is likely to be held, and the least that is.
+# Fitted by passes/calibrate.py: the fraction that is likely to be held, and its lower bound.
 _WEIGHTS = {
     Kind.HELD: (1.0, 1.0),
     Kind.PASSING: (1.0, 0.05),

@@ -1,1 +1,1 @@
-"""The model of Triton's IR: how it is read, printed and verified, and what each op does."""
+"""The model of Triton's IR: how it is read, edited, printed and verified, and what each op does."""

@@ -13,4 +13,4 @@ class IRError(ValueError):
 
 
 class UnsupportedError(IRError):
-    """The IR is well formed, but holds something that an analysis has no model for."""
+    """The IR is well formed, but contains something that an analysis has no model for."""

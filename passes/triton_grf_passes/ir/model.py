@@ -1,4 +1,4 @@
-"""A model of Triton's IR: structure and types as objects, everything else as the text it was."""
+"""A model of Triton's IR: structure and types are objects, and the rest stays text."""
 
 from __future__ import annotations
 
@@ -7,12 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from .errors import UnsupportedError
+from .layouts import Layout, layout_of
 from .types import UNKNOWN, Type
 
 _LOCATION_PART = re.compile(r'"((?:[^"\\]|\\.)*)"?(?::(\d{1,9}))?|(#[\w$.]+)')
 _ESCAPE = re.compile(rb'\\([0-9A-Fa-f]{2}|["\\])')
 _LOCATION_STEPS = 256
-_LIBRARY_SOURCE = re.compile(r"[/\\](?:triton[/\\]language|_inductor[/\\]runtime)[/\\]")
+_LABEL = re.compile(r"\^[\w$.-]+")
+_SYMBOL = re.compile(r'(?:@|sym_name = )(?:"([^"]*)"|([\w$.]+))')
+_INTEGER = re.compile(r"\s*(?:dense<)?(-?\d{1,18})>?\s*:")
+# Matches the paths of Triton's and Inductor's own kernel libraries, which users do not edit.
+LIBRARY_SOURCE = re.compile(r"[/\\](?:triton[/\\]language|_inductor[/\\]runtime)[/\\]")
 
 
 @dataclass(eq=False, slots=True)
@@ -31,10 +36,15 @@ class Block:
     label: str = ""
     ops: list[Op] = field(default_factory=list)
 
+    @property
+    def name(self) -> str:
+        """Such as `^bb1`."""
+        return "".join(_LABEL.findall(self.label.rstrip().rpartition("\n")[2])[:1])
+
 
 @dataclass(eq=False, slots=True)
 class Op:
-    """One operation.
+    """An operation.
 
     `text` holds its first line and then the line that closes each region. Each piece carries the
     comments, blank lines and alias definitions above it, so printing them loses nothing. `code` is
@@ -63,6 +73,26 @@ class Op:
             if op.regions:
                 pending += reversed([inner for block in op.blocks() for inner in block.ops])
 
+    @property
+    def successors(self) -> list[str]:
+        """The names of the blocks that a branch jumps to."""
+        return _LABEL.findall(self.code)
+
+    @property
+    def symbol(self) -> str:
+        """The name of the function that the op defines or calls."""
+        return "".join(next(iter(_SYMBOL.findall(self.code)), ()))
+
+    @property
+    def int_constant(self) -> int | None:
+        """The value of a constant integer, or of a constant tensor that repeats one."""
+        found = _INTEGER.match(self.code) if self.name == "arith.constant" else None
+        return int(found[1]) if found else None
+
+    def int_array(self, name: str) -> list[int]:
+        found = re.search(rf"\b{name} = array<i32: ([\d, ]{{1,64}})>", self.code)
+        return [int(number) for number in re.findall(r"\d+", found[1])] if found else []
+
     def int_attribute(self, name: str) -> int | None:
         found = re.search(rf'(?<![\w.-]){re.escape(name)}"? = (-?\d{{1,18}})\b', self.code)
         return int(found[1]) if found else None
@@ -74,7 +104,7 @@ class Op:
 
 @dataclass(eq=False)
 class Module:
-    """A whole file. `str()` gives back the text that was parsed, with whatever a pass changed."""
+    """A whole file. `str()` returns the text that was parsed, with whatever a pass changed."""
 
     body: Block
     aliases: dict[str, str]
@@ -115,6 +145,12 @@ class Module:
             raise self.top().unsupported(f"expected one public `tt.func`, found {len(kernels)}")
         return kernels[0]
 
+    def layouts(self, kind: str) -> dict[str, Layout]:
+        """The layouts of this kind that have an alias, by that alias."""
+        names = (alias for alias, text in self.aliases.items() if f".{kind}<" in text[:40])
+        found = {alias: layout_of(alias, self.aliases) for alias in names}
+        return {alias: layout for alias, layout in found.items() if layout.kind == kind}
+
     def source_of(self, op: Op) -> tuple[str, int] | None:
         """The innermost file and line that `op` came from, skipping Triton's own library."""
         fallback = None
@@ -127,15 +163,15 @@ class Module:
             if alias:
                 pending += _LOCATION_PART.findall(self.aliases.get(alias, ""))[::-1]
             elif line:
-                place = (_unescape(file), int(line))
-                if not _LIBRARY_SOURCE.search(place[0]):
+                place = (unescape(file), int(line))
+                if not LIBRARY_SOURCE.search(place[0]):
                     return place
                 fallback = fallback or place
         return fallback
 
 
-def _unescape(literal: str) -> str:
-    """MLIR prints each byte outside ASCII as a backslash and two hex digits."""
+def unescape(literal: str) -> str:
+    """MLIR and LLVM print each byte outside ASCII as a backslash and two hex digits."""
     raw = _ESCAPE.sub(
         lambda escape: bytes.fromhex(escape[1].decode()) if len(escape[1]) == 2 else escape[1],
         literal.encode(errors="replace"),

@@ -1,6 +1,6 @@
 """Reads IR as MLIR prints it, in custom or generic form: each op starts a line of its own.
 
-Relying on that layout is what lets one parser read every release's ops without knowing their
+Relying on that format lets one parser read every release's ops without knowing their
 syntax, in a few microseconds each.
 """
 
@@ -30,14 +30,14 @@ _TYPE_END = re.compile(r" (?:\{|loc\()")
 
 
 def parse(text: str) -> Module:
-    """The model of `text`, which prints back unchanged. Raises `IRError` on anything else."""
+    """A module that prints as `text` again. Raises `IRError` if the text is not IR."""
     if len(text) > MAX_CHARACTERS:
         raise IRError(f"the input is over the limit of {MAX_CHARACTERS} characters")
     return _Parser().parse(text)
 
 
 def _blank(code: str, line: int) -> str:
-    """`code` less its comment, with the inside of each string overwritten, at the same columns."""
+    """`code` without its comment, and with the inside of each string overwritten in place."""
 
     def overwrite(found: re.Match[str]) -> str:
         if found[0].startswith("//"):
@@ -49,11 +49,9 @@ def _blank(code: str, line: int) -> str:
     return _STRING_OR_COMMENT.sub(overwrite, code)
 
 
-def _goes_on(blanked: str, following: list[str]) -> bool:
-    """Whether someone has broken an op's line here, which MLIR itself never does."""
-    return bool(following) and (
-        blanked.endswith((",", " :", "->", "*")) or bool(_CONTINUATION.match(following[0]))
-    )
+def _continues(blanked: str, following: str) -> bool:
+    """True if an op continues on the next line, as it may in IR that was written by hand."""
+    return blanked.endswith((",", " :", "->", "*")) or bool(_CONTINUATION.match(following))
 
 
 def _statements(text: str) -> Iterator[tuple[int, str, str, str]]:
@@ -77,9 +75,8 @@ def _statements(text: str) -> Iterator[tuple[int, str, str, str]]:
         blanked = (_blank(line, number) if '"' in line or "//" in line else line).rstrip()
         code = line[: len(blanked)]
         depth += blanked.count("(") - blanked.count(")")
-        if (depth > 0 and not blanked.endswith("{")) or _goes_on(
-            blanked, lines[number : number + 1]
-        ):
+        is_open = depth > 0 and not blanked.endswith("{")
+        if is_open or (number < len(lines) and _continues(blanked, lines[number])):
             pending.append((raw, code, blanked))
             continue
         depth = 0

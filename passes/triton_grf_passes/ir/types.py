@@ -24,9 +24,19 @@ class Type:
     shape: tuple[int, ...] = ()
     layout: str = ""
 
+    def __str__(self) -> str:
+        shaped = "x".join(map(str, (*self.shape, self.element)))
+        layout = f", {self.layout}" if self.layout else ""
+        return f"tensor<{shaped}{layout}>" if self.shape else self.element
+
     @property
     def is_pointer(self) -> bool:
         return self.element.startswith(_POINTER)
+
+    @property
+    def is_address(self) -> bool:
+        """True for pointers and for tensor descriptors."""
+        return self.element.startswith((_POINTER, "!tt.tensordesc"))
 
     @property
     def element_bits(self) -> int | None:
@@ -80,7 +90,7 @@ def result_types(op_name: str, signature: str, count: int) -> tuple[Type, ...]:
     """The types of an op's `count` results, given what its printed form has after the colon.
 
     Custom forms leave out what can be inferred, each in its own way. A type that cannot be
-    told is `UNKNOWN`.
+    determined is `UNKNOWN`.
     """
     _, arrow, written = signature.rpartition("->")
     if not arrow:

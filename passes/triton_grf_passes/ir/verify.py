@@ -10,8 +10,8 @@ class VerificationError(Exception):
     """Triton rejected the IR, or could not be asked."""
 
 
-def verify(text: str) -> None:
-    """Raises `VerificationError`. MLIR itself prints what it found, on standard error."""
+def verify(text: str) -> str:
+    """The IR as Triton prints it. On a `VerificationError`, MLIR has printed why on stderr."""
     try:
         from triton._C import libtriton
     except ImportError as error:
@@ -25,6 +25,6 @@ def verify(text: str) -> None:
         path = Path(folder, "rewritten.mlir")
         path.write_text(text.removeprefix("\ufeff"), encoding="utf-8")
         try:
-            libtriton.ir.parse_mlir_module(str(path), context)
+            return str(libtriton.ir.parse_mlir_module(str(path), context))
         except RuntimeError as error:
             raise VerificationError("the installed Triton rejects the rewritten IR") from error

@@ -1,4 +1,4 @@
-"""What a pass is."""
+"""The base class of all passes."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from ..ir.model import Module
 
 
 class Pass(ABC):
-    """Subclass it as a dataclass: each field, which needs a default, is then an option.
+    """In a subclass that is a dataclass, each field is an option, and needs a default.
 
-    The docstring is the pass's help in `triton-grf-opt`.
+    The subclass's docstring is its help in `triton-grf-opt`.
     """
 
     name: ClassVar[str]
-    # Whether it changes more than comments, so that Triton must verify its result.
+    # False if the pass only adds comments, so that Triton need not verify its result.
     rewrites: ClassVar[bool] = True
 
     @abstractmethod
     def run(self, module: Module) -> None:
-        """Change `module` in place. Raises `IRError` for IR that it cannot take."""
+        """Change `module` in place. Raises `IRError` for IR that the pass cannot handle."""

@@ -1,14 +1,11 @@
 """`shorten-live-ranges`: compute and load each tensor where it is first needed.
 
-Nothing leaves its block, so nothing runs more often than it did. A load stays on its side of
-every op that may write memory, and an unknown op counts as one. It also keeps a barrier between
-itself and the next write wherever it may have had one: other warps could otherwise read too late.
+No op leaves its block, so none runs more often than it did. No load passes an op that may write
+memory, and an unknown op counts as one. If there may have been a barrier between a load and the
+next write, one stays there: without it, a warp could load after another had written.
 """
 
 from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import ClassVar
 
 from ..ir.effects import LOADS, REGROUPINGS, VIEWS, is_elementwise
 from ..ir.model import Block, Module, Op, Value
@@ -19,14 +16,13 @@ _CONTROL = frozenset("scf.for scf.if scf.yield tt.reduce.return tt.scan.return".
 # These write no global memory, but their lowering may go through shared memory and a barrier.
 _MAY_SYNCHRONISE = frozenset("tt.reduce tt.scan tt.dot ttg.convert_layout".split())
 # A row this long is spread over all the warps, so its reduction surely has a barrier.
-_SPREAD_ELEMENTS = 1024
+_CROSS_WARP_ELEMENTS = 1024
 
 
-@dataclass(frozen=True)
 class ShortenLiveRanges(Pass):
     """Move loads and arithmetic down to where their results are first needed."""
 
-    name: ClassVar[str] = "shorten-live-ranges"
+    name = "shorten-live-ranges"
 
     def run(self, module: Module) -> None:
         for op in list(module.kernel().walk()):
@@ -43,30 +39,30 @@ def _is_plain_load(op: Op) -> bool:
     return op.name in LOADS and "isVolatile = true" not in op.code
 
 
-def _holds_only(op: Op, names: frozenset[str]) -> bool:
+def _contains_only(op: Op, names: frozenset[str]) -> bool:
     return all(_is_pure(part) or _is_plain_load(part) or part.name in names for part in op.walk())
 
 
 def _surely_synchronises(op: Op) -> bool:
     shape = op.operands[0].type.shape if op.name == "tt.reduce" and op.operands else ()
-    return len(shape) == 1 and shape[0] >= _SPREAD_ELEMENTS
+    return len(shape) == 1 and shape[0] >= _CROSS_WARP_ELEMENTS
 
 
 def _fences(block: Block) -> set[Op]:
     """The ops that no load may pass."""
     fences, barrier_follows = set(), False
     for op in reversed(block.ops):
-        if not _holds_only(op, _CONTROL | _MAY_SYNCHRONISE):
+        if not _contains_only(op, _CONTROL | _MAY_SYNCHRONISE):
             fences.add(op)
             barrier_follows = False
-        elif not barrier_follows and not _holds_only(op, _CONTROL):
+        elif not barrier_follows and not _contains_only(op, _CONTROL):
             fences.add(op)
             barrier_follows = _surely_synchronises(op)
     return fences
 
 
 def _reorder(block: Block) -> None:
-    """Hold each movable op back until an op that stays put needs it."""
+    """Delay each movable op until an op that cannot move needs its result."""
     waiting: dict[Value, Op] = {}
     loads: list[Op] = []
     placed: list[Op] = []

@@ -2,139 +2,125 @@
 
 Where a kernel has several dots, Intel's backend up to 3.8 lines all its warps up along the rows. A
 DPAS instruction takes 8 rows, so beyond one warp for every 8 the rest only repeat the others' work,
-and each still holds all the columns. The DPAS layouts are redefined, and the accesses ordered.
-Later backends share a dot's columns out by the same rule. In a kernel with no dot, the blocked
-layouts whose lanes repeat rows are redefined instead.
+and each still holds all the columns. This pass redefines the DPAS layouts, as later backends do
+themselves, and then orders the memory accesses. In a kernel with no dot, it redefines the blocked
+layouts whose lanes repeat rows.
 """
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import ClassVar
 
+from ..ir.edit import set_layout
 from ..ir.effects import LOADS, is_elementwise
+from ..ir.layouts import Layout, LayoutError, layout_of
 from ..ir.model import Module
 from ..ir.types import Type
+from .barriers import OrderAccesses
 from .base import Pass
-from .order_accesses import OrderAccesses
 from .repeated_rows import spread_blocked_layouts
 from .transposed import spread_bases, transposed_layouts
 
-_DPAS = re.compile(
-    r"(?P<head>#\w+\.dpas<\{repeatCount = (?P<rows>[1-9]\d?), "
-    r".*executionSize = (?P<columns>[1-9]\d?), .*)"
-    r"warpsPerCTA = \[(?P<warps>[1-9]\d{0,3}), (?P<across>[1-9]\d{0,3})\], "
-    r"repCluster = \[(?P<stacked>\d+), \d+\]"
-    r"(?:, [ABC] = \[\d+, \d+\])*\}>"
-)
 _ALIAS = re.compile(r"#\w+\b(?!\.)")
 _KIND = re.compile(r"#\w+\.(\w+)")
-# No other layout's fields are worked out from those of a DPAS layout.
+# The fields of these layouts are never derived from those of a DPAS layout.
 _INDEPENDENT_KINDS = frozenset("blocked slice dot_op dpas swizzled_shared shared_memory".split())
-# With any DPAS layout these need nothing of their neighbours' layouts, or say so in their types.
-_FOLLOW_THE_LAYOUT = frozenset(
+# These ops are valid with any DPAS layout.
+_LAYOUT_AGNOSTIC = frozenset(
     """tt.splat tt.broadcast tt.expand_dims tt.bitcast tt.dot tt.reduce tt.store ttg.convert_layout
     ttg.local_alloc ttg.local_load ttg.local_store triton_intel_gpu.prefetch ttig.prefetch
     tt.descriptor_store tt.trans tt.make_range tt.func scf.for scf.if scf.yield""".split()
 )
 
 
-@dataclass(frozen=True)
 class SpreadWarps(Pass):
-    """Share the columns among the warps that would only repeat other warps' rows."""
+    """Divide the columns among the warps that would only repeat other warps' rows."""
 
-    name: ClassVar[str] = "spread-warps"
+    name = "spread-warps"
 
     def run(self, module: Module) -> None:
-        if isinstance(changes := _changes(module), Unspread):
-            module.remarks.append(f"{self.name} changed nothing: {changes.reason}")
+        if isinstance(changes := new_layouts(module), SkipReason):
+            module.remarks.append(f"{self.name} changed nothing: {changes.text}")
             return
-        top = module.top()
-        for alias, text in changes.items():
-            old = f"{alias} = {module.aliases[alias]}"
-            top.text[0] = top.text[0].replace(old, f"{alias} = {text}")
-            module.aliases[alias] = text
+        for alias, layout in changes.items():
+            set_layout(module, alias, layout)
         OrderAccesses().run(module)
 
 
 @dataclass(frozen=True)
-class Unspread:
+class SkipReason:
     """Why the pass leaves a module as it is."""
 
-    reason: str
-    # Whether warps may be left repeating each other's work.
+    text: str
+    # True if warps may be left repeating each other's work.
     is_obstacle: bool = True
 
 
-def why_unspread(module: Module) -> Unspread | None:
-    """None if the pass would change the module."""
-    changes = _changes(module)
-    return changes if isinstance(changes, Unspread) else None
+def new_layouts(module: Module) -> dict[str, Layout] | SkipReason:
+    """Each layout that the pass would change, by its alias."""
+    dots = [v.type for op in module.kernel().walk() if op.name == "tt.dot" for v in op.results]
+    try:
+        return _new_dpas_layouts(module, dots) if dots else _new_blocked_layouts(module)
+    except LayoutError as error:
+        return SkipReason(str(error))
 
 
-def _changes(module: Module) -> dict[str, str] | Unspread:
-    """The new text of each layout that changes, by its alias."""
-    results = [op.results[0].type for op in module.kernel().walk() if op.name == "tt.dot"]
-    return _dpas_changes(module, results) if results else _blocked_changes(module)
-
-
-def _blocked_changes(module: Module) -> dict[str, str] | Unspread:
+def _new_blocked_layouts(module: Module) -> dict[str, Layout] | SkipReason:
     if not (changes := spread_blocked_layouts(module)):
-        return Unspread("no lane repeats another's row", is_obstacle=False)
-    # The two sides of a transpose mirror each other.
-    following = _FOLLOW_THE_LAYOUT - {"tt.trans"} | {"tt.assert"}
-    if obstacle := _cannot_follow(module, set(changes), set(), following):
-        return Unspread(f"{obstacle} may depend on the rows' layout")
+        return SkipReason("no lane repeats another's row", is_obstacle=False)
+    # The layouts on the two sides of a transpose mirror each other.
+    safe_ops = _LAYOUT_AGNOSTIC - {"tt.trans"} | {"tt.assert"}
+    if obstacle := _first_obstacle(module, set(changes), set(), safe_ops):
+        return SkipReason(f"{obstacle} may depend on the rows' layout")
     return changes
 
 
-def _dpas_changes(module: Module, results: list[Type]) -> dict[str, str] | Unspread:
-    layouts = {
-        alias: found for alias, text in module.aliases.items() if (found := _DPAS.fullmatch(text))
+def _new_dpas_layouts(module: Module, dots: list[Type]) -> dict[str, Layout] | SkipReason:
+    if all(layout_of(dot.layout, module.aliases).kind == "blocked" for dot in dots):
+        return SkipReason("no dot uses DPAS", is_obstacle=False)
+    if any(len(dot.shape) != 2 for dot in dots):
+        return SkipReason("a dot is batched")
+    layouts = module.layouts("dpas")
+    if any(dot.layout not in layouts for dot in dots):
+        return SkipReason("a dot's layout is not a DPAS layout")
+    warps = {alias: layout.numbers("warpsPerCTA", 2) for alias, layout in layouts.items()}
+    stacked = {alias: layout.numbers("repCluster", 2)[0] for alias, layout in layouts.items()}
+    rows = max(dot.shape[0] for dot in dots)
+    # For each layout that has all its warps down the rows, how many have rows of their own.
+    busy = {
+        alias: max(1, rows // layout.numbers("repeatCount", 1)[0])
+        for alias, layout in layouts.items()
+        if warps[alias][1] == 1
     }
-    if all(_kind_of(module, each.layout) == ["blocked"] for each in results):
-        return Unspread("no dot uses DPAS", is_obstacle=False)
-    if any(len(each.shape) != 2 for each in results):
-        return Unspread("a dot is batched")
-    if any(each.layout not in layouts for each in results):
-        return Unspread("a dot's layout is not a DPAS layout of a known form")
-    rows = max(result.shape[0] for result in results)
-    layouts = {alias: layout for alias, layout in layouts.items() if layout["across"] == "1"}
-    busy = {alias: max(1, rows // int(layout["rows"])) for alias, layout in layouts.items()}
-    spare = [alias for alias, layout in layouts.items() if int(layout["warps"]) > busy[alias]]
-    if any(each.layout not in layouts for each in results):
-        return Unspread("Triton has already shared out a dot's columns", is_obstacle=bool(spare))
+    spare = [alias for alias in busy if warps[alias][0] > busy[alias]]
+    if any(dot.layout not in busy for dot in dots):
+        return SkipReason("Triton has already shared out a dot's columns", is_obstacle=bool(spare))
     if not spare:
-        return Unspread("every warp has rows of its own", is_obstacle=False)
-    transposed = transposed_layouts(module, layouts)
-    if transposed is None or any(
-        layouts[use.dpas]["stacked"] != "1" for use in transposed.values()
-    ):
-        return Unspread("a transpose could not follow the new layout")
-    if obstacle := _cannot_follow(module, set(layouts), set(transposed), _FOLLOW_THE_LAYOUT):
-        return Unspread(f"{obstacle} may depend on the dots' layout")
+        return SkipReason("every warp has rows of its own", is_obstacle=False)
+    transposed = transposed_layouts(module, busy)
+    if transposed is None or any(stacked[use.dpas] != 1 for use in transposed.values()):
+        return SkipReason("a transpose could not follow the new layout")
+    if obstacle := _first_obstacle(module, set(busy), set(transposed), _LAYOUT_AGNOSTIC):
+        return SkipReason(f"{obstacle} may depend on the dots' layout")
     changes = {}
     for alias in spare:
-        layout, down = layouts[alias], busy[alias]
-        across = int(layout["warps"]) // down
-        # Triton works the remaining fields out from these.
-        changes[alias] = f"{layout['head']}warpsPerCTA = [{down}, {across}], repCluster = [1, 1]}}>"
-        shape = {"down": down, "across": across, "tile_columns": int(layout["columns"])}
-        for linear, use in transposed.items():
+        grid = [busy[alias], warps[alias][0] // busy[alias]]
+        # Triton derives the shapes of A, B and C from the other fields.
+        derived = dict.fromkeys("ABC")
+        changes[alias] = layouts[alias].replace(warpsPerCTA=grid, repCluster=[1, 1], **derived)
+        (columns,) = layouts[alias].numbers("executionSize", 1)
+        for name, use in transposed.items():
             if use.dpas == alias:
-                changes[linear] = spread_bases(module.aliases[linear], use, **shape)
+                linear = layout_of(name, module.aliases)
+                changes[name] = spread_bases(linear, use, grid[0], grid[1], columns)
     return changes
 
 
-def _kind_of(module: Module, layout: str | None) -> list[str]:
-    return _KIND.findall(module.aliases.get(layout or "", layout or ""))[:1]
-
-
-def _cannot_follow(
-    module: Module, changed: set[str], transposed: set[str], following: frozenset[str]
+def _first_obstacle(
+    module: Module, changed: set[str], transposed: set[str], safe_ops: frozenset[str]
 ) -> str | None:
-    """The first layout or op that might mind a change of these layouts."""
+    """The first layout or op that a change of these layouts might make invalid."""
     derived = changed | transposed
     for alias, text in module.aliases.items():
         if derived.intersection(_ALIAS.findall(text)):
@@ -146,7 +132,7 @@ def _cannot_follow(
         if kind not in _INDEPENDENT_KINDS:
             return f"a `{kind}` layout"
     for op in ops:
-        follows = op.name in following or op.name in LOADS or is_elementwise(op)
-        if not follows and derived.intersection(_ALIAS.findall(op.code)):
+        is_safe = op.name in safe_ops or op.name in LOADS or is_elementwise(op)
+        if not is_safe and derived.intersection(_ALIAS.findall(op.code)):
             return f"`{op.name}`"
     return None

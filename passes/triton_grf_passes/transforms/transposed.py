@@ -1,63 +1,51 @@
-"""The linear layouts that are transposes of DPAS layouts, and must follow them when those change.
+"""Redefines the linear layouts that are transposes of DPAS layouts, when those change.
 
-After triton-xpu 3.3 the other side of a `tt.trans` is written out as bases: for each bit of a
-register's, lane's or warp's number, the step that it makes in the tensor.
+After triton-xpu 3.3, the other side of a `tt.trans` of a DPAS layout is written as a linear layout.
 """
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from ..ir.layouts import Layout, layout_of
 from ..ir.model import Module
-
-_LINEAR = re.compile(
-    r"#ttg\.linear<\{register = (?P<register>\[[][\d, ]*\]), lane = (?P<lane>\[[][\d, ]*\]), "
-    r"warp = (?P<warp>\[[][\d, ]*\]), block = \[\]\}>"
-)
-_OPERAND = re.compile(r"#ttg\.dot_op<\{opIdx = (?P<index>[01]), parent = (?P<dpas>#\w+)\b.*")
 
 
 @dataclass(frozen=True)
 class Transposed:
+    # The alias of the DPAS layout.
     dpas: str
-    # How many of the dot's columns it has, along its first axis. A left operand has none.
+    # How many of the dot's columns lie along its first axis. A left operand has none.
     columns: int
 
 
 def transposed_layouts(module: Module, dpas: Collection[str]) -> dict[str, Transposed] | None:
-    """By alias. None if a transpose has any other form, or two ask different things of one."""
-    found: dict[str, Transposed] = {}
-    for op in module.walk():
-        if op.name != "tt.trans":
-            continue
+    """By alias. None if a transpose has another form, or two need different things of a layout."""
+    linear, found = module.layouts("linear"), dict[str, Transposed]()
+    for op in (op for op in module.walk() if op.name == "tt.trans"):
         sides = op.operands[0].type, op.results[0].type
         for own, other in (sides, sides[::-1]):
-            operand = _OPERAND.fullmatch(module.aliases.get(own.layout or "", own.layout or ""))
-            if (parent := operand["dpas"] if operand else own.layout) not in dpas:
+            layout = layout_of(own.layout, module.aliases)
+            parent = layout.field("parent") if layout.kind == "dot_op" else own.layout
+            if parent not in dpas:
                 continue
-            alias = other.layout or ""
-            if len(own.shape) != 2 or not _LINEAR.fullmatch(module.aliases.get(alias, "")):
+            if len(own.shape) != 2 or other.layout not in linear:
                 return None
-            is_left = operand is not None and operand["index"] == "0"
-            use = Transposed(str(parent), 0 if is_left else own.shape[1])
-            if found.setdefault(alias, use) != use:
+            use = Transposed(parent, 0 if layout.fields.get("opIdx") == "0" else own.shape[1])
+            if found.setdefault(other.layout, use) != use:
                 return None
     return found
 
 
-def spread_bases(text: str, use: Transposed, *, down: int, across: int, tile_columns: int) -> str:
+def spread_bases(
+    linear: Layout, use: Transposed, down: int, across: int, tile_columns: int
+) -> Layout:
     """The layout once the warps are `down` by `across`, where they were all down the rows."""
-    linear = _LINEAR.fullmatch(text)
-    assert linear is not None, "`transposed_layouts` has matched it"
-    registers, warps = json.loads(linear["register"]), json.loads(linear["warp"])
+    registers, warps = linear.bases("register", 2), linear.bases("warp", 2)
     tiles = sorted(base for base in registers if use.columns and base[0] >= tile_columns)
     bits = across.bit_length() - 1
-    registers = [base for base in registers if base not in tiles] + tiles[bits:]
-    warps = (tiles + [[0, 0]] * bits)[:bits] + warps[: down.bit_length() - 1]
-    return (
-        f"#ttg.linear<{{register = {registers}, lane = {linear['lane']}, warp = {warps}, "
-        "block = []}>"
+    return linear.replace(
+        register=[base for base in registers if base not in tiles] + tiles[bits:],
+        warp=(tiles + [[0, 0]] * bits)[:bits] + warps[: down.bit_length() - 1],
     )

@@ -6,21 +6,21 @@ import itertools
 import math
 from typing import Any, NamedTuple
 
-# Magnitudes with a gap of this factor between them are of different things, as scores and the
-# value that masks them are. A handful below a gap are only sums that happened to cancel.
-_GAP, _FEWEST_OF_A_KIND = 16, 4
-# What is left of terms that cancel is judged as this share of their size, unless it is so much
+# Magnitudes with a gap of this factor between them are separate clusters, as scores and the
+# value that masks them are. A cluster of only a few values is sums that happened to cancel.
+_GAP, _SMALLEST_CLUSTER = 16, 4
+# The residue of terms that cancel counts as this fraction of their size, unless it is so much
 # smaller that it cannot be their rounding error. Both are for float32 and coarser types.
-_RESIDUE_SHARE, _LEAST_RESIDUE_SHARE = 1 / 256, 1e-12
+_RESIDUE_FRACTION, _LEAST_RESIDUE_FRACTION = 1 / 256, 1e-12
 _FLOAT32_TOLERANCE = 1e-3
-# Only a value near the middle of two steps is quantised otherwise, and most are not.
-_MOST_STEPPED_SHARE = 0.25
+# Rounding changes a quantised value only near the middle of two steps, where few values lie.
+_MOST_STEPPED_FRACTION = 0.25
 
 
 class Distance(NamedTuple):
-    # Of the element that is furthest off. Up to 1 is rounding.
+    # The largest error of any element. Rounding explains an error of up to 1.
     largest: float
-    # The share of the elements that are further off than that.
+    # The fraction of the elements whose error is above 1.
     share_beyond: float = 0.0
 
 
@@ -30,7 +30,7 @@ def _median(ordered: Any, weights: Any) -> float:
 
 
 def _typical_sizes(reference: Any, sizes: Any, tolerance: float) -> Any:
-    """For each of `sizes`, that of its terms: a sum that cancels is as inexact as they are."""
+    """The likely size of the terms behind each value: a sum that cancels inherits their error."""
     import numpy
 
     numbers = abs(reference[numpy.isfinite(reference) & (reference != 0)].astype(float))
@@ -38,21 +38,21 @@ def _typical_sizes(reference: Any, sizes: Any, tolerance: float) -> Any:
     if not len(known):
         return 0.0
     firsts = numpy.flatnonzero(known / _GAP > numpy.append(-1, known[:-1]))
-    kinds = list(map(slice, firsts, [*firsts[1:], None]))
-    is_many = numpy.diff(firsts, append=len(known)) >= _FEWEST_OF_A_KIND
-    for kind in itertools.compress(kinds, ~is_many):
+    clusters = list(map(slice, firsts, [*firsts[1:], None]))
+    is_many = numpy.diff(firsts, append=len(known)) >= _SMALLEST_CLUSTER
+    for cluster in itertools.compress(clusters, ~is_many):
         # A value that stands alone counts once, however much of the tensor it fills.
-        counts[kind] = 1
+        counts[cluster] = 1
     overall = _median(known, counts)
-    medians = numpy.array([_median(known[kind], counts[kind]) for kind in kinds])
-    typical = numpy.where(is_many, medians.clip(overall * _RESIDUE_SHARE, overall), overall)
-    least = overall * _LEAST_RESIDUE_SHARE * min(1.0, tolerance / _FLOAT32_TOLERANCE)
+    medians = numpy.array([_median(known[cluster], counts[cluster]) for cluster in clusters])
+    typical = numpy.where(is_many, medians.clip(overall * _RESIDUE_FRACTION, overall), overall)
+    least = overall * _LEAST_RESIDUE_FRACTION * min(1.0, tolerance / _FLOAT32_TOLERANCE)
     typical = numpy.where(medians < least, medians, typical)
     return typical[(numpy.searchsorted(known[firsts] / math.sqrt(_GAP), sizes) - 1).clip(0)]
 
 
 def between(first: Any, second: Any, tolerance: float, smallest: float = 0.0) -> Distance:
-    """`tolerance` is a share for floats, which are no finer below `smallest`, and else in steps."""
+    """`tolerance` is in steps for integers. For floats it is relative, down to `smallest`."""
     import numpy
 
     unequal = (first != second) & ~(numpy.isnan(first) & numpy.isnan(second))
@@ -62,7 +62,7 @@ def between(first: Any, second: Any, tolerance: float, smallest: float = 0.0) ->
         return Distance(math.inf, unequal.mean())
     x, y = first[unequal].astype(float), second[unequal].astype(float)
     if first.dtype.kind != "f":
-        is_rounding = len(x) <= math.ceil(_MOST_STEPPED_SHARE * len(first))
+        is_rounding = len(x) <= math.ceil(_MOST_STEPPED_FRACTION * len(first))
         errors = abs(x - y) / (tolerance if is_rounding else tolerance / 2)
     else:
         sizes = numpy.maximum(abs(x), abs(y))

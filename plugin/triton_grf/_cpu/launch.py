@@ -16,12 +16,11 @@ from .._core.errors import BuildError
 from .._core.log import warn_once
 from .._core.simulation import ANY_DEVICE_HINT, Simulation
 from .._version import __version__
-from . import CHECK_VARIABLE, OPTIMIZE_VARIABLE, program, runtime, tally
+from . import CHECK_VARIABLE, OPTIMIZE_VARIABLE, launch_counts, lowering, program, runtime
 from .check import findings
 from .check.findings import Finding
-from .check.watch import Watch
-from .llvm.origins import relocated
-from .lowering import code_for, stored_ir
+from .check.host import CheckedLaunch
+from .llvm.debug_info import relocated
 from .parameters import Kind, Parameter, encode
 from .program import Mode, Program
 from .schedule.control import Status
@@ -29,7 +28,7 @@ from .schedule.host import ControlBlock
 from .supervision import supervise
 
 _CACHE_FILE = "triton_grf.cpu"
-# So many take milliseconds, and handing them to another thread would be much of the cost.
+# A launch of this many takes milliseconds, and a switch of threads would add much to that.
 _BRIEF_INSTRUCTIONS = 1 << 21
 # Later releases append scratch pointers, which Intel's own launcher leaves null.
 _SCRATCH = Argument("", "*i8", None)
@@ -37,18 +36,18 @@ _SCRATCH = Argument("", "*i8", None)
 
 def _cached_program(kernel: Kernel, mode: Mode) -> Program:
     identity = (program.CACHE_FORMAT, __version__, runtime.describe(), mode.value)
-    code = (kernel.triton_version, kernel.shape.shared_bytes, stored_ir(kernel, "llir"))
+    code = (kernel.triton_version, kernel.shape.shared_bytes, lowering.stored_ir(kernel, "llir"))
     key = hashlib.sha256(repr((identity, code)).encode()).hexdigest()
     stored = read_cached(key, _CACHE_FILE)
     built = program.from_bytes(stored) if stored else None
     if built is None:
-        built = program.build(code_for(kernel, mode))
+        built = lowering.build(kernel, mode)
         write_cached(key, _CACHE_FILE, program.to_bytes(built))
     return built
 
 
 class Executable:
-    """It is built by the first launch that needs it."""
+    """A kernel on the CPU device. Its first launch builds it."""
 
     def __init__(self, kernel: Kernel, *, mode: Mode, any_device: bool) -> None:
         self._kernel, self._mode, self._any_device = kernel, mode, any_device
@@ -75,7 +74,7 @@ class Executable:
         return runtime.get().load(self.program.binary, self.program.name, self.program.flags)
 
     def _bound(self, values: Sequence[Any]) -> list[Argument]:
-        """What each parameter gets."""
+        """The argument for each of the kernel's parameters."""
         try:
             given = iter(self._kernel.arguments(values))
         except BuildError as error:
@@ -88,11 +87,8 @@ class Executable:
         try:
             encoded = encode(parameter, argument.type_name, argument.value)
             # Intel's launcher asks the driver the same.
-            if (
-                isinstance(encoded, int)
-                and encoded
-                and not (self._any_device or is_accessible(encoded))
-            ):
+            address = encoded if isinstance(encoded, int) else 0
+            if address and not (self._any_device or is_accessible(address)):
                 raise ValueError(
                     f"the pointer is to neither the XPU's memory nor pinned memory (cpu tensor?). "
                     f"{ANY_DEVICE_HINT}"
@@ -107,25 +103,25 @@ class Executable:
             raise ValueError(f"kernel {self._kernel.name}: the grid {grid} has a negative size")
         if 0 in grid:
             return
-        bound, plan = self._bound(values), self.program.plan
+        bound, check = self._bound(values), self.program.check
         arguments = list(map(self._encoded, self.program.parameters, bound))
-        tally.note_launch(self._kernel.name)
-        block, watch = ControlBlock(grid, self.program.waiting), None
-        if plan:
-            named = [(name, value) for name, _, value in bound]
-            watch = Watch(plan, self._kernel.name, self._file(plan.kernel_file), named, grid)
-        added = [block.address, *([watch.address] if watch else [])]
+        launch_counts.note_launch(self._kernel.name)
+        block, checked = ControlBlock(grid, self.program.waiting), None
+        if check:
+            file = self._file(check.kernel_file)
+            checked = CheckedLaunch(check, self._kernel.name, file, bound, grid)
+        added = [block.address, *([checked.address] if checked else [])]
         arguments[-len(added) :] = added
         try:
             self._run(block, arguments)
         finally:
             # What was found before an interruption may be why the launch did not end.
-            for finding in watch.findings() if watch else ():
+            for finding in checked.findings() if checked else ():
                 findings.publish(finding)
         if block.status is Status.OUT_OF_TURNS:
             raise self._refusal("its programs wait too many times for one launch to be checked")
         deadlock = list(self._deadlock(block, bound))
-        if deadlock and not plan:
+        if deadlock and not check:
             raise RuntimeError("\n".join(map(str, deadlock)))
         for finding in deadlock:
             findings.publish(finding)
@@ -136,10 +132,9 @@ class Executable:
 
     def _run(self, block: ControlBlock, arguments: Sequence[runtime.Argument]) -> None:
         built, name = self.program, self._kernel.name
-        grids = [(1, 1, 1)] if built.plan or built.waiting else block.parts(built.work_items)
-        work = functools.partial(
-            runtime.get().launch, self._handle, grids, built.work_items, arguments
-        )
+        grids = [(1, 1, 1)] if built.check or built.waiting else block.parts(built.work_items)
+        launch = runtime.get().launch
+        work = functools.partial(launch, self._handle, grids, built.work_items, arguments)
 
         def progress() -> str:
             return f"{block.started:,} of {block.programs:,} programs of {name} have started"
@@ -150,20 +145,17 @@ class Executable:
             supervise(work, block.stop, progress)
 
     def _deadlock(self, block: ControlBlock, bound: Sequence[Argument]) -> Iterator[Finding]:
-        for stuck in block.deadlock():
+        for site, first_program, text in block.deadlocks():
             assert self.program.waiting
-            origin, compiled = stuck.origin, self.program.waiting.kernel_file
-            file = self._file(compiled)
-            if origin.file != compiled:
-                file = relocated(origin.file, compiled, file)
-            name = None if origin.parameter is None else bound[origin.parameter].name
-            text = f"`{name}` never gets the awaited value: " if name else ""
-            place = (file, origin.line, stuck.first)
-            yield Finding("deadlock", self._kernel.name, *place, name, text + stuck.text)
+            compiled = self.program.waiting.kernel_file
+            place = (relocated(site.file, compiled, self._file(compiled)), site.line, first_program)
+            name = bound[site.parameters[0]].name if site.parameters else None
+            cause = f"`{name}` never gets the awaited value: " if name else ""
+            yield Finding("deadlock", self._kernel.name, *place, name, cause + text)
 
 
 def executor_for(simulation: Simulation) -> Callable[[Kernel], Executable]:
-    """In the mode that the command has chosen. OpenCL starts with the first launch."""
+    """Makes executables in the command's mode. OpenCL starts with the first launch."""
     chosen = {CHECK_VARIABLE: Mode.CHECK, OPTIMIZE_VARIABLE: Mode.OPTIMIZE}
     mode = next((mode for name, mode in chosen.items() if name in os.environ), Mode.PLAIN)
     return functools.partial(Executable, mode=mode, any_device=simulation.any_device)

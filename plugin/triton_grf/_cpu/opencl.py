@@ -66,7 +66,7 @@ class OpenCLError(RuntimeError):
 
 
 class OpenCL:
-    """One loaded runtime. Every call raises `OpenCLError` in place of returning a status."""
+    """A loaded runtime. Every call raises `OpenCLError` instead of returning a status."""
 
     def __init__(self, library_path: str) -> None:
         library = ctypes.CDLL(library_path)

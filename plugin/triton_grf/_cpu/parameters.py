@@ -19,7 +19,7 @@ class Kind(enum.Enum):
 
 @dataclass(frozen=True)
 class Parameter:
-    """One parameter of a kernel, as its SPIR-V declares it."""
+    """A parameter of a kernel, as its SPIR-V declares it."""
 
     kind: Kind
     size_bytes: int
@@ -66,9 +66,8 @@ def encode(parameter: Parameter, type_name: str, value: Any) -> int | bytes:
     if type_name == "bf16":
         return _bfloat_bytes(float(value))
     if parameter.kind is Kind.INTEGER:
-        return _integer_bytes(
-            bool(value) if type_name in ("i1", "u1") else value, parameter.size_bytes
-        )
+        number = bool(value) if type_name in ("i1", "u1") else value
+        return _integer_bytes(number, parameter.size_bytes)
     if parameter.size_bytes == 2:
         return _half_bytes(float(value))
     float_type = ctypes.c_float if parameter.size_bytes == 4 else ctypes.c_double

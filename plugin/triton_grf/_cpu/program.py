@@ -8,15 +8,12 @@ from dataclasses import dataclass
 
 import msgspec
 
-from .._core.errors import BuildError
-from . import builder
-from .check.state import Plan
-from .module import adapt
+from .check.state import CheckInfo
 from .parameters import Parameter
-from .schedule.control import Waiting
+from .schedule.control import WaitInfo
 
 # Part of every cache key. Raise it when the stored form, or what is built from a kernel, changes.
-CACHE_FORMAT = 19
+CACHE_FORMAT = 20
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -28,48 +25,21 @@ class Mode(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Code:
-    """SPIR-V, and the work-group that it was compiled for."""
-
-    spirv: bytes
-    work_items: int
-    shared_bytes: int
-    optimize: bool
-    plan: Plan | None
-    waiting: Waiting | None
-    # No program executes more instructions of the GPU's code. None if it has a loop.
-    most_instructions: int | None
-    # It is not the GPU's own code, but that of a compile without DPAS and 2D block IO.
-    second_compile: bool = False
-
-
-@dataclass(frozen=True)
 class Program:
     """A CPU binary, with all that is needed to load and launch its kernel."""
 
     name: str
     flags: str
+    binary: bytes
     work_items: int
     shared_bytes: int
     parameters: tuple[Parameter, ...]
-    plan: Plan | None
-    waiting: Waiting | None
+    check: CheckInfo | None
+    waiting: WaitInfo | None
+    # No program executes more of the GPU's instructions than this. None if no bound is known.
     most_instructions: int | None
+    # True if this is not the GPU's own code, but that of a compile without DPAS and 2D block IO.
     second_compile: bool
-    binary: bytes
-
-
-def build(code: Code) -> Program:
-    """Raises `BuildError` for code that the CPU device cannot execute."""
-    module = adapt(code.spirv)
-    # Unoptimised, each work-item is a sub-group of its own, and results would be silently wrong.
-    flags = "" if code.optimize or module.uses_subgroups else "-cl-opt-disable"
-    if code.plan and not flags:
-        raise BuildError("it has a sub-group operation that cannot be checked")
-    binary = builder.build(module.spirv, flags)
-    interface = (code.work_items, code.shared_bytes, module.parameters, code.plan, code.waiting)
-    facts = (code.most_instructions, code.second_compile)
-    return Program(module.name, flags, *interface, *facts, binary)
 
 
 def to_bytes(program: Program) -> bytes:

@@ -1,4 +1,4 @@
-"""Counts passing tests, and fails one that launched a faulty kernel. `run` has pytest load it."""
+"""The pytest plugin of `run`: counts passing tests, and fails those with a faulty kernel."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from . import tally
+from . import launch_counts
 from .check import findings
 
 _unreported: list[findings.Finding] = []
@@ -35,4 +35,4 @@ def pytest_runtest_makereport() -> Generator[None, Any, None]:
         vars(report).pop("wasxfail", None)
         report.outcome, report.longrepr = "failed", text
     if report.when == "call" and report.passed:
-        tally.note_that_test_passed()
+        launch_counts.note_that_test_passed()

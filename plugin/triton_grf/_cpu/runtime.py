@@ -91,17 +91,14 @@ class Runtime:
 
     def __init__(self) -> None:
         library = require_library()
-        platform, self._device = c_void_p(), c_void_p()
+        platform, device = c_void_p(), c_void_p()
         try:
             self._cl = cl = OpenCL(str(library))
             cl.call("clGetPlatformIDs", 1, byref(platform), None)
-            cl.call(
-                "clGetDeviceIDs", platform, opencl.DEVICE_TYPE_CPU, 1, byref(self._device), None
-            )
-            self._context = cl.create("clCreateContext", None, 1, byref(self._device), None, None)
-            self._queue = cl.create(
-                "clCreateCommandQueueWithProperties", self._context, self._device, None
-            )
+            cl.call("clGetDeviceIDs", platform, opencl.DEVICE_TYPE_CPU, 1, byref(device), None)
+            context = cl.create("clCreateContext", None, 1, byref(device), None, None)
+            self._queue = cl.create("clCreateCommandQueueWithProperties", context, device, None)
+            self._device, self._context = device, context
         except (OSError, AttributeError, OpenCLError) as error:
             raise ToolError(f"{library} does not start ({error}): re{_INSTALL_HINT}") from error
         self.device_name = cl.text("clGetDeviceInfo", self._device, opencl.DEVICE_NAME)
@@ -178,7 +175,7 @@ def get() -> Runtime:
     global _runtime
     with _starting:
         if _runtime is None:
-            # Where there is none, there may be no `sigaction` either.
+            # Fail here first: a system with no runtime may have no `sigaction` either.
             require_library()
             with _keeping_signal_handlers(), _allowing_more_shared_memory():
                 _runtime = Runtime()

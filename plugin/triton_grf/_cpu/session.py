@@ -19,8 +19,9 @@ from .._core.errors import ToolError
 from .._core.handover import SIMULATION_VARIABLES
 from .._core.settings import POLICY_VARIABLE, text_of
 from .._core.simulation import Simulation
-from . import CHECK_VARIABLE, tally
+from . import CHECK_VARIABLE
 from .check import findings
+from .launch_counts import COUNTS_VARIABLE, summary
 from .runtime import require_library
 
 _PYTEST_PLUGIN = f"{__package__}.pytest_plugin"
@@ -30,7 +31,7 @@ _PR_SET_PDEATHSIG = 1
 
 @dataclass(frozen=True)
 class Ending:
-    # As a shell gives it.
+    # The exit status, as a shell gives it.
     status: int
     # How many kernels were launched, in words.
     summary: str
@@ -38,7 +39,7 @@ class Ending:
 
 
 def has_xpu() -> bool:
-    """Whether torch sees an Intel GPU. A build of torch that cannot is not even imported."""
+    """True if torch sees an Intel GPU. A build of torch that cannot is not even imported."""
     if not torch_has_xpu_support():
         return False
     probe = [sys.executable, "-c", "import sys, torch; sys.exit(not torch.xpu.is_available())"]
@@ -46,12 +47,12 @@ def has_xpu() -> bool:
 
 
 def unsimulated(environment: Mapping[str, str]) -> dict[str, str]:
-    """Without the GPU that an enclosing command simulates."""
+    """The environment without the GPU that an enclosing command simulates."""
     return {name: value for name, value in environment.items() if name not in SIMULATION_VARIABLES}
 
 
 def plugin_variables() -> dict[str, str]:
-    """What switches the plugin on. A program loads it through the `.pth` file, or not at all."""
+    """The variables that switch the plugin on. A program can only load it by its `.pth` file."""
     folders = (*site.getsitepackages(), site.getusersitepackages())
     if not any(Path(folder, "triton_grf.pth").is_file() for folder in folders):
         raise ToolError(
@@ -62,7 +63,7 @@ def plugin_variables() -> dict[str, str]:
 
 
 def simulation_variables(simulation: Simulation, say: Callable[[str], object]) -> dict[str, str]:
-    """What gives a program that GPU. Raises `ToolError` if something that it needs is missing."""
+    """The variables that give a program that GPU. Raises `ToolError` if a tool is missing."""
     variables = simulation.variables()
     if simulation.executes:
         if not has_intel_backend():
@@ -79,7 +80,7 @@ def simulation_variables(simulation: Simulation, say: Callable[[str], object]) -
 
 
 def _end_with_parent() -> None:
-    """Whoever kills the command means to kill the program."""
+    """Have Linux kill the program if the command is killed."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
@@ -88,7 +89,7 @@ def _wait_for(arguments: Sequence[str], variables: Mapping[str, str]) -> int:
     command, environment = [sys.executable, *arguments], unsimulated(os.environ) | dict(variables)
     prepare = _end_with_parent if sys.platform == "linux" else None
     with subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare) as program:
-        # The terminal sends Ctrl-C to the program too, and what it means is the program's to say.
+        # The terminal sends Ctrl-C to the program too, which decides what to do about it.
         handlers = {signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN)}
         for number in (each for each in signal.Signals if each.name in _FORWARDED_SIGNALS):
             handlers[number] = signal.signal(number, lambda sent, _: program.send_signal(sent))
@@ -101,14 +102,13 @@ def _wait_for(arguments: Sequence[str], variables: Mapping[str, str]) -> int:
 
 
 def hand_over(arguments: Sequence[str], variables: Mapping[str, str]) -> int:
-    """Become the program, whose exit status and signals are then its own. Windows has to wait."""
+    """Replace this process by the program. On Windows, which cannot, wait for it instead."""
     sys.stdout.flush()
     sys.stderr.flush()
     if os.name == "nt":
         return _wait_for(arguments, variables)
-    os.execve(
-        sys.executable, [sys.executable, *arguments], unsimulated(os.environ) | dict(variables)
-    )
+    environment = unsimulated(os.environ) | dict(variables)
+    os.execve(sys.executable, [sys.executable, *arguments], environment)
 
 
 def run_simulated(arguments: Sequence[str], variables: Mapping[str, str], *, check: bool) -> Ending:
@@ -116,11 +116,11 @@ def run_simulated(arguments: Sequence[str], variables: Mapping[str, str], *, che
     plugins = ",".join(filter(None, [os.environ.get("PYTEST_PLUGINS"), _PYTEST_PLUGIN]))
     with tempfile.TemporaryDirectory(prefix="triton-grf-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        variables = {**variables, "PYTEST_PLUGINS": plugins, tally.TALLY_VARIABLE: f"{name}/tally"}
+        variables = {**variables, "PYTEST_PLUGINS": plugins, COUNTS_VARIABLE: f"{name}/counts"}
         if check:
             findings.prepare(folder)
             switched_off = dict.fromkeys(("TRITON_DISABLE_LINE_INFO", "TRITON_INTERPRET"), "0")
             variables |= {CHECK_VARIABLE: name, **switched_off}
         status = _wait_for(arguments, variables)
-        summary = tally.summary(folder / "tally", ended_well=status == 0)
-        return Ending(status, summary, findings.collect(folder))
+        counts = summary(folder / "counts", ended_well=status == 0)
+        return Ending(status, counts, findings.collect(folder))

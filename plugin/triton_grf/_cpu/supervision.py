@@ -41,7 +41,7 @@ class _Job:
         return not self._work
 
     def abandon(self) -> None:
-        """Returns once it cannot touch memory any more, whatever further signals raise."""
+        """Returns once the job cannot touch memory any more, whatever further signals raise."""
         if self._claim.acquire(blocking=False):
             return
         while self._work:
@@ -54,7 +54,7 @@ def _serve(jobs: queue.SimpleQueue[_Job]) -> None:
         jobs.get().run()
 
 
-# By process, as a fork leaves threads behind.
+# One for each process id, because a forked child has none of its parent's threads.
 _queues: dict[int, queue.SimpleQueue[_Job]] = {}
 _starting = threading.RLock()
 
@@ -69,7 +69,7 @@ def _jobs() -> queue.SimpleQueue[_Job]:
 
 
 def _show(text: str) -> bool:
-    """In place of the terminal's current line. False if there is no terminal."""
+    """Overwrite the terminal's current line. Returns false if there is no terminal."""
     with contextlib.suppress(AttributeError, OSError, ValueError):
         if sys.stderr.isatty():
             columns = os.get_terminal_size(sys.stderr.fileno()).columns or len(text) + 1
@@ -81,7 +81,7 @@ def _show(text: str) -> bool:
 def supervise(
     work: Callable[[], None], stop: Callable[[], None], progress: Callable[[], str]
 ) -> None:
-    """Does `work`. If a signal's handler raises, it is stopped."""
+    """Run `work` and wait for it. If a signal handler raises meanwhile, call `stop` first."""
     job, jobs, start, is_shown = _Job(work), _jobs(), time.monotonic(), False
     try:
         jobs.put(job)

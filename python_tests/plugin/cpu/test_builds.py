@@ -12,7 +12,8 @@ import triton.language as tl
 from support.cpu_device import executing, fresh
 from triton_grf._core import workers
 from triton_grf._core.errors import BuildError, ToolError
-from triton_grf._cpu import builder, lowering, module, runtime
+from triton_grf._cpu import builder, lowering, runtime
+from triton_grf._cpu.spirv import adapt
 from triton_grf._native.spirv import instructions
 
 pytestmark = pytest.mark.usefixtures("cpu_device")
@@ -97,7 +98,7 @@ def test_a_kernel_whose_ir_was_not_kept_is_refused(cold_cache, monkeypatch):
 
 def test_a_gpu_instruction_that_slips_through_is_named():
     with pytest.raises(BuildError, match=r"matrix_mad|unsupported capability 62\d\d"):
-        builder.build(module.adapt(compiled(square).asm["spv"]).spirv, "-cl-opt-disable")
+        builder.build(adapt(compiled(square).asm["spv"]).spirv, "-cl-opt-disable")
 
 
 def test_a_crash_of_the_compiler_is_an_error_and_the_next_build_works(cold_cache, monkeypatch):

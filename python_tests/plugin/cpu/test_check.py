@@ -27,7 +27,7 @@ def test_a_planted_bug_is_found_and_its_repair_is_silent(case, found):
     case.launch(bug=1)
     kind, line, argument = case.expected()
     assert (kind, line) in [(each.kind, each.line) for each in found]
-    # A stray address is put down to whichever tensor is nearest.
+    # A stray address is attributed to whichever tensor is nearest.
     assert argument == "None" or argument in [each.argument for each in found]
     assert {each.file for each in found} == {case.kernel.fn.__code__.co_filename}
 
@@ -95,7 +95,7 @@ def test_the_math_librarys_tables_are_no_finding(found):
     torch.testing.assert_close(data, expected)
 
 
-def test_a_surface_that_triton_made_up_is_no_error(found):
+def test_a_surface_that_triton_synthesized_is_no_error(found):
     @triton.jit
     def gram(x, out):
         index = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]

@@ -10,7 +10,7 @@ import triton.language as tl
 pytestmark = pytest.mark.usefixtures("found")
 
 
-def said(found):
+def summarized(found):
     return [(each.kind, each.severity, each.argument) for each in found]
 
 
@@ -40,8 +40,23 @@ def touch(view, other, at, value, HOW: tl.constexpr = "store"):
 def test_only_a_change_that_no_argument_covers_is_an_error(how, at, value, severity, found):
     buffer = torch.zeros(64)
     touch[(1,)](buffer[10:20], buffer[30:40], at, value, how)
-    assert said(found) == [("out-of-view", severity, "view")] * bool(severity)
+    assert summarized(found) == [("out-of-view", severity, "view")] * bool(severity)
     assert buffer[10 + at] == value
+
+
+@triton.jit(noinline=True)
+def put(at, target):
+    tl.store(target + at, 1.0)
+
+
+def test_a_view_is_followed_into_a_function_that_is_not_inlined(found):
+    @triton.jit(do_not_specialize=["at"])
+    def caller(at, unused, view):
+        put(at, view)
+
+    for at, expected in ((9, []), (10, [("out-of-view", "error", "view")])):
+        caller[(1,)](at, torch.zeros(1), torch.zeros(64)[:10])
+        assert summarized(found) == expected
 
 
 def test_a_forgotten_mask_is_described(found):

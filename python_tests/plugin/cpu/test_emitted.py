@@ -17,7 +17,7 @@ import triton.language as tl
 from support.cpu_device import executing
 from support.releases import INSTALLED, MAIN
 from triton_grf._compat.offline.kernel import Kernel
-from triton_grf._cpu import launch, lowering, program
+from triton_grf._cpu import launch, lowering
 from triton_grf._cpu.check import findings
 from triton_grf._cpu.program import Mode
 
@@ -74,8 +74,7 @@ def launcher_of(name, text, mode):
     metadata = SimpleNamespace(_asdict=lambda: facts, triton_version="")
     kernel = Kernel(SimpleNamespace(name=name, src=source, asm={"llir": llir}, metadata=metadata))
     executable = launch.Executable(kernel, mode=mode, any_device=True)
-    code = lowering.lower(readable_by_llvm_21(llir), kernel.shape, mode)
-    executable.program = program.build(code)
+    executable.program = lowering.lower(readable_by_llvm_21(llir), kernel.shape, mode)
     return lambda *values, programs=1: executable.launch((programs, 1, 1), values)
 
 
@@ -110,10 +109,18 @@ def test_a_poll_orders_programs_only_if_it_acquires(sem, racing, monkeypatch):
     found, out = [], torch.zeros(1)
     monkeypatch.setattr(findings, "listeners", [found.append])
     run = launcher("polled", f"main-{sem}", Mode.CHECK)
-    run(torch.zeros(4), torch.zeros(1).int(), out, sem, programs=4)
+    # Program 3 polls for a count that only the program after it reaches.
+    run(torch.zeros(5), torch.tensor([-1]).int(), out, sem, programs=5)
     assert ({each.argument for each in found}, out.item()) == (racing, 4)
+    found.clear()
+    run(torch.zeros(4), torch.tensor([-1]).int(), out, sem, programs=4)
+    assert [(each.kind, each.program) for each in found] == [("deadlock", (3, 0, 0))]
 
 
+@pytest.mark.skipif(
+    INSTALLED != MAIN and not triton.__version__.startswith("3.3"),
+    reason="this release's SPIR-V translator exits on a read of the clock",
+)
 def test_a_poll_times_out_by_the_clock():
     out = torch.full((4,), 7)
     launcher("timed", "main", Mode.PLAIN)(out)

@@ -157,7 +157,7 @@ def test_device_print(capfd):
     assert "idx ( 8) value: -42" in capfd.readouterr().out
 
 
-def test_autotuning_times_each_config_and_restores_values():
+def test_autotuning_runs_each_config_and_restores_values():
     configs = [triton.Config({"BLOCK": block}, num_warps=2) for block in (64, 128)]
 
     @triton.autotune(configs, key=[], restore_value=["data"])

@@ -1,4 +1,4 @@
-"""A program that waits gives way to the others, checked or not, and a deadlock ends the launch."""
+"""A program that waits yields to the others, checked or not, and a deadlock ends the launch."""
 
 import inspect
 
@@ -210,7 +210,7 @@ def test_a_programs_registers_and_shared_memory_outlast_its_wait():
     assert torch.equal(c.long(), (a.sum(1) @ b).sum(0) * (a[0, 0] % 2))
 
 
-def test_giving_way_is_no_barrier_between_warps(found):
+def test_a_yield_is_no_barrier_between_warps(found):
     @triton.jit
     def exchange(x, out, flag):
         i = tl.arange(0, 128)

@@ -27,16 +27,14 @@ VIRTUAL = """
 LISTING = """//.thread_config numGRF=256, numAcc=8
 //.instCount 5
 //.spill size 128
-// B000: Preds:{},  Succs:{B001}
 entry:
 // Line 9:  x = "// spill to offset[0*64]"
         mov (16|M0)  r1 r2  {Compacted,$3} // $1
 (W)     store.ugm  ss[a0.2] r1  {$6} // desc:0x1 //  spill to offset[0*64] of ?; ; $1
-// B001: [inDivergent],  Preds:{B000, B001},  Succs:{B001, B002}
-L24:
+_0_001:
 (W)     load.ugm  r1 ss[a0.2]  {$1} // desc:0x2 //  fill from offset[0*64] of ?; ; $3
 (W)     load.ugm  r1 ss[a0.2]  {$1} // desc:0x2 //  fill from offset[1*64] of ?; ;
-// B002: Preds:{B001},  Succs:{}
+(W&f0.0) jmpi  _0_001  {Compacted}
 (W)     load.ugm  r1 ss[a0.2]  // desc:0x2 //  fill from offset[0*64] of ?; ; $6
 """
 
@@ -47,7 +45,7 @@ def test_spill_code_gets_the_line_that_it_serves_and_not_the_marker_above_it():
         assembly.Transfer(True, "/a b/kernël.py", 5, False, 8),
         assembly.Transfer(False, "/a b/kernël.py", 7, True, 24),
         assembly.Transfer(False, "/a b/kernël.py", 7, True, 40),
-        assembly.Transfer(False, "/other.py", 9, False, 56),
+        assembly.Transfer(False, "/other.py", 9, False, 64),
     ]
 
 
@@ -81,7 +79,7 @@ def test_damaged_listings_give_an_answer(start, length, noise):
     header = assembly.read_header(listing)
     assert header is None or header.grf >= 0
     transfers = assembly.read_transfers(listing, virtual)
-    assert len(transfers) <= 5
+    assert len(transfers) <= 6
     assert all((transfer.file is None) == (transfer.line is None) for transfer in transfers)
 
 

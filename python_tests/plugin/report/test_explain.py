@@ -28,6 +28,7 @@ from triton_grf._report.render import details_text, terminal
 from triton_grf_passes import WarpDependence
 
 SPILLS, ALL = Wishes(explain="spills"), Wishes(explain="all")
+COUNTS_ITS_WARPS = ("--", "count_warps:4096:1")
 DETAILS = {"explanation", "pressure", "sweep"}
 
 
@@ -80,7 +81,7 @@ def test_lines_are_found_in_a_file_whose_path_the_compiler_escapes(tmp_path):
     assert "tl.load" in lines[line_of(spilling.hold, "loads")].text
 
 
-def test_a_cured_kernel_is_explained_only_when_asked_and_in_the_small_mode(tmp_path):
+def test_a_clean_large_build_is_explained_only_when_asked_and_in_the_small_mode(tmp_path):
     job = job_for(spilling.hold, 2048, 1, tmp_path)
     assert not details_of(evaluate(job, SPILLS))
     row = evaluate(job, ALL)
@@ -89,14 +90,14 @@ def test_a_cured_kernel_is_explained_only_when_asked_and_in_the_small_mode(tmp_p
     assert details_text.advice_text(row) == "clean at num_warps=2 with 128 GRF"
 
 
-def test_a_kernel_that_fit_cured_is_explained_as_it_was_written(tmp_path):
+def test_a_kernel_whose_spill_fit_ended_is_explained_as_it_was_written(tmp_path):
     row = evaluate(job_for(spilling.hold, 4096, 1, tmp_path, large_grf="fit"), ALL)
     assert row.num_warps > 1
     assert row.pressure.tensors[0].bytes == 4 * 4096
     assert details_text.advice_text(row) == "clean at num_warps=4 with 128 GRF"
 
 
-def test_the_policy_is_set_beside_the_installed_releases_own_rule(tmp_path):
+def test_the_policy_is_compared_with_the_installed_releases_own_rule(tmp_path):
     row = evaluate(job_for(spilling.hold, 2048, 1, tmp_path), SPILLS)
     last = list(terminal.lines([row]))[-1]
     assert (row.stock.builds, row.spill_bytes) == (2, 0)
@@ -202,16 +203,18 @@ def test_the_command_never_advises_warps_for_a_kernel_that_counts_them(tmp_path)
     script.parent.mkdir()
     shutil.copy(spilling.__file__, script)
     report = ("report", "--no-execute", "--device", "bmg", "--json", "r.json", script)
-    program = ("--", "count_warps:4096:1")
-    text = processes.output(processes.triton_grf(*report, *program, cwd=tmp_path))
+    text = processes.output(processes.triton_grf(*report, *COUNTS_ITS_WARPS, cwd=tmp_path))
     assert "Source: my kernels, né/script.py" in text and "held = tl.load(x + at)" in text
     assert "meaning may depend on the count" in text and "Advice" not in text
-
     again = processes.triton_grf("report", "r.json", "--html", "r.html", cwd=tmp_path)
     assert processes.output(again) == text
     assert "def count_warps" in (tmp_path / "r.html").read_text()
 
-    processes.output(processes.triton_grf(*report, "--explain", "none", *program, cwd=tmp_path))
+
+def test_the_command_explains_nothing_when_told_not_to(tmp_path):
+    report = ("report", "--no-execute", "--device", "bmg", "--json", "r.json", "--explain", "none")
+    program = (spilling.__file__, *COUNTS_ITS_WARPS)
+    processes.output(processes.triton_grf(*report, *program, cwd=tmp_path))
     [row] = json.loads((tmp_path / "r.json").read_text())["kernels"]
     assert row["spill_bytes"] and not DETAILS & row.keys()
 
@@ -222,7 +225,7 @@ def test_a_kernel_whose_warps_would_race_is_advised_fit_and_no_bare_count(tmp_pa
     assert {cell.num_warps for cell in row.sweep} == {1}
 
 
-def test_more_warps_are_advised_with_a_proviso_where_arguments_may_overlap(tmp_path):
+def test_more_warps_are_advised_with_a_condition_where_arguments_may_overlap(tmp_path):
     job = job_for(spilling.hold, 4096, 1, tmp_path)
     row, trials = evaluate(job, Wishes()), Trials(job, 1)
     trials.dependence = WarpDependence("aliasing", "why")

@@ -15,10 +15,11 @@ from triton_grf._report.explain.debug_info import _nearest_caller
 from triton_grf._report.explain.speed.attribution import by_line
 from triton_grf._report.explain.speed.disassembly import Instruction, read_instructions
 from triton_grf._report.explain.speed.remedies import examined
-from triton_grf._report.explain.speed.source_ops import Access, SourceLine, SourceOps
 from triton_grf._report.model.job import Wishes
 from triton_grf._report.pool import evaluate
 from triton_grf._report.render import markdown, terminal
+from triton_grf_passes import parse
+from triton_grf_passes.analysis.source_ops import Access, SourceLine, source_lines
 
 CHECKED = Wishes(explain="spills")
 HAS_DESCRIPTORS = hasattr(tl, "make_tensor_descriptor")
@@ -123,7 +124,7 @@ def test_inductors_elementwise_kernels_show_their_code_and_get_no_advice(tmp_pat
 
 
 def test_occupancy_that_shared_memory_limits_is_a_finding(row_of):
-    row = row_of(slow_kernels.transpose, ("*fp32", "i32"), N=128)
+    row = row_of(slow_kernels.transpose, ("*fp32", "i32"), wishes=Wishes(), N=128)
     assert (row.machine_code.occupancy_limit, row.findings[-1].kind) == (
         "shared memory",
         "low-occupancy",
@@ -153,12 +154,19 @@ def addresses(x, n):
     tl.store(x + rows * 64 + columns, total)
 
 
-def test_only_addresses_that_are_far_apart_along_every_axis_are_scattered(tmp_path):
-    lines = SourceOps(ir_files.text_of(job_of(addresses, ("*fp32", "i32"), tmp_path).path)).lines
-    expected = {"five": 5, "runtime": "runtime", "carried": 9}
-    for comment in ("rows", "reversed", "pairs", "runs", *expected):
-        [access] = lines[__file__, line_of(addresses, comment)].accesses
-        assert access.scatter == expected.get(comment), comment
+@pytest.fixture(scope="module")
+def lines_of_addresses(tmp_path_factory):
+    job = job_of(addresses, ("*fp32", "i32"), tmp_path_factory.mktemp("addresses"))
+    return source_lines(parse(ir_files.text_of(job.path)))
+
+
+SCATTERS = {"five": 5, "runtime": "runtime", "carried": 9}
+
+
+@pytest.mark.parametrize("comment", ["rows", "reversed", "pairs", "runs", *SCATTERS])
+def test_only_addresses_far_apart_along_every_axis_are_scattered(comment, lines_of_addresses):
+    [access] = lines_of_addresses[__file__, line_of(addresses, comment)].accesses
+    assert access.scatter == SCATTERS.get(comment)
 
 
 LISTING = """L0:

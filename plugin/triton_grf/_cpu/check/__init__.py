@@ -1,6 +1,6 @@
 """`triton-grf run --check`: finds memory errors and races as the GPU's own code executes.
 
-`instrument` puts a guard (`guards`, `races`, `views`) on each access in the LLVM IR, and
-`clocks` tells them who is running. `watch` sets up the `state` that the guards work on during one
-launch, and reads `findings` out of it afterwards.
+`instrument` puts a call of a guard (`guards`, `races`, `views`) before each access in the LLVM IR,
+and `clocks` tells the guards who is running. For each launch, `host` sets up the memory that they
+work on (`state`), and afterwards reads the `findings` out of it.
 """

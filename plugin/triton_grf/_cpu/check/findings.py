@@ -1,4 +1,4 @@
-"""What a check found, and how it gets from any process of the program to the command."""
+"""The check's findings, which each process of the program passes to the command in a folder."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ import msgspec
 from .. import CHECK_VARIABLE
 
 FORMAT_VERSION = 1
-# In the folder: which file the command's standard error is.
+# The file in the folder that identifies the command's standard error.
 _STDERR = "stderr"
 
 
@@ -35,7 +35,7 @@ class Finding(msgspec.Struct, frozen=True):
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """Findings that share it are said once."""
+        """Findings with the same identity are reported once."""
         return self.kind, self.kernel, self.file, self.line, self.argument, self.severity
 
     def __str__(self) -> str:
@@ -44,7 +44,7 @@ class Finding(msgspec.Struct, frozen=True):
         return f"{place}: {self.kind} in kernel {self.kernel}{program}: {self.text}"
 
 
-# Each is told of every finding, a repeated one too.
+# Each is called with every finding, including repeated ones.
 listeners: list[Callable[[Finding], object]] = []
 
 
@@ -61,9 +61,9 @@ def prepare(folder: Path) -> None:
 
 
 def publish(finding: Finding) -> None:
-    """Keep it, unless one of the program's processes has done so before.
+    """Save the finding, unless one of the program's processes has already saved it.
 
-    It is printed now if the user would see it. Pytest, for one, captures standard error.
+    It is printed now if the user would see it, and not if pytest has captured standard error.
     """
     for listener in listeners:
         listener(finding)
@@ -72,24 +72,24 @@ def publish(finding: Finding) -> None:
     path = Path(folder, hashlib.sha256(ascii(finding.identity).encode()).hexdigest() + ".json")
     if path.exists():
         return
-    # A link is made whole or not at all, and by one process only.
+    # Linking is atomic, and succeeds in only one process.
     with tempfile.NamedTemporaryFile(dir=folder, buffering=0) as draft:
         draft.write(msgspec.json.encode(finding))
         with contextlib.suppress(FileExistsError):
             os.link(draft.name, path)
             if "" != _stderr_identity() == Path(folder, _STDERR).read_text():
                 print(finding, file=sys.stderr, flush=True)
-                path.with_suffix(".said").touch()
+                path.with_suffix(".printed").touch()
 
 
 def collect(folder: Path) -> list[Finding]:
-    """All that were kept. Those that have not been said yet are printed."""
+    """Return all saved findings, and print those that have not been printed yet."""
     kept = {
         msgspec.json.decode(path.read_bytes(), type=Finding): path for path in folder.glob("*.json")
     }
     found = sorted(kept, key=lambda each: (each.file, each.line, str(each)))
     for finding in found:
-        if not kept[finding].with_suffix(".said").exists():
+        if not kept[finding].with_suffix(".printed").exists():
             print(finding, file=sys.stderr)
     return found
 

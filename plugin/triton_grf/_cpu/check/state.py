@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 
 class Header(enum.IntEnum):
-    """The start of the state. One `Slot` for each site follows it."""
+    """The start of the state. One `SiteState` for each site follows it."""
 
-    # Addresses: of one `Run` for each program, of one `Turn` for each turn so far, and of the bytes
-    # that take the place of memory in a faulty access.
-    RUNS = 0
+    # Addresses: of one `ProgramState` for each program, of one `Turn` for each turn so far, and of
+    # the scratch bytes that a faulty access is redirected to.
+    PROGRAMS = 0
     TURNS = enum.auto()
     SCRATCH = enum.auto()
     TURN_COUNT = enum.auto()
@@ -21,8 +21,8 @@ class Header(enum.IntEnum):
     LATEST = enum.auto()
     FIRST = enum.auto()
     BARRIER = enum.auto()
-    # Vector clocks, which have a stamp for each program modulo their width. Addresses of those of
-    # the resident programs and of the released cells, and how many of the latter have been taken.
+    # A vector clock has a stamp for each program, modulo its width. The resident programs have one
+    # each, and so have the cells that were released, of which there are `CELL_CLOCK_COUNT`.
     CLOCK_WIDTH = enum.auto()
     PROGRAM_CLOCKS = enum.auto()
     CELL_CLOCKS = enum.auto()
@@ -31,7 +31,7 @@ class Header(enum.IntEnum):
     ACQUIRED = enum.auto()
     HAS_ACQUIRED = enum.auto()
     # Rises whenever that clock may have changed.
-    EDITION = enum.auto()
+    CLOCK_VERSION = enum.auto()
     # The `View` of every argument.
     VIEWS = enum.auto()
     VIEW_COUNT = enum.auto()
@@ -47,17 +47,17 @@ class Header(enum.IntEnum):
 
 
 class Turn(enum.IntEnum):
-    """A stretch for which one program ran. A program that never waits has only one."""
+    """A period in which one program ran. A program that never waits has only one."""
 
     FIRST = 0
     PROGRAM = enum.auto()
 
 
-class Run(enum.IntEnum):
+class ProgramState(enum.IntEnum):
     # The stamp of its last release, and the warps that released in that phase, modulo 64.
     RELEASED = 0
     RELEASING_WARPS = enum.auto()
-    # The header's, while it has given way.
+    # The header's words of these names, saved while the program has yielded.
     BARRIER = enum.auto()
     HAS_ACQUIRED = enum.auto()
 
@@ -65,13 +65,13 @@ class Run(enum.IntEnum):
 class CellClock(enum.IntEnum):
     """Comes before a cell's vector clock, and saves joins that would change nothing."""
 
-    # The turn that last acquired it, and the edition that was last released to it.
-    TAKEN = 0
-    GIVEN = enum.auto()
+    # The turn that last acquired the cell, and the `CLOCK_VERSION` of the last release to it.
+    ACQUIRED_IN = 0
+    RELEASED_AT = enum.auto()
 
 
 class Region(enum.IntEnum):
-    """One storage."""
+    """The storage of a tensor."""
 
     START = 0
     SIZE = enum.auto()
@@ -88,13 +88,13 @@ class View(enum.IntEnum):
     STEP_COUNT = enum.auto()
 
 
-class Slot(enum.IntEnum):
-    """Follows the part of a `Region` that the site last touched. One `Note` per fault follows."""
+class SiteState(enum.IntEnum):
+    """Comes after the part of a `Region` that the site last touched, and before its faults."""
 
     # The regions that it may touch, by rising address.
     REGIONS = len(Region)
     REGION_COUNT = enum.auto()
-    SPARE_WARPS = enum.auto()
+    REDUNDANT_WARPS = enum.auto()
     # The views that it should stay in. With none, it may touch all of its regions.
     VIEWS = enum.auto()
     VIEW_COUNT = enum.auto()
@@ -109,10 +109,10 @@ class Fault(enum.IntEnum):
     OUT_OF_VIEW = enum.auto()
 
 
-class Note(enum.IntEnum):
-    """The fault's first occurrence with the greatest weight."""
+class FaultRecord(enum.IntEnum):
+    """Of a site's faults of one kind, the first with the highest priority."""
 
-    WEIGHT = 0
+    PRIORITY = 0
     STAMP = enum.auto()
     ADDRESS = enum.auto()
     # The access's size or alignment, or the other stamp in a race. For a broken limit: the value,
@@ -131,24 +131,25 @@ class Cell(enum.IntEnum):
     RELEASE = enum.auto()
 
 
-NOTES_START = len(Region) + len(Slot)
-SLOT_WORDS = NOTES_START + len(Fault) * len(Note)
+FAULTS_START = len(Region) + len(SiteState)
+SITE_WORDS = FAULTS_START + len(Fault) * len(FaultRecord)
 SCRATCH_BYTES = 1024
 MOST_TURNS = 1 << 27
 # Beyond these, programs and cells share entries, which can hide a race but not invent one.
 MOST_CLOCK_WIDTH, MOST_CELL_CLOCKS = 128, 1 << 15
 MOST_VIEW_STEPS = 6
 VIEW_WORDS = len(View) + 2 * MOST_VIEW_STEPS
-# Weights of an access that leaves its view: any, and one that changed what no argument covers.
-STRAYED, DAMAGED = 1, 2
+# The priority of a write outside its view that changed memory which no argument covers.
+CORRUPTING = 2
 
 # A stamp says who made an access and when. From its top: the phase, which rises at each barrier
 # and with each turn; the work-item's releases within that phase; the warp; the site; two flags.
 PHASE_SHIFT, RELEASES_SHIFT, WARP_SHIFT, SITE_SHIFT = 28, 24, 16, 2
+PHASE = 1 << PHASE_SHIFT
 MOST_RELEASES, MOST_WARPS, MOST_SITES = 0xF, 0xFF, 0x3FFF
-# The store left the value as it was. Another warp made the same kind of access in this phase.
+# The flags. A store left the value as it was; another warp made the same load in this phase.
 UNCHANGED, SEVERAL = 1, 2
-# In a store's stamp the second says that it wrote again what an earlier store had changed.
+# In a store's stamp, the second flag means that it wrote the value that an earlier store wrote.
 REPEATED = SEVERAL
 
 
@@ -158,27 +159,26 @@ class Site:
 
     # load, store or atomic.
     action: str
-    # Empty for the file of the kernel itself.
     file: str
     line: int
-    # Positions of the kernel's parameters, or None if the address is not derived from one.
-    parameters: tuple[int, ...] | None
+    # The positions of the kernel's parameters that the address comes from. Empty if unknown.
+    parameters: tuple[int, ...]
     # A warp with any of these bits in its number loads a copy that nothing uses.
-    spare_warps: int
-    # A 2D block access through a tensor of pointers, for which Triton makes up a surface.
-    has_made_up_surface: bool
+    redundant_warps: int
+    # A 2D block access through a tensor of pointers, for which Triton synthesizes a surface.
+    has_synthesized_surface: bool
 
 
 @dataclass(frozen=True)
-class Plan:
+class CheckInfo:
     """What the host must know of a checked kernel."""
 
     sites: tuple[Site, ...]
     # No store or atomic covers less than one cell.
     cell_bytes: int
     # Its programs wait, and so take several turns.
-    gives_way: bool
-    # Without that nothing orders its programs, and no vector clock is kept.
+    yields: bool
+    # Without an acquire nothing orders its programs, and no vector clock is kept.
     acquires: bool
     # The kernel's file, as the IR names it.
     kernel_file: str

@@ -1,1 +1,1 @@
-"""Reads and writes the text of LLVM IR, for which Triton has no Python interface."""
+"""Reads, rewrites and writes LLVM IR, for which Triton has no Python interface."""

@@ -1,27 +1,14 @@
-"""Writes the text of an LLVM function. Python's operators stand for unsigned integer ones."""
+"""Writes LLVM instructions. Python's operators on a `Value` stand for unsigned integer ones."""
 
 from __future__ import annotations
 
 import contextlib
-import re
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-PRIVATE, GLOBAL, SHARED = "ptr", "ptr addrspace(1)", "ptr addrspace(3)"
-_FLOAT_BYTES = {"half": 2, "bfloat": 2, "float": 4, "double": 8}
-
-
-def shape_of(kind: str) -> tuple[int, str]:
-    """The number of elements in a type, and their type."""
-    vector = re.fullmatch(r"<(\d+) x (.+)>", kind)
-    return (int(vector[1]), vector[2]) if vector else (1, kind)
-
-
-def size_bytes(kind: str) -> int:
-    count, element = shape_of(kind)
-    if element.startswith("ptr"):
-        return count * 8
-    return count * (_FLOAT_BYTES.get(element) or -(-int(element[1:]) // 8))
+from .instruction import Instruction, Operand
+from .types import GLOBAL, PRIVATE, WORD, shape_of, size_bytes
 
 
 def _operator(instruction: str) -> Callable[[Value, Value | int], Value]:
@@ -31,16 +18,16 @@ def _operator(instruction: str) -> Callable[[Value, Value | int], Value]:
 @dataclass(frozen=True, eq=False)
 class Value:
     body: Body
-    kind: str
+    type: str
     name: str
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.name}"
+        return f"{self.type} {self.name}"
 
     def apply(self, instruction: str, other: Value | int) -> Value:
-        right = other if isinstance(other, Value) else self.body.constant(self.kind, other)
-        kind = "i1" if instruction[1:4] == "cmp" else self.kind
-        return self.body.compute(kind, f"{instruction} {self}, {right.name}")
+        right = other if isinstance(other, Value) else self.body.constant(self.type, other)
+        ty = "i1" if instruction[1:4] == "cmp" else self.type
+        return self.body.compute(ty, f"{instruction} {self}, {right.name}")
 
     __add__, __sub__, __mul__ = _operator("add"), _operator("sub"), _operator("mul")
     __floordiv__, __mod__ = _operator("udiv"), _operator("urem")
@@ -53,48 +40,62 @@ class Value:
     def __invert__(self) -> Value:
         return self ^ -1
 
-    def cast(self, instruction: str, kind: str) -> Value:
-        return (
-            self
-            if kind == self.kind
-            else self.body.compute(kind, f"{instruction} {self} to {kind}")
-        )
+    def cast(self, instruction: str, ty: str) -> Value:
+        return self if ty == self.type else self.body.compute(ty, f"{instruction} {self} to {ty}")
 
     def choose(self, if_true: Value, if_false: Value) -> Value:
-        return self.body.compute(if_true.kind, f"select {self}, {if_true}, {if_false}")
+        return self.body.compute(if_true.type, f"select {self}, {if_true}, {if_false}")
 
     def element(self, index: int) -> Value:
-        if not self.kind.startswith("<"):
+        if not self.type.startswith("<"):
             return self
-        return self.body.compute(shape_of(self.kind)[1], f"extractelement {self}, i32 {index}")
+        return self.body.compute(shape_of(self.type)[1], f"extractelement {self}, i32 {index}")
 
     def pick(self, indices: Sequence[int]) -> Value:
         """A vector of these elements of this one."""
         mask = f"<{len(indices)} x i32> <{', '.join(f'i32 {index}' for index in indices)}>"
-        kind = f"<{len(indices)} x {shape_of(self.kind)[1]}>"
-        return self.body.compute(kind, f"shufflevector {self}, {self.kind} undef, {mask}")
+        ty = f"<{len(indices)} x {shape_of(self.type)[1]}>"
+        return self.body.compute(ty, f"shufflevector {self}, {self.type} undef, {mask}")
 
-    def at(self, index: Value | int, kind: str = "i8") -> Value:
-        """This pointer, moved on by `index` values of type `kind`."""
+    def at(self, index: Value | int, ty: str = "i8") -> Value:
+        """This pointer, moved on by `index` values of type `ty`."""
         offset = index if isinstance(index, Value) else f"i64 {index}"
-        return self.body.compute(self.kind, f"getelementptr {kind}, {self}, {offset}")
+        return self.body.compute(self.type, f"getelementptr {ty}, {self}, {offset}")
 
-    def load(self, kind: str) -> Value:
-        alignment = size_bytes(shape_of(kind)[1])
-        return self.body.compute(kind, f"load {kind}, {self}, align {alignment}")
+    def load(self, ty: str) -> Value:
+        alignment = size_bytes(shape_of(ty)[1])
+        return self.body.compute(ty, f"load {ty}, {self}, align {alignment}")
 
     def store(self, value: Value) -> None:
-        self.body.do(f"store {value}, {self}, align {size_bytes(shape_of(value.kind)[1])}")
+        self.body.do(f"store {value}, {self}, align {size_bytes(shape_of(value.type)[1])}")
+
+
+class Record:
+    """64-bit words, read and written by index, in memory that a kernel shares with its host."""
+
+    def __init__(self, start: Value) -> None:
+        self.start = start.cast("inttoptr", GLOBAL)
+
+    def __getitem__(self, word: int) -> Value:
+        return (self.start.at(int(word), WORD) if word else self.start).load(WORD)
+
+    def __setitem__(self, word: int, value: Value | int) -> None:
+        stored = value if isinstance(value, Value) else self.start.body.word(value)
+        (self.start.at(int(word), WORD) if word else self.start).store(stored)
+
+    def after(self, words: Value | int) -> Record:
+        return Record(self.start.at(words, WORD))
 
 
 class Body:
-    """One function, as it is being written."""
+    """A function that is being written, or instructions that are to go into an existing one."""
 
-    def __init__(self, name: str, result: str, parameters: Sequence[str]) -> None:
+    def __init__(self, name: str, result: str, types: Sequence[str], prefix: str = "%v") -> None:
         self.name, self.result = name, result
-        # Whether its callers get a copy of it, even in an unoptimised build.
+        self._names = (f"{prefix}{number}" for number in itertools.count())
+        # If set, the function is inlined even in an unoptimised build.
         self.is_inlined = False
-        self.parameters = [Value(self, kind, f"%p{index}") for index, kind in enumerate(parameters)]
+        self.parameters = [Value(self, ty, f"%p{index}") for index, ty in enumerate(types)]
         self._variables: list[str] = []
         self._lines: list[str] = []
 
@@ -102,34 +103,46 @@ class Body:
         signature = f"{self.result} @{self.name}({', '.join(map(str, self.parameters))})"
         inlining = "alwaysinline" if self.is_inlined else "noinline"
         head = f"define internal spir_func {signature} convergent {inlining} {{"
-        return "\n".join([head, "entry:", *self._variables, *self._lines, "}"])
+        end = ["  ret void"] if self.result == "void" else []
+        return "\n".join([head, "entry:", *self._variables, *self._lines, *end, "}"])
 
-    def do(self, instruction: str) -> None:
+    def take(self) -> list[Instruction]:
+        """Remove and return what has been written, which must have no control flow."""
+        lines, self._lines = self._lines, []
+        return list(map(Instruction.parse, lines))
+
+    def do(self, instruction: str | Instruction) -> None:
         self._lines.append(f"  {instruction}")
 
-    def compute(self, kind: str, instruction: str) -> Value:
-        value = Value(self, kind, f"%v{len(self._lines)}")
+    def value(self, operand: Operand) -> Value:
+        return Value(self, operand.type, operand.name)
+
+    def word(self, number: int) -> Value:
+        return Value(self, WORD, str(int(number)))
+
+    def compute(self, ty: str, instruction: str) -> Value:
+        value = Value(self, ty, next(self._names))
         self.do(f"{value.name} = {instruction}")
         return value
 
-    def constant(self, kind: str, number: int) -> Value:
-        count, element = shape_of(kind)
-        if kind == element:
-            return Value(self, kind, str(number))
-        return Value(self, kind, f"<{', '.join([f'{element} {number}'] * count)}>")
+    def constant(self, ty: str, number: int) -> Value:
+        count, element = shape_of(ty)
+        if ty == element:
+            return Value(self, ty, str(number))
+        return Value(self, ty, f"<{', '.join([f'{element} {number}'] * count)}>")
 
-    def vector(self, kind: str, elements: Sequence[Value]) -> Value:
-        if not kind.startswith("<"):
+    def vector(self, ty: str, elements: Sequence[Value]) -> Value:
+        if not ty.startswith("<"):
             return elements[0]
-        value = Value(self, kind, "zeroinitializer")
+        value = Value(self, ty, "zeroinitializer")
         for index, element in enumerate(elements):
-            value = self.compute(kind, f"insertelement {value}, {element}, i32 {index}")
+            value = self.compute(ty, f"insertelement {value}, {element}, i32 {index}")
         return value
 
-    def variable(self, kind: str) -> Value:
+    def variable(self, ty: str) -> Value:
         """A pointer to private memory."""
         name = f"%variable{len(self._variables)}"
-        self._variables.append(f"  {name} = alloca {kind}")
+        self._variables.append(f"  {name} = alloca {ty}")
         return Value(self, PRIVATE, name)
 
     def call(self, result: str, function: str, *arguments: object) -> Value:
@@ -140,6 +153,7 @@ class Body:
         return Value(self, "void", "")
 
     def leave(self, value: Value | None = None) -> None:
+        """Return. A function with no result needs this only to return early."""
         self.do(f"ret {value or 'void'}")
 
     def _branch(self, condition: Value) -> str:
@@ -167,10 +181,10 @@ class Body:
     @contextlib.contextmanager
     def count(self, end: Value) -> Iterator[Value]:
         """A loop over `range(end)`."""
-        counter = self.variable(end.kind)
-        counter.store(self.constant(end.kind, 0))
-        with self.repeat(lambda: counter.load(end.kind) < end):
-            index = counter.load(end.kind)
+        counter = self.variable(end.type)
+        counter.store(self.constant(end.type, 0))
+        with self.repeat(lambda: counter.load(end.type) < end):
+            index = counter.load(end.type)
             yield index
             counter.store(index + 1)
 
@@ -179,22 +193,3 @@ class Body:
 
     def barrier(self) -> None:
         self.call("void", "_Z7barrierj", "i32 1")
-
-
-_BUILT_INS = {
-    "_Z12get_local_idj": "i64 @{}(i32)",
-    "_Z27__spirv_ReadClockKHR_Rulongi": "i64 @{}(i32)",
-    "_Z4sqrtd": "double @{}(double)",
-    "_Z7barrierj": "void @{}(i32) convergent",
-}
-
-
-def append(llir: str, additions: Sequence[object]) -> str:
-    """The module with these functions and variables, and the built-ins that they call."""
-    added = "\n".join(map(str, additions))
-    declarations = [
-        f"declare spir_func {signature.format(name)}"
-        for name, signature in _BUILT_INS.items()
-        if f"@{name}(" in added and f"@{name}(" not in llir
-    ]
-    return "\n".join([llir, added, *declarations, ""])

@@ -1,30 +1,28 @@
-"""Removes LLVM's `bfloat` type, which the CPU device lacks. Triton uses it from 3.7.
+"""Removes LLVM's `bfloat` type, which Triton uses from 3.7 and the CPU device lacks.
 
-A value is held as its 16 bits. What computes with one does so in a float, and rounds.
+A value is held as its 16 bits. An operation on it is done in `float`, and its result is rounded.
 """
 
 from __future__ import annotations
 
+import functools
 import re
 
 from ..._core.errors import BuildError
-from ..llvm.calls import TYPE, Operand, operands, split
-from ..llvm.emit import Body, append, shape_of
+from ..llvm.emit import Body
+from ..llvm.instruction import Instruction
+from ..llvm.module import Module
+from ..llvm.types import shape_of
 from .floats import from_bf16, to_bf16
 
 _LINE = re.compile(r'^(?![!;]|source_filename).*(?<![\w%@."])bfloat(?![\w."]).*', re.MULTILINE)
 _TYPE_NAME = re.compile(r'(?<![\w%@."])bfloat(?![\w."])')
 _FLAGS = re.compile(r" (?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc|nofpclass\([^)]*\))(?= )")
-# Each release of LLVM spells them differently, so its parser is left to read them.
+# Each release of LLVM spells these constants differently, so its own parser is left to read them.
 _LITERAL = r"(?:[-+\d]|f0x)[\w.+-]*(?:\(\w+\))?"
 _CONSTANT = re.compile(rf"(?<=bfloat ){_LITERAL}|(?<=\[ ){_LITERAL}(?=, %)")
-_COMPUTATION = re.compile(
-    rf"  (?P<target>%\S+) = (?:(?:tail )?call (?P<returned>{TYPE}) @llvm\.(?P<intrinsic>\w+)\."
-    r"\w*bf16\((?P<arguments>.*)\)(?: #\d+)?"
-    r"|(?P<operation>f(?:add|sub|mul|div|rem|neg|cmp \w+|pext|ptrunc|pto[su]i)|[su]itofp)"
-    rf"(?: nneg)? (?P<kind>{TYPE}) (?P<operands>.*?)(?: to (?P<cast>{TYPE}))?)(?:, !.*)?"
-)
-_UNMODELLED = re.compile(r"atomicrmw f|^declare .*@(?!llvm\.)")
+_ARITHMETIC = re.compile(r"f(?:add|sub|mul|div|rem|neg|cmp|pext|ptrunc|pto[su]i)|[su]itofp")
+_INTRINSIC = re.compile(r"(llvm\.\w+)\.\w*bf16")
 
 
 def _as_bits(text: str) -> str:
@@ -34,65 +32,52 @@ def _as_bits(text: str) -> str:
     return "".join(_TYPE_NAME.sub("i16", part) + constant for part, constant in pairs)
 
 
-def _define(name: str, operation: str, result: str, kinds: list[str]) -> Body:
-    """`operation` is an instruction, or an intrinsic as `llvm.NAME`."""
-    body = Body(name, _as_bits(result), [_as_bits(kind) for kind in kinds])
-    count, element = shape_of(result)
+def _define(operation: str, body: Body) -> None:
+    """`operation` is an opcode, with any predicate, or an intrinsic as `llvm.NAME`."""
+    count, element = shape_of(body.result)
     wide, results = "float" if element == "bfloat" else element, []
     for index in range(count):
         values = [each.element(index) for each in body.parameters]
-        values = list(map(from_bf16, values)) if "bfloat" in kinds[0] else values
+        values = [from_bf16(each) if each.type == "bfloat" else each for each in values]
         if operation.startswith("llvm."):
-            listed = ", ".join(map(str, values))
-            value = body.compute(wide, f"call float @{operation}.f32({listed})")
+            arguments = ", ".join(map(str, values))
+            value = body.compute(wide, f"call float @{operation}.f32({arguments})")
         elif operation == "fneg":
             value = body.compute(wide, f"fneg {values[0]}")
         elif len(values) == 2:
             value = values[0].apply(operation, values[1])
         elif operation in ("fpext", "fptrunc"):
-            widens = "double" not in values[0].kind and wide != "half"
+            widens = "double" not in values[0].type and wide != "half"
             value = values[0].cast("fpext" if widens else "fptrunc", wide)
         else:
             value = values[0].cast(operation, wide)
         results.append(to_bf16(value) if element == "bfloat" else value)
     body.leave(body.vector(body.result, results))
-    return body
 
 
-def _read(line: re.Match[str]) -> tuple[str, str, list[Operand]]:
-    """The operation, its result's type and its operands."""
-    if line["intrinsic"]:
-        return f"llvm.{line['intrinsic']}", line["returned"], operands(line["arguments"])
-    kind, operation = line["kind"], line["operation"]
-    result = kind.replace("bfloat", "i1") if operation.startswith("fcmp") else line["cast"] or kind
-    return operation, result, [Operand(kind, name) for name in split(line["operands"])]
+def replace_arithmetic(module: Module) -> None:
+    """Replace each operation that computes with `bfloat` by a call of a function that does not."""
+
+    def expand(each: Instruction, body: Body) -> None:
+        intrinsic = _INTRINSIC.fullmatch(each.callee)
+        if "bfloat" in each.text and (intrinsic or _ARITHMETIC.fullmatch(each.opcode)):
+            operation = intrinsic[1] if intrinsic else each.opcode
+            key: tuple[str, ...] = (operation,)
+            if operation == "fcmp":
+                key += (_FLAGS.sub("", f" {each.text}").split()[0],)
+            define = functools.partial(_define, " ".join(key))
+            module.call_helper(body, key, each.type, each.operands, define)
+        elif each.opcode == "atomicrmw" and each.text.startswith("f") and "bfloat" in each.type:
+            raise BuildError(f"it has a bf16 operation with no model here: {each}")
+
+    module.rewrite(expand)
+    for call in module.external_calls().values():
+        if _TYPE_NAME.search(call.text):
+            raise BuildError(f"it has a bf16 operation with no model here: {call}")
 
 
-def remove(llir: str) -> str:
-    bodies: dict[tuple[str, ...], Body] = {}
-    declarations = set()
-
-    def rewrite(found: re.Match[str]) -> str:
-        text = _FLAGS.sub("", found[0])
-        if _UNMODELLED.search(text):
-            raise BuildError(f"it has a bf16 operation with no model here: {text.strip()}")
-        if text.startswith("declare"):
-            return ""
-        line = _COMPUTATION.fullmatch(text)
-        if line is None:
-            return _as_bits(text)
-        operation, result, inputs = _read(line)
-        key = (operation, result, *(each.kind for each in inputs))
-        if key not in bodies:
-            bodies[key] = _define(f"triton_grf_bf16.{len(bodies)}", operation, result, [*key[2:]])
-        if line["intrinsic"] and not re.search(rf"^declare .*@{operation}\.f32\(", llir, re.M):
-            declarations.add(
-                f"declare float @{operation}.f32({', '.join(['float'] * len(inputs))})"
-            )
-        arguments = ", ".join(_as_bits(str(each)) for each in inputs)
-        callee = f"{bodies[key].result} @{bodies[key].name}"
-        return f"  {line['target']} = call spir_func {callee}({arguments})"
-
+def rename_type(llir: str) -> str:
+    """Turn `bfloat` into `i16` wherever it is left, which is where values are only moved."""
     if "bfloat" not in llir:
         return llir
-    return append(_LINE.sub(rewrite, llir), [*bodies.values(), *sorted(declarations)])
+    return _LINE.sub(lambda line: _as_bits(_FLAGS.sub("", line[0])), llir)

@@ -1,4 +1,4 @@
-"""2D block loads, stores and prefetches, after SPV_INTEL_2d_block_io.
+"""Models 2D block loads, stores and prefetches, as in SPV_INTEL_2d_block_io.
 
 Triton writes them in three forms: OpenCL's built-ins (3.3), SPIR-V's, and IGC's own intrinsics
 where SPIR-V has no such shape. Outside the surface, a load gives zero and a store does nothing.
@@ -10,8 +10,9 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from ..llvm.calls import Call
-from ..llvm.emit import GLOBAL, Body, Value, shape_of, size_bytes
+from ..llvm.emit import Body, Value
+from ..llvm.instruction import Instruction
+from ..llvm.types import GLOBAL, shape_of, size_bytes
 from .model import Model, NotCovered
 
 BASE_ALIGNMENT_BYTES = 64
@@ -28,7 +29,7 @@ _ACTIONS = {
 }
 _POINTEE_BYTES = {"h": 1, "t": 2, "j": 4, "m": 8}
 _VNNI_BYTES = 4
-# From an element's address, and what is to be stored there, to the address to use.
+# Takes an element's address and any value to be stored there, and returns the address to use.
 Guard = Callable[[Value, Value | None], Value]
 
 
@@ -40,30 +41,30 @@ class Block:
     columns: int
     rows: int
     count: int
-    # The registers' contents are dealt to the lanes in turn, this many bytes at a time. With 0,
-    # each lane takes its share of a row.
+    # The registers' contents go to the lanes in turn, this many bytes at a time. With 0,
+    # each lane takes an equal part of a row.
     unit_bytes: int = 0
 
-    def places(self, lanes: int) -> Iterator[tuple[int, int]]:
+    def coordinates(self, lanes: int) -> Iterator[tuple[int, int]]:
         """Column and row of each element that lane 0 gets, in the order of its registers."""
-        packed, across, down, per_lane = self._dealing(lanes)
+        packed, across, down, per_lane = self._distribution(lanes)
         for block in range(self.count):
             for start in range(0, across * down, per_lane * lanes):
                 for index in range(start * packed, (start + per_lane) * packed):
                     y, x = divmod(index // packed, across)
-                    x, y = (
-                        (y, x) if self.action == "transpose" else (x, y * packed + index % packed)
-                    )
-                    yield block * self.columns + x, y
+                    if self.action == "transpose":
+                        yield block * self.columns + y, x
+                    else:
+                        yield block * self.columns + x, y * packed + index % packed
 
     def lane_offset(self, lane: Value, lanes: int) -> tuple[Value, Value]:
         """How many columns and rows from lane 0's elements another lane's lie."""
-        packed, across, _, per_lane = self._dealing(lanes)
+        packed, across, _, per_lane = self._distribution(lanes)
         x, y = lane * per_lane % across, lane * per_lane // across
         return (y, x) if self.action == "transpose" else (x, y * packed)
 
-    def _dealing(self, lanes: int) -> tuple[int, int, int, int]:
-        """Elements to a value, the values across and down the registers, and values to a unit."""
+    def _distribution(self, lanes: int) -> tuple[int, int, int, int]:
+        """Elements per value, values across and down the registers, and values per unit."""
         if self.rows & (self.rows - 1) or self.columns & (self.columns - 1):
             raise NotCovered
         packed = _VNNI_BYTES // self.element_bytes if self.action == "transform" else 1
@@ -77,8 +78,8 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Access:
-    """A block, and where it is in which surface."""
+class BlockAccess:
+    """A block, its surface, and its position in that surface."""
 
     block: Block
     base: Value
@@ -95,87 +96,88 @@ def _action(word: str) -> str:
     return _ACTIONS.get(word.lower(), word.lower())
 
 
-def _opencl_access(parameters: list[Value], call: Call, name: re.Match[str]) -> Access:
+def _opencl_access(parameters: list[Value], call: Instruction, name: re.Match[str]) -> BlockAccess:
     action, (bits, rows, columns, count) = _action(name[1]), map(int, name.groups()[1:])
-    block = Block(action, bits // 8, columns, rows, count, _POINTEE_BYTES.get(call.symbol[-1], 0))
-    base, width, height, pitch, place, *registers = parameters
+    block = Block(action, bits // 8, columns, rows, count, _POINTEE_BYTES.get(call.callee[-1], 0))
+    base, width, height, pitch, corner, *registers = parameters
     if action != "store":
         # Triton has added the address's last bits to x and the width, as the hardware drops them.
         base = (base.cast("ptrtoint", "i64") & -BASE_ALIGNMENT_BYTES).cast("inttoptr", GLOBAL)
-    x, y = place.element(0), place.element(1)
-    return Access(block, base, width, height, pitch, x, y, next(iter(registers), None))
+    x, y = corner.element(0), corner.element(1)
+    return BlockAccess(block, base, width, height, pitch, x, y, next(iter(registers), None))
 
 
-def _spirv_access(parameters: list[Value], call: Call, name: re.Match[str]) -> Access:
+def _spirv_access(parameters: list[Value], call: Instruction, name: re.Match[str]) -> BlockAccess:
     block, rest = Block(_action(name[1]), *map(call.constant, range(4))), parameters[4:]
     if block.action == "store":
         rest = [*rest[1:], rest[0]]
-    base, width, height, pitch, place, *registers = rest
-    x, y = place.element(0), place.element(1)
-    return Access(block, base, width, height, pitch, x, y, next(iter(registers), None))
+    base, width, height, pitch, corner, *registers = rest
+    x, y = corner.element(0), corner.element(1)
+    return BlockAccess(block, base, width, height, pitch, x, y, next(iter(registers), None))
 
 
-def _igc_access(parameters: list[Value], call: Call, name: re.Match[str]) -> Access:
+def _igc_access(parameters: list[Value], call: Instruction, name: re.Match[str]) -> BlockAccess:
     bits, columns, rows, count, transposes, transforms = map(call.constant, range(6, 12))
     action = "transpose" if transposes else "transform" if transforms else _action(name[1])
     address, width, height, pitch, x, y, *_, value = parameters
-    kind = value.kind if action in ("store", "prefetch") else call.result
-    block = Block(action, bits // 8, columns, rows, count, size_bytes(shape_of(kind)[1]))
-    registers = address.body.variable(kind)
+    ty = value.type if action in ("store", "prefetch") else call.type
+    block = Block(action, bits // 8, columns, rows, count, size_bytes(shape_of(ty)[1]))
+    registers = address.body.variable(ty)
     if action == "store":
         registers.store(value)
     base = address.cast("inttoptr", GLOBAL)
-    return Access(block, base, width + 1, height + 1, pitch + 1, x, y, registers)
+    return BlockAccess(block, base, width + 1, height + 1, pitch + 1, x, y, registers)
 
 
-def read_access(parameters: list[Value], call: Call) -> Access:
+def read_access(parameters: list[Value], call: Instruction) -> BlockAccess:
     """What a call asks for, in terms of the `parameters` that take its arguments."""
     for form, read in ((_OPENCL, _opencl_access), (_SPIRV, _spirv_access), (_IGC, _igc_access)):
-        if name := re.match(form, call.name):
+        if name := re.match(form, call.function_name):
             return read(parameters, call, name)
     raise NotCovered
 
 
-def _copy(access: Access, registers: Value, lanes: int, guard: Guard) -> None:
+def _copy(access: BlockAccess, registers: Value, lanes: int, guard: Guard) -> None:
     body, block = registers.body, access.block
-    kind = f"i{8 * block.element_bytes}"
+    ty = f"i{8 * block.element_bytes}"
     right, down = block.lane_offset(body.work_item() & (lanes - 1), lanes)
     x_bytes = (access.x + right).cast("sext", "i64") * block.element_bytes
     y = (access.y + down).cast("sext", "i64")
     width, height, pitch = (
         each.cast("zext", "i64") for each in (access.width_bytes, access.height, access.pitch_bytes)
     )
-    first, places = access.base.at(y * pitch + x_bytes), list(block.places(lanes))
+    first, coordinates = access.base.at(y * pitch + x_bytes), list(block.coordinates(lanes))
     # A block that is smaller than the warp leaves some lanes with nothing.
     columns_inside = {
         column: (x_bytes + column * block.element_bytes < width)
         & (right + column % block.columns < block.columns)
-        for column in sorted({column for column, _ in places})
+        for column in sorted({column for column, _ in coordinates})
     }
-    for index, (column, row) in enumerate(places):
-        register = registers.at(index, kind)
+    for index, (column, row) in enumerate(coordinates):
+        register = registers.at(index, ty)
         if block.action != "store":
-            register.store(body.constant(kind, 0))
+            register.store(body.constant(ty, 0))
         with body.when(columns_inside[column] & (y + row < height) & (down < block.rows - row)):
             memory = first.at(pitch * row + column * block.element_bytes)
             if block.action == "store":
-                value = register.load(kind)
+                value = register.load(ty)
                 guard(memory, value).store(value)
             else:
-                register.store(guard(memory, None).load(kind))
+                register.store(guard(memory, None).load(ty))
 
 
-def perform(access: Access, lanes: int, guard: Guard = lambda pointer, stored: pointer) -> None:
+def perform(
+    access: BlockAccess, lanes: int, guard: Guard = lambda pointer, stored: pointer
+) -> None:
     """Write the rest of the function that `access` was read in."""
     body = access.base.body
-    if access.registers is None or access.block.action == "prefetch":
-        body.leave()
-        return
-    _copy(access, access.registers, lanes, guard)
-    body.leave(None if body.result == "void" else access.registers.load(body.result))
+    if access.registers and access.block.action != "prefetch":
+        _copy(access, access.registers, lanes, guard)
+        if body.result != "void":
+            body.leave(access.registers.load(body.result))
 
 
-def _define(body: Body, call: Call, lanes: int) -> None:
+def _define(body: Body, call: Instruction, lanes: int) -> None:
     perform(read_access(body.parameters, call), lanes)
 
 

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from ..llvm.emit import Value, shape_of
+from ..llvm.emit import Value
+from ..llvm.types import with_element
 
 _TF32_DROPPED_BITS = 13
 _BF16_DROPPED_BITS = 16
 _QUIET_BIT = 1 << 22
-
-
-def like(value: Value, element: str) -> str:
-    """The type that has the shape of `value`, and these elements."""
-    return f"<{shape_of(value.kind)[0]} x {element}>" if value.kind[0] == "<" else element
 
 
 def _rounded(value: Value, dropped_bits: int) -> Value:
@@ -22,8 +18,8 @@ def _rounded(value: Value, dropped_bits: int) -> Value:
 
 
 def from_bf16(bits: Value) -> Value:
-    wide = bits.cast("zext", like(bits, "i32")) << _BF16_DROPPED_BITS
-    return wide.cast("bitcast", like(bits, "float"))
+    wide = bits.cast("zext", with_element(bits.type, "i32")) << _BF16_DROPPED_BITS
+    return wide.cast("bitcast", with_element(bits.type, "float"))
 
 
 def to_bf16(value: Value) -> Value:
@@ -31,7 +27,7 @@ def to_bf16(value: Value) -> Value:
 
 
 def from_tf32(bits: Value) -> Value:
-    return (bits & -1 << _TF32_DROPPED_BITS).cast("bitcast", like(bits, "float"))
+    return (bits & -1 << _TF32_DROPPED_BITS).cast("bitcast", with_element(bits.type, "float"))
 
 
 def to_tf32(value: Value) -> Value:

@@ -1,12 +1,14 @@
-"""What a software model of a GPU function is."""
+"""The definition of a software model, and what several models share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..llvm.calls import Call
-from ..llvm.emit import SHARED, Body, Value
+from ..llvm.emit import Body, Value
+from ..llvm.instruction import Instruction
+from ..llvm.types import SHARED
 
 # Shared memory through which the lanes of a warp pass values to each other.
 EXCHANGE = "@triton_grf_exchange"
@@ -22,9 +24,17 @@ class Model:
     # A regular expression for the start of the function's name.
     name: str
     # Writes the body, given one call and the lanes in a warp.
-    define: Callable[[Body, Call, int], None]
+    define: Callable[[Body, Instruction, int], None]
     # Positions of the constant arguments that `define` reads. Each set of values gets a body.
     constants: tuple[int, ...] = ()
+
+    def key(self, call: Instruction) -> tuple[str, ...]:
+        return call.callee, *(call.operands[position].name for position in self.constants)
+
+
+def model_for(call: Instruction, models: Sequence[Model]) -> Model | None:
+    name = call.function_name
+    return next((each for each in models if re.match(each.name, name)), None) if name else None
 
 
 def warp_exchange(body: Body, lanes: int) -> tuple[Value, Value]:

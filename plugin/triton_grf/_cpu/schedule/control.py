@@ -1,12 +1,12 @@
-"""The memory through which the host and a running kernel steer a launch."""
+"""The memory through which the host and a running kernel control a launch."""
 
 from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
 
-from ..llvm.emit import SHARED, Body, Value
-from ..llvm.records import WORD, Record
+from ..llvm.emit import Body, Record, Value
+from ..llvm.types import SHARED, WORD
 
 # Holds the control block's address, so that no function needs a parameter for it.
 ADDRESS = "@triton_grf_control"
@@ -24,32 +24,32 @@ class Control(enum.IntEnum):
     PROGRAM_X = enum.auto()
     PROGRAM_Y = enum.auto()
     PROGRAM_Z = enum.auto()
-    # How many programs have started. All cores write it, so it is a cache line away from those.
+    # How many programs have started. All cores write it, so it has a cache line of its own.
     STARTED = 16
-    # The rest is for a launch in one work-group. The `Status`, and the running work-item where
-    # one executes them all.
+    # The rest is for a launch in one work-group. First the `Status`, and the work-item that is
+    # being emulated, if one work-item executes them all.
     STATUS = enum.auto()
     WORK_ITEM = enum.auto()
-    # Addresses: of one `Resident` for each place, and of each place's saved state.
+    # Addresses: of one `Resident` for each slot, and of each slot's saved state.
     RESIDENTS = enum.auto()
     SAVED = enum.auto()
-    # The places in use, how many of them hold a program, and the one whose turn it is.
-    PLACES = enum.auto()
+    # The slots in use, how many of them hold a program, and the one whose turn it is.
+    SLOTS = enum.auto()
     OCCUPIED = enum.auto()
-    PLACE = enum.auto()
-    # Of this turn: where its frames are, whether it is its program's first, and where it gave way.
+    SLOT = enum.auto()
+    # For this turn: its frames' address, whether it is its program's first, and where it yielded.
     FRAMES = enum.auto()
     IS_FIRST_TURN = enum.auto()
     POINT = enum.auto()
     # Whether a program has started, and whether one has finished, in this round of turns.
     HAS_STARTED = enum.auto()
     HAS_FINISHED = enum.auto()
-    # Digests: of what loops have done to memory, and of the frames saved in this round.
-    MEMORY_DIGEST = enum.auto()
-    FRAME_DIGEST = enum.auto()
-    # Both together after an earlier round, and the rounds since a program started or finished,
-    # and since the launch began.
-    EARLIER_DIGEST = enum.auto()
+    # Hashes: of what waiting loops have done to memory, and of the frames saved in this round.
+    MEMORY_HASH = enum.auto()
+    FRAME_HASH = enum.auto()
+    # Both hashes combined, as they were after an earlier round. Then the rounds since a program
+    # started or finished, and the rounds since the launch began.
+    EARLIER_HASH = enum.auto()
     ROUNDS = enum.auto()
     ALL_ROUNDS = enum.auto()
 
@@ -65,32 +65,32 @@ class Status(enum.IntEnum):
 
 
 class Resident(enum.IntEnum):
-    """A program that has started."""
+    """A program that has started, and so occupies a slot."""
 
     # Its index in the grid.
     PROGRAM = 0
-    # Where it gave way, from 1. It is 0 in an empty place.
+    # Where it yielded, from 1. It is 0 in an empty slot.
     POINT = enum.auto()
 
 
 @dataclass(frozen=True)
-class Origin:
+class WaitSite:
     """Where in its source a kernel waits."""
 
     file: str
     line: int
-    # The position of the parameter that it polls, if that is known.
-    parameter: int | None
+    # The positions of the parameters that it may poll, if they are known.
+    parameters: tuple[int, ...]
     reads_memory: bool
 
 
 @dataclass(frozen=True)
-class Waiting:
+class WaitInfo:
     """What the host must know of a kernel whose programs take turns."""
 
-    # One for each point at which it gives way.
-    origins: tuple[Origin, ...]
-    # Of one program's saved state.
+    # One for each point at which it yields.
+    sites: tuple[WaitSite, ...]
+    # The size of one program's saved state.
     saved_bytes: int
     # The kernel's file, as the IR names it.
     kernel_file: str

@@ -7,11 +7,10 @@ import itertools
 import math
 import mmap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from ..llvm.records import WORD_BYTES
-from .control import CONTROL_WORDS, MOST_RESIDENT, Control, Origin, Resident, Status, Waiting
-from .turns import FIRST_PLACES
+from ..llvm.types import WORD_BYTES
+from .control import CONTROL_WORDS, MOST_RESIDENT, Control, Resident, Status, WaitInfo, WaitSite
+from .turns import FIRST_SLOTS
 
 # Linux's MAP_PRIVATE and MAP_NORESERVE: a page costs nothing until it is touched.
 UNRESERVED = 0x4002
@@ -23,32 +22,23 @@ _NO_WAY_OUT = (
 )
 
 
-@dataclass(frozen=True)
-class Stuck:
-    """The programs of a deadlock that wait in one loop."""
-
-    origin: Origin
-    first: tuple[int, int, int]
-    text: str
-
-
 def program_at(index: int, grid: Sequence[int]) -> tuple[int, int, int]:
     return index % grid[0], index // grid[0] % grid[1], index // (grid[0] * grid[1])
 
 
 class ControlBlock:
-    def __init__(self, grid: Sequence[int], waiting: Waiting | None) -> None:
+    def __init__(self, grid: Sequence[int], waiting: WaitInfo | None) -> None:
         self._grid, self._waiting, self.programs = grid, waiting, math.prod(grid)
-        self._places = min(self.programs, MOST_RESIDENT) if waiting else 0
-        table_words = CONTROL_WORDS + self._places * len(Resident)
+        self._slots = min(self.programs, MOST_RESIDENT) if waiting else 0
+        table_words = CONTROL_WORDS + self._slots * len(Resident)
         self._words = (ctypes.c_uint64 * table_words)()
         self.address = ctypes.addressof(self._words)
         self._words[Control.GRID_X : Control.GRID_Z + 1] = list(grid)
         if waiting:
-            self._saved = mmap.mmap(-1, self._places * waiting.saved_bytes, UNRESERVED)
+            self._saved = mmap.mmap(-1, self._slots * waiting.saved_bytes, UNRESERVED)
             self._words[Control.SAVED] = ctypes.addressof(ctypes.c_char.from_buffer(self._saved))
             self._words[Control.RESIDENTS] = self.address + CONTROL_WORDS * WORD_BYTES
-            self._words[Control.PLACES] = min(self._places, FIRST_PLACES)
+            self._words[Control.SLOTS] = min(self._slots, FIRST_SLOTS)
 
     @property
     def started(self) -> int:
@@ -62,11 +52,11 @@ class ControlBlock:
         self._words[Control.STOP] = 1
 
     def parts(self, work_items: int) -> Iterator[Sequence[int]]:
-        """Grids that together make the whole. Each is to be launched before the next is taken."""
-        room, steps = max(1, _MOST_WORK_ITEMS_IN_A_PART // work_items), []
+        """Smaller grids that make up the whole. Launch each before taking the next."""
+        limit, steps = max(1, _MOST_WORK_ITEMS_IN_A_PART // work_items), []
         for size in self._grid:
-            steps.append(min(size, room))
-            room //= steps[-1]
+            steps.append(min(size, limit))
+            limit //= steps[-1]
         (width, height, depth), (across, down, deep) = self._grid, steps
         for z, y in itertools.product(range(0, depth, deep), range(0, height, down)):
             for x in range(0, width, across):
@@ -75,20 +65,21 @@ class ControlBlock:
                 self._words[Control.PROGRAM_X : Control.PROGRAM_Z + 1] = [x, y, z]
                 yield min(across, width - x), min(down, height - y), min(deep, depth - z)
 
-    def deadlock(self) -> Iterator[Stuck]:
+    def deadlocks(self) -> Iterator[tuple[WaitSite, tuple[int, int, int], str]]:
+        """For each loop in which programs are stuck: its site, the first of them, and a message."""
         if not self._waiting or self.status is not Status.DEADLOCKED:
             return
-        table, waiters = self._words[CONTROL_WORDS:], dict[Origin, list[int]]()
+        table, waiters = self._words[CONTROL_WORDS:], dict[WaitSite, list[int]]()
         programs, points = (table[word :: len(Resident)] for word in Resident)
         for program, point in sorted(zip(programs, points, strict=True)):
             if point:
-                waiters.setdefault(self._waiting.origins[point - 1], []).append(program)
-        for origin, stuck in waiters.items():
+                waiters.setdefault(self._waiting.sites[point - 1], []).append(program)
+        for site, stuck in waiters.items():
             text = f"{len(stuck):,} of {self.programs:,} programs would wait here for ever"
-            if not origin.reads_memory:
+            if not site.reads_memory:
                 text += _NO_WAY_OUT
             elif self.started < self.programs:
                 text += f". No GPU runs over {MOST_RESIDENT:,} at once, so the rest never start"
             elif finished := self.programs - self._words[Control.OCCUPIED]:
                 text += f", and {finished:,} {'has' if finished == 1 else 'have'} finished"
-            yield Stuck(origin, program_at(stuck[0], self._grid), text)
+            yield site, program_at(stuck[0], self._grid), text

@@ -1,23 +1,23 @@
-"""The part of a kernel that chooses the next program to run, among those that wait.
+"""The round-robin scheduler that is compiled into a kernel whose programs wait for each other.
 
-Resident programs take one turn each in a round, in the order of their places. They are stalled when
-a round leaves memory and every program as an earlier round did, for that would repeat for ever.
-More places then open, and with no program left to start it is a deadlock. Nothing depends on time.
+In each round, every resident program takes one turn, in the order of their slots. They are stalled
+if a round leaves memory and every program as an earlier round did, as that would repeat for ever.
+More slots then open. With no program left to start, it is a deadlock. Nothing depends on time.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..llvm.emit import GLOBAL, Body, Value
-from ..llvm.records import WORD, WORD_BYTES, Record
-from . import digests
+from ..llvm.emit import Body, Record, Value
+from ..llvm.types import GLOBAL, WORD, WORD_BYTES
+from . import hashes
 from .control import MOST_RESIDENT, Control, Resident, Status, control, program_count
-from .resumable import GIVE_WAY, Frame
+from .resumable import HAS_YIELDED, YIELD, Frame
 
-FIRST_PLACES = 32
+FIRST_SLOTS = 32
 # Programs that count their polls never stall, but may be waiting for one that has not started.
-_PATIENT_ROUNDS = 16
+_ROUNDS_BEFORE_MORE_SLOTS = 16
 _UNEVEN_ROUNDS = 64
 _FINISHED = -1
 _COPY = "llvm.memcpy.p1.p1.i64"
@@ -29,33 +29,33 @@ def _least(first: Value, second: Value) -> Value:
 
 def _end_round(block: Record) -> None:
     body = block.start.body
-    places, programs = block[Control.PLACES], program_count(block)
-    most = _least(programs, body.constant(WORD, MOST_RESIDENT))
-    can_grow = (block[Control.STARTED] < programs) & (places < most)
-    digest = block[Control.MEMORY_DIGEST] ^ block[Control.FRAME_DIGEST]
-    has_moved = (block[Control.HAS_STARTED] | block[Control.HAS_FINISHED]).differs(0)
-    rounds = has_moved.choose(body.constant(WORD, 0), block[Control.ROUNDS] + 1)
-    is_stalled = ~has_moved & digest.equals(block[Control.EARLIER_DIGEST])
+    slots, programs = block[Control.SLOTS], program_count(block)
+    most = _least(programs, body.word(MOST_RESIDENT))
+    can_grow = (block[Control.STARTED] < programs) & (slots < most)
+    state = block[Control.MEMORY_HASH] ^ block[Control.FRAME_HASH]
+    has_progressed = (block[Control.HAS_STARTED] | block[Control.HAS_FINISHED]).differs(0)
+    rounds = has_progressed.choose(body.word(0), block[Control.ROUNDS] + 1)
+    is_stalled = ~has_progressed & state.equals(block[Control.EARLIER_HASH])
     with body.when(is_stalled & ~can_grow):
         block[Control.STATUS] = Status.DEADLOCKED
-    with body.when(can_grow & (is_stalled | (rounds >= _PATIENT_ROUNDS))):
-        block[Control.PLACES] = _least(places + is_stalled.choose(places, places >> 2), most)
+    with body.when(can_grow & (is_stalled | (rounds >= _ROUNDS_BEFORE_MORE_SLOTS))):
+        block[Control.SLOTS] = _least(slots + is_stalled.choose(slots, slots >> 2), most)
     # Brent's method: a cycle of any length comes to lie between two powers of two.
     with body.when((rounds & rounds - 1).equals(0)):
-        block[Control.EARLIER_DIGEST] = digest
+        block[Control.EARLIER_HASH] = state
     block[Control.ROUNDS] = rounds
-    for word in (Control.HAS_STARTED, Control.HAS_FINISHED, Control.FRAME_DIGEST, Control.PLACE):
+    for word in (Control.HAS_STARTED, Control.HAS_FINISHED, Control.FRAME_HASH, Control.SLOT):
         block[word] = 0
 
 
-def _skip_now_and_then(block: Record) -> None:
-    """With even turns, a work queue's tiles that are a grid apart would all go to one program."""
+def _sometimes_skip_first_slot(block: Record) -> None:
+    """With strict turns, a work queue's tiles that are a grid apart would all go to one program."""
     rounds = block[Control.ALL_ROUNDS] + 1
     block[Control.ALL_ROUNDS] = rounds
     is_due = (rounds & 1).equals(1) & (rounds < _UNEVEN_ROUNDS)
-    with rounds.body.when(is_due & (block[Control.PLACES] > 1)):
+    with rounds.body.when(is_due & (block[Control.SLOTS] > 1)):
         # A round that leaves a program out says nothing of a stall.
-        block[Control.PLACE] = block[Control.HAS_STARTED] = 1
+        block[Control.SLOT] = block[Control.HAS_STARTED] = 1
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ class Turns:
     frame: Frame
     work_items: int
     shared_bytes: int
-    # Between two turns of a program, every other has one. A poll's pause relies on that.
-    is_even: bool
+    # If set, every other program has a turn between two turns of one. Grid barriers rely on that.
+    is_fair: bool
 
     @property
     def _frames_offset_bytes(self) -> int:
@@ -77,10 +77,10 @@ class Turns:
         return self._frames_offset_bytes + self.work_items * self.frame.size_bytes
 
     def _resident(self, block: Record) -> Record:
-        return Record(block[Control.RESIDENTS]).after(block[Control.PLACE] * len(Resident))
+        return Record(block[Control.RESIDENTS]).after(block[Control.SLOT] * len(Resident))
 
     def _saved(self, block: Record) -> Value:
-        return block[Control.SAVED] + block[Control.PLACE] * self.saved_bytes
+        return block[Control.SAVED] + block[Control.SLOT] * self.saved_bytes
 
     def _copy_shared(self, target: Value, source: Value) -> None:
         if self.shared_bytes:
@@ -96,22 +96,22 @@ class Turns:
         with body.when(point.equals(0)):
             block[Control.HAS_FINISHED] = 1
             block[Control.OCCUPIED] -= 1
-        block[Control.PLACE] += 1
+        block[Control.SLOT] += 1
 
     def begin_turn(self, block: Record, shared: Value) -> Value:
-        """The index of the next program. Its function returns instead in a deadlock."""
+        """The index of the next program. In a deadlock, the emitted code returns instead."""
         body = shared.body
         has_more = block[Control.STARTED] < program_count(block)
 
         def is_idle() -> Value:
-            with body.when(block[Control.PLACE].equals(block[Control.PLACES])):
+            with body.when(block[Control.SLOT].equals(block[Control.SLOTS])):
                 _end_round(block)
-                if not self.is_even:
-                    _skip_now_and_then(block)
+                if not self.is_fair:
+                    _sometimes_skip_first_slot(block)
             return ~has_more & self._resident(block)[Resident.POINT].equals(0)
 
         with body.repeat(is_idle):
-            block[Control.PLACE] += 1
+            block[Control.SLOT] += 1
         with body.when(block[Control.STATUS].differs(Status.RUNNING.value)):
             body.leave()
         resident = self._resident(block)
@@ -128,27 +128,25 @@ class Turns:
         return resident[Resident.PROGRAM]
 
     def resumption(self, block: Record, item: Value) -> list[Value]:
-        """The arguments with which a work-item goes on."""
+        """The arguments with which a work-item resumes."""
         frame = Record(block[Control.FRAMES] + item * self.frame.size_bytes)
-        start = item.body.constant(WORD, 0)
+        start = item.body.word(0)
         point = block[Control.IS_FIRST_TURN].differs(0).choose(start, frame[0])
         frame[0] = _FINISHED
         return [frame.start, point]
 
-    def _define_give_way(self) -> Body:
-        body = Body(GIVE_WAY, "void", [GLOBAL, WORD])
+    def _define_yield(self) -> Body:
+        body = Body(YIELD, "void", [GLOBAL, WORD])
         frame, point = body.parameters
         block = control(body)
         block[Control.POINT] = Record(frame)[0] = point
-        with body.count(body.constant(WORD, self.frame.deciding_words)) as index:
+        with body.count(body.word(self.frame.deciding_words)) as index:
             word = frame.at(index, WORD)
-            term = digests.mixed(word.cast("ptrtoint", WORD), word.load(WORD))
-            block[Control.FRAME_DIGEST] ^= term
-        body.leave()
+            term = hashes.hash_of(word.cast("ptrtoint", WORD), word.load(WORD))
+            block[Control.FRAME_HASH] ^= term
         return body
 
-    def functions(self, llir: str) -> list[object]:
-        """What the module lacks."""
-        copy = f"declare void @{_COPY}({GLOBAL}, {GLOBAL}, {WORD}, i1)"
-        declared = [copy] * (self.shared_bytes > 0 and _COPY not in llir)
-        return [self._define_give_way(), *digests.functions(), *declared]
+    def functions(self) -> list[Body]:
+        has_yielded = Body(HAS_YIELDED, "i1", [])
+        has_yielded.leave(control(has_yielded)[Control.POINT].differs(0))
+        return [self._define_yield(), has_yielded, *hashes.functions()]

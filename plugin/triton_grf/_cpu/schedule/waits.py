@@ -2,31 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..llvm.calls import split
-from ..llvm.function import (
-    FUNCTION,
-    NAME,
-    Function,
-    definition,
-    reached_from,
-    used_by,
-    with_callers,
-)
-from ..llvm.inlining import inline
-from ..llvm.origins import Lines, Pointers
-from .control import Origin
+from triton_grf_passes.analysis.graph import reachable
 
-_OBSERVES = re.compile(r" = (?:atomicrmw|cmpxchg|load (?:atomic|volatile)) ")
-_READS = re.compile(r" = (?:load [^,]*, ptr addrspace\(1\)|.*PredicatedLoad)")
-_POINTER = re.compile(rf"ptr addrspace\(1\)[^,%]* ({NAME.pattern})")
-_MEETS = re.compile(r"@\w*(?:_Z7barrierj|ControlBarrieriii|sub_group_shuffle|GroupNonUniform)")
-_ADDS_NOTHING = re.compile(
-    r" = atomicrmw (?:volatile )?(?:f?add|sub|x?or) [^,]*, \w+ 0(\.0+e\+00)? "
-)
+from ..llvm.debug_info import DebugInfo
+from ..llvm.function import Function
+from ..llvm.inlining import inline
+from ..llvm.instruction import Instruction
+from ..llvm.module import Module
+from ..llvm.pointers import Pointers
+from .control import WaitSite
+
+_COLLECTIVE = re.compile(r"_Z7barrierj|ControlBarrieriii|sub_group_shuffle|GroupNonUniform")
+_ADDS_ZERO = re.compile(r"(?:volatile )?(?:f?add|sub|x?or) [^,]*, \w+ 0(\.0+e\+00)? ")
 # Stands for shared memory among the values that another is computed from.
 _SHARED = "shared"
 
@@ -35,123 +27,107 @@ _SHARED = "shared"
 class Wait:
     # The label of the loop's header.
     header: str
-    # It only reads what it waits for, as at a flag or a grid barrier. Taking a lock is a write.
+    # True if the loop only reads what it waits for, as at a flag. Taking a lock is a write.
     only_polls: bool
-    origin: Origin
+    # True if the loop has a barrier or a sub-group operation, and so all work-items run it.
+    is_collective: bool
+    site: WaitSite
 
 
-def _pointer(line: str) -> str:
-    found = _POINTER.search(line)
-    return found[1] if found else ""
+def _pointer(each: Instruction) -> str:
+    return each.access.pointer.name if each.access else ""
 
 
-def _compared_and_stored(cmpxchg: str) -> tuple[str, str]:
-    _, compared, stored, *_ = split(cmpxchg)
-    return compared.split()[1], stored.split()[1]
+def _synchronizes(each: Instruction) -> bool:
+    """True for an atomic or a volatile load, through which a program can see other programs."""
+    return bool(each.result and each.access and each.access.ordering)
 
 
-def _leaves_memory_alone(line: str) -> bool:
-    if " = cmpxchg " in line:
-        return len(set(_compared_and_stored(line))) == 1
-    return " = load " in line or bool(_ADDS_NOTHING.search(line))
+def _leaves_memory_alone(each: Instruction) -> bool:
+    if each.opcode == "cmpxchg":
+        return each.operands[1] == each.operands[2]
+    return each.opcode == "load" or bool(_ADDS_ZERO.match(each.text))
 
 
 class _Loops:
     def __init__(self, function: Function) -> None:
-        self._function, self.blocks = function, function.loops()
-        lines = list(function.lines_of(function.blocks)) if self.blocks else []
-        self._sources = function.sources(function.blocks) if self.blocks else {}
-        self._used = {name for line in lines for name in used_by(line)}
-        self._used.update(*self._sources.values())
-        self._ids = {definition(line)[0] for line in lines if "local_id" in line}
-        # Triton makes some atomics of a loop around a cmpxchg, which each work-item runs alone.
+        self._function, self._bodies = function, function.loops()
+        every = list(function.instructions()) if self._bodies else []
+        self._sources = function.sources() if self._bodies else {}
+        self._used = {name for each in every for name in each.uses}.union(*self._sources.values())
+        self._lane_ids = {each.result for each in every if "local_id" in each.callee}
+        # Triton emulates some atomics with a cmpxchg loop, which each work-item runs alone.
         self._emulated = {
-            _pointer(line)
-            for labels in self.blocks.values()
-            if not self._meets(labels)
-            for line in function.lines_of(labels)
-            if " = cmpxchg " in line
+            _pointer(each)
+            for header, labels in self._bodies.items()
+            if not self.is_collective(header)
+            for each in function.instructions(labels)
+            if each.opcode == "cmpxchg"
         }
+        # For each loop that waits, the instructions through which it sees other programs.
+        polls = {
+            header: self.atomics(header) or self._plain_polls(header) for header in self._bodies
+        }
+        self.polls = {header: found for header, found in polls.items() if found}
 
-    def _meets(self, labels: Sequence[str]) -> bool:
-        return any(map(_MEETS.search, self._function.lines_of(labels)))
+    def is_collective(self, header: str) -> bool:
+        body = self._function.instructions(self._bodies[header])
+        return any(_COLLECTIVE.search(each.callee) for each in body)
 
-    def _is_uniform(self, names: Sequence[str]) -> bool:
-        return not reached_from(names, self._sources) & self._ids
+    def _is_uniform(self, names: Iterable[str]) -> bool:
+        return not reachable(names, self._sources) & self._lane_ids
 
-    def _observers(self, labels: Sequence[str]) -> list[str]:
-        """Atomics and volatile loads. All work-items must give way together, or none."""
-        lines = [
-            line
-            for line in self._function.lines_of(labels)
-            if _OBSERVES.search(line)
-            and definition(line)[0] in self._used
-            and _pointer(line) not in self._emulated
-        ]
-        if self._meets(labels):
-            return lines
-        return [each for each in lines if " = load " in each and self._is_uniform(used_by(each))]
+    def atomics(self, header: str) -> list[Instruction]:
+        """The atomics and volatile loads whose results are used, and alike for all work-items."""
+        body = filter(_synchronizes, self._function.instructions(self._bodies[header]))
+        found = [i for i in body if i.result in self._used and _pointer(i) not in self._emulated]
+        if self.is_collective(header):
+            return found
+        return [each for each in found if each.opcode == "load" and self._is_uniform(each.uses)]
 
-    def _plain_polls(self, header: str, labels: Sequence[str]) -> list[str]:
-        """Loads for whose change it waits. For a loop that has no way out, its last line."""
-        function, inside = self._function, set(labels)
-        lines, sources = list(function.lines_of(labels)), function.sources(labels)
-        blocks = (function.blocks[label] for label in labels)
-        exits = [block.lines[-1] for block in blocks if not inside.issuperset(block.successors)]
+    def _plain_polls(self, header: str) -> Sequence[Instruction]:
+        """The loads that the loop waits to see change. With no exit, its last instruction."""
+        function, labels = self._function, self._bodies[header]
+        body, sources = list(function.instructions(labels)), function.sources(labels)
+        blocks, inside = (function.blocks[label] for label in labels), set(labels)
+        exits = [each.instructions[-1] for each in blocks if not inside.issuperset(each.successors)]
         if not exits:
-            return lines[-1:]
+            return body[-1:]
         sources[_SHARED] = []
-        for line in (line for line in lines if "addrspace(3)" in line):
-            name, opcode, _ = definition(line)
-            if not name:
-                sources[_SHARED] += used_by(line)
-            elif opcode in ("load", "call"):
-                sources[name].append(_SHARED)
-        conditions = [name for line in exits for name in used_by(line)]
-        deciding = reached_from(conditions, sources)
+        for each in (each for each in body if "addrspace(3)" in each.text):
+            if not each.result:
+                sources[_SHARED] += each.uses
+            elif each.opcode in ("load", "call"):
+                sources[each.result].append(_SHARED)
+        conditions = [name for each in exits for name in each.uses]
+        deciding = reachable(conditions, sources)
         phis = (phi.name for phi in function.blocks[header].phis if phi.name in deciding)
-        loads = [line for line in lines if _READS.search(line) and definition(line)[0] in deciding]
-        if any(name in reached_from(sources[name], sources) for name in phis):
-            # It moves on by itself, as a search does, unless it reads one address again and again.
-            loads = [line for line in loads if _pointer(line) not in sources]
-        return loads if loads and (self._meets(labels) or self._is_uniform(conditions)) else []
-
-    def polls(self, header: str) -> tuple[list[str], bool]:
-        """The lines through which the loop sees other programs, and whether none of them writes."""
-        observers = self._observers(self.blocks[header])
-        lines = observers or self._plain_polls(header, self.blocks[header])
-        return lines, all(map(_leaves_memory_alone, observers))
+        loads = [i for i in body if i.result in deciding and i.access and i.access.opcode == "load"]
+        if any(name in reachable(sources[name], sources) for name in phis):
+            # The loop advances by itself, as a search does. Only a load of a fixed address polls.
+            loads = [each for each in loads if _pointer(each) not in sources]
+        return loads if self.is_collective(header) or self._is_uniform(conditions) else []
 
 
-def _waiting_loops(function: Function) -> dict[str, tuple[list[str], bool]]:
-    loops = _Loops(function)
-    polls = {header: loops.polls(header) for header in loops.blocks}
-    return {header: found for header, found in polls.items() if found[0]}
-
-
-def find(llir: str) -> tuple[str, list[Wait]]:
-    """The waits, and the module with all of them in its kernel. With none, it is unchanged."""
-    texts = {found[1]: found[0] for found in FUNCTION.finditer(llir)}
-    functions = {name: Function(text) for name, text in texts.items()}
-    kernel = functions.pop(next(name for name, each in functions.items() if each.is_kernel))
-    involved = with_callers(
-        llir,
-        (
-            name
-            for name, each in functions.items()
-            if _OBSERVES.search(texts[name]) or _waiting_loops(each)
-        ),
+def find_waits(module: Module) -> list[Wait]:
+    """If there are any, the functions that take part in them are inlined into the kernel."""
+    others = [each for each in module.functions if each is not module.kernel]
+    involved = module.with_callers(
+        each.name
+        for each in others
+        if any(map(_synchronizes, each.instructions())) or _Loops(each).polls
     )
-    callees = {name: each for name, each in functions.items() if name in involved}
+    callees = {each.name: each for each in others if each.name in involved}
+    kernel = copy.deepcopy(module.kernel) if callees else module.kernel
     inline(kernel, callees)
-    loops = _waiting_loops(kernel)
-    if not loops:
-        return llir, []
-    text, lines, waits = str(kernel), Lines(llir), []
-    pointers = Pointers(text)
-    for header, (polls, only_polls) in loops.items():
-        behind = pointers.parameters_behind(_pointer(polls[0])) or (None,)
-        origin = Origin(*lines.place(polls), behind[0], bool(definition(polls[0])[0]))
-        waits.append(Wait(header, only_polls, origin))
-    replaced = dict.fromkeys(callees, "") | {kernel.name: text}
-    return FUNCTION.sub(lambda found: replaced.get(found[1], found[0]), llir), waits
+    if not (loops := _Loops(kernel)).polls:
+        return []
+    module.kernel = kernel
+    module.functions = [kernel, *(each for each in others if each.name not in callees)]
+    debug_info, pointers, waits = DebugInfo(module), Pointers(module), []
+    for header, polls in loops.polls.items():
+        parameters = pointers.parameters_behind((kernel, _pointer(polls[0]) or header))
+        site = WaitSite(*debug_info.source_of(polls), parameters, bool(polls[0].access))
+        only_polls = all(map(_leaves_memory_alone, loops.atomics(header)))
+        waits.append(Wait(header, only_polls, loops.is_collective(header), site))
+    return waits

@@ -1,16 +1,13 @@
-"""Reads IGC's assembly listing: which source lines spill and fill, and whether in a loop.
-
-The listing's own `// Line` markers are wrong for spill code: they all name the kernel's last line.
-But each instruction ends with the number of the virtual instruction that it serves, and the
-virtual assembly (vISA) has the right line for that.
-"""
+"""Reads Intel GPU assembly, from IGC's dumps or from ocloc's disassembler, and finds spill code."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from triton_grf_passes.analysis.graph import reachable, reverse
 
 MAX_LISTING_BYTES = 256 * 1024 * 1024
 _NUMBER = r"(\d{1,12})"
@@ -19,27 +16,38 @@ _HEADER_FIELDS = {
     "spill_bytes": rf"^//\.spill size {_NUMBER}",
     "instructions": rf"^//\.instCount {_NUMBER}",
 }
-_BLOCK = re.compile(rf"// B{_NUMBER}: .*Succs:\{{([^{{}}]*)\}}")
 _VIRTUAL_LINE = re.compile(rf"LOC {_NUMBER}")
 _VIRTUAL_FILE = re.compile(r'FILE "(.*)"')
 _ESCAPE = re.compile(rb"\\(?:x([0-9A-Fa-f]{2})|(.))")
 _CONTROLS = bytes.maketrans(b"abefnrtv", b"\a\b\x1b\f\n\r\t\v")
 _VIRTUAL_NUMBER = re.compile(rf"\${_NUMBER}\b")
-_LABEL = re.compile(r"[\w.$]+:\s*(//.*)?")
+# The disassembler names a label after its offset.
+_LABEL = re.compile(rf"(L{_NUMBER}|[\w.$]+):")
+_OPCODE = re.compile(r"(\([^)]*\))?\s*([\w.]+)")
+_BRANCHES = ("jmpi", "goto", "while", "brc", "brd", "if", "else")
 _TRANSFER = re.compile(r"\b(?:(spill) to|(fill) from) offset|scratch space (?:(spill)|(fill))")
-FULL_BYTES, COMPACTED_BYTES = 16, 8
+_FULL_BYTES, _COMPACTED_BYTES = 16, 8
+
+
+class AssemblyLine(NamedTuple):
+    """An instruction. Its offset is in bytes from the start of the kernel's code."""
+
+    offset: int
+    opcode: str
+    code: str
+    comment: str
+    in_loop: bool
 
 
 @dataclass(frozen=True)
 class Transfer:
-    """One instruction that stores registers to scratch memory (a spill) or loads them (a fill)."""
+    """An instruction that stores registers to scratch memory (a spill) or loads them (a fill)."""
 
     is_spill: bool
-    # Of the instruction that makes or needs the value; None with no line information.
+    # Where the value is computed or needed. Both are None without line information.
     file: str | None
     line: int | None
     in_loop: bool
-    # Bytes from the start of the kernel's code.
     offset: int
 
 
@@ -58,36 +66,38 @@ def read_header(listing: str) -> Header | None:
     return Header(**{key: int(match[1]) if match else 0 for key, match in found.items()})
 
 
-def _finishing_order(edges: dict[int, list[int]], start: int, seen: set[int]) -> Iterator[int]:
-    """Depth first, with no recursion: an unrolled kernel has thousands of blocks in a row."""
-    stack = [] if start in seen else [(start, iter(edges.get(start, ())))]
-    seen.add(start)
-    while stack:
-        block, successors = stack[-1]
-        following = next((other for other in successors if other not in seen), None)
-        if following is None:
-            stack.pop()
-            yield block
-        else:
-            seen.add(following)
-            stack.append((following, iter(edges.get(following, ()))))
-
-
 def blocks_in_loops(successors: dict[int, list[int]]) -> set[int]:
-    """The blocks that can be reached again from themselves, by Kosaraju's algorithm."""
-    predecessors: dict[int, list[int]] = {}
+    """The blocks that lie on a cycle. Every cycle has a jump that does not go forward."""
+    predecessors, looping = reverse(successors), set[int]()
     for block, targets in successors.items():
-        for target in targets:
-            predecessors.setdefault(target, []).append(block)
-    seen: set[int] = set()
-    order = [block for start in successors for block in _finishing_order(successors, start, seen)]
-    seen.clear()
-    looping: set[int] = set()
-    for start in reversed(order):
-        component = list(_finishing_order(predecessors, start, seen))
-        if len(component) > 1 or start in successors.get(start, ()):
-            looping.update(component)
+        if block not in looping and any(target <= block for target in targets):
+            looping |= reachable(targets, successors) & reachable([block], predecessors)
     return looping
+
+
+def scan(listing: str) -> list[AssemblyLine]:
+    found, labels, jumps = [], dict[str, int](), dict[int, list[str]]()
+    dead_ends, block, offset = set[int](), 0, 0
+    # Not `splitlines`: a comment may quote a source line, which may hold any other separator.
+    for text in listing.split("\n"):
+        code, _, comment = text.strip().partition("//")
+        if label := _LABEL.fullmatch(code.rstrip()):
+            block += 1
+            labels[label[1]], offset = block, int(label[2] or offset)
+        elif parts := _OPCODE.match(code):
+            predicate, opcode = parts[1] or "", parts[2]
+            found.append((block, offset, opcode, code, comment))
+            offset += _COMPACTED_BYTES if "Compacted" in code else _FULL_BYTES
+            if opcode.partition(".")[0] in _BRANCHES or "EOT" in code:
+                jumps[block] = code.split()
+                if "EOT" in code or (opcode == "jmpi" and "f" not in predicate):
+                    dead_ends.add(block)
+                block += 1
+    successors = {each: [] if each in dead_ends else [each + 1] for each in range(block)}
+    for each, words in jumps.items():
+        successors[each] += (labels[word] for word in words if word in labels)
+    looping = blocks_in_loops(successors)
+    return [AssemblyLine(*each[1:], each[0] in looping) for each in found]
 
 
 def _path(literal: str) -> str:
@@ -113,26 +123,17 @@ def _places(virtual: str) -> dict[int, tuple[str, int]]:
 
 
 def read_transfers(listing: str, virtual: str) -> list[Transfer]:
-    places = _places(virtual)
-    # What comes before the first line belongs to it.
+    """The spills and fills in IGC's listing, with their lines from the virtual assembly (vISA).
+
+    The listing's own `// Line` markers all name the kernel's last line for spill code. But each
+    instruction's comment ends with the number of its vISA instruction, whose line is right.
+    """
+    places, transfers = _places(virtual), []
+    # Instructions before the first source line count as part of it.
     place: tuple[str | None, int | None] = next(iter(places.values()), (None, None))
-    successors: dict[int, list[int]] = {}
-    found = []
-    block, offset = -1, 0
-    # Not `splitlines`: a comment may quote a source line, which may hold any other separator.
-    for text in map(str.strip, listing.split("\n")):
-        if marker := _BLOCK.match(text):
-            block = int(marker[1])
-            successors[block] = [int(name) for name in re.findall(rf"B{_NUMBER}", marker[2])]
-        elif text and not text.startswith("//") and not _LABEL.fullmatch(text):
-            code, _, comment = text.partition("//")
-            if number := _VIRTUAL_NUMBER.search(comment):
-                place = places.get(int(number[1]), place)
-            if transfer := _TRANSFER.search(comment):
-                found.append(("spill" in transfer.groups(), place, block, offset))
-            offset += COMPACTED_BYTES if "Compacted" in code else FULL_BYTES
-    looping = blocks_in_loops(successors)
-    return [
-        Transfer(is_spill, *place, block in looping, offset)
-        for is_spill, place, block, offset in found
-    ]
+    for line in scan(listing):
+        if number := _VIRTUAL_NUMBER.search(line.comment):
+            place = places.get(int(number[1]), place)
+        if found := _TRANSFER.search(line.comment):
+            transfers.append(Transfer("spill" in found.groups(), *place, line.in_loop, line.offset))
+    return transfers

@@ -14,7 +14,7 @@ from ..build.side_compiles import Lowered, throwaway_cache
 from ..build.trials import Trials
 from ..model.details import Advice
 
-# A register mode, a warp count and, if it is not the kernel's own, a stage count.
+# A GRF mode, a warp count and, if it is not the kernel's own, a stage count.
 _Change = tuple[int | None, int | None, int | None]
 
 
@@ -27,7 +27,7 @@ def _more_warps(trials: Trials, grf: int | None, kept: Lowered | None) -> Iterat
         with contextlib.suppress(IRError):
             machine = machine_of(trials.device)
             proposed = propose_warps(parse(kept.ttgir), machine, grf=grf, max_warps=most)
-            # The estimate only saves builds that are hopeless: it may be one doubling too careful.
+            # Skip only the hopeless counts, as the estimate may be one doubling too high.
             count = max(count, (proposed or 0) // 2)
     while count <= most:
         yield count
@@ -35,7 +35,7 @@ def _more_warps(trials: Trials, grf: int | None, kept: Lowered | None) -> Iterat
 
 
 def _changes(trials: Trials, modes: list[int]) -> Iterator[_Change]:
-    """The least intrusive first. `modes` start with the one that spilled."""
+    """The changes to try, least intrusive first. `modes` starts with the mode that spilled."""
     warps, largest = trials.num_warps, modes[-1] if modes else None
     kept = trials.as_lowered()
     yield from ((grf, warps, None) for grf in modes[1:])
@@ -49,9 +49,9 @@ def _changes(trials: Trials, modes: list[int]) -> Iterator[_Change]:
 
 
 def advise(trials: Trials, modes: list[int], spill_bytes: int | None) -> Advice | None:
-    """The first change that is clean; failing that, the best if it beats `spill_bytes`.
+    """The first change that ends the spill, or else the best one that lowers it.
 
-    `modes` are the register modes to consider, none on other vendors' GPUs. A `spill_bytes` of
+    `modes` are the GRF modes to consider, none on other vendors' GPUs. A `spill_bytes` of
     None stands for a kernel that does not build.
     """
     best = None
@@ -78,7 +78,7 @@ def advise_fit(trials: Trials, spill_bytes: int | None) -> Advice | None:
 
 
 def advise_on_failure(trials: Trials) -> Advice | None:
-    """For a kernel that Triton fails on, or that needs too much: options with which it builds."""
+    """For a kernel that Triton fails on, or that exceeds a limit: options that build."""
     warps = trials.num_warps
     changes: list[_Change] = [(None, warps, 1)] * ((trials.num_stages or 1) > 1)
     if warps and not trials.fixed_warps():

@@ -15,17 +15,19 @@ from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
+from triton_grf_passes.analysis.source_ops import Location
+from triton_grf_passes.ir.model import LIBRARY_SOURCE
+
 from ..build.assembly import Transfer
 
-_LIBRARY_FOLDERS = ("/triton/language/", "/_inductor/runtime/")
 # R_ZE_SYM_ADDR and R_ZE_SYM_ADDR_32. Their symbols are the starts of sections.
 _RELOCATION_FORMS = {1: "<q", 2: "<i"}
-
-Location = tuple[str | None, int | None]
+# The offsets of some inlined code, and the file and line of its call.
+_Call = tuple[range, str, int]
 
 
 def _is_library(file: str | None) -> bool:
-    return any(folder in (file or "").replace("\\", "/") for folder in _LIBRARY_FOLDERS)
+    return bool(LIBRARY_SOURCE.search(file or ""))
 
 
 def _file_names(dwarf: Any, unit: Any) -> list[str]:
@@ -49,7 +51,7 @@ def _spans(dwarf: Any, attributes: dict[str, Any]) -> list[range]:
 
 
 def _dwarf(binary: bytes) -> Any:
-    """With the addresses filled in. pyelftools does not know Intel's relocations."""
+    """The binary's DWARF with its addresses filled in: pyelftools lacks Intel's relocations."""
     data, elf = bytearray(binary), ELFFile(io.BytesIO(binary))
     for section in elf.iter_sections("SHT_RELA"):
         start = elf.get_section(section["sh_info"])["sh_offset"]
@@ -59,8 +61,8 @@ def _dwarf(binary: bytes) -> Any:
     return ELFFile(io.BytesIO(data)).get_dwarf_info(relocate_dwarf_sections=False)
 
 
-def _calls(dwarf: Any) -> Iterator[tuple[range, str, int]]:
-    """Each stretch of inlined code with the place of its call, outer calls first."""
+def _calls(dwarf: Any) -> Iterator[_Call]:
+    """Outer calls come first."""
     for unit in dwarf.iter_CUs():
         files = _file_names(dwarf, unit)
         for entry in unit.iter_DIEs():
@@ -70,22 +72,13 @@ def _calls(dwarf: Any) -> Iterator[tuple[range, str, int]]:
                 yield from ((span, file, line) for span in _spans(dwarf, entry.attributes))
 
 
-def _callers(dwarf: Any) -> list[tuple[range, str, int]]:
-    """The user's own, innermost first."""
+def _callers(dwarf: Any) -> list[_Call]:
+    """The calls that are in the user's own code, innermost first."""
     return [call for call in _calls(dwarf) if not _is_library(call[1])][::-1]
 
 
-def _outside_library(
-    location: Location, offset: int, callers: list[tuple[range, str, int]]
-) -> Location:
-    found = (call[1:] for call in callers if offset in call[0])
-    return next(found, location) if _is_library(location[0]) else location
-
-
-def _nearest_caller(
-    location: Location, offset: int, callers: list[tuple[range, str, int]]
-) -> Location:
-    """IGC's scheduler moves a few instructions out of the stretch that is recorded for a call."""
+def _nearest_caller(location: Location, offset: int, callers: list[_Call]) -> Location:
+    """IGC's scheduler moves a few instructions out of the range that is recorded for a call."""
     if not (_is_library(location[0]) and callers):
         return location
     call = min(callers, key=lambda call: max(call[0].start - offset, offset - call[0].stop + 1, 0))
@@ -93,19 +86,19 @@ def _nearest_caller(
 
 
 def at_call_sites(transfers: list[Transfer], debug_file: bytes) -> list[Transfer]:
-    """A transfer whose caller is not known keeps the library's line."""
+    """Move transfers from Triton's library to the lines that call it, where those are known."""
     if not any(_is_library(transfer.file) for transfer in transfers):
         return transfers
     try:
         callers = _callers(_dwarf(debug_file))
     except Exception:  # pyelftools raises many kinds on what it does not understand
         return transfers
-    moved = (_outside_library((t.file, t.line), t.offset, callers) for t in transfers)
+    moved = (_nearest_caller((t.file, t.line), t.offset, callers) for t in transfers)
     return [replace(t, file=at[0], line=at[1]) for t, at in zip(transfers, moved, strict=True)]
 
 
 def locations(binary: bytes, offsets: list[int]) -> list[Location]:
-    """Of the instructions at these offsets. With no line information each is (None, None)."""
+    """The file and line of the instruction at each of these offsets."""
     dwarf = _dwarf(binary)
     starts: dict[int, Location] = {0: (None, None)}
     for unit in dwarf.iter_CUs() if dwarf.debug_line_sec else ():

@@ -1,4 +1,4 @@
-"""Adds to a row what takes more work than its decision. None of it can fail the row."""
+"""Adds explanations, findings and sweeps to a row. A failure here never fails the row."""
 
 from __future__ import annotations
 
@@ -26,15 +26,15 @@ from .sweep import sweep
 def _wants_explanation(row: Row, wishes: Wishes) -> bool:
     if wishes.explain == "none":
         return False
-    troubled = bool(row.spill_bytes) or spills.overflowed(row)
-    return troubled or (wishes.explain == "all" and spills.was_cured(row))
+    has_spill = bool(row.spill_bytes) or spills.overflowed(row)
+    return has_spill or (wishes.explain == "all" and spills.is_clean_only_when_large(row))
 
 
 def _spill_details(
     row: Row, compiled: Compiled, as_kept: Trials, as_written: Trials, wishes: Wishes
 ) -> Iterator[Row]:
     explained = _wants_explanation(row, wishes)
-    trials = as_written if spills.was_cured(row) else as_kept
+    trials = as_written if spills.is_clean_only_when_large(row) else as_kept
     if wishes.sweep and row.builds:
         yield (row := replace(row, sweep=sweep(as_written, row.simd or 1)))
     estimated = compiled.lowered is not None and (wishes.pressure or wishes.explain == "all")
@@ -44,7 +44,7 @@ def _spill_details(
         yield replace(row, explanation=spills.explain(row, trials))
 
 
-def _growing(job: Job, compiled: Compiled, wishes: Wishes) -> Iterator[Row]:
+def _rows_with_more_detail(job: Job, compiled: Compiled, wishes: Wishes) -> Iterator[Row]:
     """The row with one more detail each time, the cheapest first."""
     row, may_build = compiled.row, wishes.explain != "none"
     as_kept = as_written = Trials(job, row.num_warps, compiled.lowered)
@@ -52,26 +52,26 @@ def _growing(job: Job, compiled: Compiled, wishes: Wishes) -> Iterator[Row]:
     if row.num_warps != row.warps_asked or any(b.spread or b.shortened for b in row.builds):
         as_written = Trials(job, row.warps_asked)
     if compiled.binary and not row.error:
-        yield (row := _attempt(row, lambda: examined(job, compiled)))
+        yield (row := _with_findings(job, compiled))
         if job.kind != "spv":
             yield (row := replace(row, stock=stock_build(row, as_written, may_build=may_build)))
-    for grown in _spill_details(row, compiled, as_kept, as_written, wishes):
-        yield (row := grown)
+    for detailed in _spill_details(row, compiled, as_kept, as_written, wishes):
+        yield (row := detailed)
     if not may_build or job.kind != "ttir" or job.error:
         return
     if row.findings:
         yield with_checked_advice(row, as_written)
-    is_stuck = row.error and not (row.is_skipped or row.explanation)
-    if is_stuck and (advice := advise_on_failure(as_written)):
+    has_failed = row.error and not (row.is_skipped or row.explanation)
+    if has_failed and (advice := advise_on_failure(as_written)):
         yield replace(row, explanation=Explanation(None, advice, []))
 
 
-def _attempt(row: Row, step: Callable[[], Row]) -> Row:
+def _with_findings(job: Job, compiled: Compiled) -> Row:
     try:
-        return step()
+        return examined(job, compiled)
     except (IRError, ToolError) as error:
         log.warn_once(f"some kernels have no findings: {error}")
-        return row
+        return compiled.row
 
 
 def unexplained(row: Row, cause: str) -> Row:
@@ -81,21 +81,21 @@ def unexplained(row: Row, cause: str) -> Row:
 
 
 def _with_digests(row: Row) -> Row:
-    """By these a page that is written later knows whether the files are still the same."""
+    """Add hashes of the source files, by which a later page can tell if they have changed."""
     files = dict.fromkeys(place.file for place in row.places() if place.file)
     digests = {file: source.digest for file in files if (source := sources.read(file))}
     return replace(row, sources=digests or None, findings=row.findings or [])
 
 
 def with_details(
-    job: Job, compiled: Compiled, wishes: Wishes, on_growth: Callable[[Row], object]
+    job: Job, compiled: Compiled, wishes: Wishes, on_progress: Callable[[Row], object]
 ) -> Row:
-    """`on_growth` gets the row before each step, any of which could crash Triton."""
+    """`on_progress` gets the row before each step, any of which could crash Triton."""
     row = _with_digests(compiled.row)
-    on_growth(row)
+    on_progress(row)
     try:
-        for grown in _growing(job, compiled, wishes):
-            on_growth(row := _with_digests(grown))
+        for detailed in _rows_with_more_detail(job, compiled, wishes):
+            on_progress(row := _with_digests(detailed))
     except Exception as error:  # the decision stands, whatever happens here
         row = unexplained(row, describe(error).partition("\n")[0])
     return row

@@ -1,4 +1,4 @@
-"""The share of a core's thread slots that whole work-groups can fill. It is not a timing."""
+"""Calculates the percentage of a core's thread slots that whole work-groups can fill."""
 
 from __future__ import annotations
 

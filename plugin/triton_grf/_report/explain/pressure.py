@@ -15,17 +15,17 @@ from ..model.details import LiveTensor, Pressure
 
 MOST_POINTS = 64
 _MOST_TENSORS = 8
-_LEAST_SHARE = 0.02
+_LEAST_FRACTION = 0.02
 
 
 def _samples(profile: Profile) -> list[int]:
-    """The highest op of each of a few equal stretches, so that no peak is lost."""
+    """The op with the highest pressure in each of a few equal ranges, so that no peak is lost."""
     ops = profile.ops
     count = min(MOST_POINTS, len(ops))
-    stretches = (range(n * len(ops) // count, (n + 1) * len(ops) // count) for n in range(count))
+    ranges = (range(n * len(ops) // count, (n + 1) * len(ops) // count) for n in range(count))
     return [
-        max(stretch, key=lambda index: (index == profile.peak_index, ops[index].live_bytes))
-        for stretch in stretches
+        max(each, key=lambda index: (index == profile.peak_index, ops[index].live_bytes))
+        for each in ranges
     ]
 
 
@@ -55,7 +55,7 @@ def estimate(ttgir: str, device: Device) -> Pressure | None:
                 kind=tensor.kind,
             )
             for tensor in profile.tensors[:_MOST_TENSORS]
-            if tensor.bytes >= _LEAST_SHARE * profile.peak_bytes_per_thread
+            if tensor.bytes >= _LEAST_FRACTION * profile.peak_bytes_per_thread
         ],
         file=file,
         registers=[-(-op.live_bytes // device.register_bytes) for op in points],

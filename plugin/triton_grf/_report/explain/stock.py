@@ -10,7 +10,7 @@ from ..model.row import Row
 
 
 def stock_build(row: Row, as_written: Trials, *, may_build: bool) -> StockBuild | None:
-    """None where it takes a build that was not made, or where the rule is not recognised."""
+    """None if the answer needs a build that may not be made, or Triton's rule is not recognised."""
 
     def built(mode: int | None) -> tuple[int, int] | None:
         for build in row.builds:
@@ -18,9 +18,9 @@ def stock_build(row: Row, as_written: Trials, *, may_build: bool) -> StockBuild 
             if is_plain and build.mode == (mode or "default"):
                 return (build.grf, build.spill_bytes or 0) if build.grf else None
         trial = as_written.build(mode, row.warps_asked) if may_build else None
-        return (
-            (trial.grf, trial.spill_bytes or 0) if trial and trial.grf and not trial.error else None
-        )
+        if trial and trial.grf and not trial.error:
+            return trial.grf, trial.spill_bytes or 0
+        return None
 
     option = as_written.job.options.get("large_grf")
     if option and parse_policy(option).kind in ("always", "never", "auto"):

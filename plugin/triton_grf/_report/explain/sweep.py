@@ -1,4 +1,4 @@
-"""`--sweep`: one kernel built in every register mode at every useful warp count."""
+"""`--sweep`: one kernel built in every GRF mode at every useful warp count."""
 
 from __future__ import annotations
 

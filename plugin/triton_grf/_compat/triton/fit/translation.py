@@ -10,17 +10,15 @@ from .. import release
 
 
 def may_crash(ttir: str) -> bool:
-    """Whether this Triton may crash on the kernel at some warp count.
+    """True if this Triton may crash on the kernel at some warp count.
 
-    3.3 cannot translate some branches that yield a tensor, as their layouts fall, and may crash
-    as it says so. That cannot be tried safely, so all releases as old as its stages are suspect.
+    With some layouts, 3.3 cannot translate a branch that yields a tensor, and may crash while it
+    reports that. No test for it is safe, so every release without a `zebin` stage is suspect.
     """
     from triton_grf_passes import parse
+    from triton_grf_passes.analysis.summary import has_branch_with_tensor_result
 
-    if release.installed().has_zebin_stage or "scf.if" not in ttir:
-        return False
-    branches = (op for op in parse(ttir).walk() if op.name == "scf.if")
-    return any(result.type.shape for branch in branches for result in branch.results)
+    return not release.installed().has_zebin_stage and has_branch_with_tensor_result(parse(ttir))
 
 
 def _translate_or_raise(translate: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

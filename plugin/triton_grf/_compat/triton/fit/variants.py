@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...._core import signals
 from ...._core.decide import Request
@@ -17,9 +17,6 @@ from ..options import spirv_only
 from .translation import may_crash
 from .warp_rule import dependence_of
 
-if TYPE_CHECKING:
-    from triton_grf_passes import Pass
-
 # Up to 3.7.0 a barrier fences shared memory alone, and so would not order global accesses.
 _LOCAL_BARRIER, _FULL_BARRIER = "@_Z7barrierj(i32 1)", "@_Z7barrierj(i32 3)"
 _NO_PREFETCH = {"num_stages": 1, "reduce_variable_liveness": False}
@@ -29,25 +26,6 @@ _NO_PREFETCH = {"num_stages": 1, "reduce_variable_liveness": False}
 class _Variant:
     texts: dict[str, str]
     metadata: dict[str, Any]
-
-
-def _rewritten(ttgir: str, step: Pass) -> str:
-    from triton_grf_passes import parse
-
-    module = parse(ttgir)
-    step.run(module)
-    return str(module)
-
-
-def _prefetches(ttgir: str) -> list[int]:
-    """How many lie directly in the kernel, and in each of its loops."""
-    from triton_grf_passes import parse
-
-    scopes = (op for op in parse(ttgir).walk() if op.name in ("tt.func", "scf.for"))
-    return [
-        sum(op.name.endswith("prefetch") for block in scope.blocks() for op in block.ops)
-        for scope in scopes
-    ]
 
 
 class Variants:
@@ -72,18 +50,20 @@ class Variants:
         return self._ttir is not None and not (overridden or self._metadata.get("ir_override"))
 
     def spreading(self) -> tuple[bool, str | None]:
-        """Whether there are idle warps to spread, and what prevents it if any may stay idle."""
+        """Returns whether `spread-warps` would change the kernel, and any obstacle to that."""
         from triton_grf_passes import parse
-        from triton_grf_passes.transforms.spread_warps import why_unspread
+        from triton_grf_passes.transforms.spread_warps import SkipReason, new_layouts
 
         if not self.can_recompile():
             return False, None
         try:
-            why = why_unspread(parse(self._ttgir))
+            result = new_layouts(parse(self._ttgir))
         except Exception as error:  # the kernel already compiles as it was written
             signals.reraise(error)
             return False, f"its IR was not understood: {error}"
-        return why is None, why.reason if why and why.is_obstacle else None
+        if isinstance(result, SkipReason):
+            return False, result.text if result.is_obstacle else None
+        return True, None
 
     def obstacle(self) -> str | None:
         """Why the warp count must stay as it is, if it must."""
@@ -112,24 +92,26 @@ class Variants:
 
     def compile(self, request: Request, device: Device, simd: int) -> tuple[Request, bytes | str]:
         """The request as it was carried out, and its SPIR-V or why there is none."""
-        from triton_grf_passes import OrderAccesses, ShortenLiveRanges, SpreadWarps
+        from triton_grf_passes import OrderAccesses, ShortenLiveRanges, SpreadWarps, parse
+        from triton_grf_passes.analysis.summary import prefetch_counts
 
         num_warps = request.num_warps
-        # At the kernel's own count, a spread is all that is asked for.
+        # At the kernel's own count, spreading the warps is all that is asked for.
         done = replace(request, spread=request.spread and num_warps == self._options.num_warps)
         try:
             ttgir, stages, metadata = self._lower(num_warps=num_warps)
-            # Where Triton prefetches it moves loads past stores, and where depends on the layouts.
-            if _prefetches(str(ttgir)) != _prefetches(self._ttgir):
+            # Prefetching moves loads past stores, and the layouts decide where Triton does it.
+            if prefetch_counts(parse(str(ttgir))) != prefetch_counts(parse(self._ttgir)):
                 ttgir, stages, metadata = self._lower(num_warps=num_warps, **_NO_PREFETCH)
-            text = as_lowered = str(ttgir)
-            if request.spread and (text := _rewritten(text, SpreadWarps())) != as_lowered:
-                done = request
+            module = parse(as_lowered := str(ttgir))
+            if request.spread:
+                SpreadWarps().run(module)
+                done = done if module.remarks else request
             if num_warps != self._options.num_warps:
-                text = _rewritten(text, OrderAccesses())
+                OrderAccesses().run(module)
             if request.shortened:
-                text = _rewritten(text, ShortenLiveRanges())
-            if text != as_lowered:
+                ShortenLiveRanges().run(module)
+            if (text := str(module)) != as_lowered:
                 ttgir = parse_module(self._backend, text)
             texts = {"ttgir": str(ttgir)}
             texts["llir"] = stages["llir"](ttgir, metadata)

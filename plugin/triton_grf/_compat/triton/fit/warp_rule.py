@@ -1,4 +1,4 @@
-"""Whether a kernel may be given another warp count: the one answer for `fit` and for advice."""
+"""Decides, for `fit` and for the report's advice, if a kernel may get another warp count."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def dependence_of(ttir: str) -> WarpDependence | None:
-    """The pass library's rule, and the one breach of it that the IR itself does not show."""
+    """The pass library's answer, unless the front end saw the kernel ask for its warp count."""
     from triton_grf_passes import WarpDependence, parse, warp_dependence
 
     if MARK in ttir:

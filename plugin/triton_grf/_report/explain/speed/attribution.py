@@ -1,4 +1,4 @@
-"""Gives each instruction the source line that asked for it.
+"""Assigns each instruction to the source line that it implements.
 
 IGC's line table has no entry for a DPAS, a block access or a predicated one, so each of those has
 the line of whatever instruction comes before it. The IR shows where it can belong.
@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from ..debug_info import Location
-from .disassembly import Instruction
-from .source_ops import Access, SourceLine
+from triton_grf_passes.analysis.source_ops import Access, Location, SourceLine
 
-# An element that stands alone is loaded by itself.
+from .disassembly import Instruction
+
+# An access that gives a lane more than this is a vector, and so is not scattered.
 WIDEST_ELEMENT_BYTES = 8
 
 
@@ -20,15 +20,15 @@ def _distance(one: Location, other: Location) -> tuple[bool, int]:
     return one[0] != other[0], abs((one[1] or 0) - (other[1] or 0))
 
 
-def _dot_near(place: Location, asked: dict[Location, SourceLine]) -> Location:
-    line = asked.get(place, SourceLine())
+def _dot_near(place: Location, source: dict[Location, SourceLine]) -> Location:
+    line = source.get(place, SourceLine())
     fed = [dot for access in line.accesses for dot in access.dots]
-    dots = [at for at, other in asked.items() if other.dots and not other.has_scalar_dot]
+    dots = [at for at, other in source.items() if other.dots and not other.has_scalar_dot]
     nearest = min(dots, key=lambda at: _distance(at, place), default=place)
     return fed[0] if fed and not line.dots else nearest
 
 
-def _served(instruction: Instruction, line: SourceLine) -> list[Access]:
+def _matching_accesses(instruction: Instruction, line: SourceLine) -> list[Access]:
     """Those of the line's accesses that the instruction could be a part of."""
     if instruction.is_block and not line.may_use_blocks:
         return []
@@ -40,11 +40,11 @@ def _served(instruction: Instruction, line: SourceLine) -> list[Access]:
     ]
 
 
-def _share_blocks(
-    lines: dict[Location, list[Instruction]], asked: dict[Location, SourceLine]
+def _redistribute_blocks(
+    lines: dict[Location, list[Instruction]], source: dict[Location, SourceLine]
 ) -> None:
-    """Block accesses that follow one another all get one line, which leaves others with none."""
-    for at, line in asked.items():
+    """IGC gives consecutive block accesses one line. Move one to each line that lacks its own."""
+    for at, line in source.items():
         for kind in {"store" if access.is_store else "load" for access in line.accesses}:
             if not line.may_use_blocks or any(each.kind == kind for each in lines[at]):
                 continue
@@ -52,24 +52,24 @@ def _share_blocks(
                 other: [each for each in code if each.is_block and each.kind == kind]
                 for other, code in lines.items()
             }
-            if rich := [other for other in blocks if len(blocks[other]) > 1]:
-                giver = min(rich, key=lambda other: _distance(other, at))
-                pick = max if (at[1] or 0) > (giver[1] or 0) else min
-                lines[at].append(pick(blocks[giver], key=lambda each: each.offset))
-                lines[giver].remove(lines[at][-1])
+            if donors := [other for other in blocks if len(blocks[other]) > 1]:
+                donor = min(donors, key=lambda other: _distance(other, at))
+                pick = max if (at[1] or 0) > (donor[1] or 0) else min
+                lines[at].append(pick(blocks[donor], key=lambda each: each.offset))
+                lines[donor].remove(lines[at][-1])
 
 
 def by_line(
     instructions: list[Instruction],
     places: list[Location],
-    asked: dict[Location, SourceLine],
+    source: dict[Location, SourceLine],
     num_warps: int,
 ) -> dict[Location, list[Instruction]]:
-    """A stray access goes to the line that has the most bytes still to move."""
+    """An access that fits nothing on its line goes to the line with the most bytes missing."""
     lines: dict[Location, list[Instruction]] = defaultdict(list)
     moved: Counter[tuple[Location, bool]] = Counter()
-    accessing = {at: line for at, line in asked.items() if line.accesses}
-    strays = []
+    accessing = {at: line for at, line in source.items() if line.accesses}
+    unplaced = []
 
     def put(place: Location, instruction: Instruction) -> None:
         lines[place].append(instruction)
@@ -77,17 +77,17 @@ def by_line(
 
     for place, instruction in zip(places, instructions, strict=True):
         is_access = instruction.kind in ("load", "store", "prefetch")
-        if is_access and not _served(instruction, asked.get(place, SourceLine())):
-            strays.append((place, instruction))
+        if is_access and not _matching_accesses(instruction, source.get(place, SourceLine())):
+            unplaced.append((place, instruction))
         else:
-            put(_dot_near(place, asked) if instruction.kind == "dpas" else place, instruction)
-    for place, stray in sorted(strays, key=lambda pair: not pair[1].is_block):
+            put(_dot_near(place, source) if instruction.kind == "dpas" else place, instruction)
+    for place, each in sorted(unplaced, key=lambda pair: not pair[1].is_block):
         lacking = {
-            at: sum(access.size_bytes for access in served) - moved[at, stray.kind == "store"]
+            at: sum(access.size_bytes for access in matching) - moved[at, each.kind == "store"]
             for at, line in accessing.items()
-            if (served := _served(stray, line))
+            if (matching := _matching_accesses(each, line))
         }
         ranked = sorted(lacking, key=lambda at: (-max(lacking[at], 0), _distance(at, place)))
-        put(ranked[0] if ranked else place, stray)
-    _share_blocks(lines, asked)
+        put(ranked[0] if ranked else place, each)
+    _redistribute_blocks(lines, source)
     return lines

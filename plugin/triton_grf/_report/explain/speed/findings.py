@@ -7,20 +7,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
 
+from triton_grf_passes.analysis.source_ops import Access, Location, SourceLine
+
 from ...._core.devices import Device, require_device
 from ...model.details import BLOCK, CodeLine, Finding, MachineCode
 from ...model.row import Row
-from ..debug_info import Location
 from ..occupancy import SHARED_MEMORY
 from .machine_code import SCATTERED
-from .source_ops import Access, SourceLine
 
 # An access that is smaller than this, beside the kernel's largest, is not what makes it slow.
-_LEAST_SHARE = 0.25
+_LEAST_FRACTION = 0.25
 _LOW_OCCUPANCY_PERCENT = 25
-# Their indexing follows from the tensors' layouts and Inductor times their tilings: no line of
-# theirs is the user's to change.
-_INDUCTORS_ELEMENTWISE = "triton_poi_"
+# Names Inductor's element-wise kernels. The user cannot edit them, and Inductor tunes their tiling.
+_INDUCTOR_POINTWISE_PREFIX = "triton_poi_"
 # Triton's DPAS layouts are for 16 lanes, and Xe-HPG's engine has 8.
 _DPAS_LANES = 16
 
@@ -28,7 +27,7 @@ _DPAS_LANES = 16
 @dataclass(frozen=True)
 class _Line:
     place: Location
-    asked: SourceLine
+    source: SourceLine
     code: list[CodeLine]
 
     def having(self, operation: str) -> list[CodeLine]:
@@ -69,10 +68,10 @@ def _block_advice(access: Access) -> str:
 
 
 def _no_block_io(line: _Line, lanes: int) -> Iterator[Finding]:
-    loads = [access for access in line.asked.accesses if not access.is_store]
+    loads = [access for access in line.source.accesses if not access.is_store]
     tiles = [access for access in loads if access.dots]
     plain = [code for code in line.having("load") if code.form != BLOCK and code.lane_bytes]
-    # A few plain loads may be for something else, on this line or, by IGC's reckoning, near it.
+    # A few plain loads may be for something else, on this line or one that IGC confuses with it.
     moved_bytes = lanes * sum((code.lane_bytes or 0) * code.instructions for code in plain)
     others = sum(access.size_bytes for access in loads if not access.dots)
     if tiles and 2 * (moved_bytes - others) >= min(tile.size_bytes for tile in tiles):
@@ -82,57 +81,53 @@ def _no_block_io(line: _Line, lanes: int) -> Iterator[Finding]:
 
 
 def _scattered(line: _Line, largest_bytes: int) -> Iterator[Finding]:
-    for access in line.asked.accesses:
+    for access in line.source.accesses:
         operation = "store" if access.is_store else "load"
         evidence = [code for code in line.having(operation) if code.form == SCATTERED]
-        # A gather's indices are the point of it.
+        # A gather by loaded indices is scattered on purpose.
         is_avoidable = access.scatter not in (None, "loaded")
-        if evidence and is_avoidable and access.size_bytes >= _LEAST_SHARE * largest_bytes:
+        if evidence and is_avoidable and access.size_bytes >= _LEAST_FRACTION * largest_bytes:
             apart = "a stride" if access.scatter == "runtime" else f"{access.scatter:,} elements"
             text = f"each lane {operation}s one element, {apart} from its neighbour's"
             advice = "let one axis of the block run over adjacent elements, or store the data so"
             yield line.finding("scattered-access", text, advice, evidence)
 
 
-def _exchanges(line: _Line) -> Iterator[Finding]:
+def _shared_memory_in_loop(line: _Line) -> Iterator[Finding]:
     evidence = [code for code in line.having("shared memory") if code.in_loop]
-    if evidence and line.asked.combines:
+    if evidence and line.source.reduces:
         text = "warps wait at a barrier to combine their results through shared memory"
         advice = "accumulate a whole block and reduce it after the loop, or use fewer warps"
         yield line.finding("barrier-in-loop", text, advice, evidence)
     elif evidence:
         text = "a tensor changes layout through shared memory, behind a barrier"
-        advice = (
-            "load it in the orientation in which it is used, or move the change out of the loop"
-        )
+        advice = "load it in the orientation in which it is used, or change it outside the loop"
         yield line.finding("layout-change", text, advice, evidence)
 
 
 def _division(line: _Line) -> Iterator[Finding]:
     evidence = line.having("division")
-    if any(code.in_loop or line.asked.divides_tensor for code in evidence):
+    if any(code.in_loop or line.source.divides_i64_tensor for code in evidence):
         count = sum(code.instructions for code in evidence)
         text = f"64-bit division is emulated, and the line takes {count:,} instructions"
         advice = "divide in tl.int32 where the values fit, or by a tl.constexpr"
         yield line.finding("emulated-division", text, advice, evidence)
 
 
-def find(row: Row, code: MachineCode, asked: dict[Location, SourceLine]) -> list[Finding]:
-    """The gravest first. What only follows from a graver one is left out."""
-    if row.name.startswith(_INDUCTORS_ELEMENTWISE):
+def find(row: Row, code: MachineCode, source: dict[Location, SourceLine]) -> list[Finding]:
+    """The most serious come first. A finding that only follows from another is left out."""
+    if row.name.startswith(_INDUCTOR_POINTWISE_PREFIX):
         return []
     device = require_device(row.device)
     by_place = defaultdict(list)
     for code_line in code.lines:
         by_place[code_line.file, code_line.line].append(code_line)
-    lines = [_Line(at, asked.get(at, SourceLine()), by_place[at]) for at in {**by_place, **asked}]
-    elements = {element for line in lines for element in line.asked.dots}
-    largest = max(
-        (access.size_bytes for line in lines for access in line.asked.accesses), default=0
-    )
+    lines = [_Line(at, source.get(at, SourceLine()), by_place[at]) for at in {**by_place, **source}]
+    elements = {element for line in lines for element in line.source.dots}
+    largest = max((each.size_bytes for line in lines for each in line.source.accesses), default=0)
     of_dots: list[Finding] = []
     for line in lines:
-        if line.asked.has_scalar_dot:
+        if line.source.has_scalar_dot:
             text = "the dot is scalar multiply-adds, not DPAS on the matrix engine"
             advice = _dpas_advice(device, elements)
             of_dots.append(line.finding("no-dpas", text, advice, line.having("dot")))
@@ -140,12 +135,11 @@ def find(row: Row, code: MachineCode, asked: dict[Location, SourceLine]) -> list
             of_dots += _no_block_io(line, (row.num_warps or 1) * (row.simd or 1))
     findings = [*of_dots, *(found for line in lines for found in _scattered(line, largest))]
     # With no DPAS or no block loads, a dot's operands always go through shared memory.
-    if asked and not of_dots:
-        findings += (found for line in lines for found in _exchanges(line))
+    if source and not of_dots:
+        findings += (found for line in lines for found in _shared_memory_in_loop(line))
     findings += (found for line in lines for found in _division(line))
     if code.occupancy_limit == SHARED_MEMORY and code.occupancy_percent <= _LOW_OCCUPANCY_PERCENT:
         text = f"shared memory lets work-groups fill only {code.occupancy_percent}% of a core"
-        findings.append(
-            Finding("low-occupancy", None, None, text, "use more warps or smaller blocks")
-        )
+        advice = "use more warps or smaller blocks"
+        findings.append(Finding("low-occupancy", None, None, text, advice))
     return list(dict.fromkeys(findings))

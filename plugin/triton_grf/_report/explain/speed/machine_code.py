@@ -6,24 +6,25 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from triton_grf_passes.analysis.source_ops import Location, SourceLine
+
 from ...._core.devices import require_device
 from ... import sources
 from ...build.decide import Compiled
 from ...model.details import BLOCK, CodeLine, MachineCode
-from ..debug_info import Location, locations
+from ..debug_info import locations
 from ..occupancy import occupancy
 from . import attribution
 from .disassembly import Instruction, disassemble, read_instructions
-from .source_ops import SourceLine
 
 DPAS, MULTIPLY_ADDS, SCATTERED = "DPAS", "multiply-adds", "scattered"
-# A 32-bit division takes about this many; a 64-bit one has no instruction, and takes hundreds.
-_SHORTEST_WIDE_DIVISION = 32
+# A 32-bit division takes about this many. A 64-bit one is emulated, and takes hundreds.
+_LEAST_I64_DIVISION_INSTRUCTIONS = 32
 
 _Form = tuple[Any, str | None, int | None]
 
 
-def _form(instruction: Instruction, asked: SourceLine) -> _Form | None:
+def _form(instruction: Instruction, source: SourceLine) -> _Form | None:
     kind = instruction.kind
     if kind == "dpas":
         return "dot", DPAS, None
@@ -36,43 +37,39 @@ def _form(instruction: Instruction, asked: SourceLine) -> _Form | None:
     if not instruction.lane_bytes:
         return kind, "uniform", None
     # An instruction does not say which of a line's accesses it is for.
-    accesses = [access for access in asked.accesses if access.is_store == (kind == "store")]
+    accesses = [access for access in source.accesses if access.is_store == (kind == "store")]
     is_narrow = instruction.lane_bytes <= attribution.WIDEST_ELEMENT_BYTES
     is_scattered = is_narrow and any(access.scatter for access in accesses)
     return kind, SCATTERED if is_scattered else "vector", instruction.lane_bytes
 
 
-def _forms(instructions: list[Instruction], asked: SourceLine) -> Iterator[tuple[_Form, bool]]:
-    divides = asked.divides_wide and len(instructions) >= _SHORTEST_WIDE_DIVISION
+def _forms(instructions: list[Instruction], source: SourceLine) -> Iterator[tuple[_Form, bool]]:
+    divides = source.divides_i64 and len(instructions) >= _LEAST_I64_DIVISION_INSTRUCTIONS
     for instruction in instructions:
-        if form := _form(instruction, asked):
+        if form := _form(instruction, source):
             yield form, instruction.in_loop
-        elif asked.has_scalar_dot and instruction.kind == "mad":
+        elif source.has_scalar_dot and instruction.kind == "mad":
             yield ("dot", MULTIPLY_ADDS, None), instruction.in_loop
         elif divides:
             yield ("division", "emulated 64-bit", None), instruction.in_loop
 
 
-def read_machine_code(compiled: Compiled, asked: dict[Location, SourceLine]) -> MachineCode:
-    """`asked` is empty for bare SPIR-V: only what an instruction shows by itself is then found."""
+def read_machine_code(compiled: Compiled, source: dict[Location, SourceLine]) -> MachineCode:
+    """`source` is empty for bare SPIR-V, where only the instructions themselves are known."""
     row, device = compiled.row, require_device(compiled.row.device)
     instructions = read_instructions(
         disassemble(compiled.binary, row.name, row.device), device.register_bytes
     )
     places = locations(compiled.binary, [instruction.offset for instruction in instructions])
-    by_line = attribution.by_line(instructions, places, asked, row.num_warps or 1)
+    by_line = attribution.by_line(instructions, places, source, row.num_warps or 1)
     lines = [
         CodeLine(
             place[0], place[1], sources.place(*place).text, operation, form, width, count, in_loop
         )
         for place in sorted(by_line, key=lambda place: (place[0] or "", place[1] or 0))
         for ((operation, form, width), in_loop), count in Counter(
-            _forms(by_line[place], asked.get(place, SourceLine()))
+            _forms(by_line[place], source.get(place, SourceLine()))
         ).items()
     ]
-    shape = (
-        row.grf or 1,
-        row.num_warps or 1,
-        (compiled.lowered.shared_bytes if compiled.lowered else 0) or 0,
-    )
-    return MachineCode(*occupancy(device, *shape), lines)
+    shared_bytes = (compiled.lowered.shared_bytes if compiled.lowered else 0) or 0
+    return MachineCode(*occupancy(device, row.grf or 1, row.num_warps or 1, shared_bytes), lines)

@@ -11,7 +11,10 @@ from typing import Any
 
 import msgspec
 
-from triton_grf_passes import Value
+from triton_grf_passes import parse
+from triton_grf_passes.analysis.source_ops import source_lines
+from triton_grf_passes.transforms.precision import UseTf32
+from triton_grf_passes.transforms.specialize import assume_constant, assume_divisible
 
 from ...._core.devices import require_device
 from ... import ir_files
@@ -21,15 +24,9 @@ from ...build.trials import Trials
 from ...model.details import Finding
 from ...model.job import Job
 from ...model.row import Row
-from ..debug_info import Location
 from .findings import can_use_dpas, find
 from .machine_code import read_machine_code
-from .source_ops import SourceLine, SourceOps
 
-_FLOAT_DOT = re.compile(r"(tt\.dot %\S+, %\S+, %[^\s,]+)(?:, inputPrecision = \w+)?(.*xf32> \* )")
-_HINT = "tt.divisibility = 16 : i32"
-# Stands for any row stride that a block load can take.
-_SOME_STRIDE = 4096
 _ARGUMENT = re.compile(r"(\w+): ")
 
 
@@ -42,69 +39,50 @@ class _Change:
 
 def examined(job: Job, compiled: Compiled) -> Row:
     """The row with its `machine_code` and its `findings`, whose advice is not yet checked."""
-    asked: dict[Location, SourceLine] = {}
+    source = {}
     if job.kind != "spv" and compiled.lowered:
-        ops = SourceOps(ir_files.text_of(job.path))
-        ops.note_layouts(compiled.lowered.ttgir or "", bool(compiled.row.has_dpas))
-        asked = dict(ops.lines)
-    code = read_machine_code(compiled, asked)
-    return replace(compiled.row, machine_code=code, findings=find(compiled.row, code, asked))
-
-
-def _declaration(value: Value) -> str:
-    return rf"{re.escape(value.name)}: {re.escape(value.type.element)}"
+        ttir, ttgir = ir_files.text_of(job.path), compiled.lowered.ttgir or ""
+        source = source_lines(parse(ttir), parse(ttgir))
+    for line in source.values():
+        line.has_scalar_dot |= bool(line.dots) and not compiled.row.has_dpas
+    code = read_machine_code(compiled, source)
+    return replace(compiled.row, machine_code=code, findings=find(compiled.row, code, source))
 
 
 def _address_changes(text: str, row: Row, finding: Finding) -> Iterator[_Change]:
-    ops = SourceOps(text)
-    accesses = [access for access in ops.lines[finding.file, finding.line].accesses if access.dots]
-    if any(access.scatter for access in accesses):
+    module = parse(text)
+    line = source_lines(module)[finding.file, finding.line]
+    loads = [access for access in line.accesses if access.dots]
+    if any(load.scatter for load in loads):
         return
-    arguments = next(ops.module.kernel().blocks()).arguments
-    names = dict(zip(arguments, _ARGUMENT.findall(row.specialization or ""), strict=False))
-    roots = {root for access in accesses for root in access.roots}
-    used = [value for value in arguments if value in roots]
-    hinted, unaligned = text, []
-    for value in used:
-        hinted, count = re.subn(
-            rf"({_declaration(value)})(?! \{{)", rf"\1 {{{_HINT}}}", hinted, count=1
-        )
-        unaligned += [names.get(value, value.name)] * count
-    hinted, count = re.subn(
-        r"(tt\.int_to_ptr %\S+) :", r"\1 {tt.divisibility = dense<16> : tensor<1xi32>} :", hinted
-    )
-    unaligned += ["each pointer made from a number"] * bool(count)
+    names = dict(enumerate(value.name for value in next(module.kernel().blocks()).arguments))
+    names.update(enumerate(_ARGUMENT.findall(row.specialization or "")))
+    positions = sorted({position for load in loads for position in load.arguments})
+    marked, has_casts = assume_divisible(module, positions)
+    unaligned = [names[at] for at in marked] + ["each pointer made from a number"] * has_casts
     aligned = f"make {', '.join(unaligned)} divisible by 16, and say so with tl.multiple_of"
     if unaligned:
-        yield _Change(aligned, hinted)
-    if numbers := [value for value in used if value.type.element in ("i32", "i64")]:
-        start = hinted.index("\n", hinted.index("tt.func public"))
-        head, body = hinted[:start], hinted[start:]
-        for index, value in enumerate(numbers):
-            body = re.sub(rf"{re.escape(value.name)}(?![\w.$-])", f"%grf.fixed{index}", body)
-            body = (
-                f"\n%grf.fixed{index} = arith.constant {_SOME_STRIDE} : {value.type.element}{body}"
-            )
-        fixed = (
-            f"pass {', '.join(names.get(value, value.name) for value in numbers)} as tl.constexpr"
-        )
-        yield _Change(f"{fixed}, and {aligned}" if unaligned else fixed, head + body)
+        yield _Change(aligned, str(module))
+    if integers := assume_constant(module, positions):
+        fixed = f"pass {', '.join(names[at] for at in integers)} as tl.constexpr"
+        yield _Change(f"{fixed}, and {aligned}" if unaligned else fixed, str(module))
 
 
 def _changes(trials: Trials, row: Row, finding: Finding) -> Iterator[_Change]:
     text, warps = ir_files.text_of(trials.job.path), row.warps_asked or 1
     if finding.kind == "no-dpas" and can_use_dpas(require_device(row.device)):
-        if (rounded := _FLOAT_DOT.sub(r"\1, inputPrecision = tf32\2", text)) != text:
+        UseTf32().run(module := parse(text))
+        if (rounded := str(module)) != text:
             yield _Change('pass input_precision="tf32", which keeps 10 bits of mantissa', rounded)
     elif finding.kind == "no-block-io":
         yield from _address_changes(text, row, finding)
     elif finding.kind in ("low-occupancy", "barrier-in-loop", "layout-change"):
-        is_crowded = finding.kind == "low-occupancy"
-        if is_crowded and (trials.num_stages or 1) > 1:
+        lacks_occupancy = finding.kind == "low-occupancy"
+        if lacks_occupancy and (trials.num_stages or 1) > 1:
             yield _Change("pass num_stages=1", text, {"num_stages": 1})
-        if not trials.fixed_warps() and (count := 2 * warps if is_crowded else 1) != warps:
-            proviso = ", if no two arguments overlap" if trials.dependence else ""
-            yield _Change(f"pass num_warps={count}{proviso}", text, {"num_warps": count})
+        if not trials.fixed_warps() and (count := 2 * warps if lacks_occupancy else 1) != warps:
+            condition = ", if no two arguments overlap" if trials.dependence else ""
+            yield _Change(f"pass num_warps={count}{condition}", text, {"num_warps": count})
 
 
 def _outcome(job: Job, change: _Change) -> Row | None:

@@ -1,11 +1,11 @@
-"""The rule for when a kernel means the same at another warp count.
+"""Decides whether a kernel gives the same results at another warp count.
 
 Triton's language describes one program that works on whole tensors, one op after another. The
-warps only share that work out, and a kernel means the same however they do if:
+warps only divide that work among them, and the results do not depend on how they do if:
 
-1. No value shows how it is shared out. Every op is known to give a result that follows from its
+1. No value reveals the division. Every op is known to give a result that follows from its
    operands, and from memory as the whole work-group sees it. Each warp loads for itself, so
-   no branch may hang on memory that another program of the same launch could be writing.
+   no branch may depend on memory that another program of the same launch could be writing.
 2. Its memory accesses take effect in program order, whichever warps make them. Any two pointers
    may lead to the same memory, since a caller may pass one tensor for two arguments.
 
@@ -20,12 +20,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from ..ir.effects import ATOMICS, LOADS, is_portable, may_write
+from ..ir import effects
+from ..ir.effects import ATOMICS, COMBINERS, LOADS, may_write
 from ..ir.model import Module, Op, Value
 from .accesses import unordered_accesses
-from .branches import contested_branch
-
-_COMBINERS = ("tt.reduce", "tt.scan")
+from .dataflow import Dataflow
+from .graph import reachable, reverse
 
 
 @dataclass(frozen=True)
@@ -46,35 +46,43 @@ class WarpDependence:
 
 
 def warp_dependence(module: Module) -> WarpDependence | None:
-    """The gravest one in a module of TTIR. None if it means the same at any warp count."""
-    kernel = module.kernel()
+    """The most serious dependence in a module of TTIR. None if any warp count will do."""
+    kernel, flow = module.kernel(), Dataflow(module)
 
     def found(kind: Literal["values", "order", "aliasing"], op: Op, why: str) -> WarpDependence:
         return WarpDependence(kind, f"`{op.name}` {why}", *(module.source_of(op) or ()))
 
-    users: dict[Value, list[Op]] = {}
-    for op in module.walk():
-        for operand in op.operands:
-            users.setdefault(operand, []).append(op)
-    for op in module.walk():
-        if why := _shows_the_warps(op, [u for value in op.results for u in users.get(value, ())]):
+    for op in flow.ops:
+        if why := _reveals_warps(op, [user for value in op.results for user in flow.users[value]]):
             return found("values", op, why)
+    if branch := _divergent_branch(flow):
+        why = "depends on memory that the kernel writes, so warps may go different ways"
+        return found("values", branch, why)
     for function in module.functions():
-        if branch := contested_branch(function):
-            why = "depends on memory that the kernel writes, so warps may go different ways"
-            return found("values", branch, why)
-    for function in module.functions():
-        # What a callee's arguments point to is not followed.
-        for op in unordered_accesses(function, arguments_may_overlap=function is not kernel):
+        # In a callee, any two pointers are taken to overlap.
+        for op in unordered_accesses(function, flow if function is kernel else None):
             return found("order", op, "may overtake another warp's access to the same memory")
-    for op in unordered_accesses(kernel, arguments_may_overlap=True):
+    for op in unordered_accesses(kernel):
         return found("aliasing", op, "may overtake another warp's access if two arguments overlap")
     return None
 
 
-def _shows_the_warps(op: Op, users: list[Op]) -> str | None:
-    """How `op` breaks the first half of the rule, if it does."""
-    if not is_portable(op):
+def _divergent_branch(flow: Dataflow) -> Op | None:
+    """A branch on memory that some program may write. Warps that disagree on it could deadlock."""
+    written: set[Value] = set()
+    for op in filter(may_write, flow.computations):
+        pointers = op.operands[:1] if effects.has_known_effects(op) else op.operands
+        written.update(*map(flow.buffers, pointers))
+    loads = (op for op in flow.ops if op.name in LOADS and op.operands)
+    racing = (op for op in loads if written.intersection(flow.buffers(op.operands[0])))
+    unstable = reachable((value for op in racing for value in op.results), reverse(flow.sources()))
+    branches = (op for op in flow.ops if unstable.intersection(effects.branch_conditions(op)))
+    return next(branches, None)
+
+
+def _reveals_warps(op: Op, users: list[Op]) -> str | None:
+    """How `op` breaks the first condition, if it does."""
+    if not effects.is_warp_count_independent(op):
         return "is not known to work alike at any warp count"
     if op.name in LOADS and "isVolatile = true" in op.code:
         return "is volatile, so each warp may read another value"
@@ -83,7 +91,7 @@ def _shows_the_warps(op: Op, users: list[Op]) -> str | None:
     reorders = op.name == "tt.cat" or (op.name == "tt.reshape" and "allow_reorder" in op.code)
     if reorders and not all(map(_is_full_reduction, users)):
         return "gives its elements in the order that the warps hold them"
-    if op.name in _COMBINERS and any(part.name in LOADS or may_write(part) for part in op.walk()):
+    if op.name in COMBINERS and any(part.name in LOADS or may_write(part) for part in op.walk()):
         return "accesses memory as it combines, once for each step that a warp takes"
     return None
 

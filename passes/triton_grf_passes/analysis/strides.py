@@ -1,18 +1,15 @@
-"""How far apart the addresses of neighbouring elements are. A binary does not show that."""
+"""Finds how far apart the addresses of neighbouring elements are, which a binary does not show."""
 
 from __future__ import annotations
 
-import re
 from typing import Literal
 
-from triton_grf_passes import Module, Op, Value
+from ..ir.model import Module, Op, Value
 
-# In elements, along one axis. "runtime" is one figure for the whole axis, known only at launch;
-# "loaded" is different for each element, as in a gather; None was not worked out.
+# In elements, along one axis. "runtime" is the same along the whole axis, but known only at launch.
+# "loaded" differs from element to element, as in a gather. None is unknown.
 Stride = int | Literal["runtime", "loaded"] | None
 
-_INTEGER = re.compile(r"\s*(?:dense<)?(-?\d{1,18})>?\s*:")
-_ORDER = re.compile(r"order = array<i32: ([\d, ]+)>")
 _UNCHANGED = frozenset(
     """arith.extsi arith.extui arith.trunci arith.index_cast ttg.convert_layout tt.splat
     tt.broadcast tt.expand_dims""".split()
@@ -55,8 +52,8 @@ class Strides:
         return value in self._constants
 
     def _note_constant(self, op: Op) -> None:
-        if op.name == "arith.constant" and (number := _INTEGER.match(op.code)):
-            self._constants[op.results[0]] = int(number[1])
+        if (number := op.int_constant) is not None:
+            self._constants[op.results[0]] = number
         elif op.name in _UNCHANGED and op.operands[0] in self._constants:
             self._constants[op.results[0]] = self._constants[op.operands[0]]
 
@@ -71,8 +68,8 @@ class Strides:
             return (*inputs[0][:axis], 0, *inputs[0][axis:])
         if op.name in _UNCHANGED:
             return inputs[0]
-        if op.name == "tt.trans" and (order := _ORDER.search(op.code)):
-            return tuple(inputs[0][int(axis)] for axis in order[1].split(","))
+        if op.name == "tt.trans" and (order := op.int_array("order")):
+            return tuple(inputs[0][axis] for axis in order)
         if not op.operands or any(value.type.shape != shape for value in op.operands):
             return ()
         return tuple(self._along_axis(op, strides) for strides in zip(*inputs, strict=True))
@@ -87,7 +84,7 @@ class Strides:
         if op.name == "arith.muli" and 0 in strides:
             factor = strides.index(0)
             return _scaled(strides[1 - factor], self._constants.get(op.operands[factor]))
-        # An index is cut into runs by these: within a run, one steps on and the other stays.
+        # These cut an index into runs. Within a run the remainder advances and the quotient stays.
         if op.name in ("arith.remsi", "arith.remui") and strides[1] == 0:
             return strides[0]
         if op.name in ("arith.divsi", "arith.divui") and strides == (1, 0):

@@ -1,4 +1,4 @@
-"""The rule for when a kernel means the same at another warp count, on real kernels' TTIR."""
+"""Whether a kernel gives the same results at another warp count, on real kernels' TTIR."""
 
 import pytest
 import triton
@@ -102,7 +102,7 @@ def test_each_kind_is_found_and_all_but_one_are_ordered_away(way, kind):
 
 
 @pytest.mark.parametrize("kernel", WARP_DEPENDENT, ids=lambda kernel: kernel.__name__)
-def test_lane_numbers_and_free_orders_show_the_warps(kernel):
+def test_lane_numbers_and_free_orders_reveal_the_warps(kernel):
     assert warp_dependence(parse(intel_text("ttir", kernel))).kind == "values"
 
 

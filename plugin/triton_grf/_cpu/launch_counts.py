@@ -9,12 +9,12 @@ import contextlib
 import os
 from pathlib import Path
 
-TALLY_VARIABLE = "_TRITON_GRF_TALLY"
+COUNTS_VARIABLE = "_TRITON_GRF_LAUNCH_COUNTS"
 _LAUNCH, _PASSED = "launch", "passed"
 
 
 def _append(*fields: str) -> None:
-    if path := os.environ.get(TALLY_VARIABLE):
+    if path := os.environ.get(COUNTS_VARIABLE):
         line = "\t".join(map(ascii, fields)) + "\n"
         # A process that outlives the command finds the folder gone.
         with contextlib.suppress(FileNotFoundError), open(path, "ab", buffering=0) as file:
@@ -22,7 +22,7 @@ def _append(*fields: str) -> None:
 
 
 def _current_test() -> str:
-    """Pytest names it, with its phase, in a variable that the test's child processes inherit."""
+    """Pytest names the test, with its phase, in a variable that child processes inherit."""
     return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
 
 

@@ -10,7 +10,7 @@ from .._core.errors import BuildError
 from .._native.spirv import HEADER_WORDS, instructions, read_kernel
 from .parameters import Kind, Parameter
 
-Instruction = tuple[int, Sequence[int]]
+_Instruction = tuple[int, Sequence[int]]
 
 _OP_EXTENSION = 10
 _OP_ENTRY_POINT = 15
@@ -41,7 +41,7 @@ _INLINE_ASSEMBLY = (_OP_CAPABILITY, 5606)
 
 
 @dataclass(frozen=True)
-class Module:
+class CpuSpirv:
     """SPIR-V that the CPU runtime accepts, and the interface of its one kernel."""
 
     spirv: bytes
@@ -62,7 +62,7 @@ def _to_bytes(words: Sequence[int]) -> bytes:
     return struct.pack(f"<{len(words)}I", *words)
 
 
-def _parameters(module: Sequence[Instruction]) -> tuple[Parameter, ...]:
+def _parameters(module: Sequence[_Instruction]) -> tuple[Parameter, ...]:
     types: dict[int, Parameter] = {}
     signatures: dict[int, Sequence[int]] = {}
     functions: dict[int, int] = {}
@@ -83,7 +83,7 @@ def _parameters(module: Sequence[Instruction]) -> tuple[Parameter, ...]:
     return tuple(types[type_id] for type_id in signatures[functions[entry]])
 
 
-def _uses_subgroups(module: Sequence[Instruction]) -> bool:
+def _uses_subgroups(module: Sequence[_Instruction]) -> bool:
     subgroup_scopes = set()
     for opcode, operands in module:
         if opcode == _OP_CONSTANT and operands[2] == _SCOPE_SUBGROUP:
@@ -97,14 +97,14 @@ def _uses_subgroups(module: Sequence[Instruction]) -> bool:
     return False
 
 
-def adapt(spirv: bytes) -> Module:
+def adapt(spirv: bytes) -> CpuSpirv:
     """The module without its kernel-attribute hints. Every other instruction is kept."""
     name = read_kernel(spirv).name
     words = list(struct.unpack_from(f"<{HEADER_WORDS}I", spirv))
     module = [each for each in instructions(spirv) if not _is_attribute_hint(*each)]
-    # The runtime would accept it, and leave it out.
+    # The runtime would accept inline assembly, and silently leave it out.
     if any((opcode, *operands) == _INLINE_ASSEMBLY for opcode, operands in module):
         raise BuildError("it has inline assembly, which only a GPU can execute")
     for opcode, operands in module:
         words += ((len(operands) + 1) << 16 | opcode, *operands)
-    return Module(_to_bytes(words), name, _parameters(module), _uses_subgroups(module))
+    return CpuSpirv(_to_bytes(words), name, _parameters(module), _uses_subgroups(module))
