@@ -58,7 +58,7 @@ env: $(READY)
 	$(UPSTREAM_BIN)/python -c "$(PRINT_SITE)" > "$$($(NEWEST_BIN)/python -c "$(PRINT_SITE)")/upstream.pth"
 	touch $@
 
-# Without the forecast every kernel is built at 128 first, so the table shows what was saved.
+# Without the estimate every kernel is built at 128 first, so the table shows what was saved.
 demo: env
 	TRITON_INTEL_GRF_PREDICT=0 $(BIN)/triton-grf report --device bmg,pvc examples/all_three.py
 

@@ -80,7 +80,7 @@ def _stock(lowering, device):
 
 
 def analysis_seconds(ttgir, device, timer=time.perf_counter):
-    """What the plugin spends on the forecast, which its record of a build leaves out."""
+    """What the plugin spends on the estimate, which its record of a build leaves out."""
     began = timer()
     try:
         machine = passes.Machine(32 if device in _NARROW_REGISTERS else 64)

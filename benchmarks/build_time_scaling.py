@@ -1,4 +1,4 @@
-"""How the forecast's time grows with the number of ops, beside Triton's own time."""
+"""How the estimate's time grows with the number of ops, beside Triton's own time."""
 
 import tempfile
 import time

@@ -42,7 +42,7 @@ def _speed(rows):
     yield "Analysis, of Triton's stages", f"{analysis / lowering:.1%}" if rows else "-"
 
 
-def _forecasts(rows):
+def _estimates(rows):
     sent = list(filter(_is_sent_large, rows))
     yield "With no estimate", _share(rows, lambda row: row["plugin"]["no_estimate"])
     yield "Spilling kernels built once", _share(list(filter(_spills, rows)), _is_sent_large)
@@ -74,7 +74,7 @@ def _column(rows):
         [row for row in rows if row["part"] == part] for part in ("native", "fit", "load")
     )
     yield from _speed(native)
-    yield from _forecasts(native)
+    yield from _estimates(native)
     yield from _fit(fit)
     yield from _samples([row for row in native if "auto" in row], load)
 

@@ -57,7 +57,7 @@ def _run(arguments, program, path, side, folder):
     (folder / "driver").mkdir(parents=True, exist_ok=True)
     env = {
         "TRITON_CACHE_DIR": str(folder / "triton"),
-        # As on an owner's machine, the driver keeps what it builds.
+        # As on a user's machine, the driver keeps what it builds.
         "NEO_CACHE_PERSISTENT": "1",
         "NEO_CACHE_DIR": str(folder / "driver"),
         "TRITON_INTEL_LARGE_GRF": "" if side == "stock" else "spill",

@@ -2,8 +2,8 @@
 
 import os
 
-from ._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, OFFLINE_VARIABLE
-from ._core.paths import anchor_paths
+from ._core.paths import make_paths_absolute
+from ._core.tool_variables import CAPTURE_VARIABLE, COMPARE_VARIABLE, OFFLINE_VARIABLE
 from ._patching.imports import when_imported
 
 
@@ -24,7 +24,7 @@ def _attach_to_torch(module: object) -> None:
 
 
 def activate() -> None:
-    anchor_paths()
+    make_paths_absolute()
     on_torch, on_triton = [_attach_to_torch], [_attach]
     if any(map(os.environ.get, (OFFLINE_VARIABLE, CAPTURE_VARIABLE, COMPARE_VARIABLE))):
         from . import _simulation

@@ -6,7 +6,7 @@ Only through this module does the code that runs in a user's process reach the t
 import os
 
 from ._core import simulation
-from ._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE
+from ._core.tool_variables import CAPTURE_VARIABLE, COMPARE_VARIABLE
 
 
 def enter_program() -> None:

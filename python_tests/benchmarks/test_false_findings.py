@@ -26,7 +26,7 @@ def test_every_written_kernel_has_a_launch():
 @pytest.mark.parametrize("name", ["cross_entropy", "rotate", "delta_rule"])
 def test_a_launch_is_silent_until_its_first_tensor_loses_an_element(name, monkeypatch):
     found, case = [], CASES[name]
-    monkeypatch.setattr(findings, "listeners", [found.append])
+    monkeypatch.setattr(findings.found, "listeners", [found.append])
     grid, (first, *others) = launches.arguments(case)
     with executing(check=True):
         launch = triton.compile(case.source, options=case.options)[grid]

@@ -9,7 +9,7 @@ import triton.language as tl
 import triton_grf
 from support import ir_samples
 from support.ir_samples import intel_text, weighted_norm
-from triton_grf._compat.triton.forecast import machine_of
+from triton_grf._compat.triton.estimate import machine_of
 from triton_grf._core.devices import require_device
 from triton_grf._native import builder
 from triton_grf_passes import (

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.ir_samples import rewritten
-from triton_grf._compat.triton.forecast import Outlook, outlook
+from triton_grf._compat.triton.estimate import SpillEstimate, estimate_spills
 from triton_grf._core.devices import require_device
 from triton_grf_passes import (
     Machine,
@@ -90,8 +90,8 @@ def test_main_has_spread_them_itself_and_a_new_layout_is_named(old, new, why):
     ],
 )
 def test_anything_new_makes_it_unsure_and_the_record_says_what(old, new, word):
-    found = outlook(_HEAVY.replace(old, new), require_device("bmg"), 0, also_large=True)
-    assert found == Outlook("unsure", f"the estimate was never checked on IR with `{word}`")
+    found = estimate_spills(_HEAVY.replace(old, new), require_device("bmg"), 0, also_large=True)
+    assert found == SpillEstimate("unsure", f"the estimate was never checked on IR with `{word}`")
 
 
 def test_words_in_a_string_are_not_attributes():

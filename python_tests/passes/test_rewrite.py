@@ -46,7 +46,7 @@ def test_the_results_are_the_same_bit_for_bit(kernel, tmp_path):
 
 
 def _case(policy="fit", **facts):
-    facts = {"forecast": "spills", "can_shorten": True, **facts}
+    facts = {"estimate": "spills", "can_shorten": True, **facts}
     return Case(parse_policy(policy), require_device("bmg"), 16, 32, **facts)
 
 

@@ -169,7 +169,7 @@ def test_fit_leaves_no_spill_in_a_row_that_is_reduced_to_one_element():
     assert kept["builds"][-1]["spread"] == SHAPE.lines_lanes_down_one_row
 
 
-CASE = Case(parse_policy("fit"), require_device("bmg"), 8, 16, forecast="spills")
+CASE = Case(parse_policy("fit"), require_device("bmg"), 8, 16, estimate="spills")
 
 
 def _large(num_warps, spread=False, **outcome):

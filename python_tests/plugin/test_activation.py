@@ -5,7 +5,7 @@ import pytest
 
 from support.processes import log_records, output, python, run
 
-# No mention of the plugin: an owner's target, with Triton's SYCL helper answered.
+# No mention of the plugin: a real GPU's target, with Triton's SYCL helper answered.
 UNMODIFIED = """
 import multiprocessing, types
 import triton, triton.language as tl

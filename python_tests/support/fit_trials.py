@@ -26,8 +26,8 @@ import triton_grf
 from support import random_kernels
 from support.cpu_device import executing, fresh
 from triton_grf._compat.triton import stages
-from triton_grf._core.conduct import conduct
 from triton_grf._core.record import Build
+from triton_grf._core.run_policy import run_policy
 from triton_grf._cpu.check import findings
 
 _SMALL_TILE, _SPILLING_TILE = 512, 4096
@@ -43,17 +43,17 @@ def pretended_spills(goal, shortens=False):
                 return build(request)
             return Build(**asdict(request), grf=256, spill_bytes=1 + (request.num_warps != goal))
 
-        outcome = conduct(case, partial(pretend, goal))
+        outcome = run_policy(case, partial(pretend, goal))
         # If Triton could not compile the goal, a build that was only pretended must not be kept.
         if any(each.error for each in outcome.builds):
-            return conduct(replace(case, fixed_warps="failed"), partial(pretend, 0))
+            return run_policy(replace(case, fixed_warps="failed"), partial(pretend, 0))
         return outcome
 
     def clean(spirv, *_, mode, num_warps, **__):
         return Build(mode, num_warps, grf=256, spill_bytes=0), spirv
 
     with (
-        mock.patch.object(stages, "conduct", steered),
+        mock.patch.object(stages, "run_policy", steered),
         mock.patch.object(stages.builder, "build", clean),
     ):
         yield
@@ -89,7 +89,7 @@ def trial(seed, folder, *, really_spills=False, check=False):
     found = []
     with (
         contextlib.nullcontext() if really_spills else pretended_spills(goal, shortens),
-        mock.patch.object(findings, "listeners", [found.append]),
+        mock.patch.object(findings.found, "listeners", [found.append]),
     ):
         fitted, kept = _execute(kernel, drawn, "fit", check)
     is_sound, is_right = torch.equal(as_written, expected), torch.equal(fitted, expected)

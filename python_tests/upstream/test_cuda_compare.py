@@ -7,7 +7,7 @@ import pytest
 
 from support.processes import TESTS
 from triton_grf._compare import render, runs
-from triton_grf._compare.choice import Contest, Timings
+from triton_grf._compare.choice import PolicyRanking, Timings
 from triton_grf._compare.summary import summarise
 from triton_grf._compat.probe import records
 from triton_grf._report.collect.program import Program
@@ -78,5 +78,5 @@ def test_equal_code_ties_and_slower_code_loses(tmp_path):
     assert comparison.advice.value == "sines=always,spill"
     # By the times alone, without knowing that the builds are equal.
     (equal,) = (kernel for kernel in comparison.kernels if kernel.name == "increment")
-    contest = Contest({p: Timings(r.totals_us, p) for p, r in equal.policies.items()}, 2)
-    assert not any(contest.beats(one, other) for one in plan.policies for other in plan.policies)
+    ranking = PolicyRanking({p: Timings(r.totals_us, p) for p, r in equal.policies.items()}, 2)
+    assert not any(ranking.beats(one, other) for one in plan.policies for other in plan.policies)

@@ -23,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     if args.patches:
-        layers = tables.of_tools() if args.patches == "tools" else tables.of_users_process()
-        print(patch_tables.as_json(layers) if args.json else patch_tables.as_text(layers))
+        chosen = tables.of_tools() if args.patches == "tools" else tables.of_users_process()
+        print(patch_tables.as_json(chosen) if args.json else patch_tables.as_text(chosen))
         return 0
     examination = examine()
     print(examination.as_json() if args.json else examination.as_text())

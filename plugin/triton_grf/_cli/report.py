@@ -9,7 +9,7 @@ from pathlib import Path
 from .._core import settings
 from .._report import pipeline
 from .._report.gate import baseline, verdict
-from .._report.model.job import Wishes
+from .._report.model.job import AnalysisOptions
 from .._report.outputs import Outputs
 from .._report.render.progress import Progress
 from .arguments import add_any_device, add_program, positive, split_arguments, warn
@@ -82,7 +82,7 @@ def execute(args: argparse.Namespace) -> int:
         policy=args.policy,
         num_warps=args.num_warps,
         jobs=args.jobs,
-        analysis=Wishes(args.save, args.explain, args.sweep, pressure=bool(args.html)),
+        analysis=AnalysisOptions(args.save, args.explain, args.sweep, pressure=bool(args.html)),
     )
     request.check()
     earlier = args.baseline and baseline.read(args.baseline, request.selects, warn)

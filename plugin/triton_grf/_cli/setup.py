@@ -30,12 +30,12 @@ def execute(args: argparse.Namespace) -> int:
             f"{locate.how_to_get(for_gpu=True)}."
         )
     for ocloc in () if args.force else locate.candidates():
-        objections = (locate.objection(ocloc, device.name) for device in DEVICES)
-        objection = next(filter(None, objections), None)
-        if objection is None:
+        reasons = (locate.unusable_reason(ocloc, device.name) for device in DEVICES)
+        unusable_reason = next(filter(None, reasons), None)
+        if unusable_reason is None:
             print(f"Ready: {probe(ocloc)} at {ocloc.program}")
             return 0
-        _say(objection)
+        _say(unusable_reason)
     toolchain.install(_say, refresh=args.force, mirror=args.mirror)
     fetched = toolchain.installed_ocloc()
     assert fetched is not None

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 
 from .._core.policy import Policy, parse_table
-from .choice import Contest, Timings
+from .choice import PolicyRanking, Timings
 from .globs import table_for
 from .model import Advice, Kernel, PolicyResult
 
@@ -21,7 +21,7 @@ def total_us(kernels: Iterable[Kernel], policy: str, reference: str) -> float | 
     return sum(filter(None, times)) if times and None not in times else None
 
 
-def _contest(kernel: Kernel, policies: Iterable[str]) -> Contest:
+def _contest(kernel: Kernel, policies: Iterable[str]) -> PolicyRanking:
     def builds(policy: str) -> tuple[object, ...]:
         results = (row.policies.get(policy) for row in kernel.cases)
         return tuple(result and frozenset(result.builds) for result in results)
@@ -31,7 +31,7 @@ def _contest(kernel: Kernel, policies: Iterable[str]) -> Contest:
         for policy in policies
         if policy in kernel.policies
     }
-    return Contest(timings, kernel.launches)
+    return PolicyRanking(timings, kernel.launches)
 
 
 def advise(
@@ -47,10 +47,10 @@ def advise(
     tables = {policy: parse_table(policy) for policy in usable}
     winners: dict[str, str] = {}
     for kernel in timed:
-        contest = _contest(kernel, usable)
-        kernel.noise_share, winners[kernel.name] = contest.noise_share, contest.winner(default)
+        ranking = _contest(kernel, usable)
+        kernel.noise_share, winners[kernel.name] = ranking.noise_share, ranking.winner(default)
         for policy, result in kernel.policies.items():
-            result.beats_reference = contest.beats(policy, reference)
+            result.beats_reference = ranking.beats(policy, reference)
     names = dict.fromkeys([*(kernel.name for kernel in kernels), *seen])
     choices = {name: tables[winners.get(name, default)].for_kernel(name) for name in names}
     table = table_for(choices, tables[default].default)

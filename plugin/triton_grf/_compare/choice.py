@@ -30,7 +30,7 @@ class Timings:
         return (max(self.totals_us) - min(self.totals_us)) / (self.median_us or 1)
 
 
-class Contest:
+class PolicyRanking:
     """Compares the policies on one kernel. The order of `timings` settles ties."""
 
     def __init__(self, timings: Mapping[str, Timings], launches: int) -> None:

@@ -19,7 +19,7 @@ def _literal(text: str) -> str:
 
 def _exactly(name: str) -> str:
     glob = _literal(name)
-    reads_like_a_setting = PolicyTable(((glob, Policy()),)).doubts()
+    reads_like_a_setting = PolicyTable(((glob, Policy()),)).warnings()
     return f"[{glob[0]}]{glob[1:]}" if reads_like_a_setting else glob
 
 

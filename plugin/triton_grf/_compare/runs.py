@@ -12,8 +12,8 @@ from pathlib import Path
 from .._compat.probe import records
 from .._compat.probe.records import Run, Store
 from .._core import settings
-from .._core.handover import COMPARE_VARIABLE
 from .._core.policy import parse_table
+from .._core.tool_variables import COMPARE_VARIABLE
 from .._report.collect.program import Program
 
 POLICIES = ("stock", "spill", "fit", "always", "never", "auto")

@@ -24,8 +24,8 @@ def _can_be_checked(patch: Patch) -> bool:
 
 def patches() -> list[Patch]:
     """All the patches of the packages that are installed."""
-    layers = tables.of_users_process() + (tables.of_tools() if folder_of("torch") else [])
-    return [patch for layer in layers for patch in layer.patches if _can_be_checked(patch)]
+    patch_tables = tables.of_users_process() + (tables.of_tools() if folder_of("torch") else [])
+    return [patch for table in patch_tables for patch in table.patches if _can_be_checked(patch)]
 
 
 def _is_required(patch: Patch) -> bool:
@@ -54,7 +54,7 @@ def _calls(parameters: list[Parameter], relied_on: int) -> Iterator[tuple[list[s
     yield names[:fewest], names[fewest:] + keywords
 
 
-def _signature_breach(patch: Patch, parameters: list[Parameter]) -> str | None:
+def _signature_mismatch(patch: Patch, parameters: list[Parameter]) -> str | None:
     names, expected = [each.name for each in parameters], patch.takes.split()
     takes = f"takes ({', '.join(names)})"
     if len(names) < len(expected) or any(
@@ -70,7 +70,7 @@ def _signature_breach(patch: Patch, parameters: list[Parameter]) -> str | None:
     return None
 
 
-def breach(patch: Patch) -> str | None:
+def mismatch(patch: Patch) -> str | None:
     """How the installed package differs from what the patch relies on, if it does."""
     try:
         importlib.import_module(patch.module)
@@ -80,9 +80,9 @@ def breach(patch: Patch) -> str | None:
     if original is ABSENT:
         return f"{patch.target} is missing" if _is_required(patch) else None
     parameters = _parameters(original)
-    found = None if parameters is None else _signature_breach(patch, parameters)
+    found = None if parameters is None else _signature_mismatch(patch, parameters)
     return found and f"{patch.target} {found}"
 
 
-def breaches() -> list[str]:
-    return list(dict.fromkeys(filter(None, map(breach, patches()))))
+def mismatches() -> list[str]:
+    return list(dict.fromkeys(filter(None, map(mismatch, patches()))))

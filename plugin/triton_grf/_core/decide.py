@@ -13,7 +13,7 @@ from .devices import SMALL_GRF, Device
 from .policy import Policy
 from .record import Build, Mode
 
-Forecast = Literal["clean", "spills", "unsure"]
+EstimateVerdict = Literal["clean", "spills", "unsure"]
 LEFT_SMALL = "left small"
 
 
@@ -29,7 +29,7 @@ class Case:
     # The policy came from the kernel's own option, not from the variable.
     explicit: bool = False
     # The estimate of whether the small mode spills more than the policy's threshold.
-    forecast: Forecast | None = None
+    estimate: EstimateVerdict | None = None
     # Builds by another compiler have shown that the small mode will not do.
     known_to_spill: bool = False
     # Why `fit` must keep the warp count, if it must.
@@ -106,19 +106,19 @@ def next_step(case: Case, builds: Sequence[Build]) -> Request | Verdict:
 
 def worth_building_alongside(case: Case) -> Request | None:
     """The rebuild that is likely to follow the first build, for a caller with a spare core."""
-    if case.forecast == "unsure" and _heeds_forecast(case):
+    if case.estimate == "unsure" and _uses_estimate(case):
         return Request(case.large_modes[0], case.num_warps)
     return None
 
 
-def _heeds_forecast(case: Case) -> bool:
+def _uses_estimate(case: Case) -> bool:
     # A compiler that picks the count itself already builds a heavy kernel once.
     picks = case.device.compiler_picks_grf
     return case.policy.follows_spills and bool(case.large_modes) and not picks
 
 
 def _skips_small_build(case: Case) -> bool:
-    return case.forecast == "spills" and _heeds_forecast(case)
+    return case.estimate == "spills" and _uses_estimate(case)
 
 
 def _refusal_of_option(case: Case) -> Refuse | None:

@@ -9,7 +9,7 @@ import warnings
 from typing import Any
 
 from . import context, events, signals
-from .paths import LOG_VARIABLE, anchored
+from .paths import LOG_VARIABLE, absolute_path
 
 _warned: set[str] = set()
 
@@ -50,7 +50,7 @@ def publish(decision: dict[str, Any]) -> None:
     if context.current().is_ahead:
         return
     events.decision_made.emit(decision)
-    destination = anchored(LOG_VARIABLE)
+    destination = absolute_path(LOG_VARIABLE)
     if not destination:
         return
     line = json.dumps(decision)

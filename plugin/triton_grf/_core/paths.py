@@ -18,7 +18,7 @@ def _is_relative_path(variable: str, text: str) -> bool:
     return os.path.isfile(text) and os.path.dirname(text) != ""
 
 
-def anchored(variable: str) -> str:
+def absolute_path(variable: str) -> str:
     """The variable's value, stored back as an absolute path so that it survives a `chdir`."""
     text = os.environ.get(variable, "").strip()
     if _is_relative_path(variable, text):
@@ -29,6 +29,6 @@ def anchored(variable: str) -> str:
     return text
 
 
-def anchor_paths() -> None:
-    anchored(LOG_VARIABLE)
-    anchored(OCLOC_VARIABLE)
+def make_paths_absolute() -> None:
+    absolute_path(LOG_VARIABLE)
+    absolute_path(OCLOC_VARIABLE)

@@ -70,7 +70,7 @@ class PolicyTable:
             (policy for glob, policy in self.rules if fnmatchcase(name, glob)), self.default
         )
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """A warning for each rule whose glob reads like a setting. A kernel may have that name."""
         return [
             f"{_name_for_glob(glob)}; every other kernel gets '{self.default}'. Write the policy "

@@ -40,8 +40,8 @@ def text_of(variable: str) -> str:
 @functools.lru_cache(maxsize=8)
 def _parse_table_once(text: str) -> PolicyTable:
     table = parse_table(text)
-    for doubt in table.doubts():
-        warn_once(f"{POLICY_VARIABLE}: {doubt}")
+    for warning in table.warnings():
+        warn_once(f"{POLICY_VARIABLE}: {warning}")
     return table
 
 
@@ -96,7 +96,7 @@ def timeout_seconds() -> float:
 
 def validate() -> None:
     """Raise `InputError` for the first variable that cannot be understood."""
-    paths.anchor_paths()
+    paths.make_paths_absolute()
     policy_table()
     predicts()
     emulates_fp64()

@@ -7,8 +7,8 @@ import os
 from dataclasses import dataclass
 
 from .devices import Device
-from .handover import ANY_DEVICE_VARIABLE, EXECUTE_VARIABLE, OFFLINE_VARIABLE
 from .products import Product, require_product
+from .tool_variables import ANY_DEVICE_VARIABLE, EXECUTE_VARIABLE, OFFLINE_VARIABLE
 from .vendors import OtherGpu
 
 ANY_DEVICE_HINT = "For code that is not yet ported, give triton-grf the option --any-device."

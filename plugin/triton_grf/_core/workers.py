@@ -131,8 +131,8 @@ def _reply(kind: str, value: object) -> None:
         _send(_replies, (kind, value))
 
 
-def tell_caller(value: object) -> None:
-    """In a worker, send a value to the `on_news` of the current call. Elsewhere, do nothing."""
+def send_progress(value: object) -> None:
+    """In a worker, send a value to the `on_progress` of the current call. Elsewhere, do nothing."""
     _reply("progress", value)
 
 
@@ -208,7 +208,7 @@ class Worker:
         self,
         function: Callable[..., _Result],
         *arguments: Any,
-        on_news: Callable[[Any], object] | None = None,
+        on_progress: Callable[[Any], object] | None = None,
         timeout_seconds: float = math.inf,
     ) -> _Result:
         """Call `function(*arguments)` there. Raises the project's errors, or `WorkerDiedError`."""
@@ -228,8 +228,8 @@ class Worker:
                     _send(process.stdin, (function, arguments))
                 while kind == "progress":
                     kind, value = pickle.loads(_receive(process.stdout))
-                    if kind == "progress" and on_news is not None:
-                        on_news(value)
+                    if kind == "progress" and on_progress is not None:
+                        on_progress(value)
                 self._take_output()
             except (EOFError, OSError, ValueError) as error:
                 signals.reraise(error)

@@ -14,7 +14,7 @@ _unreported: list[findings.Finding] = []
 
 
 def pytest_configure() -> None:
-    findings.listeners.append(_unreported.append)
+    findings.found.listeners.append(_unreported.append)
 
 
 def pytest_collection_finish() -> None:

@@ -16,9 +16,9 @@ from pathlib import Path
 from .._compat.device.build import require_library as require_torch_device
 from .._compat.packages import folder_of, has_intel_backend, torch_has_xpu_support
 from .._core.errors import ToolError
-from .._core.handover import SIMULATION_VARIABLES
 from .._core.settings import POLICY_VARIABLE, text_of
 from .._core.simulation import Simulation
+from .._core.tool_variables import SIMULATION_VARIABLES
 from . import CHECK_VARIABLE
 from .check import findings
 from .launch_counts import COUNTS_VARIABLE, summary

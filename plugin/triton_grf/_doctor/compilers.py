@@ -32,7 +32,7 @@ def _for_gpu(gpu: Gpu) -> Diagnosis:
     try:
         ocloc = locate.require_ocloc(gpu.arch)
     except ToolError:
-        causes = (locate.objection(ocloc, gpu.arch) for ocloc in locate.candidates())
+        causes = (locate.unusable_reason(ocloc, gpu.arch) for ocloc in locate.candidates())
         return _absent("; ".join(filter(None, causes)) or "not found", for_gpu=True)
     if (build_number(probe(ocloc).version) or 0) <= gpu.driver_build:
         return Diagnosis("ocloc", "ok", _described(ocloc))
@@ -53,10 +53,10 @@ def _for_every_device() -> Iterator[Diagnosis]:
     unserved = [device.name for device in DEVICES]
     for ocloc in candidates:
         has_successor = ocloc != candidates[-1]
-        if broken := locate.objection(ocloc, None):
+        if broken := locate.unusable_reason(ocloc, None):
             yield Diagnosis("ocloc", "note" if has_successor else "problem", broken, fix)
             continue
-        unserved = [name for name in unserved if locate.objection(ocloc, name)]
+        unserved = [name for name in unserved if locate.unusable_reason(ocloc, name)]
         if not unserved:
             yield Diagnosis("ocloc", "ok", _described(ocloc))
             return
@@ -71,9 +71,9 @@ def examine(gpus: list[Gpu]) -> list[Diagnosis]:
 def best_ocloc(gpus: list[Gpu]) -> Ocloc | None:
     """The first ocloc that supports the most of these GPUs or, with none, the most devices."""
     names = [gpu.arch for gpu in gpus] or [device.name for device in DEVICES]
-    usable = [ocloc for ocloc in locate.candidates() if not locate.objection(ocloc, None)]
+    usable = [ocloc for ocloc in locate.candidates() if not locate.unusable_reason(ocloc, None)]
     return min(
         usable,
-        key=lambda ocloc: sum(bool(locate.objection(ocloc, name)) for name in names),
+        key=lambda ocloc: sum(bool(locate.unusable_reason(ocloc, name)) for name in names),
         default=None,
     )

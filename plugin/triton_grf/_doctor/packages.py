@@ -36,8 +36,8 @@ def policy() -> Diagnosis:
             settings.validate()
     except InputError as error:
         return Diagnosis("policy", "problem", str(error), "correct the variable")
-    if doubts := settings.policy_table().doubts():
-        return Diagnosis("policy", "note", " ".join(doubts), "correct the variable")
+    if problems := settings.policy_table().warnings():
+        return Diagnosis("policy", "note", " ".join(problems), "correct the variable")
     if settings.text_of(settings.POLICY_VARIABLE):
         return Diagnosis("policy", "ok", str(settings.policy_table()))
     fix = f"set {settings.POLICY_VARIABLE}=spill, or import triton_grf"
@@ -128,8 +128,8 @@ def contract() -> Diagnosis:
     if "error" in answer:
         cause = f"they could not be checked: {answer['error']}"
         return Diagnosis("patches", "problem", cause, _GET_SUPPORTED)
-    if breaches := answer["breaches"]:
-        return Diagnosis("patches", "problem", "; ".join(breaches), _GET_SUPPORTED)
+    if mismatches := answer["breaches"]:
+        return Diagnosis("patches", "problem", "; ".join(mismatches), _GET_SUPPORTED)
     return Diagnosis("patches", "ok", f"all {answer['patches']} fit this torch and Triton")
 
 

@@ -5,26 +5,26 @@ from __future__ import annotations
 import json
 
 from .._core.record import SCHEMA
-from .._patching.patches import Layer
+from .._patching.patches import PatchTable
 
 
-def as_json(layers: list[Layer]) -> str:
+def as_json(tables: list[PatchTable]) -> str:
     fields = ("target", "reason", "optional")
-    tables = [
+    listed = [
         {
-            "title": layer.title,
-            "patches": [{name: getattr(patch, name) for name in fields} for patch in layer.patches],
+            "title": table.title,
+            "patches": [{name: getattr(patch, name) for name in fields} for patch in table.patches],
         }
-        for layer in layers
+        for table in tables
     ]
-    return json.dumps({"schema": SCHEMA, "layers": tables}, indent=1)
+    return json.dumps({"schema": SCHEMA, "layers": listed}, indent=1)
 
 
-def as_text(layers: list[Layer]) -> str:
+def as_text(tables: list[PatchTable]) -> str:
     lines = []
-    for layer in layers:
-        lines.append(f"\n{layer.title} ({len(layer.patches)})")
-        for patch in layer.patches:
+    for table in tables:
+        lines.append(f"\n{table.title} ({len(table.patches)})")
+        for patch in table.patches:
             lines.append(f"  {patch.target}{' (where it exists)' * patch.optional}")
             lines.append(f"      {patch.reason}")
     return "\n".join(lines).lstrip()

@@ -106,17 +106,17 @@ def build(
     failure, overflow = run.failure, overflow_in(run.log, device)
     if failure is None:
         try:
-            facts = zebin.read_facts(run.binary)
+            info = zebin.read_kernel_info(run.binary)
         except zebin.NoKernelError as error:
             failure, overflow = str(error), overflow or (0, device.scratch_bytes_per_thread)
         except InputError as error:
             failure = str(error) if run.binary else "the compiler wrote no binary"
         else:
-            if facts.scratch_bytes <= device.scratch_bytes_per_thread:
-                return described(record, facts), run.binary
+            if info.scratch_bytes <= device.scratch_bytes_per_thread:
+                return described(record, info), run.binary
             # It would build, and then be refused by the driver.
-            needed = max(facts.spill_bytes, device.scratch_bytes_per_thread + 1)
-            overflow = min(needed, facts.scratch_bytes), device.scratch_bytes_per_thread
+            needed = max(info.spill_bytes, device.scratch_bytes_per_thread + 1)
+            overflow = min(needed, info.scratch_bytes), device.scratch_bytes_per_thread
     if overflow is not None:
         cause = (
             f"scratch overflow ({failure})" if failure and not overflow[0] else "scratch overflow"
@@ -131,11 +131,11 @@ def build(
     return replace(record, error=message, interrupted=remedy is None), b""
 
 
-def described(record: Build, facts: zebin.Facts) -> Build:
+def described(record: Build, info: zebin.KernelInfo) -> Build:
     return replace(
         record,
-        grf=facts.grf,
-        spill_bytes=facts.spill_bytes,
-        simd=facts.simd,
-        has_dpas=facts.has_dpas,
+        grf=info.grf,
+        spill_bytes=info.spill_bytes,
+        simd=info.simd,
+        has_dpas=info.has_dpas,
     )

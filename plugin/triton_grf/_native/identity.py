@@ -11,7 +11,7 @@ from .._core import signals
 from .._core.search_cache import cached_during_search
 from .._core.settings import emulates_fp64, policy_table, predicts
 from .._version import __version__
-from .locate import candidates, objection
+from .locate import candidates, unusable_reason
 from .ocloc import probe
 
 # The driver and ocloc take each of their keys with these prefixes or with none.
@@ -87,7 +87,7 @@ def compiler_settings() -> str:
 
 def _compilers() -> str:
     """The versions of every compiler that a build may go to."""
-    usable = [ocloc for ocloc in candidates() if objection(ocloc, None) is None]
+    usable = [ocloc for ocloc in candidates() if unusable_reason(ocloc, None) is None]
     return "; ".join(str(probe(ocloc)) for ocloc in usable) or "no ocloc"
 
 

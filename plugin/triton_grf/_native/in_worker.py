@@ -11,7 +11,7 @@ import os
 import signal
 import threading
 
-from .._core.workers import tell_caller
+from .._core.workers import send_progress
 from .level_zero import Compiler
 
 # The compiler's status, its log and the binary.
@@ -51,14 +51,14 @@ def _driver(loader_library: str, gpu: str) -> Compiler:
 
 def run_driver(loader_library: str, gpu: str, flags: bytes, spirv: bytes) -> Result:
     driver = _driver(loader_library, gpu)
-    tell_caller("began")
+    send_progress("began")
     return driver.build(flags, spirv)
 
 
 def run_ocloc(ocloc_library: str, igc_library: str, arguments: list[bytes], spirv: bytes) -> Result:
     """Run ocloc's command line on buffers in place of files."""
     ocloc = _ocloc(ocloc_library, igc_library)
-    tell_caller("began")
+    send_progress("began")
     input_name = arguments[arguments.index(b"-file") + 1]
     count = ctypes.c_uint32()
     data = ctypes.POINTER(_Bytes)()

@@ -61,20 +61,20 @@ class _Module(ctypes.Structure):
     )
 
 
-def _handles(get: Callable[..., int], *owner: c_void_p) -> list[c_void_p]:
+def _handles(get: Callable[..., int], *parent: c_void_p) -> list[c_void_p]:
     count = c_uint32()
-    get(*owner, byref(count), None)
+    get(*parent, byref(count), None)
     handles = (c_void_p * count.value)()
-    get(*owner, byref(count), handles)
+    get(*parent, byref(count), handles)
     return [c_void_p(handle) for handle in handles if handle]
 
 
-def _contents(get: Callable[..., int], owner: c_void_p) -> bytes:
+def _contents(get: Callable[..., int], parent: c_void_p) -> bytes:
     size = c_size_t()
-    if not owner or get(owner, byref(size), None):
+    if not parent or get(parent, byref(size), None):
         return b""
     buffer = ctypes.create_string_buffer(size.value)
-    return b"" if get(owner, byref(size), buffer) else buffer.raw
+    return b"" if get(parent, byref(size), buffer) else buffer.raw
 
 
 class _Gpu(NamedTuple):

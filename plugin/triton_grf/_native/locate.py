@@ -8,7 +8,7 @@ import shlex
 import shutil
 
 from .._core.errors import ToolError
-from .._core.paths import OCLOC_VARIABLE, anchored
+from .._core.paths import OCLOC_VARIABLE, absolute_path
 from . import toolchain
 from .ocloc import Ocloc, probe, supports
 
@@ -28,7 +28,7 @@ def _named(text: str) -> Ocloc:
 
 
 def candidates() -> list[Ocloc]:
-    if named := anchored(OCLOC_VARIABLE):
+    if named := absolute_path(OCLOC_VARIABLE):
         return [_named(named)]
     on_path = shutil.which("ocloc")
     found = (Ocloc(os.path.abspath(on_path)) if on_path else None, toolchain.installed_ocloc())
@@ -36,7 +36,7 @@ def candidates() -> list[Ocloc]:
 
 
 @functools.cache
-def objection(ocloc: Ocloc, arch: str | None) -> str | None:
+def unusable_reason(ocloc: Ocloc, arch: str | None) -> str | None:
     """Why this ocloc cannot build for `arch` (or at all), or None if it can."""
     try:
         version = probe(ocloc).version
@@ -49,7 +49,7 @@ def objection(ocloc: Ocloc, arch: str | None) -> str | None:
 
 def how_to_get(*, for_gpu: bool) -> str:
     """Advice on getting an ocloc. A GPU's driver may refuse the binaries of any but its own."""
-    if anchored(OCLOC_VARIABLE):
+    if absolute_path(OCLOC_VARIABLE):
         return f"correct {OCLOC_VARIABLE}, or unset it"
     if os.name == "nt":
         return "put Intel's ocloc.exe, which comes with oneAPI, on the PATH"
@@ -60,15 +60,15 @@ def how_to_get(*, for_gpu: bool) -> str:
 
 def is_fetched(ocloc: Ocloc) -> bool:
     """True for the copy from `triton-grf setup`, unless the user has asked for it by name."""
-    return not anchored(OCLOC_VARIABLE) and ocloc == toolchain.installed_ocloc()
+    return not absolute_path(OCLOC_VARIABLE) and ocloc == toolchain.installed_ocloc()
 
 
 def require_ocloc(arch: str | None = None, *, for_gpu: bool = False) -> Ocloc:
-    objections = []
+    reasons = []
     for ocloc in candidates():
-        why_not = objection(ocloc, arch)
+        why_not = unusable_reason(ocloc, arch)
         if why_not is None:
             return ocloc
-        objections.append(why_not)
-    cause = "; ".join(objections) or "Intel's offline compiler, ocloc, was not found"
+        reasons.append(why_not)
+    cause = "; ".join(reasons) or "Intel's offline compiler, ocloc, was not found"
     raise ToolError(f"{cause}: {how_to_get(for_gpu=for_gpu)}")

@@ -77,7 +77,7 @@ def _build_in(worker: Worker, compiler: _Compiler, job: Any, timeout_seconds: fl
             compiler.build,
             *compiler.arguments,
             *job,
-            on_news=began.append,
+            on_progress=began.append,
             timeout_seconds=timeout_seconds,
         )
     except WorkerDiedError as death:

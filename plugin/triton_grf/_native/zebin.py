@@ -21,7 +21,7 @@ class NoKernelError(InputError):
 
 
 @dataclass(frozen=True)
-class Facts:
+class KernelInfo:
     name: str
     grf: int
     simd: int
@@ -90,7 +90,7 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def read_facts(binary: bytes, name: str | None = None) -> Facts:
+def read_kernel_info(binary: bytes, name: str | None = None) -> KernelInfo:
     """Read the `.ze_info` of the kernel called `name`, or else of the first that has code."""
     sections, text = _sections(binary, ".ze_info")
     info: Any = (text and _parse_info(text)) or {}
@@ -113,7 +113,7 @@ def read_facts(binary: bytes, name: str | None = None) -> Facts:
         raise InputError(f"damaged zebin: .ze_info lacks or misstates {error}") from None
 
 
-def _facts_of(kernel: dict[str, Any], version: tuple[int, ...]) -> Facts:
+def _facts_of(kernel: dict[str, Any], version: tuple[int, ...]) -> KernelInfo:
     environment = kernel["execution_env"]
     scratch = [
         buffer
@@ -126,7 +126,7 @@ def _facts_of(kernel: dict[str, Any], version: tuple[int, ...]) -> Facts:
         spill_bytes = sum(
             _count(buffer["size"]) for buffer in scratch if buffer["usage"] != "private_space"
         )
-    return Facts(
+    return KernelInfo(
         name=str(kernel["name"]),
         grf=_count(environment["grf_count"]),
         simd=_count(environment["simd_size"]),

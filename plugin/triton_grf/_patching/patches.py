@@ -39,7 +39,7 @@ class Patch(NamedTuple):
         return self.target.partition(":")[0]
 
 
-class Layer(NamedTuple):
+class PatchTable(NamedTuple):
     """A table of patches that serve one purpose, with the title that `doctor` prints."""
 
     title: str
@@ -65,34 +65,34 @@ def replaced_by(value: object) -> Wrapper:
     return lambda original: value
 
 
-def _member(owner: Any, name: str) -> Any:
+def _member(container: Any, name: str) -> Any:
     """The attribute or dict entry as it is stored, so that static and class methods stay so."""
-    if isinstance(owner, dict):
-        return owner.get(name, ABSENT)
-    for base in owner.__mro__ if isinstance(owner, type) else ():
+    if isinstance(container, dict):
+        return container.get(name, ABSENT)
+    for base in container.__mro__ if isinstance(container, type) else ():
         if isinstance(vars(base).get(name), staticmethod | classmethod):
             return vars(base)[name]
         if name in vars(base):
             break
-    return getattr(owner, name, ABSENT)
+    return getattr(container, name, ABSENT)
 
 
-def _store(owner: Any, name: str, value: Any) -> None:
-    if isinstance(owner, dict):
-        owner[name] = value
+def _store(container: Any, name: str, value: Any) -> None:
+    if isinstance(container, dict):
+        container[name] = value
     elif value is ABSENT:
-        delattr(owner, name)
+        delattr(container, name)
     else:
-        setattr(owner, name, value)
+        setattr(container, name, value)
 
 
 def _locate(patch: Patch) -> tuple[Any, str] | None:
     *path, name = patch.target.partition(":")[2].split(".")
-    owner: Any = sys.modules.get(patch.module, ABSENT)
+    container: Any = sys.modules.get(patch.module, ABSENT)
     for step in path:
-        owner = owner if owner is ABSENT else _member(owner, step)
-    is_there = owner is not ABSENT and (patch.adds or _member(owner, name) is not ABSENT)
-    return (owner, name) if is_there else None
+        container = container if container is ABSENT else _member(container, step)
+    is_there = container is not ABSENT and (patch.adds or _member(container, name) is not ABSENT)
+    return (container, name) if is_there else None
 
 
 def _wrapped(patch: Patch, original: Any) -> Any:

@@ -21,7 +21,7 @@ def size_text(spill_bytes: int | None) -> str:
 
 
 def config_of(row: Row) -> str:
-    config = row.config or (row.warps_asked and f"num_warps={row.warps_asked}")
+    config = row.config or (row.requested_warps and f"num_warps={row.requested_warps}")
     # A kernel may take `num_warps` as a constant too.
     settings = dict.fromkeys((*items_of(row.constants), *items_of(config or None)))
     return ", ".join(filter(None, settings))

@@ -27,7 +27,7 @@ from .collect import inputs
 from .collect.program import Program
 from .collect.program_jobs import jobs_of_program
 from .ir_files import require_triton
-from .model.job import Job, Wishes
+from .model.job import AnalysisOptions, Job
 from .model.row import Row, by_kernel
 from .pool import evaluate_all
 from .store import Warn
@@ -57,7 +57,7 @@ class Request:
     policy: str | None = None
     num_warps: int | None = None
     jobs: int | None = None
-    analysis: Wishes = field(default_factory=Wishes)
+    analysis: AnalysisOptions = field(default_factory=AnalysisOptions)
 
     @property
     def gpus(self) -> list[str]:
@@ -273,7 +273,7 @@ def report(
         policy=policy,
         num_warps=num_warps,
         jobs=jobs,
-        analysis=Wishes(explain=explain, sweep=sweep),
+        analysis=AnalysisOptions(explain=explain, sweep=sweep),
     )
     request.check()
     result = run(request, warnings.warn, on_row or (lambda row: None))

@@ -14,13 +14,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from .._core.devices import find_device, require_device
 from .._core.policy import parse_table
 from .._core.settings import POLICY_VARIABLE
-from .._core.workers import Worker, WorkerDiedError, tell_caller
+from .._core.workers import Worker, WorkerDiedError, send_progress
 from .._native.result import describe_exit
 from .build.decide import Compiled, decide, policy_of
 from .build.side_compiles import lower
 from .explain.details import unexplained, with_details
 from .ir_files import diagnosis
-from .model.job import Job, Wishes
+from .model.job import AnalysisOptions, Job
 from .model.row import Row
 
 # Triton leaks some memory in every compile, so a worker is replaced after so many.
@@ -31,8 +31,8 @@ _STOP_SECONDS = 0.01
 _WORKER_VARIABLE = "_TRITON_GRF_WORKER"
 
 
-def evaluate(job: Job, analysis: Wishes) -> Row:
-    return with_details(job, decide(job, analysis.save_folder), analysis, tell_caller)
+def evaluate(job: Job, analysis: AnalysisOptions) -> Row:
+    return with_details(job, decide(job, analysis.save_folder), analysis, send_progress)
 
 
 def _abort_messages(worker: Worker, job: Job) -> list[str]:
@@ -44,10 +44,10 @@ def _abort_messages(worker: Worker, job: Job) -> list[str]:
     return []
 
 
-def _evaluate_in(worker: Worker, job: Job, analysis: Wishes, policies: str) -> Row:
+def _evaluate_in(worker: Worker, job: Job, analysis: AnalysisOptions, policies: str) -> Row:
     partial_rows: list[Row] = []
     try:
-        row = worker.call(evaluate, job, analysis, on_news=partial_rows.append)
+        row = worker.call(evaluate, job, analysis, on_progress=partial_rows.append)
     except WorkerDiedError as death:
         sys.stderr.write(death.output)
         cause = f"in Triton, {describe_exit(death.status)}"
@@ -58,7 +58,7 @@ def _evaluate_in(worker: Worker, job: Job, analysis: Wishes, policies: str) -> R
         failed = Compiled(job.failed(policy_of(job, parse_table(policies)), "\n".join(causes)))
         if aborted:
             with contextlib.suppress(WorkerDiedError):
-                return worker.call(with_details, job, failed, analysis, tell_caller)
+                return worker.call(with_details, job, failed, analysis, send_progress)
         return failed.row
     sys.stderr.write(worker.output)
     return row
@@ -66,7 +66,7 @@ def _evaluate_in(worker: Worker, job: Job, analysis: Wishes, policies: str) -> R
 
 def evaluate_all(
     jobs: Iterable[Job],
-    analysis: Wishes,
+    analysis: AnalysisOptions,
     cores: int,
     environment: Mapping[str, str],
     on_row: Callable[[int, Row], object],

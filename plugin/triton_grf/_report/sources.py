@@ -10,7 +10,7 @@ import tokenize
 from dataclasses import dataclass
 from pathlib import Path
 
-from .model.details import Place
+from .model.details import SourceLocation
 
 MAX_SOURCE_BYTES = 4 * 1024 * 1024
 _MAX_QUOTE_CHARACTERS = 160
@@ -57,11 +57,11 @@ def read(path: str | None) -> Source | None:
         return None
 
 
-def place(file: str | None, line: int | None) -> Place:
+def place(file: str | None, line: int | None) -> SourceLocation:
     """A source location with its line's text, which is empty if the file cannot be read."""
     if (source := read(file)) and line and 0 < line <= len(source.lines):
-        return Place(file, line, source.lines[line - 1].strip()[:_MAX_QUOTE_CHARACTERS])
-    return Place(file, line, "")
+        return SourceLocation(file, line, source.lines[line - 1].strip()[:_MAX_QUOTE_CHARACTERS])
+    return SourceLocation(file, line, "")
 
 
 def shown_path(path: str) -> str:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from triton_grf._compare import render
-from triton_grf._compare.choice import Contest, Timings
+from triton_grf._compare.choice import PolicyRanking, Timings
 from triton_grf._compare.globs import table_for
 from triton_grf._compare.kernels import busy_seconds
 from triton_grf._compare.runs import POLICIES, Experiment, Results
@@ -159,7 +159,7 @@ def test_one_run_gives_no_advice():
 )
 def test_what_counts_as_a_gain(spill, always, same_build, winner):
     timings = {"spill": Timings(spill, True), "always": Timings(always, same_build)}
-    assert Contest(timings, 1).winner("spill") == winner
+    assert PolicyRanking(timings, 1).winner("spill") == winner
 
 
 @pytest.mark.parametrize("noise", [0.005, 0.02, 0.05])
@@ -172,7 +172,7 @@ def test_noise_seldom_wins_and_a_gain_nearly_always_does(noise):
             policy: Timings([us * chance.gauss(1, noise) for _ in range(3)], policy)
             for policy, us in means_us.items()
         }
-        return Contest(timings, 1).winner("spill")
+        return PolicyRanking(timings, 1).winner("spill")
 
     assert Counter(winner(0) for _ in range(1000))["spill"] >= 985
     assert Counter(winner(0.02 + 6 * noise) for _ in range(1000))["always"] >= 970
@@ -181,10 +181,10 @@ def test_noise_seldom_wins_and_a_gain_nearly_always_does(noise):
 @given(st.lists(st.lists(st.floats(1, 1000), min_size=2, max_size=4), min_size=2, max_size=6))
 def test_a_winner_is_faster_in_every_run_and_is_never_beaten(totals_us):
     timings = {policy: Timings(us, policy) for policy, us in zip(POLICIES, totals_us, strict=False)}
-    contest = Contest(timings, 1)
-    winner = contest.winner("spill")
+    ranking = PolicyRanking(timings, 1)
+    winner = ranking.winner("spill")
     assert winner == "spill" or max(timings[winner].totals_us) < min(timings["spill"].totals_us)
-    assert not any(contest.beats(policy, winner) for policy in timings)
+    assert not any(ranking.beats(policy, winner) for policy in timings)
 
 
 WORDS = st.sampled_from(["a", "ab", "_", "0", "1", "kernel", "spill", "Fit", "[", "]", "*", "é"])
@@ -195,7 +195,7 @@ NAMES = st.lists(WORDS, min_size=1, max_size=5).map("".join)
 def test_the_value_selects_exactly_the_intended_kernels(choices):
     table = parse_table(str(table_for(choices, Policy())))
     assert {name: table.for_kernel(name) for name in choices} == choices
-    assert (table.default, table.doubts()) == (Policy(), [])
+    assert (table.default, table.warnings()) == (Policy(), [])
 
 
 def test_a_name_that_the_syntax_cannot_hold_takes_no_other_with_it():

@@ -17,8 +17,8 @@ from triton_grf import InputError, decision
 from triton_grf._cli.main import main
 from triton_grf._compat.offline.driver import OfflineDriver
 from triton_grf._compat.probe import binaries, records
-from triton_grf._core.handover import COMPARE_VARIABLE
 from triton_grf._core.simulation import Simulation
+from triton_grf._core.tool_variables import COMPARE_VARIABLE
 from triton_grf._report.outputs import Outputs
 
 PROGRAM = """

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from triton_grf._core.conduct import conduct
 from triton_grf._core.decide import Case, Fail, Keep, Refuse
 from triton_grf._core.devices import DEVICES, require_device
 from triton_grf._core.flags import with_mode
 from triton_grf._core.policy import parse_policy
 from triton_grf._core.record import Build
+from triton_grf._core.run_policy import run_policy
 
 results = st.sampled_from([0, 0, 64, 512, 4096, "crash", "overflow"])
 cases = st.builds(
@@ -22,7 +22,7 @@ cases = st.builds(
     st.sampled_from([1, 4, 32]),
     st.sampled_from([16, 32]),
     explicit=st.booleans(),
-    forecast=st.sampled_from([None, "clean", "spills", "unsure"]),
+    estimate=st.sampled_from([None, "clean", "spills", "unsure"]),
     fixed_warps=st.sampled_from([None, "it must"]),
 ).flatmap(lambda case: st.sampled_from([case, replace(case, num_warps=64, simd=16)]))
 
@@ -39,7 +39,7 @@ def build_of(request, result, chosen=128):
 def play(policy, *answers, device="bmg", num_warps=4, simd=32, chosen=128, **known):
     case = Case(parse_policy(policy), require_device(device), num_warps, simd, **known)
     remaining = list(answers)
-    outcome = conduct(case, lambda request: build_of(request, remaining.pop(0), chosen))
+    outcome = run_policy(case, lambda request: build_of(request, remaining.pop(0), chosen))
     assert not remaining
     return outcome
 
@@ -52,7 +52,7 @@ def modes(outcome):
 @given(cases, st.lists(results, min_size=12, max_size=12), st.sampled_from([96, 192, 256]))
 def test_invariants(case, answers, choice):
     chosen = choice if case.device.compiler_picks_grf else 128
-    outcome = conduct(case, lambda request: build_of(request, answers.pop(), chosen))
+    outcome = run_policy(case, lambda request: build_of(request, answers.pop(), chosen))
     builds, verdict = outcome.builds, outcome.verdict
     built = [build for build in builds if build.error is None]
     assert len(set(modes(outcome))) == len(builds)
@@ -91,14 +91,14 @@ def test_a_blanket_always_falls_back_and_an_explicit_one_fails():
     assert play("always", "crash", explicit=True).verdict == Fail("crash")
 
 
-def test_a_sure_forecast_skips_the_small_build_unless_the_large_one_fails():
-    assert play("spill", 0, forecast="spills").verdict.predicted
-    outcome = play("spill", "crash", 64, forecast="spills")
+def test_a_sure_estimate_skips_the_small_build_unless_the_large_one_fails():
+    assert play("spill", 0, estimate="spills").verdict.predicted
+    outcome = play("spill", "crash", 64, estimate="spills")
     assert (outcome.verdict.build.grf, outcome.verdict.predicted) == (128, False)
 
 
-def test_a_clean_forecast_never_hides_a_spill():
-    assert play("spill", 64, 0, forecast="clean").verdict.build.grf == 256
+def test_a_clean_estimate_never_hides_a_spill():
+    assert play("spill", 64, 0, estimate="clean").verdict.build.grf == 256
 
 
 def test_fit_doubles_to_the_limit_and_keeps_the_least_spilling():
@@ -117,15 +117,15 @@ def test_stock_keeps_its_rebuild_without_comparing():
 
 @pytest.mark.parametrize(("small", "kept"), [(0, 128), (64, 256)])
 def test_an_unsure_kernel_is_built_in_both_modes_at_once(small, kept):
-    case = Case(parse_policy("spill"), require_device("bmg"), 4, 32, forecast="unsure")
+    case = Case(parse_policy("spill"), require_device("bmg"), 4, 32, estimate="unsure")
     both_started = threading.Barrier(2, timeout=60)
 
     def build(request):
         both_started.wait()
         return build_of(request, small if request.mode == "default" else 0)
 
-    assert conduct(case, build, lambda: True).verdict.build.grf == kept
-    assert len(conduct(case, lambda request: build_of(request, 0), lambda: False).builds) == 1
+    assert run_policy(case, build, lambda: True).verdict.build.grf == kept
+    assert len(run_policy(case, lambda request: build_of(request, 0), lambda: False).builds) == 1
 
 
 def test_a_mode_replaces_the_old_one_and_spares_other_flags():

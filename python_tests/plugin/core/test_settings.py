@@ -48,9 +48,9 @@ def test_only_relative_paths_are_anchored(tmp_path, monkeypatch, variable, text,
     (tmp_path / "ocloc").touch()
     monkeypatch.setenv(variable, text)
     monkeypatch.chdir(tmp_path)
-    paths.anchor_paths()
+    paths.make_paths_absolute()
     monkeypatch.chdir(tmp_path.parent)
-    assert paths.anchored(variable) == (f"{tmp_path}/{text}" if is_path else text)
+    assert paths.absolute_path(variable) == (f"{tmp_path}/{text}" if is_path else text)
 
 
 def test_a_switch_takes_only_its_words(monkeypatch):

@@ -148,12 +148,12 @@ def test_a_rule_that_reads_like_a_setting_holds_and_is_doubted(entry):
     name, _, word = entry.partition("=")
     table = parse_table(f"{entry},stock")
     assert table.for_kernel(name) == parse_policy(word)
-    (doubt,) = table.doubts()
-    assert f"kernel named {name!r}" in doubt and "'stock'" in doubt
+    (warning,) = table.warnings()
+    assert f"kernel named {name!r}" in warning and "'stock'" in warning
     escaped = parse_table(f"[{name[0]}]{entry[1:]},stock")
-    assert (escaped.for_kernel(name), escaped.doubts()) == (parse_policy(word), [])
+    assert (escaped.for_kernel(name), escaped.warnings()) == (parse_policy(word), [])
 
 
 def test_the_names_of_kernels_are_not_doubted():
     names = "* attn_* add_kernel softmax _layer_norm_fwd policy_gradient triton_poi_fused_max_0"
-    assert parse_table(",".join(f"{name}=always" for name in names.split())).doubts() == []
+    assert parse_table(",".join(f"{name}=always" for name in names.split())).warnings() == []

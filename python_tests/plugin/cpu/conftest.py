@@ -16,6 +16,6 @@ def _seeded():
 def found(monkeypatch):
     """Launches are checked meanwhile, and this list takes the findings."""
     seen = []
-    monkeypatch.setattr(findings, "listeners", [seen.append])
+    monkeypatch.setattr(findings.found, "listeners", [seen.append])
     with executing(check=True):
         yield seen

@@ -88,7 +88,7 @@ def test_predicated_io(release):
 @pytest.mark.parametrize("release", RELEASES)
 def test_predicated_io_is_checked(release, monkeypatch):
     found = []
-    monkeypatch.setattr(findings, "listeners", [found.append])
+    monkeypatch.setattr(findings.found, "listeners", [found.append])
     run, x = launcher("centred", release, Mode.CHECK), torch.ones(101).bfloat16()
     for size, expected in ((100, []), (101, [("out-of-bounds", "out")])):
         run(x, torch.zeros(100).bfloat16(), size)
@@ -107,7 +107,7 @@ def test_host_descriptors_block_io_and_dpas(release, mode):
 @pytest.mark.parametrize(("sem", "racing"), [("acquire", set()), ("relaxed", {"parts"})])
 def test_a_poll_orders_programs_only_if_it_acquires(sem, racing, monkeypatch):
     found, out = [], torch.zeros(1)
-    monkeypatch.setattr(findings, "listeners", [found.append])
+    monkeypatch.setattr(findings.found, "listeners", [found.append])
     run = launcher("polled", f"main-{sem}", Mode.CHECK)
     # Program 3 polls for a count that only the program after it reaches.
     run(torch.zeros(5), torch.tensor([-1]).int(), out, sem, programs=5)

@@ -19,9 +19,9 @@ def broken_packages(tmp_path):
 
 def test_the_patches_of_a_users_process_are_listed_with_neither_triton_nor_torch(broken_packages):
     text = output(triton_grf("doctor", "--patches", PYTHONPATH=broken_packages))
-    for layer in (attach.LAYER, loader.LAYER, inductor.LAYER):
-        assert f"{layer.title} ({len(layer.patches)})" in text
-        assert all(patch.target in text and patch.reason in text for patch in layer.patches)
+    for table in (attach.TABLE, loader.TABLE, inductor.TABLE):
+        assert f"{table.title} ({len(table.patches)})" in text
+        assert all(patch.target in text and patch.reason in text for patch in table.patches)
 
 
 def test_the_tools_patches_are_refused_in_one_line_with_no_torch(broken_packages):
@@ -30,10 +30,12 @@ def test_the_tools_patches_are_refused_in_one_line_with_no_torch(broken_packages
 
 
 def test_the_tools_patches_are_listed_apart():
-    layers = json.loads(output(triton_grf("doctor", "--patches", "tools", "--json")))["layers"]
-    targets = {patch["target"] for layer in layers for patch in layer["patches"]}
+    patch_tables = json.loads(output(triton_grf("doctor", "--patches", "tools", "--json")))[
+        "layers"
+    ]
+    targets = {patch["target"] for table in patch_tables for patch in table["patches"]}
     assert {"triton.backends:backends.intel", "torch.cuda:_lazy_init"} <= targets
-    assert attach.LAYER.title not in [layer["title"] for layer in layers]
+    assert attach.TABLE.title not in [table["title"] for table in patch_tables]
 
 
 def test_a_rule_that_reads_like_a_setting_is_a_note(monkeypatch):

@@ -77,7 +77,7 @@ def test_spirv_runs_in_the_mode_that_was_logged(export, device, options, grf):
 def test_a_zebin_and_the_spirv_beside_it_agree(export):
     native, portable = export(compile_row(**SPILLS_WHEN_SMALL), "zebin", multi_arch=True)
     built, _ = builder.build(portable, require_device("bmg"))
-    assert zebin.read_facts(native).grf == built.grf == 256
+    assert zebin.read_kernel_info(native).grf == built.grf == 256
 
 
 def test_a_mode_that_spirv_cannot_carry_is_a_warning_and_a_record(export, monkeypatch, tmp_path):

@@ -9,9 +9,9 @@ import pytest
 import triton  # noqa: F401
 
 from triton_grf._compat.inductor import workers
-from triton_grf._compat.inductor.adapting import adapt
-from triton_grf._compat.inductor.attach import LAYER
-from triton_grf._patching.patches import Layer
+from triton_grf._compat.inductor.attach import TABLE
+from triton_grf._compat.inductor.patching import patch_on_import
+from triton_grf._patching.patches import PatchTable
 
 KERNEL = SimpleNamespace(arg_names=["x"], metadata=None)
 CONFIG = SimpleNamespace(kwargs={"BLOCK": 8})
@@ -35,7 +35,7 @@ def later(*args, added):
 
 
 def wrapped(name, original):
-    (patch,) = [patch for patch in LAYER.patches if patch.target.endswith(name)]
+    (patch,) = [patch for patch in TABLE.patches if patch.target.endswith(name)]
     return patch.wrapper(original)
 
 
@@ -58,9 +58,9 @@ def test_a_job_passes_new_parameters_on():
 
 def moved_to(module, part):
     """Those of the plugin's patches whose targets have `part`, aimed at another module."""
-    patches = [patch for patch in LAYER.patches if part in patch.target]
+    patches = [patch for patch in TABLE.patches if part in patch.target]
     names = [patch.target.partition(":")[2] for patch in patches]
-    return Layer(
+    return PatchTable(
         "", tuple(p._replace(target=f"{module}:{n}") for p, n in zip(patches, names, strict=True))
     )
 
@@ -69,12 +69,12 @@ def test_a_module_that_lacks_a_target_is_one_warning_and_stays_as_it_is(monkeypa
     module = SimpleNamespace(generate_ttir=later)
     monkeypatch.setitem(sys.modules, "other_torch", module)
     with pytest.warns(RuntimeWarning, match="TritonHOPifier.*torch.compile is partial"):
-        adapt(moved_to("other_torch", "triton_kernel_wrap"))
+        patch_on_import(moved_to("other_torch", "triton_kernel_wrap"))
     assert module.generate_ttir is later
 
 
 def test_a_torch_from_before_the_static_launcher_is_left_alone(monkeypatch, recwarn):
     bundler = type("TritonBundler", (), {})
     monkeypatch.setitem(sys.modules, "other_torch", SimpleNamespace(TritonBundler=bundler))
-    adapt(moved_to("other_torch", "TritonBundler"))
+    patch_on_import(moved_to("other_torch", "TritonBundler"))
     assert not hasattr(bundler, "load_autotuners") and not recwarn

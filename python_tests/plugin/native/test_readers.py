@@ -36,7 +36,7 @@ def edited(data, changes, start=0):
 
 def test_what_is_read(module, binary):
     assert spirv.read_kernel(module) == spirv.Kernel("hold_row", 32, 1)
-    facts = zebin.read_facts(binary)
+    facts = zebin.read_kernel_info(binary)
     assert (facts.name, facts.grf, facts.simd, facts.has_dpas) == ("hold_row", 128, 32, False)
     assert facts.scratch_bytes >= facts.spill_bytes > 0
     assert zebin.embedded_spirv(binary) == module
@@ -47,7 +47,7 @@ def test_every_truncation_is_refused(module, binary, fraction, step):
     with pytest.raises(InputError):
         spirv.read_kernel(module[: int(fraction * len(module)) // step * step])
     with pytest.raises(InputError):
-        zebin.read_facts(binary[: int(fraction * len(binary))])
+        zebin.read_kernel_info(binary[: int(fraction * len(binary))])
 
 
 @given(edits)
@@ -60,7 +60,7 @@ def test_edited_spirv(module, changes):
 @given(edits)
 def test_edited_zebin_tables(binary, changes):
     with contextlib.suppress(InputError):
-        facts = zebin.read_facts(edited(binary, changes, binary.index(b"---\nversion")))
+        facts = zebin.read_kernel_info(edited(binary, changes, binary.index(b"---\nversion")))
         assert min(facts.grf, facts.simd, facts.spill_bytes) >= 0
 
 

@@ -13,15 +13,15 @@ from triton_grf._patching.patches import Patch, around
 
 @pytest.mark.parametrize("patch", contract.patches(), ids=lambda patch: patch.target)
 def test_the_target_is_there_with_the_parameters_that_its_wrapper_takes(patch):
-    assert contract.breach(patch) is None
+    assert contract.mismatch(patch) is None
 
 
 def test_the_tools_have_few_patches():
-    assert sum(len(layer.patches) for layer in tables.of_tools()) <= 60
+    assert sum(len(table.patches) for table in tables.of_tools()) <= 60
 
 
 def test_in_a_users_process_every_wrapper_passes_on_what_it_does_not_know():
-    for patch in (patch for layer in tables.of_users_process() for patch in layer.patches):
+    for patch in (patch for table in tables.of_users_process() for patch in table.patches):
         if advice := getattr(patch.wrapper, "advice", None):
             kinds = {each.kind.name for each in inspect.signature(advice).parameters.values()}
             assert {"VAR_POSITIONAL", "VAR_KEYWORD"} <= kinds, patch.target
@@ -42,12 +42,12 @@ def test_in_a_users_process_every_wrapper_passes_on_what_it_does_not_know():
         (lambda self, cfg, *, added=None: None, "which its wrapper does not"),
     ],
 )
-def test_what_a_new_release_may_change(function, breach, monkeypatch):
+def test_what_a_new_release_may_change(function, mismatch, monkeypatch):
     module = SimpleNamespace(__spec__=None, **({"function": function} if function else {}))
     monkeypatch.setitem(sys.modules, "library", module)
     wrapper = around(lambda original, owner, config: None)
-    found = contract.breach(Patch("library:function", wrapper, "", takes="self cfg|config"))
-    assert found is None if breach is None else breach in found
+    found = contract.mismatch(Patch("library:function", wrapper, "", takes="self cfg|config"))
+    assert found is None if mismatch is None else mismatch in found
 
 
 def test_doctor_names_a_target_that_is_gone(tmp_path, monkeypatch):

@@ -57,7 +57,7 @@ IN_USERS_PROCESS = {
 
 def test_the_patches_in_a_users_process():
     patches = (
-        attach.LAYER.patches + ahead.LAYER.patches + loader.LAYER.patches + inductor.LAYER.patches
+        attach.TABLE.patches + ahead.TABLE.patches + loader.TABLE.patches + inductor.TABLE.patches
     )
     assert sorted(patch.target for patch in patches) == sorted(IN_USERS_PROCESS)
 

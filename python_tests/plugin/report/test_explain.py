@@ -21,13 +21,13 @@ from triton_grf._report.build.trials import Trial, Trials
 from triton_grf._report.explain import advice, pressure
 from triton_grf._report.explain import spills as explain
 from triton_grf._report.explain.stock import stock_build
-from triton_grf._report.model.details import Advice, InductorNotes, StockBuild
-from triton_grf._report.model.job import Job, Wishes
+from triton_grf._report.model.details import Advice, InductorLabels, StockBuild
+from triton_grf._report.model.job import AnalysisOptions, Job
 from triton_grf._report.pool import evaluate
 from triton_grf._report.render import details_text, terminal
 from triton_grf_passes import WarpDependence
 
-SPILLS, ALL = Wishes(explain="spills"), Wishes(explain="all")
+SPILLS, ALL = AnalysisOptions(explain="spills"), AnalysisOptions(explain="all")
 COUNTS_ITS_WARPS = ("--", "count_warps:4096:1")
 DETAILS = {"explanation", "pressure", "sweep"}
 
@@ -125,7 +125,7 @@ def test_the_installed_releases_rule_is_read_from_its_source():
     [
         ("bmg", 4, None, StockBuild(256, 32, 2)),
         ("cri", 4, None, StockBuild(512, 0, 2)),
-        ("bmg", 64, InductorNotes("", "", None, None), StockBuild(128, 64, 1)),
+        ("bmg", 64, InductorLabels("", "", None, None), StockBuild(128, 64, 1)),
     ],
 )
 def test_mains_rule_rebuilds_for_any_spill_in_the_largest_mode_that_launches(
@@ -161,7 +161,7 @@ def test_extra_builds_leave_no_trace_and_awkward_paths_work(tmp_path, cold_cache
     awkward.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(awkward))
     monkeypatch.setenv("TRITON_INTEL_GRF_LOG", str(tmp_path / "log"))
-    plain = evaluate(job, Wishes())
+    plain = evaluate(job, AnalysisOptions())
     cached = sorted(cold_cache.rglob("*"))
     row = evaluate(job, SPILLS)
     assert lines_of(row) and row.explanation.advice
@@ -193,7 +193,7 @@ def test_a_crash_while_explaining_is_a_note(tmp_path, monkeypatch):
 def test_a_long_kernels_curve_is_cut_down_and_keeps_its_peak(tmp_path, monkeypatch):
     monkeypatch.setattr(pressure, "MOST_POINTS", 3)
     job = job_for(spilling.loop_and_sum, 256, 1, tmp_path)
-    estimate = evaluate(job, Wishes(pressure=True)).pressure
+    estimate = evaluate(job, AnalysisOptions(pressure=True)).pressure
     assert len(estimate.registers) == len(estimate.lines) == 3
     assert max(estimate.registers) == estimate.peak_registers
 
@@ -227,7 +227,7 @@ def test_a_kernel_whose_warps_would_race_is_advised_fit_and_no_bare_count(tmp_pa
 
 def test_more_warps_are_advised_with_a_condition_where_arguments_may_overlap(tmp_path):
     job = job_for(spilling.hold, 4096, 1, tmp_path)
-    row, trials = evaluate(job, Wishes()), Trials(job, 1)
+    row, trials = evaluate(job, AnalysisOptions()), Trials(job, 1)
     trials.dependence = WarpDependence("aliasing", "why")
     explanation = explain.explain(row, trials)
     assert explanation.advice.num_warps > 1 and "no two arguments overlap" in explanation.notes[0]

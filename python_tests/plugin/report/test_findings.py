@@ -15,13 +15,13 @@ from triton_grf._report.explain.debug_info import _nearest_caller
 from triton_grf._report.explain.speed.attribution import by_line
 from triton_grf._report.explain.speed.disassembly import Instruction, read_instructions
 from triton_grf._report.explain.speed.remedies import examined
-from triton_grf._report.model.job import Wishes
+from triton_grf._report.model.job import AnalysisOptions
 from triton_grf._report.pool import evaluate
 from triton_grf._report.render import markdown, terminal
 from triton_grf_passes import parse
 from triton_grf_passes.analysis.source_ops import Access, SourceLine, source_lines
 
-CHECKED = Wishes(explain="spills")
+CHECKED = AnalysisOptions(explain="spills")
 HAS_DESCRIPTORS = hasattr(tl, "make_tensor_descriptor")
 HALVES = ("*fp16", "*fp16", "*fp32", "i32")
 
@@ -112,7 +112,7 @@ def test_a_dot_of_multiply_adds_is_told_what_its_device_can_do(row_of, device, a
     ids=["masked", "division", "reduction", "transpose"],
 )
 def test_costly_lines_are_named(row_of, kernel, types, kind, comment):
-    row = row_of(kernel, types, wishes=Wishes(), N=64 if kind == "layout-change" else 1024)
+    row = row_of(kernel, types, wishes=AnalysisOptions(), N=64 if kind == "layout-change" else 1024)
     assert found(row) == [(kind, line_of(kernel, comment))]
 
 
@@ -124,7 +124,7 @@ def test_inductors_elementwise_kernels_show_their_code_and_get_no_advice(tmp_pat
 
 
 def test_occupancy_that_shared_memory_limits_is_a_finding(row_of):
-    row = row_of(slow_kernels.transpose, ("*fp32", "i32"), wishes=Wishes(), N=128)
+    row = row_of(slow_kernels.transpose, ("*fp32", "i32"), wishes=AnalysisOptions(), N=128)
     assert (row.machine_code.occupancy_limit, row.findings[-1].kind) == (
         "shared memory",
         "low-occupancy",

@@ -13,7 +13,7 @@ from support.explained import gated
 from triton_grf._core.errors import InputError
 from triton_grf._report import store
 from triton_grf._report.gate import baseline, pairing, verdict
-from triton_grf._report.model.details import Finding, MachineCode
+from triton_grf._report.model.details import MachineCode, PerformanceFinding
 from triton_grf._report.model.row import Row
 
 RELEASED = Path(__file__).with_name("released")
@@ -142,7 +142,9 @@ WORSENINGS = {
     "spills": lambda result: {"spill_bytes": result["spill_bytes"] + 64},
     "needs": lambda result: {"grf": 2 * result["grf"]},
     "no longer compiles": lambda result: {"error": "no"},
-    "has a new finding": lambda result: {"findings": [Finding("low-occupancy", None, 1, "", "")]},
+    "has a new finding": lambda result: {
+        "findings": [PerformanceFinding("low-occupancy", None, 1, "", "")]
+    },
 }
 
 

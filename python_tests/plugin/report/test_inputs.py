@@ -27,8 +27,8 @@ from triton_grf import report as triton_grf_report
 from triton_grf._cli import report as cli
 from triton_grf._cli.main import main
 from triton_grf._native.spirv import read_kernel
-from triton_grf._native.zebin import read_facts
-from triton_grf._report.model.job import Job, Wishes
+from triton_grf._native.zebin import read_kernel_info
+from triton_grf._report.model.job import AnalysisOptions, Job
 
 TTIR = PROJECT / "lit_tests/policies/Inputs/row.ttir"
 QUICK = ("--no-execute", "--explain", "none")
@@ -90,7 +90,7 @@ def test_a_programs_kernels_are_compiled_and_not_executed(tmp_path, device, way)
     ]
     assert built[0]["specialization"] == "x: *fp32:16, HEAD=64, TAIL=64"
     for row in built:
-        assert read_facts(Path(row["binary"]).read_bytes()).grf == row["grf"]
+        assert read_kernel_info(Path(row["binary"]).read_bytes()).grf == row["grf"]
         assert read_kernel(Path(row["spirv"]).read_bytes()).num_warps == row["num_warps"]
     assert "4 kernels:" in screen and "FAILED" in screen
     assert "own output" not in screen and "the program ended" not in screen
@@ -235,7 +235,7 @@ def test_a_worker_that_dies_costs_one_row(tmp_path):
             worker.kill()
         yield Job("fine", "bmg", "spv", str(tmp_path / "k.spv"))
 
-    stuck, fine = rows_from_a_worker(jobs(), Wishes())
+    stuck, fine = rows_from_a_worker(jobs(), AnalysisOptions())
     assert "SIGKILL" in stuck.error
     assert fine.grf == 128
 

@@ -8,11 +8,11 @@ from support.vendor_report import assert_vendors_are_reported
 from triton_grf._core.vendors import require_any
 from triton_grf._report.explain.occupancy import occupancy
 from triton_grf._report.ir_files import triton_version
-from triton_grf._report.model.job import Wishes
+from triton_grf._report.model.job import AnalysisOptions
 from triton_grf._report.pool import evaluate
 from triton_grf._report.render import terminal
 
-SWEEP = Wishes(sweep=True)
+SWEEP = AnalysisOptions(sweep=True)
 
 
 def test_every_mode_is_built_at_every_warp_count(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from support.processes import eventually, is_running, output, python, start_python
 from triton_grf._core.devices import require_device
 from triton_grf._core.errors import InputError
-from triton_grf._core.workers import Worker, WorkerDiedError, tell_caller
+from triton_grf._core.workers import Worker, WorkerDiedError, send_progress
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def worker():
 def test_one_process_returns_results_messages_output_and_errors_up_to_its_call_limit(worker):
     news = []
     first = worker.call(os.getpid)
-    worker.call(tell_caller, b"x" * 300_000, on_news=news.append)
+    worker.call(send_progress, b"x" * 300_000, on_progress=news.append)
     assert news == [b"x" * 300_000]
     with pytest.raises(InputError, match="unknown device"):
         worker.call(require_device, "b999")

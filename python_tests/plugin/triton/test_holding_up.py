@@ -13,17 +13,17 @@ from support.processes import eventually, log_records, marked_processes, output,
 from support.releases import shape_under_test
 from support.samples import CLEAN, SPILLS_WHEN_SMALL, compile_row
 from triton_grf._core import log as _log
-from triton_grf._native.zebin import read_facts
+from triton_grf._native.zebin import read_kernel_info
 
 BINARY = f"hold_row{shape_under_test().binary_suffix}"
 CROWD = """
 import concurrent.futures as futures, json, multiprocessing
 from support.samples import *
-from triton_grf._native.zebin import read_facts
+from triton_grf._native.zebin import read_kernel_info
 
 def work(number):
     shapes = [CLEAN, SPILLS_WHEN_SMALL][:: 1 if number % 2 else -1]
-    facts = {shape["block"]: read_facts(compile_row(**shape).kernel) for shape in shapes}
+    facts = {shape["block"]: read_kernel_info(compile_row(**shape).kernel) for shape in shapes}
     return [[fact.grf, fact.spill_bytes] for _, fact in sorted(facts.items())]
 
 compile_row(block=64)
@@ -92,13 +92,13 @@ def test_a_full_or_read_only_cache_serves_what_it_has_and_recovers(cold_cache, m
         assert digest(compile_row(**CLEAN)) == warm
         with pytest.raises(OSError, match=os.strerror(code)):
             compile_row(**SPILLS_WHEN_SMALL)
-    assert read_facts(compile_row(**SPILLS_WHEN_SMALL).kernel).grf == 256
+    assert read_kernel_info(compile_row(**SPILLS_WHEN_SMALL).kernel).grf == 256
 
 
 def test_a_full_disk_under_the_log_fails_nothing(monkeypatch):
     monkeypatch.setenv("TRITON_INTEL_GRF_LOG", "/dev/full")
     with pytest.warns(RuntimeWarning, match="No space left"):
-        assert read_facts(compile_row(**CLEAN).kernel).grf == 128
+        assert read_kernel_info(compile_row(**CLEAN).kernel).grf == 128
 
 
 def test_a_torn_last_line_does_not_swallow_the_next_record(tmp_path):

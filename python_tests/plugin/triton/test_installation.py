@@ -52,6 +52,6 @@ def test_a_file_that_was_just_written_is_not_relied_on(package):
 def test_a_damaged_key_is_made_again(package, settled, cold_cache):
     _, key, _ = package
     key()
-    (note,) = cold_cache.rglob("triton-key.grf")
-    note.write_text(note.read_text().replace('"one"', '"onf"'))
+    (record,) = cold_cache.rglob("triton-key.grf")
+    record.write_text(record.read_text().replace('"one"', '"onf"'))
     assert key() == "one"

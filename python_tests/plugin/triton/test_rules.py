@@ -14,7 +14,7 @@ from triton_grf._compat.offline.target import target_for
 from triton_grf._compat.triton import release
 from triton_grf._core.devices import DEVICES, require_device
 from triton_grf._native import identity
-from triton_grf._native.zebin import read_facts
+from triton_grf._native.zebin import read_kernel_info
 
 WIDE_GROUP = {"block": 2048, "num_warps": 64, shape_under_test().simd_option: 16}
 
@@ -48,7 +48,7 @@ def test_a_clean_kernel_costs_one_build(device):
 @pytest.mark.parametrize("device", ["bmg", "pvc"])
 def test_the_rebuild_is_the_binary_returned(device):
     kernel = compile_row(device, **SPILLS_WHEN_SMALL)
-    decision, facts = triton_grf.decision(kernel), read_facts(kernel.kernel)
+    decision, facts = triton_grf.decision(kernel), read_kernel_info(kernel.kernel)
     assert grfs(decision) == [128, 256]
     assert decision["builds"][0]["spill_bytes"] > 0
     assert (facts.grf, facts.spill_bytes) == (decision["grf"], decision["spill_bytes"]) == (256, 0)
@@ -68,7 +68,7 @@ def test_a_failed_rebuild_leaves_the_first_build(use_ocloc):
     use_ocloc(large="echo no luck; exit 245")
     kernel = compile_row(**SPILLS_WHEN_SMALL)
     decision = triton_grf.decision(kernel)
-    assert read_facts(kernel.kernel).spill_bytes == decision["spill_bytes"] > 0
+    assert read_kernel_info(kernel.kernel).spill_bytes == decision["spill_bytes"] > 0
     assert "no luck" in decision["builds"][1]["error"]
 
 
@@ -98,7 +98,8 @@ def off(x):
 def test_a_kernel_may_have_a_name_that_yaml_knows():
     source = triton.compiler.ASTSource(off, {"x": "*i32"})
     assert (
-        read_facts(triton.compile(source, target_for(require_device("bmg"))).kernel).name == "off"
+        read_kernel_info(triton.compile(source, target_for(require_device("bmg"))).kernel).name
+        == "off"
     )
 
 
@@ -176,8 +177,8 @@ def test_an_overflow_is_found_once(use_ocloc, tmp_path, monkeypatch):
     assert builds_made(tmp_path) == ["small", "large"]
     first, second = log_records(tmp_path / "log")
     assert second == {**first, "cached": True} and not first["cached"]
-    (note,) = tmp_path.rglob("refusal.grf")
-    note.write_text(note.read_text()[:50])
+    (record,) = tmp_path.rglob("refusal.grf")
+    record.write_text(record.read_text()[:50])
     refusal()
     monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")
     refusal()

@@ -13,12 +13,13 @@ from types import SimpleNamespace
 from typing import Any
 
 from ..._core import context
-from ..._patching.patches import Layer, Patch, apply, around
-from ..inductor.adapting import adapt
+from ..._patching.patches import Patch, PatchTable, apply, around
+from ..inductor.patching import patch_on_import
 from ..triton import release
 from ..triton.fit import warp_queries
 from ..triton.pipeline import Pipeline
-from . import configs, notes
+from . import configs, inductor
+from .inductor import InductorLabels
 from .labels import Specialization, specialization_of
 
 _NEEDS_BINARY = ("asm", "kernel", "metadata", "n_max_threads", "n_regs", "n_spills")
@@ -40,7 +41,7 @@ class Compile:
     error: Exception | None = None
     # If the kernel has an autotuner.
     tuned: configs.Tuned | None = None
-    inductor: notes.Notes | None = None
+    inductor: InductorLabels | None = None
 
 
 @dataclass
@@ -91,7 +92,7 @@ def _describe(source: Any, target: Any, given: dict[str, Any]) -> Compile:
     from triton.compiler import make_backend
 
     asked, caller = Compile(getattr(source, "name", str(source)), given), context.current().caller
-    asked.tuned, asked.inductor = caller(configs.Tuned), caller(notes.Notes)
+    asked.tuned, asked.inductor = caller(configs.Tuned), caller(InductorLabels)
     try:
         if isinstance(source, str):
             asked.ir_file = source
@@ -141,7 +142,7 @@ def _run_untimed(run: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
         return run(autotuner, *args, **kwargs)
 
 
-LAYER = Layer(
+TABLE = PatchTable(
     "Triton, in a program under `report`",
     (
         *(
@@ -168,9 +169,9 @@ def listen(take: Callable[[Compile], bool], *, executes: bool) -> None:
     if release.intel_backend() is None:
         apply(warp_queries.PATCHES)
     _listening.take, _listening.executes = take, executes
-    apply(LAYER.patches)
+    apply(TABLE.patches)
 
 
 def listen_to_inductor() -> None:
     """Call once torch is imported."""
-    adapt(notes.LAYER)
+    patch_on_import(inductor.TABLE)

@@ -14,8 +14,8 @@ import torch
 
 from ..._core.products import Product
 from ..._core.simulation import Simulation
-from ..._patching.patches import Layer, Patch, around, replaced_by
-from ..inductor.adapting import adapt
+from ..._patching.patches import Patch, PatchTable, around, replaced_by
+from ..inductor.patching import patch_on_import
 from . import cpu_graphs, properties
 
 _TYPICAL = Simulation("bmg")
@@ -146,7 +146,7 @@ def _forwarding(names: _Renaming, answers: dict[str, Any], module_class: Any) ->
     return type("Forwarding", (module_class,), {"__getattribute__": look_up})
 
 
-def layer(simulation: Simulation = _TYPICAL) -> Layer:
+def table(simulation: Simulation = _TYPICAL) -> PatchTable:
     gpu, other, product = simulation.device_type, simulation.absent_device_type, simulation.product
     names = _Renaming(gpu, other)
     is_on_gpu = getattr(torch._C.TensorBase, f"is_{gpu}")
@@ -226,12 +226,12 @@ def layer(simulation: Simulation = _TYPICAL) -> Layer:
             takes="fn rep",
         ),
     )
-    return Layer("`--any-device`", patches)
+    return PatchTable("`--any-device`", patches)
 
 
 def install(simulation: Simulation) -> None:
     gpu, other = simulation.device_type, simulation.absent_device_type
-    adapt(layer(simulation))
+    patch_on_import(table(simulation))
 
     def restore(storage: Any, place: str) -> Any:
         return storage.to(device=torch.device(gpu, 0)) if place.startswith(other) else None

@@ -10,7 +10,7 @@ from typing import Any
 from ..._core.errors import ToolError
 from ..._core.simulation import Simulation
 from ..._patching.imports import around_import, when_imported
-from ..inductor.adapting import adapt
+from ..inductor.patching import patch_on_import
 from . import native, runtime, storages, strict
 
 
@@ -25,13 +25,13 @@ def _finish(simulation: Simulation, torch: Any) -> None:
         lambda record: "SYCL_HOME" not in str(record.msg)
     )
     if simulation.device_type == "cuda":
-        adapt(storages.LAYER)
+        patch_on_import(storages.TABLE)
     if simulation.any_device:
         from . import any_device
 
         any_device.install(simulation)
     else:
-        adapt(strict.layer(simulation.absent_device_type))
+        patch_on_import(strict.table(simulation.absent_device_type))
 
 
 def install(simulation: Simulation) -> None:

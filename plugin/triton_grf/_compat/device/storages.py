@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._patching.patches import Layer, Patch, around
+from ..._patching.patches import Patch, PatchTable, around
 
 
 def _allocate(create: Any, *args: Any, **kwargs: Any) -> Any:
@@ -15,7 +15,7 @@ def _allocate(create: Any, *args: Any, **kwargs: Any) -> Any:
     return torch.empty(args[1:] or 0, dtype=torch.uint8, device=kwargs["device"]).untyped_storage()
 
 
-LAYER = Layer(
+TABLE = PatchTable(
     "Torch's storages, beside a simulated `cuda` device",
     (
         Patch(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._core.simulation import ANY_DEVICE_HINT
-from ..._patching.patches import Layer, Patch, around
+from ..._patching.patches import Patch, PatchTable, around
 
 
 def _with_hint(function: Any, *args: Any, **kwargs: Any) -> Any:
@@ -15,9 +15,9 @@ def _with_hint(function: Any, *args: Any, **kwargs: Any) -> Any:
         raise type(error)(f"{error}. {ANY_DEVICE_HINT}") from None
 
 
-def layer(absent: str = "cuda") -> Layer:
+def table(absent: str = "cuda") -> PatchTable:
     patches = (
         Patch(f"torch.{absent}:{name}", around(_with_hint), "its error names `--any-device`")
         for name in ("_lazy_init", "_get_device_index")
     )
-    return Layer("The absent vendor's module of torch, without `--any-device`", tuple(patches))
+    return PatchTable("The absent vendor's module of torch, without `--any-device`", tuple(patches))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 
-from ..._patching.patches import Layer, Patch, around
+from ..._patching.patches import Patch, PatchTable, around
 from ..packages import has_intel_backend
 from . import autotuning, export, keys, options, static_launcher, workers
-from .adapting import adapt
+from .patching import patch_on_import
 
 _TRACING = "torch._higher_order_ops.triton_kernel_wrap"
 _AUTOTUNER = "torch._inductor.runtime.triton_heuristics:CachingAutotuner"
@@ -19,7 +19,7 @@ _FOR_ALL_VENDORS = Patch(
     "moves a launch's `large_grf=` into its configs, as tracing would drop it",
     takes="self variable args kwargs",
 )
-LAYER = Layer(
+TABLE = PatchTable(
     "torch.compile, as its modules are imported",
     (
         _FOR_ALL_VENDORS,
@@ -105,4 +105,4 @@ LAYER = Layer(
 
 @functools.cache
 def install() -> None:
-    adapt(LAYER if has_intel_backend() else LAYER._replace(patches=(_FOR_ALL_VENDORS,)))
+    patch_on_import(TABLE if has_intel_backend() else TABLE._replace(patches=(_FOR_ALL_VENDORS,)))

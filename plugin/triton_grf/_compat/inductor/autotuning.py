@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from ..._core import log, settings, signals
 from ..._core.errors import BuildError
-from ..._core.handover import CAPTURE_VARIABLE
+from ..._core.tool_variables import CAPTURE_VARIABLE
 from .static_launcher import decision_of
 
 if TYPE_CHECKING:
-    from ..triton.autotune.trials import Builder, Trial
+    from ..triton.autotune.trials import Trial, TrialCompiler
 
 
 def _has_configs_for_xpu(autotuner: Any) -> bool:
@@ -27,14 +27,14 @@ def _guess(autotuner: Any, config: Any) -> Trial:
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
-    from ..triton.autotune.ahead import Compile
+    from ..triton.autotune.ahead import AheadCompile
     from ..triton.autotune.trials import Trial
 
-    def request() -> Compile:
+    def request() -> AheadCompile:
         meta = autotuner._create_compile_meta(config)
         source = ASTSource(autotuner.fn, meta["signature"], meta["constants"], meta["configs"][0])
         target = GPUTarget(meta["device_type"], meta["cc"], autotuner.device_props.warp_size or 32)
-        return Compile(source, target, autotuner._create_compile_options(config, meta))
+        return AheadCompile(source, target, autotuner._create_compile_options(config, meta))
 
     return Trial.of(config, request)
 
@@ -60,7 +60,9 @@ def _log_drops(autotuner: Any, trials: list[Trial]) -> None:
     log_drops(trials, autotuner.fn.__name__, device)
 
 
-def _take_first(compile_serially: Callable[[], Any], autotuner: Any, builder: Builder) -> None:
+def _take_first(
+    compile_serially: Callable[[], Any], autotuner: Any, builder: TrialCompiler
+) -> None:
     configs = autotuner.configs
     try:
         others = builder.first(
@@ -94,9 +96,9 @@ def compile_configs(compile_serially: Any, autotuner: Any, *args: Any, **kwargs:
     from torch._inductor import config
 
     from ..triton.autotune.ahead import is_possible
-    from ..triton.autotune.trials import Builder
+    from ..triton.autotune.trials import TrialCompiler
 
-    builder = Builder(None, allows_threads=config.compile_threads != 1)
+    builder = TrialCompiler(None, allows_threads=config.compile_threads != 1)
     # Inductor drops the spillers among its own configs, and may search on from the rest.
     setting = setting if getattr(autotuner, "custom_kernel", False) else "all"
     trials: list[Trial] = []

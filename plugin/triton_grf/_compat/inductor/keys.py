@@ -8,7 +8,7 @@ import os
 from typing import Any
 
 from ..._core import settings
-from ..._core.handover import OFFLINE_VARIABLE
+from ..._core.tool_variables import OFFLINE_VARIABLE
 from .workers import compiles_for_xpu
 
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from ..._core import events
 from ..._core.simulation import Simulation
 from ..._core.vendors import OtherGpu
-from ..._patching.patches import Layer, Patch, apply, replaced_by
+from ..._patching.patches import Patch, PatchTable, apply, replaced_by
 from ..device.properties import capabilities
 from ..triton import release
 from ..triton.compiled_kernel import emit_load_events
@@ -167,7 +167,7 @@ def _inactive(backend: Any) -> Any:
     return dataclasses.replace(backend, driver=driver)
 
 
-def layer(vendor: str = "intel", driver: type[OfflineDriver] = OfflineDriver) -> Layer:
+def table(vendor: str = "intel", driver: type[OfflineDriver] = OfflineDriver) -> PatchTable:
     drivers = (
         Patch(
             f"triton.backends:backends.{name}",
@@ -184,7 +184,7 @@ def layer(vendor: str = "intel", driver: type[OfflineDriver] = OfflineDriver) ->
         optional=True,
         takes="device_id",
     )
-    return Layer("Triton's drivers, beside a simulated GPU", (*drivers, extensions))
+    return PatchTable("Triton's drivers, beside a simulated GPU", (*drivers, extensions))
 
 
 def install(simulation: Simulation, executor: Callable[[Kernel], Executable] | None) -> None:
@@ -197,5 +197,5 @@ def install(simulation: Simulation, executor: Callable[[Kernel], Executable] | N
             super().__init__(simulation, executor)
 
     Driver().activate()
-    apply(layer(getattr(simulation.device, "package", "intel"), Driver).patches)
+    apply(table(getattr(simulation.device, "package", "intel"), Driver).patches)
     apply(rocm.patches_for(simulation.device))

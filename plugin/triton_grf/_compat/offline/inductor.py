@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 from ..._core.errors import ToolError
 from ..._core.simulation import Simulation
-from ..._patching.patches import Layer, Patch, around
-from ..inductor.adapting import adapt, configure
+from ..._patching.patches import Patch, PatchTable, around
+from ..inductor.patching import configure, patch_on_import
 
 
 def _tie(benchmark: Any, *args: Any, **kwargs: Any) -> float:
@@ -32,7 +32,7 @@ def _compile_only(benchmark: Any, request: Any, *args: Any, **kwargs: Any) -> fl
     return 1.0
 
 
-LAYER = Layer(
+TABLE = PatchTable(
     "Inductor, beside a simulated GPU",
     (
         *(
@@ -81,4 +81,4 @@ def _configure(simulation: Simulation, config: Any) -> None:
 def install(simulation: Simulation) -> None:
     """Take effect as Inductor is imported."""
     configure("torch._inductor.config", functools.partial(_configure, simulation))
-    adapt(LAYER)
+    patch_on_import(TABLE)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ..._core.devices import Device
-from ..._patching.patches import Layer, Patch, around
+from ..._patching.patches import Patch, PatchTable, around
 
 _BACKEND = "triton.backends:backends.amd.compiler"
-LAYER = Layer(
+TABLE = PatchTable(
     "AMD's backend, during a compile for which ROCm's linker is missing",
     (
         Patch(
@@ -34,5 +34,5 @@ def patches_for(device: Device) -> tuple[Patch, ...]:
         try:
             getattr(backends["amd"].compiler, "path_to_rocm_lld", str)()
         except Exception:  # that is the kind which Triton raises
-            return LAYER.patches
+            return TABLE.patches
     return ()

@@ -12,7 +12,7 @@ from ..._core.devices import Device
 from ..._core.errors import ToolError
 from ..._core.products import Product, typical_product
 from ..._core.vendors import OtherGpu
-from ..._patching.patches import Layer, Patch, apply, around
+from ..._patching.patches import Patch, PatchTable, apply, around
 from ..device.properties import DEFAULT_SIMD, capabilities
 from ..triton import release
 
@@ -33,7 +33,7 @@ def _answering_for_our_ids(build_helper: Callable[..., Any], *args: Any, **kwarg
 
 # Up to 3.3 the backend's module is not in `sys.modules`, so a function leads to it.
 INTEL_MODULE = "triton.backends:backends.intel.compiler.parse_target.__globals__"
-LAYER = Layer(
+TABLE = PatchTable(
     "Triton, with no GPU at hand",
     (
         Patch(
@@ -53,7 +53,7 @@ def _register_architectures() -> None:
             "the installed Triton has no Intel backend: install triton-xpu in place of triton "
             "(see `triton-grf doctor`)"
         )
-    apply(LAYER.patches)
+    apply(TABLE.patches)
 
 
 def target_of(product: Product, **changes: Any) -> Any:

@@ -17,7 +17,7 @@ from ..._core.devices import SMALL_GRF
 from ..._native import zebin
 from ..triton import release
 from ..triton.architecture import device_of
-from ..triton.load.sycl_module import facts_of_module
+from ..triton.load.sycl_module import info_of_module
 from ..triton.metadata import DECISION_KEY
 from .records import Build
 
@@ -54,8 +54,12 @@ def _build(loaded: Any, metadata: Mapping[str, Any], code: bytes) -> Build:
     if "build_flags" not in metadata:
         return Build(loaded.n_regs, warps, loaded.n_spills * _WORD_BYTES)
     module, is_native = getattr(loaded, "module", None), code.startswith(zebin.MAGIC)
-    if facts := zebin.read_facts(code) if is_native else facts_of_module(module, metadata["name"]):
-        return Build(facts.grf, warps, facts.spill_bytes)
+    if (
+        info := zebin.read_kernel_info(code)
+        if is_native
+        else info_of_module(module, metadata["name"])
+    ):
+        return Build(info.grf, warps, info.spill_bytes)
     spill_bytes = release.installed().spill_bytes(loaded.n_spills, metadata["threads_per_warp"])
     return Build(loaded.n_regs or _default_grf(), warps, spill_bytes)
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ..._core import context, events
-from ..._core.handover import COMPARE_VARIABLE, EXECUTE_VARIABLE
 from ..._core.log import warn_once
-from ..._patching.patches import Layer, Patch, apply_on_import, around, replaced_by
+from ..._core.tool_variables import COMPARE_VARIABLE, EXECUTE_VARIABLE
+from ..._patching.patches import Patch, PatchTable, apply_on_import, around, replaced_by
 from ..triton.compiled_kernel import emit_load_events
 from . import binaries, records
 from .calls import Call
@@ -124,7 +124,7 @@ def _watch_static(make_launcher: Any, result: Any) -> Any:
 
 _CALL = "a launch is known by the program's own arguments, whatever config is chosen"
 _TRIAL = "an autotuner's trials are not the program's launches"
-LAYER = Layer(
+TABLE = PatchTable(
     "Compiles and launches, in a program under `compare`",
     (
         *(
@@ -169,4 +169,4 @@ def install(package: str) -> None:
         emit_load_events()
         events.kernel_loaded.listeners.append(_watch_launcher)
         events.work_ended.listeners.append(_note_work)
-    apply_on_import((patch for patch in LAYER.patches if patch.module.startswith(package)), _warn)
+    apply_on_import((patch for patch in TABLE.patches if patch.module.startswith(package)), _warn)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._core import log, settings, signals
-from ..._patching.patches import Layer, Patch, apply, around
+from ..._patching.patches import Patch, PatchTable, apply, around
 from . import cache_check, compiled_kernel, installation, options, release
 from .autotune import hooks
 from .fit import translation, warp_queries
@@ -57,7 +57,7 @@ _FOR_OTHER_VENDORS = tuple(
 _FOR_INTEL = (
     Patch(
         f"{_INTEL}.compiler.parse_options",
-        around(options.understand),
+        around(options.parse_with_policy),
         "takes `large_grf=`, and both spellings of `grf_mode=`",
         takes="self opts",
     ),
@@ -102,7 +102,7 @@ _FOR_INTEL = (
     translation.PATCH,
     *hooks.PATCHES,
 )
-LAYER = Layer("Triton, when it is imported", _FOR_OTHER_VENDORS + _FOR_INTEL)
+TABLE = PatchTable("Triton, when it is imported", _FOR_OTHER_VENDORS + _FOR_INTEL)
 
 
 def attach() -> None:
@@ -111,7 +111,7 @@ def attach() -> None:
             apply(_FOR_OTHER_VENDORS)
         else:
             release.installed()
-            apply(LAYER.patches)
+            apply(TABLE.patches)
     except Exception as error:  # whatever an unknown Triton raises must not fail its import
         signals.reraise(error)
         log.warn_once(

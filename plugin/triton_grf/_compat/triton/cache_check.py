@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._core import signals
-from .metadata import DECISION_KEY, PLAN_KEY, builds_in
+from .metadata import DECISION_KEY, DEFERRED_KEY, builds_in
 
 _FORMAT = 1
 _CHECKSUMS_FILE = "checksums.grf"
@@ -20,7 +20,7 @@ def _our_metadata(group: dict[str, str], name: str) -> dict[str, Any] | None:
     if not name.endswith(".json") or name not in group:
         return None
     metadata = json.loads(Path(group[name]).read_bytes())
-    is_ours = isinstance(metadata, dict) and (DECISION_KEY in metadata or PLAN_KEY in metadata)
+    is_ours = isinstance(metadata, dict) and (DECISION_KEY in metadata or DEFERRED_KEY in metadata)
     return metadata if is_ours else None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._core import context, events, log
 from ..._patching.patches import Patch, apply
-from .metadata import DECISION_KEY, PLAN_KEY
+from .metadata import DECISION_KEY, DEFERRED_KEY
 
 _MARK = "triton_grf_emits_events"
 
@@ -31,7 +31,7 @@ def _loading_with_policy(init_handles: Any) -> Any:
             return
         work = events.Work(kernel.name, time.time())
         try:
-            if hasattr(kernel.metadata, PLAN_KEY) or hasattr(kernel.metadata, DECISION_KEY):
+            if hasattr(kernel.metadata, DEFERRED_KEY) or hasattr(kernel.metadata, DECISION_KEY):
                 from .load.loader import load
 
                 load(kernel, lambda loading: init_handles(loading, *args, **kwargs))

@@ -78,7 +78,7 @@ def _driver_must_build(backend: Any, needs_binary: bool) -> bool:
     return takes_spirv
 
 
-def suit_to_gpu(backend: Any, options: Any, *, needs_binary: bool) -> None:
+def check_against_gpu(backend: Any, options: Any, *, needs_binary: bool) -> None:
     """Check a compile for a real GPU, whose `options` have just been parsed and may be changed."""
     if settings.policy_table().is_stock and getattr(options, "large_grf", None) in (None, "stock"):
         return

@@ -51,16 +51,16 @@ def _state_of(folder: str) -> str | None:
 
 def remembered(compute: Callable[[], str], folder: str) -> str:
     """The result of `compute`, which must depend on nothing but the files in `folder`."""
-    from .notes import Note
+    from .cache_records import CacheRecord
 
     if (state := _state_of(folder)) is None:
         return compute()
-    note = Note(state, _FILE_NAME, _Digest)
-    if (digest := note.read()) and digest.sha256 == _sha256(digest.key):
+    record = CacheRecord(state, _FILE_NAME, _Digest)
+    if (digest := record.read()) and digest.sha256 == _sha256(digest.key):
         return digest.key
     key = compute()
     if _state_of(folder) == state:
-        note.write(_Digest(key, _sha256(key)))
+        record.write(_Digest(key, _sha256(key)))
     return key
 
 

@@ -5,23 +5,23 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._core.decide import Forecast
+from ..._core.decide import EstimateVerdict
 from ..._core.record import Build
 
 # The decision record, once a build has been kept.
 DECISION_KEY = "large_grf_decision"
-# A `Plan`, for a kernel that the driver will build.
-PLAN_KEY = "large_grf_plan"
+# A `DeferredBuild`, for a kernel that the driver will build.
+DEFERRED_KEY = "large_grf_deferred"
 
 
 @dataclass(frozen=True)
-class Plan:
+class DeferredBuild:
     """What the policy needs to know when the driver builds, perhaps in another process."""
 
     policy: str
     device: str
     explicit: bool = False
-    forecast: Forecast | None = None
+    estimate: EstimateVerdict | None = None
     no_estimate: str | None = None
     fixed_warps: str | None = None
     # The builds that `fit` made with ocloc, and the one that it chose if it changed the kernel.
@@ -32,5 +32,5 @@ class Plan:
 
 def builds_in(metadata: dict[str, Any]) -> list[dict[str, Any]]:
     """The builds that were made at compile time, whether ocloc or the driver makes the last one."""
-    decision, plan = metadata.get(DECISION_KEY) or {}, metadata.get(PLAN_KEY) or {}
-    return list(decision.get("builds") or plan.get("trials") or [])
+    decision, deferred = metadata.get(DECISION_KEY) or {}, metadata.get(DEFERRED_KEY) or {}
+    return list(decision.get("builds") or deferred.get("trials") or [])

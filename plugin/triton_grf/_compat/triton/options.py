@@ -53,12 +53,12 @@ def _is_tritons_own(grf_mode: object) -> bool:
     return other and release.installed().has_more_modes
 
 
-def understand(
+def parse_with_policy(
     parse_options: Any, backend: Any, given: dict[str, Any], *args: Any, **kwargs: Any
 ) -> Any:
     """`parse_options` for Intel's backend. The policy of both options is kept in `large_grf`."""
     from ..._native.identity import cache_identity
-    from .gpu_checks import suit_to_gpu
+    from .gpu_checks import check_against_gpu
 
     # A launch parses its options, and `compile` then parses the result again.
     reparsed = "large_grf_key" in given and given.get("large_grf") is not None
@@ -83,7 +83,7 @@ def understand(
     if is_offline(backend.target):
         options.generate_native_code = SPIRV_ONLY_KEY not in backend.target.arch
     else:
-        suit_to_gpu(backend, options, needs_binary=NEEDS_BINARY_OPTION in given)
+        check_against_gpu(backend, options, needs_binary=NEEDS_BINARY_OPTION in given)
     return options
 
 

@@ -10,12 +10,12 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from ..._core import context, log, settings
-from ..._core.conduct import Outcome, conduct
 from ..._core.decide import Case, Keep, Refuse, Request, next_step
 from ..._core.errors import ToolError
 from ..._core.flags import with_mode
 from ..._core.policy import Policy
 from ..._core.record import Build
+from ..._core.run_policy import Outcome, run_policy
 from ..._core.search_cache import get_or_compute
 from ..._native import builder
 from ..._native.cores import has_spare_core
@@ -24,10 +24,10 @@ from ..._native.ocloc import probe
 from ..._native.workers import POOL
 from . import refusals, release
 from .architecture import device_of
+from .estimate import SpillEstimate, estimate_spills
 from .fit import warp_queries
 from .fit.variants import Variants
-from .forecast import Outlook, outlook
-from .metadata import DECISION_KEY, PLAN_KEY, Plan
+from .metadata import DECISION_KEY, DEFERRED_KEY, DeferredBuild
 from .options import explicit_policy, spirv_only
 from .stage_cache import with_cached_stages
 from .targets import is_offline
@@ -49,7 +49,7 @@ class Compilation:
         self._native = bool(options.generate_native_code)
         self._device, self._arch = device_of(backend)
         self._variants = Variants(backend, options, add_stages)
-        self._outlook = Outlook(no_estimate="the compile began after TTGIR")
+        self._estimate = SpillEstimate(no_estimate="the compile began after TTGIR")
         self._case: Case | None = None
         self._built: tuple[bytes, bytes] | None = None
 
@@ -113,7 +113,7 @@ class Compilation:
             refusals.repeat(metadata)
         if policy and policy.follows_spills and self._device:
             also_large = policy.kind == "fit" and not self._native
-            self._outlook = outlook(
+            self._estimate = estimate_spills(
                 module, self._device, policy.threshold_bytes, also_large=also_large
             )
         if policy and policy.kind == "fit":
@@ -136,14 +136,14 @@ class Compilation:
             metadata["num_warps"],
             metadata["threads_per_warp"],
             explicit=explicit_policy(options) is not None,
-            forecast=self._outlook.forecast,
+            estimate=self._estimate.verdict,
             fixed_warps=self._variants.obstacle() if policy.kind == "fit" else None,
             can_shorten=self._variants.can_recompile(),
             can_spread=can_spread,
             spread_obstacle=spread_obstacle,
         )
         if not self._native:
-            return self._plan_for_driver(self._case, spirv, metadata)
+            return self._defer_to_driver(self._case, spirv, metadata)
         spirv, binary = self._built = self._build_natively(self._case, spirv, metadata)
         return spirv if release.installed().has_zebin_stage else binary
 
@@ -157,14 +157,14 @@ class Compilation:
         case = replace(
             self._case,
             num_warps=metadata["num_warps"],
-            forecast=None,
+            estimate=None,
             fixed_warps="its SPIR-V was replaced",
             can_shorten=False,
         )
         return self._build_natively(case, spirv, metadata)[1]
 
     def _no_estimate(self, case: Case) -> str | None:
-        return self._outlook.no_estimate if case.policy.follows_spills else None
+        return self._estimate.no_estimate if case.policy.follows_spills else None
 
     def _search(self, case: Case, spirv: bytes, metadata: Metadata) -> tuple[Outcome, bytes, bytes]:
         """Run the policy with ocloc. Returns the kept SPIR-V and binary, and updates `metadata`."""
@@ -193,7 +193,7 @@ class Compilation:
             results[record] = source, binary
             return record
 
-        outcome = conduct(case, build, has_spare_core)
+        outcome = run_policy(case, build, has_spare_core)
         if not isinstance(outcome.verdict, Keep):
             return outcome, spirv, b""
         kept = outcome.verdict.build
@@ -221,7 +221,7 @@ class Compilation:
         context.update(built_hash=metadata.get("hash"))
         return spirv, binary
 
-    def _plan_for_driver(self, case: Case, spirv: bytes, metadata: Metadata) -> bytes:
+    def _defer_to_driver(self, case: Case, spirv: bytes, metadata: Metadata) -> bytes:
         """Leave the builds to `load_binary`, once the warp count is settled."""
         name = metadata["name"]
         first = next_step(case, [])
@@ -231,24 +231,24 @@ class Compilation:
         trials: list[Build] = []
         variant: Build | None = None
         fixed_warps = case.fixed_warps or "the warp count is settled before the driver builds"
-        if case.policy.kind == "fit" and not self._outlook.is_clean_when_large:
+        if case.policy.kind == "fit" and not self._estimate.is_clean_when_large:
             if self._has_ocloc():
                 outcome, spirv, _ = self._search(case, spirv, metadata)
                 trials, variant = outcome.builds, _kept_variant(outcome)
             else:
                 fixed_warps = "there is no ocloc to try them with"
-        plan = Plan(
+        deferred = DeferredBuild(
             str(case.policy),
             case.device.name,
             explicit=case.explicit,
-            forecast=case.forecast,
+            estimate=case.estimate,
             no_estimate=self._no_estimate(case),
             fixed_warps=fixed_warps,
             trials=trials,
             variant=variant,
             spread_obstacle=case.spread_obstacle,
         )
-        metadata[PLAN_KEY] = asdict(plan)
+        metadata[DEFERRED_KEY] = asdict(deferred)
         # For loaders other than Triton's: a fixed mode holds there too.
         if isinstance(first, Request) and not case.policy.follows_spills:
             metadata["build_flags"] = with_mode(metadata.get("build_flags", ""), first.mode)

@@ -7,11 +7,11 @@ import hashlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
+from ..._core.events import Event
 from .. import CHECK_VARIABLE
 
 FORMAT_VERSION = 1
@@ -44,8 +44,8 @@ class Finding(msgspec.Struct, frozen=True):
         return f"{place}: {self.kind} in kernel {self.kernel}{program}: {self.text}"
 
 
-# Each is called with every finding, including repeated ones.
-listeners: list[Callable[[Finding], object]] = []
+# Emitted for every finding, including repeated ones.
+found = Event[Finding]()
 
 
 def _stderr_identity() -> str:
@@ -65,8 +65,7 @@ def publish(finding: Finding) -> None:
 
     It is printed now if the user would see it, and not if pytest has captured standard error.
     """
-    for listener in listeners:
-        listener(finding)
+    found.emit(finding)
     if not (folder := os.environ.get(CHECK_VARIABLE)):
         return
     path = Path(folder, hashlib.sha256(ascii(finding.identity).encode()).hexdigest() + ".json")
@@ -87,11 +86,11 @@ def collect(folder: Path) -> list[Finding]:
     kept = {
         msgspec.json.decode(path.read_bytes(), type=Finding): path for path in folder.glob("*.json")
     }
-    found = sorted(kept, key=lambda each: (each.file, each.line, str(each)))
-    for finding in found:
+    ordered = sorted(kept, key=lambda each: (each.file, each.line, str(each)))
+    for finding in ordered:
         if not kept[finding].with_suffix(".printed").exists():
             print(finding, file=sys.stderr)
-    return found
+    return ordered
 
 
 def to_json(findings: list[Finding]) -> bytes:

@@ -12,12 +12,12 @@ import msgspec
 from ..._compat.offline.compiling import compile_file
 from ..._compat.triton import release
 from ..._core import events, log, settings
-from ..._core.conduct import conduct
 from ..._core.decide import Case, Keep, Request
 from ..._core.devices import Device, require_device
 from ..._core.errors import InputError, ToolError
 from ..._core.policy import PolicyTable, policy_from_options
 from ..._core.record import OUT_OF_RESOURCES, Build
+from ..._core.run_policy import run_policy
 from ..._core.stderr import captured_stderr
 from ..._core.vendors import find_other
 from ..._native import builder
@@ -70,7 +70,7 @@ def _compile_spirv(job: Job) -> Compiled:
         )
         return record
 
-    outcome = conduct(case, build)
+    outcome = run_policy(case, build)
     compiler = str(probe(require_ocloc(device.name)))
     decision = outcome.decision(kernel.name, compiler=compiler).to_json()
     log.publish(decision)

@@ -13,7 +13,7 @@ from typing import Any
 from ..._compat.capture import hooks
 from ..._compat.capture.hooks import Compile
 from .. import ir_files
-from ..model.details import InductorNotes
+from ..model.details import InductorLabels
 from ..model.job import Job, config_text
 from ..model.row import Labels
 
@@ -61,7 +61,7 @@ class _Writer:
             tuned = sorted(given + derived)
             labels = replace(labels, autotuned=True, tuned=tuned, derived=derived or None)
         if asked.inductor:
-            labels = replace(labels, inductor=InductorNotes(**asked.inductor._asdict()))
+            labels = replace(labels, inductor=InductorLabels(**asked.inductor._asdict()))
         path = self._folder / f"{next(self._numbers):08}-{os.getpid()}.{job.kind}"
         if job.error is None:
             path.write_text(ir, encoding="utf-8")

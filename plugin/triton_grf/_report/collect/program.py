@@ -14,7 +14,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from ..._core.errors import InputError
-from ..._core.handover import CAPTURE_VARIABLE, COMPARE_VARIABLE, SIMULATION_VARIABLES
+from ..._core.tool_variables import CAPTURE_VARIABLE, COMPARE_VARIABLE, SIMULATION_VARIABLES
 from ..._core.workers import end_child, start_child
 from .. import files
 from ..formatting import printable

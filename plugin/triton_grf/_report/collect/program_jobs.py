@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ..._core import settings
 from ..._core.errors import ToolError
-from ..._core.handover import CAPTURE_VARIABLE
 from ..._core.simulation import Simulation
+from ..._core.tool_variables import CAPTURE_VARIABLE
 from ..._cpu import session
 from ..model.job import Job
 from .program import Program, ProgramProcess

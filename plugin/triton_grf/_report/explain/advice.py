@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from triton_grf_passes import IRError, parse, propose_warps
 
-from ..._compat.triton.forecast import machine_of
+from ..._compat.triton.estimate import machine_of
 from ..build.decide import decide
 from ..build.side_compiles import Lowered, throwaway_cache
 from ..build.trials import Trials
@@ -71,7 +71,7 @@ def advise_fit(trials: Trials, spill_bytes: int | None) -> Advice | None:
     """For a kernel whose accesses would race at another warp count: `fit` puts them in order."""
     with throwaway_cache():
         row = decide(replace(trials.job, options={**trials.job.options, "large_grf": "fit"})).row
-    if row.error or row.spill_bytes is None or row.num_warps == row.warps_asked:
+    if row.error or row.spill_bytes is None or row.num_warps == row.requested_warps:
         return None
     helps = spill_bytes is None or row.spill_bytes < spill_bytes
     return Advice(row.grf or 0, row.num_warps, None, row.spill_bytes, "fit") if helps else None

@@ -14,7 +14,7 @@ from ..build.decide import Compiled
 from ..build.trials import Trials
 from ..ir_files import describe
 from ..model.details import Explanation
-from ..model.job import Job, Wishes
+from ..model.job import AnalysisOptions, Job
 from ..model.row import Row
 from . import pressure, spills
 from .advice import advise_on_failure
@@ -23,7 +23,7 @@ from .stock import stock_build
 from .sweep import sweep
 
 
-def _wants_explanation(row: Row, wishes: Wishes) -> bool:
+def _wants_explanation(row: Row, wishes: AnalysisOptions) -> bool:
     if wishes.explain == "none":
         return False
     has_spill = bool(row.spill_bytes) or spills.overflowed(row)
@@ -31,7 +31,7 @@ def _wants_explanation(row: Row, wishes: Wishes) -> bool:
 
 
 def _spill_details(
-    row: Row, compiled: Compiled, as_kept: Trials, as_written: Trials, wishes: Wishes
+    row: Row, compiled: Compiled, as_kept: Trials, as_written: Trials, wishes: AnalysisOptions
 ) -> Iterator[Row]:
     explained = _wants_explanation(row, wishes)
     trials = as_written if spills.is_clean_only_when_large(row) else as_kept
@@ -44,13 +44,13 @@ def _spill_details(
         yield replace(row, explanation=spills.explain(row, trials))
 
 
-def _rows_with_more_detail(job: Job, compiled: Compiled, wishes: Wishes) -> Iterator[Row]:
+def _rows_with_more_detail(job: Job, compiled: Compiled, wishes: AnalysisOptions) -> Iterator[Row]:
     """The row with one more detail each time, the cheapest first."""
     row, may_build = compiled.row, wishes.explain != "none"
     as_kept = as_written = Trials(job, row.num_warps, compiled.lowered)
     # `fit` may have changed the warp count, the order of the ops, or their layouts.
-    if row.num_warps != row.warps_asked or any(b.spread or b.shortened for b in row.builds):
-        as_written = Trials(job, row.warps_asked)
+    if row.num_warps != row.requested_warps or any(b.spread or b.shortened for b in row.builds):
+        as_written = Trials(job, row.requested_warps)
     if compiled.binary and not row.error:
         yield (row := _with_findings(job, compiled))
         if job.kind != "spv":
@@ -88,7 +88,7 @@ def _with_digests(row: Row) -> Row:
 
 
 def with_details(
-    job: Job, compiled: Compiled, wishes: Wishes, on_progress: Callable[[Row], object]
+    job: Job, compiled: Compiled, wishes: AnalysisOptions, on_progress: Callable[[Row], object]
 ) -> Row:
     """`on_progress` gets the row before each step, any of which could crash Triton."""
     row = _with_digests(compiled.row)

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from triton_grf_passes import IRError, Profile, parse, pressure_profile
 
-from ..._compat.triton.forecast import machine_of
+from ..._compat.triton.estimate import machine_of
 from ..._core.devices import Device
 from .. import sources
 from ..model.details import LiveTensor, Pressure

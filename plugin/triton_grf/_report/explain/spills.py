@@ -97,7 +97,7 @@ def explain(row: Row, trials: Trials) -> Explanation:
     may_try_fit = modes and not (as_small or row.policy.startswith("fit"))
     if dependence == "order" and left != 0 and may_try_fit:
         advice = advise_fit(trials, left) or advice
-    if advice and dependence == "aliasing" and advice.num_warps != row.warps_asked:
+    if advice and dependence == "aliasing" and advice.num_warps != row.requested_warps:
         notes.append(
             'another num_warps is safe if no two arguments overlap; large_grf="fit" is safe always'
         )

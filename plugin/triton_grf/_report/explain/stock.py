@@ -14,10 +14,12 @@ def stock_build(row: Row, as_written: Trials, *, may_build: bool) -> StockBuild 
 
     def built(mode: int | None) -> tuple[int, int] | None:
         for build in row.builds:
-            is_plain = build.num_warps == row.warps_asked and not (build.spread or build.shortened)
+            is_plain = build.num_warps == row.requested_warps and not (
+                build.spread or build.shortened
+            )
             if is_plain and build.mode == (mode or "default"):
                 return (build.grf, build.spill_bytes or 0) if build.grf else None
-        trial = as_written.build(mode, row.warps_asked) if may_build else None
+        trial = as_written.build(mode, row.requested_warps) if may_build else None
         if trial and trial.grf and not trial.error:
             return trial.grf, trial.spill_bytes or 0
         return None
@@ -30,7 +32,7 @@ def stock_build(row: Row, as_written: Trials, *, may_build: bool) -> StockBuild 
         return None
     # Inductor's builds are native.
     most_warps = rule.most_native_warps if row.inductor else None
-    if first[1] <= rule.threshold_bytes or (most_warps and (row.warps_asked or 1) > most_warps):
+    if first[1] <= rule.threshold_bytes or (most_warps and (row.requested_warps or 1) > most_warps):
         return StockBuild(*first, builds=1)
     kept = built(rule.rebuild_grf(row.device)) if rule.keeps_rebuild else first
     return StockBuild(*kept, builds=2) if kept else None

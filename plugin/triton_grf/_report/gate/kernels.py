@@ -105,7 +105,9 @@ def _result_of(row: Row) -> Result:
 def _build_of(row: Row) -> Build:
     constants = by_name(row.constants)
     arguments = {k: text for k, text in by_name(row.specialization).items() if k not in constants}
-    options = by_name(row.config or (f"num_warps={row.warps_asked}" if row.warps_asked else None))
+    options = by_name(
+        row.config or (f"num_warps={row.requested_warps}" if row.requested_warps else None)
+    )
     return Build(arguments, constants, options, _result_of(row), row)
 
 

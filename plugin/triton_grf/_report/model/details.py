@@ -11,7 +11,7 @@ Count = Annotated[int, Meta(ge=0, lt=2**53)]
 BLOCK = "2D block"
 
 
-class Place(Struct, frozen=True):
+class SourceLocation(Struct, frozen=True):
     """A source line with its text, so that a report reads the same on any machine."""
 
     file: str | None
@@ -19,7 +19,7 @@ class Place(Struct, frozen=True):
     text: str
 
 
-class SpillLine(Place, frozen=True):
+class SpillLine(SourceLocation, frozen=True):
     spills: Count
     fills: Count
     in_loops: Count
@@ -54,7 +54,7 @@ class Explanation(Struct, frozen=True):
     notes: list[str]
 
 
-class LiveTensor(Place, frozen=True):
+class LiveTensor(SourceLocation, frozen=True):
     shape: list[Count]
     dtype: str
     bytes: Count
@@ -67,7 +67,7 @@ class Pressure(Struct, frozen=True):
 
     peak_registers: Count
     peak_bytes: Count
-    peak: Place
+    peak: SourceLocation
     tensors: list[LiveTensor]
     file: str | None
     registers: list[Count]
@@ -83,7 +83,7 @@ class SweepCell(Struct, frozen=True):
     error: str | None
 
 
-class CodeLine(Place, frozen=True):
+class CodeLine(SourceLocation, frozen=True):
     """The instructions of one kind that a source line became."""
 
     operation: Literal["dot", "load", "store", "prefetch", "shared memory", "barrier", "division"]
@@ -107,7 +107,7 @@ class MachineCode(Struct, frozen=True):
         return {"load", "store"} & {line.operation for line in self.lines if line.form == BLOCK}
 
 
-class Finding(Struct, frozen=True):
+class PerformanceFinding(Struct, frozen=True):
     """A reason why a kernel may be slow: `text` describes it, and `advice` says what to change."""
 
     kind: str
@@ -127,7 +127,7 @@ class StockBuild(Struct, frozen=True):
     builds: Count
 
 
-class InductorNotes(Struct, frozen=True, omit_defaults=True):
+class InductorLabels(Struct, frozen=True, omit_defaults=True):
     origin: str
     config: str
     spill_threshold: int | None

@@ -35,7 +35,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Wishes:
+class AnalysisOptions:
     """The work to do for each job after its GRF mode is decided."""
 
     save_folder: Path | None = None

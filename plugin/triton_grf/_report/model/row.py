@@ -16,11 +16,11 @@ from ..._core.record import OUT_OF_RESOURCES, SCHEMA, Build, Decision, decode
 from .details import (
     Count,
     Explanation,
-    Finding,
-    InductorNotes,
+    InductorLabels,
     MachineCode,
-    Place,
+    PerformanceFinding,
     Pressure,
+    SourceLocation,
     StockBuild,
     SweepCell,
 )
@@ -41,14 +41,14 @@ class Labels:
     tuned: list[str] | None = None
     # Those of `tuned` that `triton.heuristics` computes, which may depend on the arguments too.
     derived: list[str] | None = None
-    inductor: InductorNotes | None = None
+    inductor: InductorLabels | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Details:
     """The results of the optional analyses. Reading a stored row drops any that is damaged."""
 
-    findings: list[Finding] | None = None
+    findings: list[PerformanceFinding] | None = None
     machine_code: MachineCode | None = None
     stock: StockBuild | None = None
     sweep: list[SweepCell] | None = None
@@ -57,11 +57,11 @@ class Details:
     # A digest of each source file that the other fields refer to.
     sources: dict[str, str] | None = None
 
-    def places(self) -> list[Place]:
+    def places(self) -> list[SourceLocation]:
         """The source lines that the details point at."""
-        places: list[Place] = []
+        places: list[SourceLocation] = []
         if pressure := self.pressure:
-            places += [Place(pressure.file, line, "") for line in pressure.lines]
+            places += [SourceLocation(pressure.file, line, "") for line in pressure.lines]
             places += [pressure.peak, *pressure.tensors]
         if self.explanation and self.explanation.code:
             places += self.explanation.code.lines
@@ -102,7 +102,7 @@ class Row(Details, Labels, Decision):
         return {"schema": SCHEMA, **{k: v for k, v in items if v is not None or k not in own}}
 
     @property
-    def warps_asked(self) -> int | None:
+    def requested_warps(self) -> int | None:
         """The `num_warps` of the launch. Under `fit` the kept build may have more."""
         return self.builds[0].num_warps if self.builds else self.num_warps
 
@@ -140,7 +140,7 @@ class Row(Details, Labels, Decision):
         wanted = (
             policy.kind in ("always", "auto") or (self.spill_bytes or 0) > policy.threshold_bytes
         )
-        return wanted and not Case(policy, device, self.warps_asked, self.simd).large_modes
+        return wanted and not Case(policy, device, self.requested_warps, self.simd).large_modes
 
     def keeps(self, build: Build | SweepCell) -> bool:
         """True if `build` is the one that the policy kept."""
@@ -161,7 +161,7 @@ def by_kernel(rows: list[Row]) -> list[list[Row]]:
     groups: dict[tuple[object, ...], list[Row]] = {}
     seen: Counter[tuple[object, ...]] = Counter()
     for row in rows:
-        kernel = row.name, row.constants, row.warps_asked
+        kernel = row.name, row.constants, row.requested_warps
         seen[kernel, row.device] += 1
         groups.setdefault((kernel, seen[kernel, row.device]), []).append(row)
     return list(groups.values())

@@ -11,7 +11,7 @@ from ..._core.devices import SMALL_GRF
 from ..._core.vendors import find_other
 from .. import sources
 from ..formatting import config_of, plural, printable, size_text
-from ..model.details import LiveTensor, Place, Pressure, SpillCode, SpillLine
+from ..model.details import LiveTensor, Pressure, SourceLocation, SpillCode, SpillLine
 from ..model.row import Row, by_kernel
 from . import summary
 
@@ -25,7 +25,9 @@ def advice_text(row: Row) -> str | None:
     advice = row.explanation and row.explanation.advice
     if not advice:
         return None
-    changes = [f"num_warps={advice.num_warps}"] * (advice.num_warps not in (None, row.warps_asked))
+    changes = [f"num_warps={advice.num_warps}"] * (
+        advice.num_warps not in (None, row.requested_warps)
+    )
     changes += [f"num_stages={advice.num_stages}"] * (advice.num_stages is not None)
     left = advice.spill_bytes
     if advice.policy:
@@ -50,7 +52,7 @@ def tensor_cells(tensor: LiveTensor) -> list[str]:
     return [tensor.dtype + shape, f"{part}{tensor.bytes:,} B", tensor.kind]
 
 
-def place_text(place: Place, home: str | None) -> str:
+def place_text(place: SourceLocation, home: str | None) -> str:
     """Omits the file name for `home`, the file that the explanation's heading names."""
     if not place.line:
         return "no line"

@@ -7,22 +7,22 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..formatting import plural, printable
-from ..model.details import CodeLine, Finding, MachineCode, StockBuild
+from ..model.details import CodeLine, MachineCode, PerformanceFinding, StockBuild
 from ..model.row import Row
 from .groups import Group
 
 
-def place_of(finding: Finding) -> str:
+def place_of(finding: PerformanceFinding) -> str:
     return f"{os.path.basename(finding.file or '')}:{finding.line}" if finding.line else ""
 
 
-def advice_of(finding: Finding) -> str:
+def advice_of(finding: PerformanceFinding) -> str:
     return f"Advice{', checked by compiling' if finding.checked else ''}: {finding.advice}"
 
 
 def finding_texts(group: Group) -> list[tuple[str, str]]:
     """Each finding's description and advice, once for all the configs and devices that share it."""
-    having: dict[tuple[object, ...], list[tuple[Row, Finding]]] = {}
+    having: dict[tuple[object, ...], list[tuple[Row, PerformanceFinding]]] = {}
     for row in group.rows:
         for finding in row.findings or ():
             key = finding.kind, finding.file, finding.line, advice_of(finding)

@@ -54,7 +54,7 @@ def note_of(row: Row) -> str:
         notes.append("the compiler's choice")
     elif row.is_large:
         notes.append("rebuilt" if kept and kept[0] is not row.builds[0] else "built large")
-    if row.num_warps != row.warps_asked:
+    if row.num_warps != row.requested_warps:
         notes.append(f"{row.num_warps} warps")
     notes += next((rewrites_of(build) for build in row.builds if row.keeps(build)), [])
     if row.spill_bytes and (gpu := find_other(row.device)):

@@ -95,7 +95,7 @@ class StaticLauncher:
         self.launches = []
 
     def _load_kernel(self, path, name, shared, device):
-        facts = zebin.read_facts(Path(path).read_bytes(), name)
+        facts = zebin.read_kernel_info(Path(path).read_bytes(), name)
         return facts, 0, facts.spill_bytes
 
     def _launch_kernel(self, facts, x, y, z, num_warps, *rest):

@@ -102,7 +102,7 @@ def test_an_error_is_raised_where_triton_raises_it(setting, monkeypatch):
 
 
 def test_a_failure_that_only_a_thread_meets_costs_nothing(monkeypatch):
-    monkeypatch.setattr(ahead.Compile, "finish", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(ahead.AheadCompile, "finish", lambda *arguments: 1 / 0)
     assert Tuned([SMALL, MEDIUM])().kept == [SMALL, MEDIUM]
 
 
@@ -156,14 +156,14 @@ def test_the_variable_as_it_is_typed(typed, setting, monkeypatch):
 
 def test_a_passing_failure_changes_nothing_that_prune_drops(monkeypatch):
     monkeypatch.setenv(VARIABLE, "prune")
-    finish, failures = ahead.Compile.finish, [SystemError("a race")]
+    finish, failures = ahead.AheadCompile.finish, [SystemError("a race")]
 
     def failing_once(*arguments):
         with contextlib.suppress(IndexError):
             raise failures.pop()
         return finish(*arguments)
 
-    monkeypatch.setattr(ahead.Compile, "finish", failing_once)
+    monkeypatch.setattr(ahead.AheadCompile, "finish", failing_once)
     light = [SMALL, MEDIUM, row(128)]
     assert Tuned([HEAVIER, row(16384), *light])().kept == light
 

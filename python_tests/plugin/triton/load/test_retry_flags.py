@@ -8,7 +8,7 @@ import triton
 from support.samples import SPILLS_WHEN_SMALL, row_source
 from triton_grf._compat.offline.target import target_for
 from triton_grf._compat.triton.load.driver_builds import DriverBuilds
-from triton_grf._compat.triton.metadata import PLAN_KEY
+from triton_grf._compat.triton.metadata import DEFERRED_KEY
 from triton_grf._compat.triton.targets import SPIRV_ONLY_KEY
 from triton_grf._core.devices import require_device
 from triton_grf._native import builder
@@ -26,10 +26,10 @@ def test_they_build_what_the_plain_mode_builds(gpu, policy, mode, cold_cache):
     target.arch[SPIRV_ONLY_KEY] = True
     source = row_source(SPILLS_WHEN_SMALL["block"])
     spirv = triton.compile(source, target=target, options={"num_warps": 1}).asm["spv"]
-    plan = {"policy": policy, "device": gpu, "explicit": True, "trials": []}
-    plan.update(forecast=None, fixed_warps=None)
+    deferred = {"policy": policy, "device": gpu, "explicit": True, "trials": []}
+    deferred.update(estimate=None, fixed_warps=None)
     metadata = SimpleNamespace(
-        name="hold_row", target=target, num_warps=1, threads_per_warp=32, **{PLAN_KEY: plan}
+        name="hold_row", target=target, num_warps=1, threads_per_warp=32, **{DEFERRED_KEY: deferred}
     )
     sent = []
 
@@ -37,7 +37,7 @@ def test_they_build_what_the_plain_mode_builds(gpu, policy, mode, cold_cache):
         sent.append(flags)
         return None, None, 0, 0
 
-    DriverBuilds(metadata, load_binary, ("hold_row", spirv, 0, "-cl-mad-enable", 0)).conduct()
+    DriverBuilds(metadata, load_binary, ("hold_row", spirv, 0, "-cl-mad-enable", 0)).run_policy()
     (flags,) = sent
     assert "-cl-mad-enable" in flags and any(stopper in flags for stopper in STOPPERS)
     got, _ = builder.build(spirv, device, flags)

@@ -17,12 +17,12 @@ from types import SimpleNamespace
 from typing import Any
 
 from ...._core import context
-from ...._patching.patches import Layer, Patch, apply
+from ...._patching.patches import Patch, PatchTable, apply
 from .. import refusals
 from ..architecture import device_of
+from ..cache_records import is_bypassed
 from ..load import ahead as driver_ahead
-from ..metadata import DECISION_KEY, PLAN_KEY
-from ..notes import is_bypassed
+from ..metadata import DECISION_KEY, DEFERRED_KEY
 from ..pipeline import Pipeline
 from . import screen
 
@@ -35,7 +35,7 @@ def _print_in_real_compiles(functions: dict[Any, Callable[..., Any]]) -> dict[An
     return functions | {each: functools.partial(unless_ahead, functions[each]) for each in printing}
 
 
-LAYER = Layer(
+TABLE = PatchTable(
     "Triton's front end, at the first compile ahead",
     (
         Patch(
@@ -52,7 +52,7 @@ LAYER = Layer(
 def _quieten_front_end() -> None:
     import triton.compiler.code_generator  # noqa: F401
 
-    apply(LAYER.patches)
+    apply(TABLE.patches)
 
 
 def is_possible() -> bool:
@@ -82,7 +82,7 @@ def _tritons_key(source: Any, backend: Any, options: Any, variables: dict[str, s
     return hashlib.sha256(key.encode()).hexdigest()
 
 
-class Compile(Pipeline):
+class AheadCompile(Pipeline):
     """Only `estimate` and `finish` may be called on another thread than the user's."""
 
     def __init__(self, source: Any, target: Any, options: dict[str, Any]) -> None:
@@ -122,7 +122,7 @@ class Compile(Pipeline):
         """Run the remaining stages, and the driver's builds for the GPU with that identity."""
         while self.stages:
             self.run_next_stage()
-        if gpu and PLAN_KEY in self.metadata and self._fits_shared_memory():
+        if gpu and DEFERRED_KEY in self.metadata and self._fits_shared_memory():
             driver_ahead.build(SimpleNamespace(**self.metadata), self.output, gpu)
 
     def _fits_shared_memory(self) -> bool:
@@ -135,6 +135,6 @@ class Compile(Pipeline):
 
         if not self._fits_shared_memory():
             return None
-        if PLAN_KEY in self.metadata and device_index is not None:
+        if DEFERRED_KEY in self.metadata and device_index is not None:
             return measure(SimpleNamespace(**self.metadata), self.output, device_index)
         return self.metadata.get(DECISION_KEY, {}).get("spill_bytes")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ...._core import context, log, settings, signals
-from ...._core.handover import CAPTURE_VARIABLE
+from ...._core.tool_variables import CAPTURE_VARIABLE
 from ...._patching.patches import Patch, around
 
 if TYPE_CHECKING:

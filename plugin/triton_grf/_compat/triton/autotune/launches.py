@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 from ...._core import log, signals
 from ..architecture import device_of
-from .ahead import Compile, is_possible
-from .trials import Builder, Trial, log_drops
+from .ahead import AheadCompile, is_possible
+from .trials import Trial, TrialCompiler, log_drops
 
 _UNTIMED, _SKIPPED = [0.0] * 3, [math.inf] * 3
 
@@ -66,14 +66,14 @@ class Search:
 
         self._autotuner, self._function, self.setting = autotuner, function, setting
         self._device_index = driver.active.get_current_device()
-        self._builder = Builder(self._device_index)
+        self._builder = TrialCompiler(self._device_index)
         # Equal configs share one entry in Triton's timings, and so must share their fate.
         self.configs: list[Any] = []
         self._trials: dict[Any, Trial] = {}
         self._dropped: set[Any] = set()
         self._has_guessed_wrong = False
 
-    def _request(self, launch: _Launch) -> Compile:
+    def _request(self, launch: _Launch) -> AheadCompile:
         """Have a copy of the JIT function, with no hooks and no kernels, ask for its compile."""
         from triton.runtime import JITFunction
 
@@ -89,7 +89,7 @@ class Search:
         )
         kwargs = {**launch.kwargs, "grid": None, "warmup": True}
         # In an empty context, as Triton's `AsyncCompileMode` may be on in this one.
-        return Compile(
+        return AheadCompile(
             *contextvars.Context().run(JITFunction.run, function, *launch.args, **kwargs)
         )
 

@@ -8,8 +8,8 @@ from typing import Any
 from ...._core import settings
 from ...._core.devices import SMALL_GRF
 from ..architecture import device_of
-from ..forecast import outlook
-from ..notes import Note
+from ..cache_records import CacheRecord
+from ..estimate import estimate_spills
 from ..options import explicit_policy
 
 # Per hardware thread. Intel's own rebuild rule accepts about this much.
@@ -26,8 +26,8 @@ class Spill:
     measured_on: str | None = None
 
 
-def note_for(cache_key: str) -> Note[Spill]:
-    return Note(cache_key, _FILE_NAME, Spill)
+def record_for(cache_key: str) -> CacheRecord[Spill]:
+    return CacheRecord(cache_key, _FILE_NAME, Spill)
 
 
 def least_spill_bytes(ttgir: Any, backend: Any, options: Any) -> int:
@@ -39,4 +39,5 @@ def least_spill_bytes(ttgir: Any, backend: Any, options: Any) -> int:
         return 0
     threshold_bytes = policy.threshold_bytes if policy.follows_spills else 0
     grf = SMALL_GRF if policy.kind == "never" else device.large_modes[-1]
-    return outlook(ttgir, device, threshold_bytes, also_large=False).least_spill_bytes(device, grf)
+    estimate = estimate_spills(ttgir, device, threshold_bytes, also_large=False)
+    return estimate.least_spill_bytes(device, grf)

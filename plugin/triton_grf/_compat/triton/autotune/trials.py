@@ -14,11 +14,11 @@ from typing import Any
 from ...._core import context, events, log, settings, signals
 from ...._core.record import DROPPED_KEY, Decision
 from ...._native import cores
-from ..load.driver_memory import gpu_key
+from ..cache_records import is_bypassed
+from ..load.driver_cache import gpu_key
 from ..load.sycl_module import current_gpu
-from ..notes import is_bypassed
 from . import screen
-from .ahead import Compile, is_possible
+from .ahead import AheadCompile, is_possible
 from .screen import HEAVY_BYTES, Spill
 from .threads import Job, most_threads, run_all
 
@@ -34,13 +34,13 @@ class Trial:
 
     config: Any
     # None if that is not known, or has failed: the config is then left to the autotuner.
-    compile: Compile | None
+    compile: AheadCompile | None
     spill: Spill | None = None
     # Why it is not to be timed.
     dropped: str | None = None
 
     @classmethod
-    def of(cls, config: Any, request: Callable[[], Compile]) -> Trial:
+    def of(cls, config: Any, request: Callable[[], AheadCompile]) -> Trial:
         try:
             compile = request()
         except Exception as error:  # the real launch meets it again, if it is more than a bad guess
@@ -75,7 +75,7 @@ def _in_building_order(trials: Sequence[Trial]) -> list[tuple[int, Trial]]:
 
 
 @dataclass(frozen=True)
-class Builder:
+class TrialCompiler:
     """Compiles trials into a search's cache."""
 
     # Triton's number for the GPU. None in a process that will not load the kernels.
@@ -95,7 +95,7 @@ class Builder:
     def has_cores(self) -> bool:
         return is_possible() and self.most_threads() > 1 and cores.idle_cores() > 0
 
-    def _attempt(self, trial: Trial, work: Callable[[Compile], object]) -> bool:
+    def _attempt(self, trial: Trial, work: Callable[[AheadCompile], object]) -> bool:
         """Returns False after an error that will end the autotuner's search."""
         if trial.compile is None:
             return True
@@ -114,7 +114,7 @@ class Builder:
     def _compile(self, trials: Sequence[Trial], *, screened: bool) -> None:
         gpu = None if self.device_index is None else current_gpu()
 
-        def finish(trial: Trial, compile: Compile) -> None:
+        def finish(trial: Trial, compile: AheadCompile) -> None:
             is_heavy = screened and (least_bytes := compile.estimate()) > HEAVY_BYTES
             trial.spill = Spill(least_bytes) if is_heavy else None
             if not is_heavy:
@@ -125,7 +125,7 @@ class Builder:
             for position, trial in _in_building_order(trials):
                 if position > last_reached:
                     trial.compile = None
-                elif not self._attempt(trial, Compile.run_front_end):
+                elif not self._attempt(trial, AheadCompile.run_front_end):
                     last_reached = position
                 elif trial.compile:
                     yield functools.partial(self._attempt, trial, functools.partial(finish, trial))
@@ -142,7 +142,7 @@ class Builder:
         if len(missing) > 1:
             self._compile(missing, screened=False)
 
-    def _measure(self, trial: Trial, compile: Compile) -> None:
+    def _measure(self, trial: Trial, compile: AheadCompile) -> None:
         if (spill_bytes := compile.spill_bytes(self.device_index)) is None:
             trial.compile = trial.spill = None
         else:
@@ -187,7 +187,7 @@ class Builder:
             elif (trial.measured_bytes or 0) > limit_bytes:
                 trial.dropped = f"spills {trial.measured_bytes:,} B, {least}"
 
-    def _estimate(self, trial: Trial, compile: Compile) -> None:
+    def _estimate(self, trial: Trial, compile: AheadCompile) -> None:
         trial.spill = _recalled(trial)
         if trial.spill is None and not compile.is_cached():
             compile.run_front_end()
@@ -241,7 +241,7 @@ def _why(error: Exception | None) -> str:
 def _recalled(trial: Trial) -> Spill | None:
     if trial.compile is None or is_bypassed():
         return None
-    spill = screen.note_for(trial.compile.key).read()
+    spill = screen.record_for(trial.compile.key).read()
     if spill and spill.measured_on:
         return spill if spill.measured_on == gpu_key(trial.compile.backend.target.arch) else None
     return spill if spill and spill.spill_bytes > HEAVY_BYTES else None
@@ -249,7 +249,7 @@ def _recalled(trial: Trial) -> Spill | None:
 
 def _remember(trial: Trial) -> None:
     if trial.compile and trial.spill and not is_bypassed():
-        screen.note_for(trial.compile.key).write(trial.spill)
+        screen.record_for(trial.compile.key).write(trial.spill)
 
 
 def log_drops(trials: Sequence[Trial], name: str, device: str) -> None:

@@ -12,16 +12,16 @@ from dataclasses import replace
 from typing import Any
 
 from ...._core import search_cache, settings, signals
-from ...._core.conduct import conduct
 from ...._core.decide import Request
 from ...._core.devices import Device
 from ...._core.errors import BuildError, InputError
 from ...._core.record import Build
+from ...._core.run_policy import run_policy
 from ...._native import zebin
 from ...._native.builder import described, overflow_in
 from ...._native.workers import POOL
-from .driver_memory import gpu_key
-from .plans import flags_that_stop_retry, planned
+from .deferred import flags_that_stop_retry, read_deferred
+from .driver_cache import gpu_key
 
 
 def _key(metadata: Any, spirv: bytes, flags: str) -> Hashable:
@@ -42,9 +42,9 @@ def _run(gpu: str, device: Device, name: str, spirv: bytes, flags: str) -> tuple
     run = POOL.run_driver(gpu, spirv, flags, settings.timeout_seconds())
     record = Build("default", None, round(time.perf_counter() - start, 6))
     if run and run.failure is None:
-        facts = search_cache.cached_during_search(zebin.read_facts)(run.binary, name)
-        if facts.scratch_bytes <= device.scratch_bytes_per_thread:
-            return described(record, facts), run.binary
+        info = search_cache.cached_during_search(zebin.read_kernel_info)(run.binary, name)
+        if info.scratch_bytes <= device.scratch_bytes_per_thread:
+            return described(record, info), run.binary
     elif run and (overflow := overflow_in(run.log, device)):
         return replace(record, error="scratch overflow", overflow_bytes=overflow), b""
     raise BuildError
@@ -52,7 +52,7 @@ def _run(gpu: str, device: Device, name: str, spirv: bytes, flags: str) -> tuple
 
 def build(metadata: Any, spirv: bytes, gpu: str) -> None:
     """Make the builds that the policy will ask for, on the GPU with that identity."""
-    _, case = planned(metadata)
+    _, case = read_deferred(metadata)
 
     def build_once(request: Request) -> Build:
         flags = flags_that_stop_retry(metadata.build_flags, request.mode, case.device)
@@ -63,4 +63,4 @@ def build(metadata: Any, spirv: bytes, gpu: str) -> None:
         return replace(record, mode=request.mode, num_warps=request.num_warps)
 
     with signals.suppress(BuildError, InputError):
-        conduct(case, build_once)
+        run_policy(case, build_once)

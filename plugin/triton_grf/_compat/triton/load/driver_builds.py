@@ -10,20 +10,20 @@ from dataclasses import replace
 from typing import Any
 
 from ...._core import log, signals
-from ...._core.conduct import Outcome, conduct
 from ...._core.decide import Fail, Keep, Request
 from ...._core.devices import LARGE_GRF, SMALL_GRF
 from ...._core.errors import InputError
 from ...._core.flags import with_mode
 from ...._core.record import Build, Mode
+from ...._core.run_policy import Outcome, run_policy
 from ...._core.stderr import captured_stderr
 from ...._native.builder import described, fp64_remedy
 from .. import release
 from ..metadata import DECISION_KEY
 from . import ahead, driver_errors
-from .driver_memory import Memory
+from .deferred import flags_that_stop_retry, read_deferred
+from .driver_cache import DriverCache
 from .native_load import load_native
-from .plans import flags_that_stop_retry, planned
 from .sycl_module import native_binary, unload
 
 Handles = tuple[Any, ...]
@@ -50,7 +50,7 @@ class DriverBuilds:
         self._metadata, self._stock = metadata, stock
         self._name, self._spirv, self._shared, self._flags, *self._rest = arguments
         self._gpu = metadata.target.arch
-        self._plan, self._case = planned(metadata)
+        self._deferred, self._case = read_deferred(metadata)
         # The results of an earlier process, and the builds of this one.
         self._remembered: dict[Mode, Build] = {}
         self._made: dict[Mode, Build] = {}
@@ -61,9 +61,9 @@ class DriverBuilds:
         self._errors: list[Exception] = []
         # What the last failure said, in its exception and on standard error.
         self._printed = ""
-        self._memory = self._memory_for_flags()
+        self._cache = self._memory_for_flags()
 
-    def conduct(self) -> tuple[Handles, dict[str, Any]]:
+    def run_policy(self) -> tuple[Handles, dict[str, Any]]:
         """Returns the result of `load_binary` for the kept build, and its new metadata."""
         start = time.perf_counter()
         outcome = self._retry_for_fp64(self._decide())
@@ -71,14 +71,14 @@ class DriverBuilds:
         decision = outcome.decision(
             self._name,
             path="load",
-            builds=[*self._plan.trials, *self._made.values()],
+            builds=[*self._deferred.trials, *self._made.values()],
             build_seconds=round(time.perf_counter() - start + ahead_seconds, 6),
             cached=any(build.mode not in self._made for build in outcome.builds),
             compiler=f"driver {self._gpu.get('driver_version', 'unknown')}",
-            no_estimate=self._plan.no_estimate,
+            no_estimate=self._deferred.no_estimate,
         )
-        if self._plan.variant:
-            shown = f"ocloc showed that {self._plan.trials[0].num_warps} warps spill as written"
+        if self._deferred.variant:
+            shown = f"ocloc showed that {self._deferred.trials[0].num_warps} warps spill as written"
             decision = replace(decision, reason=f"{shown}; {decision.reason}")
         record = decision.to_json()
         log.publish(record)
@@ -93,8 +93,8 @@ class DriverBuilds:
 
     def spill_bytes(self) -> int | None:
         """The spill of the build that the policy would keep. Nothing is logged."""
-        self._remembered = self._memory.recall()
-        verdict = conduct(self._case, self._result_of).verdict
+        self._remembered = self._cache.recall()
+        verdict = run_policy(self._case, self._result_of).verdict
         self._unload_the_rest()
         return verdict.build.spill_bytes if isinstance(verdict, Keep) and not self._errors else None
 
@@ -110,29 +110,29 @@ class DriverBuilds:
         if remedy.retry_flags is None:
             return replace(outcome, verdict=Fail(f"{remedy.advice}\n{outcome.verdict.error}"))
         self._flags, self._made, self._errors, self._printed = remedy.retry_flags, {}, [], ""
-        self._built_ahead, self._memory = {}, self._memory_for_flags()
+        self._built_ahead, self._cache = {}, self._memory_for_flags()
         return self._decide()
 
-    def _memory_for_flags(self) -> Memory:
-        return Memory(self._spirv, with_mode(self._flags, "default"), self._gpu)
+    def _memory_for_flags(self) -> DriverCache:
+        return DriverCache(self._spirv, with_mode(self._flags, "default"), self._gpu)
 
     def _decide(self) -> Outcome:
         """Replay earlier builds and load the winner. If that does not hold, build them all here."""
-        self._remembered = self._memory.recall()
-        verdict = conduct(self._case, self._result_of).verdict
+        self._remembered = self._cache.recall()
+        verdict = run_policy(self._case, self._result_of).verdict
         if isinstance(verdict, Fail) or (
             isinstance(verdict, Keep) and not self._load(verdict.build)
         ):
             self._made = {m: build for m, build in self._made.items() if m not in self._built_ahead}
             self._remembered, self._built_ahead, self._trusts_earlier_builds = {}, {}, False
-        outcome = conduct(self._case, self._result_of)
+        outcome = run_policy(self._case, self._result_of)
         unread = len(self._errors) == 1 and driver_errors.is_build_failure(str(self._errors[0]))
         if isinstance(outcome.verdict, Fail) and unread:
             # Only the compiler's log says whether an autotuner may skip this kernel.
             (mode,) = self._made
             self._made[mode] = self._build(mode)
-            outcome = conduct(self._case, self._result_of)
-        self._memory.store(_with_implied_overflow({**self._remembered, **self._made}))
+            outcome = run_policy(self._case, self._result_of)
+        self._cache.store(_with_implied_overflow({**self._remembered, **self._made}))
         return outcome
 
     def _result_of(self, request: Request) -> Build:
@@ -164,7 +164,7 @@ class DriverBuilds:
             except Exception as error:  # the SPIR-V is still there to be built
                 signals.reraise(error)
                 return False
-            self._memory.facts_of(binary, self._name)
+            self._cache.info_of(binary, self._name)
         return True
 
     def _flags_for(self, mode: Mode) -> str:
@@ -199,7 +199,7 @@ class DriverBuilds:
         """Read registers and spills from the binary, or if that is unavailable from the handles."""
         if binary := native_binary(handles[0]):
             with signals.suppress(InputError):
-                return described(build, self._memory.facts_of(binary, self._name))
+                return described(build, self._cache.info_of(binary, self._name))
         mode, case = build.mode, self._case
         # With `auto`, the count that Triton infers from the flags is a guess.
         picked = mode == "auto" or (mode == "default" and case.device.compiler_picks_grf)
@@ -209,10 +209,10 @@ class DriverBuilds:
 
     def _with_rewrites(self, build: Build) -> Build:
         """Mark the build with the rewrites of `fit` that its SPIR-V has been through."""
-        if self._plan.variant is None:
+        if self._deferred.variant is None:
             return build
         return replace(
-            build, shortened=self._plan.variant.shortened, spread=self._plan.variant.spread
+            build, shortened=self._deferred.variant.shortened, spread=self._deferred.variant.spread
         )
 
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ...._core import log
-from ...._patching.patches import Layer, Patch, apply
-from ..metadata import DECISION_KEY, PLAN_KEY
+from ...._patching.patches import Patch, PatchTable, apply
+from ..metadata import DECISION_KEY, DEFERRED_KEY
 from .driver_builds import DriverBuilds, Handles, LoadBinary, with_registers
 from .native_load import load_native
 
@@ -50,7 +50,7 @@ class _Interceptor:
             return answer(self._load_binary, *arguments)
 
 
-LAYER = Layer(
+TABLE = PatchTable(
     "Triton's driver, at the first launch",
     (
         Patch(
@@ -78,8 +78,8 @@ def load(kernel: Any, init_handles: Callable[[Any], None]) -> None:
         launcher = state.get("_run")
         if launcher is not None:
             kernel._run = None
-        if hasattr(kernel.metadata, PLAN_KEY):
-            handles, kept = DriverBuilds(kernel.metadata, stock, arguments).conduct()
+        if hasattr(kernel.metadata, DEFERRED_KEY):
+            handles, kept = DriverBuilds(kernel.metadata, stock, arguments).run_policy()
             changes.update(kept)
         else:
             made = getattr(kernel.metadata, DECISION_KEY)
@@ -92,12 +92,12 @@ def load(kernel: Any, init_handles: Callable[[Any], None]) -> None:
         if kernel.module is not None:
             return
         if not isinstance(getattr(utils, "load_binary", None), _Interceptor):
-            apply(LAYER.patches)
+            apply(TABLE.patches)
         # A load hook may launch, and so load, another kernel.
         outer, _loading.answer = _loading.answer, answer
         try:
             init_handles(kernel)
-            if _loading.answer is not None and hasattr(kernel.metadata, PLAN_KEY):
+            if _loading.answer is not None and hasattr(kernel.metadata, DEFERRED_KEY):
                 log.warn_once(
                     "this Triton loads kernels in a way that the plugin does not know, so the "
                     "driver's builds keep their stock behaviour; upgrade triton-grf"

@@ -91,10 +91,10 @@ def native_binary(module: object) -> bytes | None:
     return None if get_binary(handle, ctypes.byref(size), binary) else binary.raw
 
 
-def facts_of_module(module: object, name: str) -> zebin.Facts | None:
+def info_of_module(module: object, name: str) -> zebin.KernelInfo | None:
     if binary := native_binary(module):
         with signals.suppress(InputError):
-            return zebin.read_facts(binary, name)
+            return zebin.read_kernel_info(binary, name)
     return None
 
 

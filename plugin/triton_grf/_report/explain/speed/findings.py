@@ -10,7 +10,7 @@ from importlib import import_module
 from triton_grf_passes.analysis.source_ops import Access, Location, SourceLine
 
 from ...._core.devices import Device, require_device
-from ...model.details import BLOCK, CodeLine, Finding, MachineCode
+from ...model.details import BLOCK, CodeLine, MachineCode, PerformanceFinding
 from ...model.row import Row
 from ..occupancy import SHARED_MEMORY
 from .machine_code import SCATTERED
@@ -33,9 +33,11 @@ class _Line:
     def having(self, operation: str) -> list[CodeLine]:
         return [line for line in self.code if line.operation == operation]
 
-    def finding(self, kind: str, text: str, advice: str, evidence: list[CodeLine]) -> Finding:
+    def finding(
+        self, kind: str, text: str, advice: str, evidence: list[CodeLine]
+    ) -> PerformanceFinding:
         where = ", in a loop" if any(line.in_loop for line in evidence) else ""
-        return Finding(kind, *self.place, text + where, advice)
+        return PerformanceFinding(kind, *self.place, text + where, advice)
 
 
 def can_use_dpas(device: Device) -> bool:
@@ -67,7 +69,7 @@ def _block_advice(access: Access) -> str:
     return "load it through tl.make_block_ptr"
 
 
-def _no_block_io(line: _Line, lanes: int) -> Iterator[Finding]:
+def _no_block_io(line: _Line, lanes: int) -> Iterator[PerformanceFinding]:
     loads = [access for access in line.source.accesses if not access.is_store]
     tiles = [access for access in loads if access.dots]
     plain = [code for code in line.having("load") if code.form != BLOCK and code.lane_bytes]
@@ -80,7 +82,7 @@ def _no_block_io(line: _Line, lanes: int) -> Iterator[Finding]:
         yield line.finding("no-block-io", text, _block_advice(tiles[0]), plain)
 
 
-def _scattered(line: _Line, largest_bytes: int) -> Iterator[Finding]:
+def _scattered(line: _Line, largest_bytes: int) -> Iterator[PerformanceFinding]:
     for access in line.source.accesses:
         operation = "store" if access.is_store else "load"
         evidence = [code for code in line.having(operation) if code.form == SCATTERED]
@@ -93,7 +95,7 @@ def _scattered(line: _Line, largest_bytes: int) -> Iterator[Finding]:
             yield line.finding("scattered-access", text, advice, evidence)
 
 
-def _shared_memory_in_loop(line: _Line) -> Iterator[Finding]:
+def _shared_memory_in_loop(line: _Line) -> Iterator[PerformanceFinding]:
     evidence = [code for code in line.having("shared memory") if code.in_loop]
     if evidence and line.source.reduces:
         text = "warps wait at a barrier to combine their results through shared memory"
@@ -105,7 +107,7 @@ def _shared_memory_in_loop(line: _Line) -> Iterator[Finding]:
         yield line.finding("layout-change", text, advice, evidence)
 
 
-def _division(line: _Line) -> Iterator[Finding]:
+def _division(line: _Line) -> Iterator[PerformanceFinding]:
     evidence = line.having("division")
     if any(code.in_loop or line.source.divides_i64_tensor for code in evidence):
         count = sum(code.instructions for code in evidence)
@@ -114,7 +116,9 @@ def _division(line: _Line) -> Iterator[Finding]:
         yield line.finding("emulated-division", text, advice, evidence)
 
 
-def find(row: Row, code: MachineCode, source: dict[Location, SourceLine]) -> list[Finding]:
+def find(
+    row: Row, code: MachineCode, source: dict[Location, SourceLine]
+) -> list[PerformanceFinding]:
     """The most serious come first. A finding that only follows from another is left out."""
     if row.name.startswith(_INDUCTOR_POINTWISE_PREFIX):
         return []
@@ -125,7 +129,7 @@ def find(row: Row, code: MachineCode, source: dict[Location, SourceLine]) -> lis
     lines = [_Line(at, source.get(at, SourceLine()), by_place[at]) for at in {**by_place, **source}]
     elements = {element for line in lines for element in line.source.dots}
     largest = max((each.size_bytes for line in lines for each in line.source.accesses), default=0)
-    of_dots: list[Finding] = []
+    of_dots: list[PerformanceFinding] = []
     for line in lines:
         if line.source.has_scalar_dot:
             text = "the dot is scalar multiply-adds, not DPAS on the matrix engine"
@@ -141,5 +145,5 @@ def find(row: Row, code: MachineCode, source: dict[Location, SourceLine]) -> lis
     if code.occupancy_limit == SHARED_MEMORY and code.occupancy_percent <= _LOW_OCCUPANCY_PERCENT:
         text = f"shared memory lets work-groups fill only {code.occupancy_percent}% of a core"
         advice = "use more warps or smaller blocks"
-        findings.append(Finding("low-occupancy", None, None, text, advice))
+        findings.append(PerformanceFinding("low-occupancy", None, None, text, advice))
     return list(dict.fromkeys(findings))

@@ -21,7 +21,7 @@ from ... import ir_files
 from ...build.decide import Compiled, decide
 from ...build.side_compiles import throwaway_cache
 from ...build.trials import Trials
-from ...model.details import Finding
+from ...model.details import PerformanceFinding
 from ...model.job import Job
 from ...model.row import Row
 from .findings import can_use_dpas, find
@@ -49,7 +49,7 @@ def examined(job: Job, compiled: Compiled) -> Row:
     return replace(compiled.row, machine_code=code, findings=find(compiled.row, code, source))
 
 
-def _address_changes(text: str, row: Row, finding: Finding) -> Iterator[_Change]:
+def _address_changes(text: str, row: Row, finding: PerformanceFinding) -> Iterator[_Change]:
     module = parse(text)
     line = source_lines(module)[finding.file, finding.line]
     loads = [access for access in line.accesses if access.dots]
@@ -68,8 +68,8 @@ def _address_changes(text: str, row: Row, finding: Finding) -> Iterator[_Change]
         yield _Change(f"{fixed}, and {aligned}" if unaligned else fixed, str(module))
 
 
-def _changes(trials: Trials, row: Row, finding: Finding) -> Iterator[_Change]:
-    text, warps = ir_files.text_of(trials.job.path), row.warps_asked or 1
+def _changes(trials: Trials, row: Row, finding: PerformanceFinding) -> Iterator[_Change]:
+    text, warps = ir_files.text_of(trials.job.path), row.requested_warps or 1
     if finding.kind == "no-dpas" and can_use_dpas(require_device(row.device)):
         UseTf32().run(module := parse(text))
         if (rounded := str(module)) != text:
@@ -98,7 +98,7 @@ def with_checked_advice(row: Row, trials: Trials) -> Row:
     """A change is advised if it removes the finding, and adds no spill."""
     outcomes: dict[str, Row | None] = {}
 
-    def checked(finding: Finding) -> Finding:
+    def checked(finding: PerformanceFinding) -> PerformanceFinding:
         for change in _changes(trials, row, finding):
             if change.advice not in outcomes:
                 outcomes[change.advice] = _outcome(trials.job, change)

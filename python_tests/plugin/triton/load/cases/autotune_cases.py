@@ -96,13 +96,13 @@ def test_tritons_own_compile_threads_cost_no_second_build(driver):
 def test_a_worker_that_aborts_costs_the_program_nothing(driver, monkeypatch):
     call, victims = workers.Worker.call, [signal.SIGABRT]
 
-    def abort_once_begun(worker, *arguments, on_news, **named):
+    def abort_once_begun(worker, *arguments, on_progress, **named):
         def abort(news):
-            on_news(news)
+            on_progress(news)
             if victims:
                 os.kill(worker.process.pid, victims.pop())
 
-        return call(worker, *arguments, on_news=abort, **named)
+        return call(worker, *arguments, on_progress=abort, **named)
 
     monkeypatch.setattr(workers.Worker, "call", abort_once_begun)
     monkeypatch.setattr(level_zero.Compiler, "build", lambda *_: pytest.fail("built here"))

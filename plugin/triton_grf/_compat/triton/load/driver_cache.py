@@ -10,8 +10,8 @@ from typing import Any
 from ...._core.record import Build, Mode
 from ...._core.search_cache import cached_during_search
 from ...._native.identity import compiler_settings, compiler_variables
-from ...._native.zebin import Facts, read_facts
-from ..notes import SCHEMA, Note
+from ...._native.zebin import KernelInfo, read_kernel_info
+from ..cache_records import SCHEMA, CacheRecord
 
 _FILE_NAME = "driver-builds.grf"
 _MOST_BINARIES = 4
@@ -54,33 +54,33 @@ class _Result:
 class _Results:
     builds: list[_Result]
     # By the SHA-256 of a binary, what was read from it. Reading takes longer than loading it.
-    binaries: dict[str, Facts] = field(default_factory=dict)
+    binaries: dict[str, KernelInfo] = field(default_factory=dict)
 
 
-class Memory:
+class DriverCache:
     def __init__(self, spirv: bytes, flags: str, device: dict[str, Any]) -> None:
-        facts = [SCHEMA, flags, *(str(device.get(key)) for key in _DEVICE_KEYS)]
-        facts += [compiler_settings()] if compiler_variables() else []
-        key = hashlib.sha256(json.dumps(facts).encode() + spirv).hexdigest()
-        self._note = Note(key, _FILE_NAME, _Results)
+        inputs = [SCHEMA, flags, *(str(device.get(key)) for key in _DEVICE_KEYS)]
+        inputs += [compiler_settings()] if compiler_variables() else []
+        key = hashlib.sha256(json.dumps(inputs).encode() + spirv).hexdigest()
+        self._record = CacheRecord(key, _FILE_NAME, _Results)
         self._stored = _Results([])
-        self._binaries: dict[str, Facts] = {}
+        self._binaries: dict[str, KernelInfo] = {}
 
     def recall(self) -> dict[Mode, Build]:
-        stored = self._note.read()
+        stored = self._record.read()
         if stored and all(result.is_lasting for result in stored.builds):
             self._stored, self._binaries = stored, dict(stored.binaries)
         return {each.mode: Build(num_warps=None, **vars(each)) for each in self._stored.builds}
 
-    def facts_of(self, binary: bytes, name: str) -> Facts:
+    def info_of(self, binary: bytes, name: str) -> KernelInfo:
         """Read a binary's `.ze_info`, or recall it. Raises `InputError` if it cannot be read."""
         digest = hashlib.sha256(binary).hexdigest()
         if digest not in self._binaries:
-            self._binaries[digest] = cached_during_search(read_facts)(binary, name)
+            self._binaries[digest] = cached_during_search(read_kernel_info)(binary, name)
         return self._binaries[digest]
 
     def store(self, builds: dict[Mode, Build]) -> None:
         results = [result for result in map(_Result.of, builds.values()) if result.is_lasting]
         latest = dict(list(self._binaries.items())[-_MOST_BINARIES:])
         if (stored := _Results(results, latest)) != self._stored:
-            self._note.write(stored)
+            self._record.write(stored)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ..._core import context
-from ..._patching.patches import Layer, Patch, around
+from ..._patching.patches import Patch, PatchTable, around
 
 _TEMPLATE_CAVEAT = "on the GPU, timing picks this template's config and what is fused into it"
 _TUNING_CAVEAT = "on the GPU, coordinate descent starts from these configs and times others"
 _DEFAULT_SPILL_THRESHOLD = 16
 
 
-class Notes(NamedTuple):
+class InductorLabels(NamedTuple):
     # "inductor" or "inductor-user".
     origin: str
     config: str
@@ -30,12 +30,12 @@ def _caveat(autotuner: Any) -> str | None:
     return _TUNING_CAVEAT if autotuner.inductor_meta.get("coordinate_descent_tuning") else None
 
 
-def _notes(autotuner: Any, config: Any) -> Notes:
+def _notes(autotuner: Any, config: Any) -> InductorLabels:
     settings = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
     # The threshold applies while configs are compared, and a lone config never is.
     is_compared = len(autotuner.configs or ()) > 1 or _caveat(autotuner) == _TUNING_CAVEAT
     threshold = autotuner.inductor_meta.get("spill_threshold", _DEFAULT_SPILL_THRESHOLD)
-    return Notes(
+    return InductorLabels(
         "inductor-user" if autotuner.custom_kernel else "inductor",
         ", ".join(f"{name}={value}" for name, value in settings.items()),
         threshold if is_compared and not autotuner.custom_kernel else None,
@@ -48,7 +48,7 @@ def _with_notes(precompile: Any, autotuner: Any, config: Any, *args: Any, **kwar
         return precompile(autotuner, config, *args, **kwargs)
 
 
-LAYER = Layer(
+TABLE = PatchTable(
     "Inductor, in a program under `report`",
     (
         Patch(

@@ -48,7 +48,7 @@ class Outcome:
         return Decision(name, case.device.name, str(case.policy), **{**known, **details})
 
 
-def conduct(
+def run_policy(
     case: Case, build: Builder, has_spare_core: Callable[[], bool] | None = None
 ) -> Outcome:
     """Build until the policy has a verdict.

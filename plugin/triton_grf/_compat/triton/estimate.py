@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..._core import settings, signals
-from ..._core.decide import Forecast
+from ..._core.decide import EstimateVerdict
 from ..._core.devices import LARGE_GRF, SMALL_GRF, Device
 from ..._core.search_cache import get_or_compute
 
@@ -17,10 +17,10 @@ _WORDS_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Outlook:
+class SpillEstimate:
     """The estimate for the small mode. `no_estimate` says why there is none to rely on."""
 
-    forecast: Forecast | None = None
+    verdict: EstimateVerdict | None = None
     no_estimate: str | None = None
     is_clean_when_large: bool = False
     # Per hardware thread; 0 with no estimate.
@@ -36,19 +36,23 @@ def machine_of(device: Device) -> Machine:
     return Machine(register_bytes=device.register_bytes)
 
 
-def outlook(ttgir: Any, device: Device, threshold_bytes: int, *, also_large: bool) -> Outlook:
+def estimate_spills(
+    ttgir: Any, device: Device, threshold_bytes: int, *, also_large: bool
+) -> SpillEstimate:
     """Estimate from a TTGIR module or its text. This never raises."""
     if not settings.predicts():
-        return Outlook(no_estimate="TRITON_INTEL_GRF_PREDICT turns it off")
+        return SpillEstimate(no_estimate="TRITON_INTEL_GRF_PREDICT turns it off")
     if not device.is_listed:
-        return Outlook(no_estimate="the GPU is not in the device table")
+        return SpillEstimate(no_estimate="the GPU is not in the device table")
     if device.compiler_picks_grf:
-        return Outlook(no_estimate=f"on {device.name} the compiler picks the register count")
+        return SpillEstimate(no_estimate=f"on {device.name} the compiler picks the register count")
     question = str(ttgir), machine_of(device), threshold_bytes, also_large
     return get_or_compute(question, lambda: _estimate(*question))[0]
 
 
-def _estimate(ttgir: str, machine: Machine, threshold_bytes: int, also_large: bool) -> Outlook:
+def _estimate(
+    ttgir: str, machine: Machine, threshold_bytes: int, also_large: bool
+) -> SpillEstimate:
     from triton_grf_passes import forecast, parse
 
     try:
@@ -56,11 +60,13 @@ def _estimate(ttgir: str, machine: Machine, threshold_bytes: int, also_large: bo
         small = forecast(module, machine, grf=SMALL_GRF, threshold_bytes=threshold_bytes)
         if small.unchecked:
             words = ", ".join(f"`{word}`" for word in small.unchecked[:_WORDS_SHOWN])
-            return Outlook(small.verdict, f"the estimate was never checked on IR with {words}")
+            return SpillEstimate(
+                small.verdict, f"the estimate was never checked on IR with {words}"
+            )
         if not also_large:
-            return Outlook(small.verdict, least_peak_bytes=small.least_bytes_per_thread)
+            return SpillEstimate(small.verdict, least_peak_bytes=small.least_bytes_per_thread)
         large = forecast(module, machine, grf=LARGE_GRF, threshold_bytes=threshold_bytes)
-        return Outlook(small.verdict, is_clean_when_large=large.verdict == "clean")
+        return SpillEstimate(small.verdict, is_clean_when_large=large.verdict == "clean")
     except Exception as error:  # inside other people's compiles, which a fault must not break
         signals.reraise(error)
-        return Outlook(no_estimate=str(error) or repr(error))
+        return SpillEstimate(no_estimate=str(error) or repr(error))

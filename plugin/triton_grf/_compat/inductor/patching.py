@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._core import log, simulation
 from ..._patching.imports import when_imported
-from ..._patching.patches import Layer, apply_on_import
+from ..._patching.patches import PatchTable, apply_on_import
 from ..packages import has_intel_backend
 
 
@@ -19,9 +19,9 @@ def _warn(error: Exception) -> None:
         )
 
 
-def adapt(layer: Layer) -> None:
+def patch_on_import(table: PatchTable) -> None:
     """Apply each module's patches when it is imported, since importing Inductor takes seconds."""
-    apply_on_import(layer.patches, _warn)
+    apply_on_import(table.patches, _warn)
 
 
 def configure(name: str, action: Callable[[Any], object]) -> None:

@@ -10,29 +10,29 @@ from ...._core.flags import with_mode
 from ...._core.policy import parse_policy
 from ...._core.record import Mode, decode
 from ..architecture import device_of
-from ..metadata import PLAN_KEY, Plan
+from ..metadata import DEFERRED_KEY, DeferredBuild
 
 
 def _unlisted_device(target: Any) -> Device:
     from triton.compiler import make_backend
 
     device, _ = device_of(make_backend(target))
-    assert device is not None, "there is a plan only for a GPU that could be described"
+    assert device is not None, "a build is deferred only for a GPU that could be described"
     return device
 
 
-def planned(metadata: Any) -> tuple[Plan, Case]:
-    plan = decode(getattr(metadata, PLAN_KEY), Plan)
-    return plan, Case(
-        parse_policy(plan.policy),
-        find_device(plan.device) or _unlisted_device(metadata.target),
+def read_deferred(metadata: Any) -> tuple[DeferredBuild, Case]:
+    deferred = decode(getattr(metadata, DEFERRED_KEY), DeferredBuild)
+    return deferred, Case(
+        parse_policy(deferred.policy),
+        find_device(deferred.device) or _unlisted_device(metadata.target),
         metadata.num_warps,
         metadata.threads_per_warp,
-        explicit=plan.explicit,
-        forecast=None if plan.variant else plan.forecast,
-        known_to_spill=plan.variant is not None and plan.variant.mode != "default",
-        fixed_warps=plan.fixed_warps,
-        spread_obstacle=plan.spread_obstacle,
+        explicit=deferred.explicit,
+        estimate=None if deferred.variant else deferred.estimate,
+        known_to_spill=deferred.variant is not None and deferred.variant.mode != "default",
+        fixed_warps=deferred.fixed_warps,
+        spread_obstacle=deferred.spread_obstacle,
     )
 
 

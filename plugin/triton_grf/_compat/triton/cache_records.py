@@ -21,7 +21,7 @@ def is_bypassed() -> bool:
     return any(os.environ.get(name, "0") not in ("", "0") for name in _BYPASSING_VARIABLES)
 
 
-class Note(Generic[_Record]):
+class CacheRecord(Generic[_Record]):
     """A record that only saves time: if it is damaged, newer or unwritable, a build is repeated.
 
     Every error is ignored, as the cache manager can be the user's own and may raise anything.
