@@ -11,8 +11,8 @@ from .analysis.warp_dependence import WarpDependence, warp_dependence
 from .ir.errors import IRError, UnsupportedError
 from .ir.model import Block, Module, Op, Value
 from .ir.parser import MAX_CHARACTERS, MAX_NESTING, MAX_RESULTS, parse
+from .ir.passes import Pass
 from .transforms.barriers import OrderAccesses
-from .transforms.base import Pass
 from .transforms.shorten_live_ranges import ShortenLiveRanges
 from .transforms.spread_warps import SpreadWarps
 

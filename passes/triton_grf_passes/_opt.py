@@ -12,8 +12,8 @@ from typing import Any
 
 from .ir.errors import IRError
 from .ir.parser import MAX_CHARACTERS, parse
+from .ir.passes import Pass
 from .ir.verify import VerificationError, verify
-from .transforms.base import Pass
 from .transforms.registry import installed_passes, options_of, run_passes
 
 _PROGRAM = "triton-grf-opt"

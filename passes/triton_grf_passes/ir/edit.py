@@ -44,6 +44,35 @@ def replace_argument(function: Op, old: Value, new: Value, attributes: str = "")
     function.text[0] = function.text[0].replace(*declarations)
 
 
+def _rewrite(op: Op, code: str) -> None:
+    """Give an op with no regions other text after its name."""
+    head, _, tail = op.text[0].rpartition(op.code)
+    op.code, op.text[0] = code, head + code + tail
+
+
+def add_attributes(op: Op, attributes: Sequence[str]) -> None:
+    """For an op of the form `OPERANDS {ATTRIBUTES} : TYPE`, which may have no attributes yet."""
+    code = op.code if " {" in op.code else op.code.replace(" : ", " {} : ", 1)
+    _rewrite(op, code.replace(" {", " {" + ", ".join(attributes) + ", ", 1).replace(", }", "}"))
+
+
+def hide_operand(module: Module, op: Op, position: int, name: str) -> None:
+    """Pass an operand through a cast to its own type, which patterns do not see through."""
+    old = op.operands[position]
+    new = op.operands[position] = Value(name, old.type)
+    cast = new_op("tt.bitcast", f" {old.name} : {old.type} -> {old.type}{op.location}", new)
+    _rewrite(op, re.sub(rf"{re.escape(old.name)}(?![\w$.#-])", name, op.code))
+    replace_ops(module.top(), lambda each: [cast, each] if each is op else [each])
+
+
+def set_location(op: Op, location: str) -> None:
+    """`location` is what goes inside `loc(...)`."""
+    line = op.text[-1].rstrip("\r\n")
+    new = f" loc({location})"
+    op.text[-1] = line.removesuffix(op.location) + new + op.text[-1][len(line) :]
+    op.location = new
+
+
 def set_layout(module: Module, alias: str, layout: Layout) -> None:
     text = module.top().text
     text[0] = text[0].replace(f"{alias} = {module.aliases[alias]}", f"{alias} = {layout}")

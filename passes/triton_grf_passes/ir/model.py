@@ -15,6 +15,7 @@ _ESCAPE = re.compile(rb'\\([0-9A-Fa-f]{2}|["\\])')
 _LOCATION_STEPS = 256
 _LABEL = re.compile(r"\^[\w$.-]+")
 _SYMBOL = re.compile(r'(?:@|sym_name = )(?:"([^"]*)"|([\w$.]+))')
+_KEYWORD = re.compile(r"^ ([a-z]+)\b")
 _INTEGER = re.compile(r"\s*(?:dense<)?(-?\d{1,18})>?\s*:")
 # Matches the paths of Triton's and Inductor's own kernel libraries, which users do not edit.
 LIBRARY_SOURCE = re.compile(r"[/\\](?:triton[/\\]language|_inductor[/\\]runtime)[/\\]")
@@ -82,6 +83,11 @@ class Op:
     def symbol(self) -> str:
         """The name of the function that the op defines or calls."""
         return "".join(next(iter(_SYMBOL.findall(self.code)), ()))
+
+    @property
+    def keyword(self) -> str:
+        """The word before the operands, such as a comparison's predicate."""
+        return "".join(_KEYWORD.findall(self.code))
 
     @property
     def int_constant(self) -> int | None:

@@ -10,7 +10,7 @@ from ..analysis.pressure import Pressure
 from ..analysis.profile import profile_of
 from ..ir.edit import add_comment, set_module_attribute
 from ..ir.model import Module, Op
-from .base import Pass
+from ..ir.passes import Pass
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from ..analysis.accesses import unordered_accesses
 from ..ir.edit import new_barrier, replace_ops
 from ..ir.effects import LOADS, STORES
 from ..ir.model import Module, Op
-from .base import Pass
+from ..ir.passes import Pass
 
 
 class OrderAccesses(Pass):

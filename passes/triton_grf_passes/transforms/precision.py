@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..ir.edit import rebuilt, replace_ops
 from ..ir.model import Module, Op
-from .base import Pass
+from ..ir.passes import Pass
 
 
 def _element_types(op: Op) -> list[str]:

@@ -16,7 +16,9 @@ from ..analysis.warp_dependence import warp_dependence
 from ..ir.edit import add_comment
 from ..ir.effects import ATOMICS, LOADS, STORES
 from ..ir.model import Module, Op
-from .base import Pass
+from ..ir.passes import Pass
+from ..miscompiles.conversions import fp8_widenings
+from ..miscompiles.faults import FAULTS
 
 PRINTERS: list[type[Pass]] = []
 _Comments = Iterator[tuple[Op, str]]
@@ -103,3 +105,13 @@ def print_summary(module: Module) -> _Comments:
     facts = [summary.prefetch_counts, summary.has_branch_with_tensor_result]
     for fact in (*facts, summary.most_multiplications_in_a_dot, unchecked_names):
         yield module.kernel(), f"{fact.__name__}: {fact(module)}"
+
+
+@_printer
+def print_miscompile_risks(module: Module) -> _Comments:
+    """Note the ops at which one of Triton's known faults may strike."""
+    for fault in (each for each in FAULTS if each.may_strike(str(module))):
+        for op in fault.at_risk(module):
+            yield op, f"risk of {fault.name} in {fault.pass_name}"
+    for op in fp8_widenings(module):
+        yield op, "risk of fp8-nan"

@@ -9,9 +9,12 @@ from importlib.metadata import EntryPoint, entry_points
 
 from ..ir.errors import IRError
 from ..ir.model import Module
+from ..ir.passes import Pass
+from ..miscompiles.conversions import KeepFp8SpecialValues
+from ..miscompiles.indices import HideFromBlockIO, UnpairSignedDivisions
+from ..miscompiles.ordering import RestoreAccessOrder
 from .annotate import FitWarps, RegisterPressure, SelectGrf
 from .barriers import EmulateLockStep, OrderAccesses
-from .base import Pass
 from .precision import ExtendBf16, UseTf32
 from .printers import PRINTERS
 from .shorten_live_ranges import ShortenLiveRanges
@@ -22,6 +25,7 @@ ENTRY_POINT_GROUP = "triton_grf.passes"
 BUILT_IN: list[type[Pass]] = [RegisterPressure, SelectGrf, FitWarps, *PRINTERS]
 BUILT_IN += [OrderAccesses, ShortenLiveRanges, SpreadWarps]
 BUILT_IN += [EmulateLockStep, ExtendBf16, UseTf32, SpecializeDotLoads]
+BUILT_IN += [HideFromBlockIO, KeepFp8SpecialValues, RestoreAccessOrder, UnpairSignedDivisions]
 
 
 def run_passes(module: Module, passes: Iterable[Pass]) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from ..ir.effects import LOADS, REGROUPINGS, VIEWS, is_elementwise
 from ..ir.model import Block, Module, Op, Value
-from .base import Pass
+from ..ir.passes import Pass
 
 _PURE = VIEWS | REGROUPINGS
 _CONTROL = frozenset("scf.for scf.if scf.yield tt.reduce.return tt.scan.return".split())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..analysis.source_ops import source_lines
 from ..ir.edit import new_op, rebuilt, replace_argument, replace_ops
 from ..ir.model import Module, Op, Value
-from .base import Pass
+from ..ir.passes import Pass
 
 # Stands for any row stride that a 2D block load can take.
 _SOME_STRIDE = 4096

@@ -16,9 +16,9 @@ from ..ir.edit import set_layout
 from ..ir.effects import LOADS, is_elementwise
 from ..ir.layouts import Layout, LayoutError, layout_of
 from ..ir.model import Module
+from ..ir.passes import Pass
 from ..ir.types import Type
 from .barriers import OrderAccesses
-from .base import Pass
 from .repeated_rows import spread_blocked_layouts
 from .transposed import spread_bases, transposed_layouts
 

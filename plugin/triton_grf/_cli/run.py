@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._core.errors import InputError
 from .._core.simulation import Simulation
-from .._cpu import OPTIMIZE_VARIABLE, session
+from .._cpu import OPTIMIZE_VARIABLE, REPRODUCERS_VARIABLE, session
 from .._cpu.check.findings import to_json
 from .arguments import DEFAULT_DEVICE, add_any_device, simulated_gpu, warn
 
@@ -24,9 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     modes.add_argument(
         "--check",
         action="store_true",
-        help="find memory errors, races and illegal block IO on the CPU device; exit 1 if any",
+        help="find memory errors, races and miscompiles on the CPU device; exit 1 if there are any",
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="write what --check finds")
+    parser.add_argument(
+        "--reproducers",
+        type=Path,
+        metavar="DIR",
+        help="write a script, with the kernel and its data, for each miscompile that --check finds",
+    )
     modes.add_argument(
         "--optimize",
         action="store_true",
@@ -70,10 +76,14 @@ def _simulate(args: argparse.Namespace, arguments: list[str], gpu: Simulation) -
         variables[OPTIMIZE_VARIABLE] = "1"
     if args.json:
         _prepare_json(args.json, arguments)
+    if args.reproducers:
+        args.reproducers.mkdir(parents=True, exist_ok=True)
+        variables[REPRODUCERS_VARIABLE] = str(args.reproducers.resolve())
     ending = session.run_simulated(arguments, variables, check=args.check)
     if args.json:
         args.json.write_bytes(to_json(ending.findings))
-    warn(ending.summary)
+    for line in ending.summary.splitlines():
+        warn(line)
     errors = sum(finding.severity == "error" for finding in ending.findings)
     if errors:
         warn(f"--check found {errors} error{'s' * (errors > 1)}")
@@ -84,6 +94,8 @@ def execute(args: argparse.Namespace) -> int:
     arguments = _python_arguments(args)
     if args.json and not args.check:
         raise InputError("--json holds the findings of --check: give both")
+    if args.reproducers and not args.check:
+        raise InputError("--reproducers are for the miscompiles that --check finds: give both")
     if gpu := simulated_gpu(args, always=args.check):
         return _simulate(args, arguments, gpu)
     return session.hand_over(arguments, session.plugin_variables())

@@ -26,6 +26,8 @@ class CompileContext:
     callers: tuple[object, ...] = ()
     # Triton's front end has evaluated `num_warps()` or `num_threads()` for this kernel.
     reads_warp_count: bool = False
+    # Asked of each pass that a stage adds, by name. With None, all are added.
+    wants_pass: Callable[[str], bool] | None = None
     # The kernel's hash, once this compile has built it and not read it from Triton's cache.
     built_hash: str | None = None
 

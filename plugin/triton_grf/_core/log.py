@@ -10,6 +10,7 @@ from typing import Any
 
 from . import context, events, signals
 from .paths import LOG_VARIABLE, absolute_path
+from .record import CRASH, Workaround
 
 _warned: set[str] = set()
 
@@ -50,6 +51,9 @@ def publish(decision: dict[str, Any]) -> None:
     if context.current().is_ahead:
         return
     events.decision_made.emit(decision)
+    for each in decision.get("workarounds", ()):
+        if each["fault"] == CRASH:
+            warn_once(f"in {decision['name']}, {Workaround(**each)}")
     destination = absolute_path(LOG_VARIABLE)
     if not destination:
         return

@@ -124,7 +124,7 @@ def parse_policy(text: str) -> Policy:
     return Policy(policy.kind, int(match[1]) * (1024 if match[2] else 1))
 
 
-def _without_quotes(text: str) -> str:
+def without_quotes(text: str) -> str:
     """cmd.exe's `set` and Docker's env files keep the quotes that a shell would remove."""
     text = text.strip().removeprefix("\ufeff")
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
@@ -136,7 +136,7 @@ def parse_table(text: str) -> PolicyTable:
         raise PolicyError(f"the policy is over {MAX_TEXT_CHARACTERS} characters long; use globs")
     rules = []
     default = None
-    for entry in filter(str.strip, _without_quotes(text).split(",")):
+    for entry in filter(str.strip, without_quotes(text).split(",")):
         glob, equals, word = (part.strip() for part in entry.rpartition("="))
         try:
             policy = parse_policy(word)

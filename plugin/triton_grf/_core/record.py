@@ -10,6 +10,8 @@ SCHEMA = 1
 OUT_OF_RESOURCES = "out of resources"
 # A key of log records only: the config that autotuning has dropped.
 DROPPED_KEY = "dropped_config"
+# The fault of a `Workaround` for a pass that failed.
+CRASH = "crash"
 
 # A register count to ask for, no request at all, or the compiler's own heuristic.
 Mode = int | Literal["default", "auto"]
@@ -40,6 +42,26 @@ class Build:
 
 
 @dataclass(frozen=True)
+class Workaround:
+    """A fault of Triton's that would have struck the kernel, and that the plugin avoided."""
+
+    fault: str
+    # None for a fault that no optional pass explains.
+    pass_name: str | None
+    # What the pass does wrong, or what it printed when it crashed.
+    effect: str
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        if self.fault == CRASH:
+            return f"Triton's pass {self.pass_name} crashed, and was left out ({self.effect})"
+        place = f" at {self.file}:{self.line}" if self.file else ""
+        culprit = f"Triton's pass {self.pass_name}" if self.pass_name else "Triton"
+        return f"{culprit} {self.effect}{place}, which was avoided"
+
+
+@dataclass(frozen=True)
 class Decision:
     """Which build of a kernel was kept, and why. With no binary at all, `error` says why not."""
 
@@ -61,6 +83,9 @@ class Decision:
     error: str | None = None
     # Why the first build was made with no estimate, under a policy that would have used one.
     no_estimate: str | None = None
+    # Triton's passes that were left out, at the user's request or as a workaround.
+    skipped_passes: list[str] = field(default_factory=list)
+    workarounds: list[Workaround] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         return {"schema": SCHEMA, **asdict(self)}

@@ -10,6 +10,7 @@ from pathlib import Path
 from . import paths
 from .errors import InputError, PolicyError
 from .log import warn_once
+from .optional_passes import SkipTable, parse_skips
 from .policy import PolicyTable, parse_table
 
 POLICY_VARIABLE = "TRITON_INTEL_LARGE_GRF"
@@ -19,12 +20,14 @@ OCLOC_VARIABLE = paths.OCLOC_VARIABLE
 TIMEOUT_VARIABLE = "TRITON_INTEL_GRF_TIMEOUT"
 FP64_VARIABLE = "TRITON_INTEL_GRF_FP64_EMULATION"
 AUTOTUNE_VARIABLE = "TRITON_INTEL_GRF_AUTOTUNE"
+SKIP_VARIABLE = "TRITON_INTEL_GRF_SKIP_PASSES"
 VALIDATED_VARIABLES = (
     POLICY_VARIABLE,
     PREDICT_VARIABLE,
     FP64_VARIABLE,
     TIMEOUT_VARIABLE,
     AUTOTUNE_VARIABLE,
+    SKIP_VARIABLE,
 )
 
 # Far above any build that ends: stock Triton has no limit, and a slow kernel must keep working.
@@ -50,6 +53,18 @@ def policy_table() -> PolicyTable:
         return _parse_table_once(text_of(POLICY_VARIABLE))
     except PolicyError as error:
         raise PolicyError(f"{POLICY_VARIABLE}: {error}") from None
+
+
+def skip_table() -> SkipTable:
+    try:
+        return parse_skips(text_of(SKIP_VARIABLE))
+    except InputError as error:
+        raise InputError(f"{SKIP_VARIABLE}: {error}") from None
+
+
+def changes_binaries() -> bool:
+    """False if the variables leave every kernel as stock Triton compiles it."""
+    return not policy_table().is_stock or bool(skip_table().rules)
 
 
 def _switch(variable: str, default: bool) -> bool:
@@ -98,6 +113,7 @@ def validate() -> None:
     """Raise `InputError` for the first variable that cannot be understood."""
     paths.make_paths_absolute()
     policy_table()
+    skip_table()
     predicts()
     emulates_fp64()
     autotuning()

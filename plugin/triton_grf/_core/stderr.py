@@ -6,11 +6,14 @@ import contextlib
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 
 from . import signals
 
 _STDERR = 2
+# Blocks that overlapped would restore each other's descriptors.
+_diverted = threading.RLock()
 
 
 @contextlib.contextmanager
@@ -20,7 +23,7 @@ def captured_stderr(*, pass_on: bool = False) -> Iterator[list[str]]:
     A crash in the block loses the text, and other threads' output is captured too.
     """
     captured: list[str] = []
-    with contextlib.ExitStack() as stack:
+    with _diverted, contextlib.ExitStack() as stack:
         with signals.suppress(OSError):
             copy = stack.enter_context(tempfile.TemporaryFile())
             original = os.dup(_STDERR)

@@ -8,7 +8,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._compat.device.native import is_accessible
 from .._compat.offline.kernel import Argument, Kernel, read_cached, write_cached
@@ -26,6 +26,9 @@ from .program import Mode, Program
 from .schedule.control import Status
 from .schedule.host import ControlBlock
 from .supervision import supervise
+
+if TYPE_CHECKING:
+    from .miscompiles.comparison import Comparison
 
 _CACHE_FILE = "triton_grf.cpu"
 # A launch of this many takes milliseconds, and a switch of threads would add much to that.
@@ -51,6 +54,8 @@ class Executable:
 
     def __init__(self, kernel: Kernel, *, mode: Mode, any_device: bool) -> None:
         self._kernel, self._mode, self._any_device = kernel, mode, any_device
+        # The other builds that a search for a miscompile has launched. None stands for this one.
+        self._builds: dict[Kernel, Executable | None] = {kernel: None}
 
     def _refusal(self, reason: object) -> BuildError:
         return BuildError(f"kernel {self._kernel.name} cannot run on the CPU device: {reason}")
@@ -103,28 +108,56 @@ class Executable:
             raise ValueError(f"kernel {self._kernel.name}: the grid {grid} has a negative size")
         if 0 in grid:
             return
-        bound, check = self._bound(values), self.program.check
+        bound = self._bound(values)
+        # An argument that a GPU would refuse is an error before anything reads through it.
         arguments = list(map(self._encoded, self.program.parameters, bound))
         launch_counts.note_launch(self._kernel.name)
+        if self._mode is Mode.CHECK:
+            run = functools.partial(self._execute_build, grid, values)
+            found = self._comparison.launch(grid, bound, run, values)
+        elif found := self._execute(grid, bound, arguments):
+            raise RuntimeError("\n".join(map(str, found)))
+        for finding in found:
+            findings.publish(finding)
+
+    @cached_property
+    def _comparison(self) -> Comparison:
+        from .miscompiles.comparison import Comparison
+
+        return Comparison(self._kernel)
+
+    def _execute_build(
+        self, grid: Sequence[int], values: Sequence[Any], build: Kernel
+    ) -> list[Finding]:
+        """Launch this kernel, or another build of its source."""
+        if build not in self._builds:
+            self._builds[build] = Executable(build, mode=self._mode, any_device=self._any_device)
+        chosen = self._builds[build] or self
+        bound = chosen._bound(values)
+        return chosen._execute(
+            grid, bound, [*map(chosen._encoded, chosen.program.parameters, bound)]
+        )
+
+    def _execute(
+        self, grid: Sequence[int], bound: list[Argument], arguments: list[runtime.Argument]
+    ) -> list[Finding]:
+        """Returns what the check finds. With no check, that is only a deadlock."""
         block, checked = ControlBlock(grid, self.program.waiting), None
-        if check:
+        if check := self.program.check:
             file = self._file(check.kernel_file)
             checked = CheckedLaunch(check, self._kernel.name, file, bound, grid)
         added = [block.address, *([checked.address] if checked else [])]
         arguments[-len(added) :] = added
         try:
             self._run(block, arguments)
-        finally:
+        except BaseException:
             # What was found before an interruption may be why the launch did not end.
             for finding in checked.findings() if checked else ():
                 findings.publish(finding)
+            raise
         if block.status is Status.OUT_OF_TURNS:
             raise self._refusal("its programs wait too many times for one launch to be checked")
-        deadlock = list(self._deadlock(block, bound))
-        if deadlock and not check:
-            raise RuntimeError("\n".join(map(str, deadlock)))
-        for finding in deadlock:
-            findings.publish(finding)
+        return [*(checked.findings() if checked else ()), *self._deadlock(block, bound)]
 
     def _file(self, compiled_file: str) -> str:
         """Triton's cache gives a kernel the IR, and so the path, of an equal one elsewhere."""

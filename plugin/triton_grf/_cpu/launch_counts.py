@@ -5,12 +5,14 @@ Each process appends lines to one file: a kind, a test and a kernel, with tabs b
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import os
 from pathlib import Path
 
 COUNTS_VARIABLE = "_TRITON_GRF_LAUNCH_COUNTS"
-_LAUNCH, _PASSED = "launch", "passed"
+_LAUNCH, _PASSED, _COMPARISON = "launch", "passed", "comparison"
+_MOST_KERNELS_NAMED = 5
 
 
 def _append(*fields: str) -> None:
@@ -30,6 +32,11 @@ def note_launch(kernel: str) -> None:
     _append(_LAUNCH, _current_test(), kernel)
 
 
+def note_comparison(kernel: str, reason: str | None) -> None:
+    """`reason` says why a launch was not compared with its source, and takes the test's place."""
+    _append(_COMPARISON, reason or "", kernel)
+
+
 def note_that_test_passed() -> None:
     _append(_PASSED, _current_test(), "")
 
@@ -40,11 +47,15 @@ def _counted(count: int, one: str, many: str) -> str:
 
 def summary(path: Path, *, ended_well: bool) -> str:
     launches, kernels, launching, passed = 0, set(), set(), set()
+    reasons: dict[str, str] = {}
     with path.open("a+", encoding="ascii") as lines:
         lines.seek(0)
         for kind, test, kernel in (line.split("\t") for line in lines):
             if kind == ascii(_PASSED):
                 passed.add(test)
+            elif kind == ascii(_COMPARISON):
+                name = ast.literal_eval(kernel)
+                reasons[name] = reasons.get(name, True) and ast.literal_eval(test)
             else:
                 launches += 1
                 kernels.add(kernel)
@@ -56,4 +67,8 @@ def summary(path: Path, *, ended_well: bool) -> str:
         text += f"; {len(passed - launching):,} of {tests} launched none"
     if ended_well and not launches:
         text += ": does the program skip them, set TRITON_INTERPRET, or need --any-device?"
+    if left_out := [f"{name}, as {reason}" for name, reason in sorted(reasons.items()) if reason]:
+        count = _counted(len(left_out), "kernel was", "kernels were")
+        named = "; ".join(left_out[:_MOST_KERNELS_NAMED])
+        text = f"{count} not checked for miscompiles: {named}\n{text}"
     return text

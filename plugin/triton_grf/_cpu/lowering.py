@@ -103,15 +103,20 @@ def stored_ir(kernel: Kernel, stage: str) -> str:
     return text
 
 
+def in_lock_step(kernel: Kernel) -> Kernel:
+    """The kernel with a barrier after each memory access."""
+    # IR that was written by hand may not be in the form that the pass library reads.
+    return kernel.with_ttgir(_rewritten(verify(stored_ir(kernel, "ttgir")), EmulateLockStep()))
+
+
 def build(kernel: Kernel, mode: Mode) -> Program:
     """Build the GPU's own code if the models cover it, and otherwise that of a second compile."""
     llir, shape = stored_ir(kernel, "llir"), kernel.shape
     # On a GPU the accesses of a single warp are in order with no barrier, and kernels rely on it.
     # Only an optimised build has lock step too, and a kernel that waits is never optimised.
     if shape.num_warps == 1 and (mode is not Mode.OPTIMIZE or find_waits(Module(llir))):
-        # IR that was written by hand may not be in the form that the pass library reads.
-        ttgir, stages = verify(stored_ir(kernel, "ttgir")), kernel.stages()
-        llir, shape = stages.run("llir", _rewritten(ttgir, EmulateLockStep())), stages.shape
+        ordered = in_lock_step(kernel)
+        llir, shape = stored_ir(ordered, "llir"), ordered.shape
     program = lower(llir, shape, mode, kernel.ir_after("ttgir"))
     if not (program := program or lower(*_second_compile(kernel), mode, second_compile=True)):
         raise BuildError("it calls an intrinsic of Intel's GPU compiler that has no model here")

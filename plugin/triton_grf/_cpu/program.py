@@ -13,7 +13,7 @@ from .parameters import Parameter
 from .schedule.control import WaitInfo
 
 # Part of every cache key. Raise it when the stored form, or what is built from a kernel, changes.
-CACHE_FORMAT = 20
+CACHE_FORMAT = 21
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 

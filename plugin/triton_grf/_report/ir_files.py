@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from triton_grf_passes import MAX_CHARACTERS, IRError, parse
 
 from .._compat.offline import compiling
+from .._compat.triton.passes.diagnostics import DIAGNOSTIC
 from .._core.errors import InputError, ToolError
 from .._core.stderr import captured_stderr
 from .._core.vendors import OTHER_GPUS, find_other, require_any
@@ -20,14 +21,9 @@ _PORTABLE_OPTIONS = (
     *("num_warps", "num_stages", "num_ctas", "enable_fp_fusion", "debug", "large_grf"),
     *("threads_per_warp", "warp_size", "advanced_path", "one_matrix_per_load_for_bt"),
     *("optimize_epilogue", "reduce_variable_liveness", "split_barriers_scope", "use_barrier"),
-    *("loop_distribute", "code_sinking", "sub_32_dpas", "maxnreg", "waves_per_eu"),
+    *("loop_distribute", "code_sinking", "sub_32_dpas", "skip_passes", "maxnreg", "waves_per_eu"),
 )
-_DIAGNOSTIC = re.compile(r"^(.{0,4096}?)(?::(\d+:\d+)\)?)?: error: (.*)", re.MULTILINE)
-_FAILING_PASS = re.compile(r"Pipeline failed while executing \[?`(\w+)`")
-_ASSERTION = re.compile(r"([^\s:]{1,4096}):(\d+): .*?(Assertion .* failed)")
-_FATAL = re.compile(r"^(?:LLVM ERROR|UNREACHABLE executed|Assertion failed).*", re.MULTILINE)
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
-_MAX_CAUSES = 8
 
 
 def portable_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -67,20 +63,6 @@ def describe(error: BaseException) -> str:
     return first if str(error).strip() in first else f"{first}\n{error}"
 
 
-def diagnosis(printed: str) -> list[str]:
-    """Picks the failing pass, the assertion and each error from what Triton's C++ printed."""
-    lines = [f"Triton's pass {name} failed" for name in _FAILING_PASS.findall(printed)]
-    lines += [
-        f"{PurePath(file).name}:{line}: {claim}"
-        for file, line, claim in _ASSERTION.findall(printed)
-    ]
-    lines += _FATAL.findall(printed)
-    for place, position, message in _DIAGNOSTIC.findall(printed):
-        file = place.removeprefix("loc(").strip('"')
-        lines.append(f"{file}:{position}: {message}" if position else message)
-    return list(dict.fromkeys(lines))[:_MAX_CAUSES]
-
-
 def read(path: Path) -> str:
     """The IR's text, if it is within the limits that `triton-grf-opt` has."""
     try:
@@ -107,7 +89,7 @@ def kernel_name(path: Path, shown_as: str, device: str) -> str:
         with captured_stderr() as printed:
             name = compiling.entry_name(path.read_text("utf-8"), require_any(device))
     except RuntimeError as error:
-        found = _DIAGNOSTIC.search("".join(printed))
+        found = DIAGNOSTIC.search("".join(printed))
         position, message = (found[2] or "", found[3]) if found else ("", str(error))
         raise InputError(
             f"{shown_as}:{position}{':' if position else ''} {message}; give IR written by "

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from .._compat.triton.passes.diagnostics import diagnosis
 from .._core.devices import find_device, require_device
 from .._core.policy import parse_table
 from .._core.settings import POLICY_VARIABLE
@@ -19,7 +20,6 @@ from .._native.result import describe_exit
 from .build.decide import Compiled, decide, policy_of
 from .build.side_compiles import lower
 from .explain.details import unexplained, with_details
-from .ir_files import diagnosis
 from .model.job import AnalysisOptions, Job
 from .model.row import Row
 

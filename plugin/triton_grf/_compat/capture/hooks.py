@@ -7,16 +7,19 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
 from ..._core import context
+from ..._core.stderr import captured_stderr
 from ..._patching.patches import Patch, PatchTable, apply, around
 from ..inductor.patching import patch_on_import
 from ..triton import release
 from ..triton.fit import warp_queries
+from ..triton.metadata import pass_details
+from ..triton.passes.diagnostics import diagnosis
 from ..triton.pipeline import Pipeline
 from . import configs, inductor
 from .inductor import InductorLabels
@@ -39,6 +42,10 @@ class Compile:
     ir_kind: str = "ttir"
     ir: str = ""
     error: Exception | None = None
+    # What Triton's C++ printed of that error.
+    causes: Sequence[str] = ()
+    # The fields of a decision that say how the first stage's passes were run.
+    pass_details: dict[str, Any] = field(default_factory=dict)
     # If the kernel has an autotuner.
     tuned: configs.Tuned | None = None
     inductor: InductorLabels | None = None
@@ -93,6 +100,7 @@ def _describe(source: Any, target: Any, given: dict[str, Any]) -> Compile:
 
     asked, caller = Compile(getattr(source, "name", str(source)), given), context.current().caller
     asked.tuned, asked.inductor = caller(configs.Tuned), caller(InductorLabels)
+    printed: list[str] = []
     try:
         if isinstance(source, str):
             asked.ir_file = source
@@ -102,9 +110,11 @@ def _describe(source: Any, target: Any, given: dict[str, Any]) -> Compile:
         if asked.ir_file is None:
             pipeline = Pipeline(source, target, given)
             pipeline.run_front_end()
-            asked.ir_kind, asked.ir = pipeline.run_next_stage(), str(pipeline.output)
+            with captured_stderr() as printed:
+                asked.ir_kind, asked.ir = pipeline.run_next_stage(), str(pipeline.output)
+            asked.pass_details = pass_details(pipeline.metadata)
     except Exception as error:  # one kernel's failure is a row of the report
-        asked.error = error
+        asked.error, asked.causes = error, diagnosis("".join(printed))
     return asked
 
 

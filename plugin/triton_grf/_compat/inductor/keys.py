@@ -18,7 +18,7 @@ def _identity() -> str:
         return ""
     from ..._native.identity import cache_identity
 
-    policy = "" if settings.policy_table().is_stock else cache_identity()
+    policy = cache_identity() if settings.changes_binaries() else ""
     drops = setting if (setting := settings.autotuning()) in ("prune", "first") else ""
     return policy + drops + os.environ.get(OFFLINE_VARIABLE, "")
 

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..._core import context, settings
 from ..._core.errors import BuildError
+from ..._core.optional_passes import in_order, parse_skips
+from ..._core.stderr import captured_stderr
 from ..triton import release
-from ..triton.metadata import DECISION_KEY
+from ..triton.metadata import DECISION_KEY, SKIPPED_KEY, SOURCE_KEY, WORKAROUNDS_KEY, workarounds_in
 from ..triton.modules import parse_module
+from ..triton.options import SKIP_OPTION
 from ..triton.targets import SPIRV_ONLY_KEY
 
+_LAUNCH_OPTIONS = """num_warps num_stages enable_fp_fusion debug warp_size threads_per_warp
+    use_barrier reduce_variable_liveness loop_distribute code_sinking launch_cooperative_grid""".split()
 _GPU_FEATURES = (
     "has_subgroup_matrix_multiply_accumulate",
     "has_subgroup_2d_block_io",
@@ -87,15 +93,19 @@ class Stages:
         # Up to 3.4 an ocloc on PATH overrides what the target says.
         self._backend.properties.update(features)
         # A register mode means nothing here, and the large ones limit the number of warps.
-        options = self._backend.parse_options(
-            {**metadata, "grf_mode": "default", "large_grf": None}
-        )
+        self.options = self._backend.parse_options({**metadata, "grf_mode": "default"})
         self._stages: dict[str, Any] = {}
         language = [compiler.Language.TRITON] if hasattr(compiler, "Language") else []
-        self._backend.add_stages(self._stages, options, *language)
+        self._backend.add_stages(self._stages, self.options, *language)
 
     def run(self, stage: str, ir: str) -> str:
         return str(self._stages[stage](parse_module(self._backend, ir), self._metadata))
+
+    def run_only(self, names: Sequence[str], ir: str) -> str:
+        """Run those of the passes of the TTIR stage that have these names."""
+        with context.scope(wants_pass=names.__contains__):
+            module = parse_module(self._backend, ir)
+            return str(self._backend.make_ttir(module, dict(self._metadata), self.options))
 
     @property
     def shape(self) -> Shape:
@@ -104,37 +114,110 @@ class Stages:
 
 
 class Kernel:
-    def __init__(self, compiled: Any) -> None:
-        self._compiled = compiled
+    """With `metadata` and `ir`, it is another build of the compiled kernel's source."""
+
+    def __init__(
+        self,
+        compiled: Any,
+        metadata: dict[str, Any] | None = None,
+        ir: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._compiled, self._ir = compiled, ir or compiled.asm
+        self._metadata: dict[str, Any] = metadata or compiled.metadata._asdict()
         self.name: str = compiled.name
-        self.shape = Shape.of(compiled.metadata._asdict())
+        self.shape = Shape.of(self._metadata)
         self.triton_version: str = compiled.metadata.triton_version
+        self.workarounds = workarounds_in(self._metadata)
+
+    @property
+    def function(self) -> Any:
+        """The JIT function, or None if the kernel was compiled from IR."""
+        return getattr(self._compiled.src, "fn", None)
+
+    @property
+    def gpu_name(self) -> str:
+        return str(self._metadata["target"].arch.get("name"))
+
+    @property
+    def _policy(self) -> str:
+        return self._metadata.get("large_grf") or str(settings.policy_table().for_kernel(self.name))
+
+    @property
+    def is_stock(self) -> bool:
+        return self._policy == "stock"
+
+    @property
+    def skipped_on_request(self) -> list[str]:
+        tables = settings.skip_table(), parse_skips(self._metadata.get(SKIP_OPTION))
+        return in_order(name for table in tables for name in table.for_kernel(self.name))
 
     @property
     def source_file(self) -> str | None:
         """The Python file of the kernel, or None if it was compiled from IR."""
-        function = getattr(getattr(self._compiled.src, "fn", None), "fn", None)
+        function = getattr(self.function, "fn", None)
         return None if function is None else str(function.__code__.co_filename)
 
     def add_to_decision(self, **entries: object) -> None:
-        (getattr(self._compiled.metadata, DECISION_KEY, None) or {}).update(entries)
+        (self._metadata.get(DECISION_KEY) or {}).update(entries)
 
     def ir_after(self, stage: str) -> str | None:
         """The IR that a stage gave, or the source file of that kind. None if it was not kept."""
-        if stage in self._compiled.asm:
-            return str(self._compiled.asm[stage])
+        if stage in self._ir:
+            return str(self._ir[stage])
         source = self._compiled.src
         return getattr(source, "src", None) if source.ext == stage else None
 
-    def stages(self) -> Stages:
-        return Stages(self._compiled.metadata._asdict(), {})
+    def _settings(self, **changes: Any) -> dict[str, Any]:
+        """Metadata with which to compile the kernel again, from its start."""
+        outcomes = (DECISION_KEY, SKIPPED_KEY, WORKAROUNDS_KEY)
+        kept = {key: value for key, value in self._metadata.items() if key not in outcomes}
+        return kept | {"large_grf": "stock" if self.is_stock else "spill"} | changes
+
+    def source_ir(self) -> str | None:
+        """TTIR that no pass but the inliner has changed. None for a kernel that began later."""
+        if SOURCE_KEY not in self._metadata:
+            return self.ir_after("ttir")
+        stages = Stages(self._settings(), {})
+        return stages.run_only(("inliner", "symbol_dce"), self._metadata[SOURCE_KEY])
+
+    def with_ttgir(self, ttgir: str) -> Kernel:
+        llir = Stages(metadata := self._settings(), {}).run("llir", ttgir)
+        return Kernel(
+            self._compiled, metadata, {"ttir": self.ir_after("ttir"), "ttgir": ttgir, "llir": llir}
+        )
+
+    def rebuilt(self, skipped: Collection[str] = (), policy: str | None = None) -> Kernel:
+        """Without these passes too, or under another policy. Raises what Triton does."""
+        metadata = self._settings(skip_passes=[*self.skipped_on_request, *skipped])
+        metadata["large_grf"] = policy or metadata["large_grf"]
+        stages, source = Stages(metadata, {}), metadata.get(SOURCE_KEY)
+        # What Triton prints of a failure here would only confuse.
+        with captured_stderr():
+            ir = {"ttir": stages.run("ttir", source) if source else self.ir_after("ttir") or ""}
+            ir["ttgir"] = stages.run("ttgir", ir["ttir"])
+            ir["llir"] = stages.run("llir", ir["ttgir"])
+        return Kernel(self._compiled, metadata, ir)
+
+    def launch_options(self) -> dict[str, Any]:
+        """Those of Triton's own options that a launch must pass to get this build."""
+        defaults = vars(Stages({"target": self._metadata["target"]}, {}).options)
+        changed = (key for key in _LAUNCH_OPTIONS if self._metadata.get(key) != defaults.get(key))
+        return {key: self._metadata[key] for key in changed}
+
+    def named_values(self, values: Sequence[Any]) -> dict[str, Any]:
+        """A launch's arguments by name, with the constants that it has left out."""
+        source = self._compiled.src
+        names, given = self.function.arg_names, dict(zip(source.signature, values, strict=False))
+        constants = {
+            names[path[0]]: value for path, value in source.constants.items() if not path[1:]
+        }
+        return {name: (given | constants)[name] for name in names}
 
     def stages_without_dpas(self, num_warps: int, lanes: int) -> Stages:
         """The stages for a GPU with neither DPAS nor 2D block IO."""
         changes = {"num_warps": num_warps, "num_stages": 1}
         changes |= {"threads_per_warp": lanes, "warp_size": lanes}
-        metadata = self._compiled.metadata._asdict() | changes
-        return Stages(metadata, dict.fromkeys(_GPU_FEATURES, False))
+        return Stages(self._settings(**changes), dict.fromkeys(_GPU_FEATURES, False))
 
     def _flattened(
         self, types: Sequence[Any], values: Sequence[Any], path: tuple[int, ...] = ()

@@ -9,6 +9,7 @@ from ..._patching.patches import Patch, PatchTable, apply, around
 from . import cache_check, compiled_kernel, installation, options, release
 from .autotune import hooks
 from .fit import translation, warp_queries
+from .passes import stepping
 from .targets import SPIRV_ONLY_KEY, is_offline
 
 _INTEL = "triton.backends:backends.intel"
@@ -26,7 +27,7 @@ def _hash_with_policy(stock_hash: Any, backend: Any, *args: Any, **kwargs: Any) 
     from ..._native.identity import cache_identity
 
     stock: str = stock_hash(backend, *args, **kwargs)
-    if settings.policy_table().is_stock and not is_offline(backend.target):
+    if not (settings.changes_binaries() or is_offline(backend.target)):
         return stock
     return f"{stock}-{cache_identity()}"
 
@@ -34,11 +35,13 @@ def _hash_with_policy(stock_hash: Any, backend: Any, *args: Any, **kwargs: Any) 
 def _add_stages_with_policy(
     add_stages: Any, backend: Any, stages: Any, given: Any, *rest: Any, **named: Any
 ) -> Any:
+    from .passes.stages import with_controlled_passes
     from .stages import Compilation
 
     def stock(on: Any, into: Any, using: Any) -> Any:
         return add_stages(on, into, using, *rest, **named)
 
+    backend = with_controlled_passes(backend)
     if SPIRV_ONLY_KEY in backend.target.arch:
         return stock(backend, stages, given)
     return stock(Compilation(backend, given, stock).backend_with_policy(), stages, given)
@@ -48,7 +51,7 @@ _FOR_OTHER_VENDORS = tuple(
     Patch(
         f"triton.backends:backends.{vendor}.compiler.parse_options",
         around(options.accept_and_ignore),
-        "`large_grf=` and `grf_mode=` are accepted, and do nothing",
+        "`large_grf=`, `grf_mode=` and `skip_passes=` are accepted, and do nothing",
         optional=True,
         takes="self opts",
     )
@@ -58,7 +61,7 @@ _FOR_INTEL = (
     Patch(
         f"{_INTEL}.compiler.parse_options",
         around(options.parse_with_policy),
-        "takes `large_grf=`, and both spellings of `grf_mode=`",
+        "takes `large_grf=`, `skip_passes=` and both spellings of `grf_mode=`",
         takes="self opts",
     ),
     Patch(
@@ -70,7 +73,7 @@ _FOR_INTEL = (
     Patch(
         f"{_INTEL}.compiler.add_stages",
         around(_add_stages_with_policy),
-        "estimates spills and makes the native builds",
+        "works around faulty passes, estimates spills and makes the native builds",
         takes="self stages options",
     ),
     Patch(
@@ -97,6 +100,7 @@ _FOR_INTEL = (
         "makes a damaged entry a miss",
         takes="self filename",
     ),
+    *stepping.PATCHES,
     *installation.PATCHES,
     *warp_queries.PATCHES,
     translation.PATCH,

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._core.errors import PolicyError
 from ..._core.policy import policy_from_options
-from .options import OPTION_NAMES
+from .options import POLICY_OPTIONS
 
 
 def _compiles_for_xpu() -> bool:
@@ -34,7 +34,7 @@ def expand(configs: list[Any], modes: list[Any]) -> list[Any]:
         return configs
     expanded = []
     for config in configs:
-        if any(name in config.kwargs for name in OPTION_NAMES):
+        if any(name in config.kwargs for name in POLICY_OPTIONS):
             expanded.append(config)
             continue
         for policy in dict.fromkeys(policies):

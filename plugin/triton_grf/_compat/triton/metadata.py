@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..._core.decide import EstimateVerdict
-from ..._core.record import Build
+from ..._core.record import Build, Workaround
 
 # The decision record, once a build has been kept.
 DECISION_KEY = "large_grf_decision"
 # A `DeferredBuild`, for a kernel that the driver will build.
 DEFERRED_KEY = "large_grf_deferred"
+# The decision's `skipped_passes` and `workarounds`, where there are any.
+SKIPPED_KEY, WORKAROUNDS_KEY = "large_grf_skipped_passes", "large_grf_workarounds"
+# For a simulated GPU, the IR that the front end made, which `run --check` interprets.
+SOURCE_KEY = "large_grf_source"
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,18 @@ class DeferredBuild:
     trials: list[Build] = field(default_factory=list)
     variant: Build | None = None
     spread_obstacle: str | None = None
+    skipped_passes: list[str] = field(default_factory=list)
+    workarounds: list[Workaround] = field(default_factory=list)
+
+
+def workarounds_in(metadata: dict[str, Any]) -> list[Workaround]:
+    return [Workaround(**each) for each in metadata.get(WORKAROUNDS_KEY, ())]
+
+
+def pass_details(metadata: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a decision that say how Triton's passes were run."""
+    skipped = list(metadata.get(SKIPPED_KEY, ()))
+    return {"skipped_passes": skipped, "workarounds": workarounds_in(metadata)}
 
 
 def builds_in(metadata: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,15 +1,19 @@
-"""The `large_grf=` and `grf_mode=` compile options, on Intel's backend and on the others."""
+"""The compile options `large_grf=`, `grf_mode=` and `skip_passes=`, on every vendor's backend."""
 
 from __future__ import annotations
 
 import copy
 from typing import Any
 
+from ..._core.errors import InputError
+from ..._core.optional_passes import parse_skips
 from ..._core.policy import Policy, parse_policy, policy_from_options
 from . import release
 from .targets import SPIRV_ONLY_KEY, is_offline
 
-OPTION_NAMES = ("large_grf", "grf_mode")
+POLICY_OPTIONS = ("large_grf", "grf_mode")
+SKIP_OPTION = "skip_passes"
+OPTION_NAMES = (*POLICY_OPTIONS, SKIP_OPTION)
 # Given to `triton.compile` by a caller that reads the native binary, and cannot use SPIR-V.
 NEEDS_BINARY_OPTION = "large_grf_needs_binary"
 _COUNTS = ("128", "256", "512")
@@ -53,6 +57,13 @@ def _is_tritons_own(grf_mode: object) -> bool:
     return other and release.installed().has_more_modes
 
 
+def _skips(value: object) -> str:
+    try:
+        return str(parse_skips(value))
+    except InputError as error:
+        raise InputError(f"{SKIP_OPTION}: {error}") from None
+
+
 def parse_with_policy(
     parse_options: Any, backend: Any, given: dict[str, Any], *args: Any, **kwargs: Any
 ) -> Any:
@@ -80,6 +91,8 @@ def parse_with_policy(
         options.large_grf = policy and str(policy)
         # Under `stock` the backend's hash is untouched, so this kernel carries its own key.
         options.large_grf_key = cache_identity()
+    if SKIP_OPTION in given:
+        options.skip_passes = _skips(given[SKIP_OPTION])
     if is_offline(backend.target):
         options.generate_native_code = SPIRV_ONLY_KEY not in backend.target.arch
     else:

@@ -12,6 +12,7 @@ from typing import Any
 from ..._core.decide import Fail, Refuse
 from ..._core.devices import LARGE_GRF
 from ..._core.errors import BuildError
+from ..._core.optional_passes import OPTIONAL_PASSES
 
 _STAGES = ("make_ttgir", "make_llir", "make_spv")
 _OPTIONS = ("grf_mode", "generate_native_code", "num_warps")
@@ -144,3 +145,10 @@ def stock_rule() -> StockRule | None:
         extra_large=tuple(_EXTRA_LARGE.findall(source)),
         most_native_warps=int(warps[1]) if warps else None,
     )
+
+
+@functools.cache
+def optional_passes() -> list[str]:
+    """Those that the backend's source adds, in the order in which they run."""
+    source = _source_of("compiler.py")
+    return [name for name in OPTIONAL_PASSES if f".add_{name}(" in source]

@@ -11,7 +11,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from ..._core import context, search_cache
+from ..._core import context, search_cache, settings
 from .modules import parse_module
 
 _GIVING_MODULES = ("make_ttir", "make_ttgir")
@@ -66,9 +66,11 @@ def _run_stage(
     is_spent = not (gives_module or _reads_spent_option(stage))
     unread = (*_OF_TRITONS_CACHE_ENTRY, *([_SPENT_BY_TTGIR] if is_spent else []))
     inputs = (metadata, *rest, getattr(backend, "properties", None), *_knobs())
+    variables = settings.policy_table(), settings.skip_table()
     key = (
         getattr(stage, "__func__", stage),
         str(source),
+        variables,
         *(_text_of(each, unread) for each in inputs),
     )
     if on_miss and not search_cache.has(key):

@@ -27,7 +27,7 @@ from .architecture import device_of
 from .estimate import SpillEstimate, estimate_spills
 from .fit import warp_queries
 from .fit.variants import Variants
-from .metadata import DECISION_KEY, DEFERRED_KEY, DeferredBuild
+from .metadata import DECISION_KEY, DEFERRED_KEY, DeferredBuild, pass_details
 from .options import explicit_policy, spirv_only
 from .stage_cache import with_cached_stages
 from .targets import is_offline
@@ -209,7 +209,10 @@ class Compilation:
         outcome, spirv, binary = self._search(case, spirv, metadata)
         compiler = str(probe(require_ocloc(self._arch)))
         decision = outcome.decision(
-            metadata["name"], compiler=compiler, no_estimate=self._no_estimate(case)
+            metadata["name"],
+            compiler=compiler,
+            no_estimate=self._no_estimate(case),
+            **pass_details(metadata),
         )
         if not isinstance(outcome.verdict, Keep):
             if isinstance(outcome.verdict, Refuse):
@@ -247,6 +250,7 @@ class Compilation:
             trials=trials,
             variant=variant,
             spread_obstacle=case.spread_obstacle,
+            **pass_details(metadata),
         )
         metadata[DEFERRED_KEY] = asdict(deferred)
         # For loaders other than Triton's: a fixed mode holds there too.

@@ -20,8 +20,8 @@ _STDERR = "stderr"
 
 
 class Finding(msgspec.Struct, frozen=True):
-    # out-of-bounds, out-of-view, misaligned, program-race, warp-race, block-io, deadlock or
-    # signed-address.
+    # out-of-bounds, out-of-view, misaligned, program-race, warp-race, block-io, deadlock,
+    # signed-address or miscompile.
     kind: str
     kernel: str
     file: str
@@ -32,6 +32,11 @@ class Finding(msgspec.Struct, frozen=True):
     text: str
     # A warning fails nothing.
     severity: str = "error"
+    # For a miscompile: the pass at fault, the first wrong element of the argument, and the value
+    # of TRITON_INTEL_GRF_SKIP_PASSES with which the launch was right.
+    pass_name: str | None = msgspec.field(default=None, name="pass")
+    element: int | None = None
+    skip_passes: str | None = None
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -42,6 +47,14 @@ class Finding(msgspec.Struct, frozen=True):
         program = f", program {self.program}" if self.program else ""
         place = f"{self.file}:{self.line}: {self.severity}"
         return f"{place}: {self.kind} in kernel {self.kernel}{program}: {self.text}"
+
+
+class AccessFinding(Finding, frozen=True, kw_only=True):
+    """A finding about one access, which may be the compiler's and not the source's."""
+
+    address: int
+    size_bytes: int
+    is_prefetch: bool = False
 
 
 # Emitted for every finding, including repeated ones.

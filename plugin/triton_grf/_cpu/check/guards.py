@@ -174,12 +174,27 @@ def define_guard(name: str, key: GuardKey, info: CheckInfo) -> Body:
     return body
 
 
+def _check_prefetch(access: block_io.BlockAccess, site: Value) -> None:
+    """The hardware fetches the rows that are within the surface. Check the start of the last."""
+    body, size = site.body, access.block.element_bytes
+    end, x_bytes = access.y + access.block.rows, access.x * size
+    row = (end < access.height).choose(end, access.height) - 1
+    offset = row.cast("zext", WORD) * access.pitch_bytes.cast("zext", WORD)
+    address = access.base.cast("ptrtoint", WORD) + offset + x_bytes.cast("zext", WORD)
+    is_fetched = (access.y < access.height) & (x_bytes < access.width_bytes)
+    with body.when(is_fetched & ~_holds(site_state(site), address, size)):
+        body.call("i1", _FIND_REGION, site, address, f"i64 {size}", "i1 0", "i1 0")
+
+
 def define_block(
     call: Instruction, lanes: int, guard_for: Callable[[GuardKey], str], body: Body
 ) -> None:
     """The model of a 2D block access, with its limits checked. Its last parameter is the site."""
     *parameters, site = body.parameters
     access = block_io.read_access(parameters, call)
+    if access.block.action == "prefetch":
+        _check_prefetch(access, site)
+        return
     # Triton masks a block of pointers off by moving it below its surface.
     is_inside = (access.y < access.height).cast("zext", WORD)
     for index, limit in enumerate(LIMITS):

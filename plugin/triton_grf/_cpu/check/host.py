@@ -18,7 +18,7 @@ from ..llvm.types import WORD_BYTES
 from ..schedule.control import MOST_RESIDENT
 from ..schedule.host import UNRESERVED, program_at
 from . import state
-from .findings import Finding
+from .findings import AccessFinding, Finding
 from .guards import LIMITS
 from .state import CheckInfo, Fault, FaultRecord, Header, Region, Site, SiteState, Turn
 
@@ -33,7 +33,7 @@ _SIGNED_ADDRESS = (
 )
 
 
-def _storages(extents: Sequence[Extent]) -> list[Extent]:
+def distinct_storages(extents: Sequence[Extent]) -> list[Extent]:
     """The extents by rising address, without those that lie within another."""
     kept: list[Extent] = []
     for each in sorted(extents, key=lambda one: (one.start, -one.size_bytes, one.element_bytes)):
@@ -69,13 +69,15 @@ class CheckedLaunch:
         }
         self._grid, programs = grid, math.prod(grid)
         states = self._reserve(programs * len(state.ProgramState))
-        tables = {id(each): _storages(each) for each in self._extents}
+        tables = {id(each): distinct_storages(each) for each in self._extents}
         starts = {key: self._reserve(len(each) * len(Region)) for key, each in tables.items()}
         pairs = zip(info.sites, self._extents, strict=True)
-        written = {id(extents): extents for site, extents in pairs if site.action != "load"}
+        written = {id(extents): extents for site, extents in pairs if site.writes}
         shadows = {
             each.start: self._reserve((each.size_bytes // info.cell_bytes + 4) * info.cell_words)
-            for each in _storages([extent for extents in written.values() for extent in extents])
+            for each in distinct_storages(
+                [extent for extents in written.values() for extent in extents]
+            )
         }
         is_small = self._size_words * WORD_BYTES <= _MOST_HUGE_PAGE_BYTES
         self._turns = self._reserve((state.MOST_TURNS if info.yields else programs) * len(Turn))
@@ -174,7 +176,8 @@ class CheckedLaunch:
         else:
             text, severity = f"{text}, though inside its storage", "warning"
         place = (self._file_of(site), site.line, self._program_at(stamp))
-        return Finding("out-of-view", self._kernel, *place, name, text, severity)
+        facts = ("out-of-view", self._kernel, *place, name, text, severity)
+        return AccessFinding(*facts, address=address, size_bytes=size)
 
     def _describe(self, index: int, fault: Fault, stamp: int, address: int, detail: int) -> Finding:
         site = self._info.sites[index]
@@ -202,7 +205,11 @@ class CheckedLaunch:
         else:
             text += self._race(fault, site, stamp, detail)
         kind, place = fault.name.lower().replace("_", "-"), (self._file_of(site), site.line)
-        return Finding(kind, self._kernel, *place, self._program_at(stamp), name, text, severity)
+        facts = (kind, self._kernel, *place, self._program_at(stamp), name, text, severity)
+        if fault in (Fault.MISALIGNED, Fault.BLOCK_IO):
+            return Finding(*facts)
+        size, is_prefetch = detail if fault is Fault.OUT_OF_BOUNDS else 1, site.action == "prefetch"
+        return AccessFinding(*facts, address=address, size_bytes=size, is_prefetch=is_prefetch)
 
     def findings(self) -> Iterator[Finding]:
         for index, each in enumerate(self._info.sites):
@@ -210,6 +217,8 @@ class CheckedLaunch:
                 start = self._site_start(index) + state.FAULTS_START + fault * len(FaultRecord)
                 priority, stamp, address, detail = self._words[start : start + len(FaultRecord)]
                 is_synthesized = fault is Fault.BLOCK_IO and each.has_synthesized_surface
+                if each.action == "prefetch" and fault is not Fault.OUT_OF_BOUNDS:
+                    continue
                 if priority and fault is Fault.OUT_OF_VIEW:
                     yield self._out_of_view(each, priority, stamp, address, detail)
                 # Triton masks a block of pointers off by moving it below its surface.

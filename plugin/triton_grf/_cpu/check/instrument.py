@@ -62,7 +62,7 @@ class _Instrumenter:
         elif each.callee and _WORK_GROUP_BARRIER.search(each.text):
             body.do(each)
             body.call("void", races.NEXT_PHASE)
-        elif (model := model_for(each, block_io.MODELS)) and "prefetch" not in each.callee.lower():
+        elif model := model_for(each, block_io.MODELS):
             with contextlib.suppress(NotCovered):
                 self._guard_block(each, model.key(each), body)
 
@@ -107,6 +107,7 @@ class _Instrumenter:
 
     def _guard_block(self, call: Instruction, key: tuple[str, ...], body: Body) -> None:
         action = "store" if re.search("(?i)write|store", call.function_name) else "load"
+        action = "prefetch" if "prefetch" in call.function_name.lower() else action
         base = next(each for each in call.operands if each.type in (GLOBAL, WORD))
         arguments = [*call.operands, self._site(call, action, base)]
         define = functools.partial(guards.define_block, call, self._lanes, self._guard_for)

@@ -157,7 +157,7 @@ REPEATED = SEVERAL
 class Site:
     """The accesses of one kind, on one line, through the same arguments."""
 
-    # load, store or atomic.
+    # load, store, atomic or prefetch.
     action: str
     file: str
     line: int
@@ -167,6 +167,10 @@ class Site:
     redundant_warps: int
     # A 2D block access through a tensor of pointers, for which Triton synthesizes a surface.
     has_synthesized_surface: bool
+
+    @property
+    def writes(self) -> bool:
+        return self.action in ("store", "atomic")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import msgspec
 
 from ..._compat.offline.compiling import compile_file
 from ..._compat.triton import release
+from ..._compat.triton.passes.diagnostics import diagnosis
 from ..._core import events, log, settings
 from ..._core.decide import Case, Keep, Request
 from ..._core.devices import Device, require_device
@@ -97,7 +98,7 @@ def _compile_ir(job: Job) -> Compiled:
     except Exception as error:  # one kernel's failure is a row of the report
         if decisions:
             return Compiled(Row.from_json(decisions[-1]))
-        causes = [*ir_files.diagnosis("".join(printed)), ir_files.describe(error)]
+        causes = [*diagnosis("".join(printed)), ir_files.describe(error)]
         return _failed(job, "\n".join(causes))
     row = Row.from_json(decisions[-1])
     if fault := shared_memory_fault(made.shared_bytes, device) or _warps_fault(row, device):
@@ -132,6 +133,8 @@ def decide(job: Job, save_folder: Path | None = None) -> Compiled:
     compiled = _compile(job)
     version = None if job.kind == "spv" else ir_files.triton_version([job.device])
     row = replace(compiled.row, triton=version, **vars(job.labels))
+    skipped = list(dict.fromkeys([*job.skipped_passes, *row.skipped_passes]))
+    row = replace(row, skipped_passes=skipped, workarounds=job.workarounds + row.workarounds)
     if row.inductor and not find_other(job.device):
         n_spills = release.installed().n_spills(row.spill_bytes or 0, row.simd or 1)
         threshold = row.inductor.spill_threshold

@@ -38,8 +38,9 @@ def _job_and_ir(asked: Compile) -> tuple[Job, str]:
     except Exception as unreadable:  # one kernel's failure is a row of the report
         error = unreadable
     if error is not None:
-        return Job(asked.name, "", "ttir", "", options, labels, ir_files.describe(error)), ""
-    return Job(asked.name, "", kind, "", options, labels), ir
+        causes = "\n".join([*asked.causes, ir_files.describe(error)])
+        return Job(asked.name, "", "ttir", "", options, labels, causes), ""
+    return Job(asked.name, "", kind, "", options, labels, **asked.pass_details), ir
 
 
 class _Writer:

@@ -23,30 +23,32 @@ from .stock import stock_build
 from .sweep import sweep
 
 
-def _wants_explanation(row: Row, wishes: AnalysisOptions) -> bool:
-    if wishes.explain == "none":
+def _wants_explanation(row: Row, analysis: AnalysisOptions) -> bool:
+    if analysis.explain == "none":
         return False
     has_spill = bool(row.spill_bytes) or spills.overflowed(row)
-    return has_spill or (wishes.explain == "all" and spills.is_clean_only_when_large(row))
+    return has_spill or (analysis.explain == "all" and spills.is_clean_only_when_large(row))
 
 
 def _spill_details(
-    row: Row, compiled: Compiled, as_kept: Trials, as_written: Trials, wishes: AnalysisOptions
+    row: Row, compiled: Compiled, as_kept: Trials, as_written: Trials, analysis: AnalysisOptions
 ) -> Iterator[Row]:
-    explained = _wants_explanation(row, wishes)
+    explained = _wants_explanation(row, analysis)
     trials = as_written if spills.is_clean_only_when_large(row) else as_kept
-    if wishes.sweep and row.builds:
+    if analysis.sweep and row.builds:
         yield (row := replace(row, sweep=sweep(as_written, row.simd or 1)))
-    estimated = compiled.lowered is not None and (wishes.pressure or wishes.explain == "all")
+    estimated = compiled.lowered is not None and (analysis.pressure or analysis.explain == "all")
     if (explained or estimated) and (lowered := trials.as_lowered()) and lowered.ttgir:
         yield (row := replace(row, pressure=pressure.estimate(lowered.ttgir, trials.device)))
     if explained:
         yield replace(row, explanation=spills.explain(row, trials))
 
 
-def _rows_with_more_detail(job: Job, compiled: Compiled, wishes: AnalysisOptions) -> Iterator[Row]:
+def _rows_with_more_detail(
+    job: Job, compiled: Compiled, analysis: AnalysisOptions
+) -> Iterator[Row]:
     """The row with one more detail each time, the cheapest first."""
-    row, may_build = compiled.row, wishes.explain != "none"
+    row, may_build = compiled.row, analysis.explain != "none"
     as_kept = as_written = Trials(job, row.num_warps, compiled.lowered)
     # `fit` may have changed the warp count, the order of the ops, or their layouts.
     if row.num_warps != row.requested_warps or any(b.spread or b.shortened for b in row.builds):
@@ -55,7 +57,7 @@ def _rows_with_more_detail(job: Job, compiled: Compiled, wishes: AnalysisOptions
         yield (row := _with_findings(job, compiled))
         if job.kind != "spv":
             yield (row := replace(row, stock=stock_build(row, as_written, may_build=may_build)))
-    for detailed in _spill_details(row, compiled, as_kept, as_written, wishes):
+    for detailed in _spill_details(row, compiled, as_kept, as_written, analysis):
         yield (row := detailed)
     if not may_build or job.kind != "ttir" or job.error:
         return
@@ -88,13 +90,13 @@ def _with_digests(row: Row) -> Row:
 
 
 def with_details(
-    job: Job, compiled: Compiled, wishes: AnalysisOptions, on_progress: Callable[[Row], object]
+    job: Job, compiled: Compiled, analysis: AnalysisOptions, on_progress: Callable[[Row], object]
 ) -> Row:
     """`on_progress` gets the row before each step, any of which could crash Triton."""
     row = _with_digests(compiled.row)
     on_progress(row)
     try:
-        for detailed in _rows_with_more_detail(job, compiled, wishes):
+        for detailed in _rows_with_more_detail(job, compiled, analysis):
             on_progress(row := _with_digests(detailed))
     except Exception as error:  # the decision stands, whatever happens here
         row = unexplained(row, describe(error).partition("\n")[0])

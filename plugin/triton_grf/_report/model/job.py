@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from ..._core.record import Workaround
 from .row import Labels, Row
 
 
@@ -20,6 +21,9 @@ class Job:
     labels: Labels = field(default_factory=Labels)
     # Set when Triton's front end has already rejected the kernel.
     error: str | None = None
+    # Those of the stage that made the TTIR.
+    skipped_passes: list[str] = field(default_factory=list)
+    workarounds: list[Workaround] = field(default_factory=list)
 
     def failed(self, policy: str, error: str) -> Row:
         return Row(
@@ -47,5 +51,5 @@ class AnalysisOptions:
 
 def config_text(options: dict[str, Any]) -> str:
     """The options that a launch or an autotuner sets, as they identify a kernel across runs."""
-    names = ("num_warps", "num_stages", "large_grf")
+    names = ("num_warps", "num_stages", "large_grf", "skip_passes")
     return ", ".join(f"{name}={options[name]}" for name in names if options.get(name) is not None)

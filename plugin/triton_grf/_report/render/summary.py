@@ -65,6 +65,8 @@ def note_of(row: Row) -> str:
         notes.append("too many warps for the large mode")
     if row.inductor and row.inductor.discarded:
         notes.append("Inductor discards it")
+    notes += dict.fromkeys(f"{each.fault} avoided" for each in row.workarounds)
+    notes += [f"without {name}" for name in row.skipped_passes]
     notes += dict.fromkeys(finding.kind for finding in row.findings or ())
     return ", ".join(notes)
 

@@ -42,6 +42,9 @@ def _details(row: Row, title: str, previous: Row | None) -> Iterator[str]:
         yield from (f"  {printable(line)}" for line in _shortened(row.error))
     elif row.explanation or (row.spill_bytes and row.reason) or row.has_too_many_warps:
         yield from (f"{title}:", f"  {printable(row.reason)}")
+    elif row.workarounds:
+        yield f"{title}:"
+    yield from (f"  {printable(str(each))}" for each in row.workarounds)
     yield from details_text.explanation_lines(row, previous, _columns())
 
 

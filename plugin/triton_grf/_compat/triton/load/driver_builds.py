@@ -61,7 +61,7 @@ class DriverBuilds:
         self._errors: list[Exception] = []
         # What the last failure said, in its exception and on standard error.
         self._printed = ""
-        self._cache = self._memory_for_flags()
+        self._cache = self._cache_for_flags()
 
     def run_policy(self) -> tuple[Handles, dict[str, Any]]:
         """Returns the result of `load_binary` for the kept build, and its new metadata."""
@@ -76,6 +76,8 @@ class DriverBuilds:
             cached=any(build.mode not in self._made for build in outcome.builds),
             compiler=f"driver {self._gpu.get('driver_version', 'unknown')}",
             no_estimate=self._deferred.no_estimate,
+            skipped_passes=self._deferred.skipped_passes,
+            workarounds=self._deferred.workarounds,
         )
         if self._deferred.variant:
             shown = f"ocloc showed that {self._deferred.trials[0].num_warps} warps spill as written"
@@ -110,10 +112,10 @@ class DriverBuilds:
         if remedy.retry_flags is None:
             return replace(outcome, verdict=Fail(f"{remedy.advice}\n{outcome.verdict.error}"))
         self._flags, self._made, self._errors, self._printed = remedy.retry_flags, {}, [], ""
-        self._built_ahead, self._cache = {}, self._memory_for_flags()
+        self._built_ahead, self._cache = {}, self._cache_for_flags()
         return self._decide()
 
-    def _memory_for_flags(self) -> DriverCache:
+    def _cache_for_flags(self) -> DriverCache:
         return DriverCache(self._spirv, with_mode(self._flags, "default"), self._gpu)
 
     def _decide(self) -> Outcome:

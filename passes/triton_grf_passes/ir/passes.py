@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from ..ir.model import Module
+from .model import Module
 
 
 class Pass(ABC):

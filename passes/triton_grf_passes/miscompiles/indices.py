@@ -1,0 +1,124 @@
+"""Finds the index arithmetic about which Triton draws false conclusions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..analysis.strides import Strides
+from ..ir.edit import add_attributes, hide_operand
+from ..ir.model import Module, Op
+from ..ir.passes import Pass
+from .expressions import Expressions
+
+_SIGNED_DIVISIONS = ("arith.divsi", "arith.remsi")
+# Most grids have at least this many programs.
+_MODEST_PROGRAM = 15
+_BLOCK_COLUMN_BITS = 32
+
+
+def negative_dividends(module: Module) -> list[Op]:
+    """The signed divisions of a range that starts at an even negative number.
+
+    Triton's axis analysis reasons as if they rounded down, and so takes neighbouring results to be
+    equal or consecutive.
+    """
+    found, strides = Expressions(module), Strides(module)
+    divisions = (op for op in found.flow.ops if op.name in _SIGNED_DIVISIONS)
+    return [
+        op
+        for op in divisions
+        if 1 in strides.of(op.operands[0])
+        and (first := found.sample(op.operands[0], 0, last=False) or 0) < 0
+        and first % 2 == 0
+        and "tt.contiguity" not in op.code
+    ]
+
+
+class UnpairSignedDivisions(Pass):
+    """Tell the axis analysis that dividing a range with negative elements gives no pattern."""
+
+    name = "unpair-signed-divisions"
+
+    def run(self, module: Module) -> None:
+        strides = Strides(module)
+        for op in negative_dividends(module):
+            shape, axes = op.results[0].type.shape, zip(*map(strides.of, op.operands), strict=True)
+            ones = [1] * len(shape)
+            equal = [size if both == (0, 0) else 1 for size, both in zip(shape, axes, strict=True)]
+            hints = {"constancy": equal, "contiguity": ones, "divisibility": ones}
+            vector = f"tensor<{len(shape)}xi32>"
+            add_attributes(op, [f"tt.{name} = dense<{v}> : {vector}" for name, v in hints.items()])
+
+
+def overflowing_dividends(module: Module) -> list[Op]:
+    """The signed divisions of a product that wraps around, as in a hash.
+
+    `simplify_signed_arithmetic` takes every product of non-negative numbers to be non-negative.
+    """
+    found = Expressions(module)
+    return [
+        op
+        for op in found.flow.ops
+        if op.name in _SIGNED_DIVISIONS
+        and (found.sample(op.operands[0], _MODEST_PROGRAM, last=True) or 0)
+        >> (op.results[0].type.element_bits or 64) - 1
+        > 0
+    ]
+
+
+def _is_strided(found: Expressions, op: Op) -> bool:
+    if op.name not in ("tt.load", "tt.store") or len(op.operands[0].type.shape) != 1:
+        return False
+    offsets = found.operands(op.operands[0], "tt.addptr")[1:]
+    terms = [term for offset in offsets for term in found.operands(offset, "arith.addi")]
+    return all(
+        any(found.definition(term, name) for term in terms)
+        for name in ("arith.remui", "arith.muli")
+    )
+
+
+def strided_rows(module: Module) -> list[Op]:
+    """The 1-D accesses at `i % WIDTH + i // WIDTH * PITCH`, which may become 2D block accesses."""
+    found = Expressions(module)
+    return [op for op in found.flow.ops if _is_strided(found, op)]
+
+
+def _unaligned_columns(module: Module) -> Iterator[tuple[Op, int]]:
+    found = Expressions(module)
+    for op in found.flow.ops:
+        if op.name in ("tt.descriptor_load", "tt.descriptor_store"):
+            data, position = (op.results[0], -1) if op.results else (op.operands[-1], -2)
+            if (column := found.stripped(op.operands[position])) in found.carried:
+                step, bits = found.increment(column), data.type.element_bits or 8
+                if not step or found.divisor(step) * bits % _BLOCK_COLUMN_BITS:
+                    yield op, position
+
+
+def unaligned_columns(module: Module) -> list[Op]:
+    """The descriptor accesses whose column a loop advances by what may not be 4 bytes' worth.
+
+    The pass tests only the first column, and a 2D block access must start at a multiple of 4 bytes.
+    """
+    return [op for op, _ in _unaligned_columns(module)]
+
+
+class HideFromBlockIO(Pass):
+    """Keep `materialize_block_pointer` from the accesses that it would get wrong."""
+
+    name = "hide-from-block-io"
+
+    def run(self, module: Module) -> None:
+        accesses = [*((op, 0) for op in strided_rows(module)), *_unaligned_columns(module)]
+        for number, (op, position) in enumerate(accesses):
+            hide_operand(module, op, position, f"%grf_hidden_{number}")
+
+
+def fused_descriptors(module: Module) -> list[Op]:
+    """The loads of one slice through a 3-D descriptor, which `fuse_reshape` makes 2-D.
+
+    The new descriptor is one slice too tall, and a row outside its slice is no longer padding.
+    """
+    found = Expressions(module)
+    reshaped = (op.operands[0] for op in found.flow.ops if op.name == "tt.reshape")
+    slices = (value for value in reshaped if value.type.shape[:-2] == (1,))
+    return [op for value in slices if (op := found.definition(value, "tt.descriptor_load"))]
