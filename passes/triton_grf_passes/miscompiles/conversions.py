@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import dataclass, replace
 
 from ..ir.edit import new_op, rebuilt, replace_ops
@@ -16,14 +15,12 @@ FIRST_SPECIAL = {"f8E4M3FN": 0x7F, "f8E5M2": 0x7C}
 INFINITIES = {"f16": ("i16", 0x7C00), "bf16": ("i16", 0x7F80), "f32": ("i32", 0x7F800000)}
 
 
-def kind_of(op: Op) -> tuple[str, str]:
-    return op.operands[0].type.element, op.results[0].type.element
-
-
-def fp8_widenings(module: Module) -> list[Op]:
-    """The conversions from fp8 to a wider float."""
-    kinds = set(itertools.product(FIRST_SPECIAL, INFINITIES))
-    return [op for op in module.walk() if op.name == "tt.fp_to_fp" and kind_of(op) in kinds]
+def conversions(module: Module, source: str, result: str) -> list[Op]:
+    """The `tt.fp_to_fp` ops between these element types."""
+    ops = (op for op in module.walk() if op.name == "tt.fp_to_fp")
+    return [
+        op for op in ops if [x.type.element for x in op.operands + op.results] == [source, result]
+    ]
 
 
 def _with_special_values(op: Op, prefix: str) -> list[Op]:
@@ -67,7 +64,7 @@ class KeepFp8SpecialValues(Pass):
     result: str = "bf16"
 
     def run(self, module: Module) -> None:
-        chosen = [op for op in fp8_widenings(module) if kind_of(op) == (self.source, self.result)]
+        chosen = conversions(module, self.source, self.result)
 
         def repaired(op: Op) -> list[Op]:
             if op not in chosen:
@@ -75,3 +72,19 @@ class KeepFp8SpecialValues(Pass):
             return _with_special_values(op, f"%grf_{self.source}_{self.result}_{chosen.index(op)}")
 
         replace_ops(module.top(), repaired)
+
+
+class ExtendBf16(Pass):
+    """Widen bf16 with `arith.extf`. Triton 3.3's `tt.fp_to_fp` goes through fp16, and overflows."""
+
+    name = "extend-bf16"
+
+    def run(self, module: Module) -> None:
+        chosen = conversions(module, "bf16", "f32")
+
+        def extended(op: Op) -> list[Op]:
+            if op not in chosen:
+                return [op]
+            return [rebuilt(op, "arith.extf", f" : {op.operands[0].type} to {op.results[0].type}")]
+
+        replace_ops(module.top(), extended)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..ir.model import Module, Op
 from ..ir.passes import Pass
-from . import indices, marks, masks, ordering
+from . import indices, marks, masks, ordering, ranges
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,13 @@ FAULTS = (
         "lets a 3-D descriptor's accesses leave their slice and their tensor",
         (r"tt\.descriptor_load ", r"tt\.reshape "),
         indices.fused_descriptors,
+    ),
+    Fault(
+        "narrow-range",
+        "fold_true_cmpi",
+        "takes a comparison that varies to be always true or always false",
+        (r"iter_args.*-> \(.*i\d+[,)>]|tt\.histogram |llvm\.intr\.assume ", r"arith\.cmpi "),
+        ranges.misjudged_comparisons,
     ),
     Fault(
         "overflowing-dividend",

@@ -13,7 +13,7 @@ from .expressions import Expressions
 _SIGNED_DIVISIONS = ("arith.divsi", "arith.remsi")
 # Most grids have at least this many programs.
 _MODEST_PROGRAM = 15
-_BLOCK_COLUMN_BITS = 32
+_BLOCK_COLUMN_BITS, _VECTOR_BITS = 32, 128
 
 
 def negative_dividends(module: Module) -> list[Op]:
@@ -66,21 +66,32 @@ def overflowing_dividends(module: Module) -> list[Op]:
     ]
 
 
-def _is_strided(found: Expressions, op: Op) -> bool:
+def _row_width(found: Expressions, op: Op) -> int | None:
+    """The WIDTH of a 1-D access at `i % WIDTH + i // WIDTH * PITCH`."""
     if op.name not in ("tt.load", "tt.store") or len(op.operands[0].type.shape) != 1:
-        return False
+        return None
     offsets = found.operands(op.operands[0], "tt.addptr")[1:]
     terms = [term for offset in offsets for term in found.operands(offset, "arith.addi")]
-    return all(
-        any(found.definition(term, name) for term in terms)
-        for name in ("arith.remui", "arith.muli")
-    )
+    remainders = (found.operands(term, "arith.remui") for term in terms)
+    return next((found.constant(operands[1]) for operands in remainders if operands), None)
 
 
 def strided_rows(module: Module) -> list[Op]:
-    """The 1-D accesses at `i % WIDTH + i // WIDTH * PITCH`, which may become 2D block accesses."""
-    found = Expressions(module)
-    return [op for op in found.flow.ops if _is_strided(found, op)]
+    """The 1-D accesses of rows that may become 2D block accesses of the wrong elements.
+
+    The block is right only if a row has an element for each lane, and a lane holds one vector.
+    """
+    found, top = Expressions(module), module.top()
+    lanes = top.int_attribute("ttg.threads-per-warp") or 1
+    work_items = lanes * (top.int_attribute("ttg.num-warps") or 1)
+
+    def is_risky(op: Op) -> bool:
+        if (width := _row_width(found, op)) is None:
+            return False
+        data = op.operands[0].type.pointee()
+        return width > lanes or data.shape[0] * (data.element_bits or 8) > _VECTOR_BITS * work_items
+
+    return list(filter(is_risky, found.flow.ops))
 
 
 def _unaligned_columns(module: Module) -> Iterator[tuple[Op, int]]:

@@ -43,7 +43,7 @@ def _forms(module: Module) -> dict[int, set[object]]:
     depths: defaultdict[Op, int] = defaultdict(int)
     for inner in (inner for op in module.walk() if op.name == "scf.for" for inner in op.walk()):
         depths[inner] += 1
-    forms = defaultdict(set)
+    forms = defaultdict[int, set[object]](set)
     for op, number in numbers(module).items():
         is_used = not used.isdisjoint(op.results)
         forms[number].add((op.name, len(op.operands), is_used, depths[op], "block_io" in op.code))

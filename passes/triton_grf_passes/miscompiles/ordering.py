@@ -139,7 +139,7 @@ def loads_sunk_past_writes(module: Module) -> list[Op]:
 
     `reduce_variable_liveness` loads a large one again in each iteration.
     """
-    flow, found = Dataflow(module), {}
+    flow, found = Dataflow(module), dict[Op, None]()
     for loop in (op for op in flow.ops if op.name == "scf.for" and _inside([op], DOTS)):
         start = flow.ops.index(loop)
         end = start + len(list(loop.walk()))

@@ -1,4 +1,4 @@
-"""The passes that change the precision of a dot's operands."""
+"""The pass that changes the precision of a dot's operands."""
 
 from __future__ import annotations
 
@@ -24,17 +24,3 @@ class UseTf32(Pass):
             return [rebuilt(op, op.name, f", inputPrecision = tf32 : {types}")]
 
         replace_ops(module.top(), with_tf32)
-
-
-class ExtendBf16(Pass):
-    """Widen bf16 with `arith.extf`. Triton 3.3's `tt.fp_to_fp` goes through fp16, and overflows."""
-
-    name = "extend-bf16"
-
-    def run(self, module: Module) -> None:
-        def extended(op: Op) -> list[Op]:
-            if op.name != "tt.fp_to_fp" or _element_types(op) != ["bf16", "f32"]:
-                return [op]
-            return [rebuilt(op, "arith.extf", f" : {op.operands[0].type} to {op.results[0].type}")]
-
-        replace_ops(module.top(), extended)

@@ -17,8 +17,8 @@ from ..ir.edit import add_comment
 from ..ir.effects import ATOMICS, LOADS, STORES
 from ..ir.model import Module, Op
 from ..ir.passes import Pass
-from ..miscompiles.conversions import fp8_widenings
 from ..miscompiles.faults import FAULTS
+from ..miscompiles.lowering import LOWERING_FAULTS
 
 PRINTERS: list[type[Pass]] = []
 _Comments = Iterator[tuple[Op, str]]
@@ -112,6 +112,6 @@ def print_miscompile_risks(module: Module) -> _Comments:
     """Note the ops at which one of Triton's known faults may strike."""
     for fault in (each for each in FAULTS if each.may_strike(str(module))):
         for op in fault.at_risk(module):
-            yield op, f"risk of {fault.name} in {fault.pass_name}"
-    for op in fp8_widenings(module):
-        yield op, "risk of fp8-nan"
+            yield op, f"risk of {fault.name}"
+    for each in LOWERING_FAULTS:
+        yield from ((op, f"risk of {each.name}") for op in each.at_risk(module))

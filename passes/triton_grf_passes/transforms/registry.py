@@ -10,12 +10,13 @@ from importlib.metadata import EntryPoint, entry_points
 from ..ir.errors import IRError
 from ..ir.model import Module
 from ..ir.passes import Pass
-from ..miscompiles.conversions import KeepFp8SpecialValues
+from ..miscompiles.conversions import ExtendBf16, KeepFp8SpecialValues
 from ..miscompiles.indices import HideFromBlockIO, UnpairSignedDivisions
 from ..miscompiles.ordering import RestoreAccessOrder
+from ..miscompiles.volatile import PollWithAtomics
 from .annotate import FitWarps, RegisterPressure, SelectGrf
 from .barriers import EmulateLockStep, OrderAccesses
-from .precision import ExtendBf16, UseTf32
+from .precision import UseTf32
 from .printers import PRINTERS
 from .shorten_live_ranges import ShortenLiveRanges
 from .specialize import SpecializeDotLoads
@@ -26,6 +27,7 @@ BUILT_IN: list[type[Pass]] = [RegisterPressure, SelectGrf, FitWarps, *PRINTERS]
 BUILT_IN += [OrderAccesses, ShortenLiveRanges, SpreadWarps]
 BUILT_IN += [EmulateLockStep, ExtendBf16, UseTf32, SpecializeDotLoads]
 BUILT_IN += [HideFromBlockIO, KeepFp8SpecialValues, RestoreAccessOrder, UnpairSignedDivisions]
+BUILT_IN += [PollWithAtomics]
 
 
 def run_passes(module: Module, passes: Iterable[Pass]) -> None:

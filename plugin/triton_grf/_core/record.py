@@ -55,7 +55,7 @@ class Workaround:
 
     def __str__(self) -> str:
         if self.fault == CRASH:
-            return f"Triton's pass {self.pass_name} crashed, and was left out ({self.effect})"
+            return f"the pass {self.pass_name} crashed, and was left out ({self.effect})"
         place = f" at {self.file}:{self.line}" if self.file else ""
         culprit = f"Triton's pass {self.pass_name}" if self.pass_name else "Triton"
         return f"{culprit} {self.effect}{place}, which was avoided"

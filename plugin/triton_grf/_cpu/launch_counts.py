@@ -54,8 +54,9 @@ def summary(path: Path, *, ended_well: bool) -> str:
             if kind == ascii(_PASSED):
                 passed.add(test)
             elif kind == ascii(_COMPARISON):
+                # One launch that was compared is enough.
                 name = ast.literal_eval(kernel)
-                reasons[name] = reasons.get(name, True) and ast.literal_eval(test)
+                reasons[name] = reasons.get(name, test) and ast.literal_eval(test)
             else:
                 launches += 1
                 kernels.add(kernel)

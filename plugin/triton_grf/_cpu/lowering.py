@@ -7,8 +7,8 @@ import re
 import triton_grf_passes as passes
 from triton_grf_passes.analysis.summary import most_multiplications_in_a_dot
 from triton_grf_passes.ir.verify import verify
+from triton_grf_passes.miscompiles.conversions import ExtendBf16
 from triton_grf_passes.transforms.barriers import EmulateLockStep
-from triton_grf_passes.transforms.precision import ExtendBf16
 
 from .._compat.offline.kernel import Kernel, Shape, to_spirv
 from .._core.errors import BuildError

@@ -18,7 +18,8 @@ from ..triton.options import SKIP_OPTION
 from ..triton.targets import SPIRV_ONLY_KEY
 
 _LAUNCH_OPTIONS = """num_warps num_stages enable_fp_fusion debug warp_size threads_per_warp
-    use_barrier reduce_variable_liveness loop_distribute code_sinking launch_cooperative_grid""".split()
+    use_barrier reduce_variable_liveness loop_distribute code_sinking
+    launch_cooperative_grid""".split()
 _GPU_FEATURES = (
     "has_subgroup_matrix_multiply_accumulate",
     "has_subgroup_2d_block_io",

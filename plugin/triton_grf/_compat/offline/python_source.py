@@ -26,7 +26,7 @@ def _used_paths(tree: ast.AST) -> list[list[str]]:
     for node in ast.walk(tree):
         path: list[str] = []
         while isinstance(node, ast.Attribute):
-            node, path = node.value, [node.attr, *path]
+            path, node = [node.attr, *path], node.value
         if isinstance(node, ast.Name):
             paths.append([node.id, *path])
     return paths

@@ -27,10 +27,10 @@ def curing_passes(
     if found := first_that_cures(suspects):
         return found
     candidates = [name for name in passes if name not in _STRUCTURAL]
-    if not is_right(frozenset(candidates)):
+    if not (candidates and is_right(frozenset(candidates))):
         return first_that_cures(name for name in _STRUCTURAL if name in passes)
     # As LLVM's opt-bisect does: the culprit is the pass with which the result first goes wrong.
-    while not found or not is_right(frozenset(found)):
+    while candidates and not (found and is_right(frozenset(found))):
         first_wrong = bisect.bisect_left(
             range(len(candidates)),
             True,

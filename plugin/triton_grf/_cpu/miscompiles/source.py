@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import itertools
 from collections.abc import Iterator, Sequence
@@ -32,7 +33,7 @@ class WrongOutput(NamedTuple):
     argument: str | None
     element: int
     address: int
-    count: int
+    wrong_elements: int
     actual: str
     expected: str
     # The least and the greatest value that the first may have. None if it should be unchanged.
@@ -40,6 +41,12 @@ class WrongOutput(NamedTuple):
     # Of the store that should have written it, if one should.
     place: tuple[str, int] | None = None
     program: tuple[int, int, int] | None = None
+
+    def __str__(self) -> str:
+        tensor = f"`{self.argument}`" if self.argument else "a tensor that is not an argument"
+        others = f" ({self.wrong_elements:,} elements are wrong)" * (self.wrong_elements > 1)
+        values = f"is {self.actual}, where the source gives {self.expected}"
+        return f"element {self.element:,} of {tensor} {values}{others}"
 
 
 def _values(kernel: execution.Kernel, arguments: Sequence[Argument]) -> Iterator[Any]:
@@ -101,17 +108,20 @@ class SourceLaunch:
         """False if no program has a meaning that the interpreter could follow to its end."""
         return self._expected.followed > 0
 
-    def copies(self) -> dict[Any, Any]:
-        """What the launch may write, as it is now."""
-        return {each: each.content.copy() for each in self._before}
-
-    def restore(self, copies: dict[Any, Any] | None = None) -> None:
-        """Put back `copies`, or else the state before the launch."""
-        for storage, content in (self._before if copies is None else copies).items():
-            storage.content[:] = content
+    @contextlib.contextmanager
+    def rewound(self) -> Iterator[None]:
+        """During the block, memory is as it was before the launch."""
+        now = {storage: storage.content.copy() for storage in self._before}
+        try:
+            for storage, content in self._before.items():
+                storage.content[:] = content
+            yield
+        finally:
+            for storage, content in now.items():
+                storage.content[:] = content
 
     def lacks(self, access: AccessFinding) -> bool:
-        """True if the source surely does not make the access. Restore the state first."""
+        """True if the source surely does not make the access. Call it while rewound."""
         if access.is_prefetch:
             return True
         assert access.program
@@ -128,7 +138,7 @@ class SourceLaunch:
 
     def _named(self, address: int) -> tuple[str | None, int]:
         """The argument that begins nearest before the address, and the address's element in it."""
-        holders = [e for e in self._extents or self.storages if not e.distance_bytes(address)]
+        holders = [e for e in self._extents if not e.distance_bytes(address)]
         holders = holders or [e for e in self.storages if not e.distance_bytes(address)]
         extent = min(holders, key=lambda e: (address < e.first_element, address - e.first_element))
         return extent.name, (address - extent.first_element) // extent.element_bytes
@@ -137,9 +147,18 @@ class SourceLaunch:
         address, (low, high) = int(found.addresses[0]), (x[0].item() for x in found.expected)
         is_range = is_float(found.dtype) and low < high
         expected = f"{_number(low)} to {_number(high)}" if is_range else _number(low)
-        values = len(found.addresses), _number(found.actual[0].item()), expected, (low, high)
-        place = self._module.source_of(found.op), program_at(found.program, self._grid)
-        return WrongOutput(*self._named(address), address, *values, *place)
+        name, element = self._named(address)
+        return WrongOutput(
+            name,
+            element,
+            address,
+            wrong_elements=len(found.addresses),
+            actual=_number(found.actual[0].item()),
+            expected=expected,
+            allowed=(low, high),
+            place=self._module.source_of(found.op),
+            program=program_at(found.program, self._grid),
+        )
 
     def _stray_writes(self) -> Iterator[WrongOutput]:
         for storage, before in self._before.items():

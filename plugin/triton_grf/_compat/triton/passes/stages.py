@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import copy
 import functools
+import re
 from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
 
-from ...._core import context, settings
+from ...._core import context, settings, signals
+from ...._core.errors import InputError
 from ...._core.optional_passes import OPTIONAL_PASSES, in_order, parse_skips
 from ...._core.record import CRASH, Workaround
 from ...._core.stderr import captured_stderr
@@ -16,11 +18,18 @@ from ..metadata import SKIPPED_KEY, SOURCE_KEY, WORKAROUNDS_KEY
 from ..modules import parse_module
 from ..options import SKIP_OPTION, explicit_policy
 from ..targets import is_offline
-from . import lowering, prevention
+from . import prevention
 from .diagnostics import diagnosis
 from .stepping import Steps
 
 Metadata = dict[str, Any]
+_MAY_LOWER_WRONGLY = re.compile(r"f8E|isVolatile = true|tt\.dot .*bf16")
+_NAN_PADDING = re.compile(r"tt\.make_tensor_descriptor .*padding = 2")
+
+
+def _needs(name: str | None, ir: str) -> bool:
+    """True if this kernel would be wrong without a pass that is optional for others."""
+    return name == "materialize_block_pointer" and _NAN_PADDING.search(ir) is not None
 
 
 class _StageRun:
@@ -43,14 +52,13 @@ class _StageRun:
 
     def _avoiding_faults(self, steps: Steps, text: str) -> list[Workaround]:
         avoided = prevention.run_to_end(steps, text, self._load)
-        if self._name == "make_ttgir" and "f8E" in text:
-            features = repr(self._metadata["target"].arch)
-            steps.module, more = lowering.repair(steps.module, features, self._lower, self._load)
-            avoided += more
+        if self._name == "make_ttgir" and _MAY_LOWER_WRONGLY.search(text):
+            gpu = repr(self._metadata["target"].arch)
+            avoided += prevention.repair_for_lowering(steps, gpu, self._lower, self._load)
         return avoided
 
     def _first_crash(self, text: str, skipped: Collection[str]) -> Workaround | None:
-        """Run the passes one at a time. None if none fails, or one that cannot be left out."""
+        """Run the passes one at a time. Raises if one that cannot be left out fails."""
         steps, name = Steps(self._stage, self._load(text), skipped), None
         try:
             with captured_stderr() as printed:
@@ -58,46 +66,52 @@ class _StageRun:
                 while name:
                     name = steps.advance(most=1)
         except RuntimeError:
-            if name in OPTIONAL_PASSES:
-                return Workaround(CRASH, name, "; ".join(diagnosis("".join(printed))) or "crashes")
+            if name not in OPTIONAL_PASSES or _needs(name, text):
+                raise
+            return Workaround(CRASH, name, "; ".join(diagnosis("".join(printed))))
         return None
 
-    def _without_crashes(
-        self, text: str, skipped: set[str]
-    ) -> tuple[Steps, list[Workaround]] | None:
+    def _recover(self, text: str, skipped: set[str]) -> tuple[Steps, list[Workaround]]:
+        """Compile again after a failure, without each optional pass that crashes."""
         crashes: list[Workaround] = []
         while crash := self._first_crash(text, skipped):
             crashes.append(crash)
             skipped = {*skipped, str(crash.pass_name)}
-        if not crashes:
-            return None
         steps = Steps(self._stage, self._load(text), skipped)
-        return steps, crashes + self._avoiding_faults(steps, text)
+        try:
+            return steps, crashes + self._avoiding_faults(steps, text)
+        except Exception as error:  # IR in a form that is not recognised gets stock behaviour
+            signals.reraise(error)
+        steps = Steps(self._stage, self._load(text), skipped)
+        steps.advance()
+        return steps, crashes
 
     def run(self, module: Any) -> Any:
         options, metadata, kernel = self._rest[0], self._metadata, module.get_entry_func_name()
         asked = (settings.skip_table(), parse_skips(getattr(options, SKIP_OPTION, None)))
         skipped = set(metadata.get(SKIPPED_KEY, ())).union(*(t.for_kernel(kernel) for t in asked))
-        is_stock = (
-            explicit_policy(options) or settings.policy_table().for_kernel(kernel)
-        ).kind == "stock"
+        policy = explicit_policy(options) or settings.policy_table().for_kernel(kernel)
         keeps_source = self._name == "make_ttir" and is_offline(self._backend.target)
-        text = str(module) if keeps_source or not is_stock else ""
+        text = str(module) if skipped or keeps_source or policy.kind != "stock" else ""
         if keeps_source:
             metadata[SOURCE_KEY] = text
+        if needed := [name for name in skipped if _needs(name, text)]:
+            raise InputError(
+                f"{needed[0]} cannot be left out for {kernel}, as it gives a descriptor its NaN "
+                "padding: name the other kernels with a glob"
+            )
         steps, avoided = Steps(self._stage, module, skipped), []
-        if is_stock:
+        if policy.kind == "stock":
             steps.advance()
         else:
             try:
                 avoided = self._avoiding_faults(steps, text)
-            except RuntimeError:
-                # Diagnostics can be captured only for a whole process, so other threads do not try.
-                if context.current().is_ahead or not (
-                    retry := self._without_crashes(text, skipped)
-                ):
+            except Exception as error:  # a pass has crashed, or an analysis has met unknown IR
+                signals.reraise(error)
+                # Diagnostics are captured for the whole process, so only a real compile recovers.
+                if context.current().is_ahead:
                     raise
-                steps, avoided = retry
+                steps, avoided = self._recover(text, skipped)
         if steps.left_out:
             metadata[SKIPPED_KEY] = in_order([*metadata.get(SKIPPED_KEY, ()), *steps.left_out])
         if avoided:
