@@ -128,7 +128,7 @@ def contract() -> Diagnosis:
     if "error" in answer:
         cause = f"they could not be checked: {answer['error']}"
         return Diagnosis("patches", "problem", cause, _GET_SUPPORTED)
-    if mismatches := answer["breaches"]:
+    if mismatches := answer["mismatches"]:
         return Diagnosis("patches", "problem", "; ".join(mismatches), _GET_SUPPORTED)
     return Diagnosis("patches", "ok", f"all {answer['patches']} fit this torch and Triton")
 

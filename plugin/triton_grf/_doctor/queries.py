@@ -29,7 +29,7 @@ def _driver() -> dict[str, object]:
 _QUERIES = {
     "triton": inspection.triton_facts,
     "torch": lambda: {"xpu": ", ".join(inspection.xpu_names())},
-    "contract": lambda: {"patches": len(contract.patches()), "breaches": contract.mismatches()},
+    "contract": lambda: {"patches": len(contract.patches()), "mismatches": contract.mismatches()},
     "simulated": inspection.train_on_xpu,
     "driver": _driver,
     "launcher": lambda: {"diagnoses": list(map(asdict, launcher.examine()))},

@@ -28,7 +28,7 @@ DOCTOR_WITHOUT_TORCH = """
     from triton_grf._cli.main import main
     from triton_grf._doctor import packages
 
-    packages.query = lambda name, **_: {"intel": True, "xpu": "", "patches": 0, "breaches": []}
+    packages.query = lambda name, **_: {"intel": True, "xpu": "", "patches": 0, "mismatches": []}
     packages.require_torch_device = lambda: None
     sys.exit(main({}))
 """

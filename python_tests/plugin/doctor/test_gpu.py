@@ -26,7 +26,7 @@ DOCTOR = """
         "torch": lambda: {"xpu": os.environ["TORCH_SEES"]},
         "features": queries._QUERIES["features"],
         # These two take seconds, have nothing to do with the driver, and are tested elsewhere.
-        "contract": lambda: {"patches": 0, "breaches": []},
+        "contract": lambda: {"patches": 0, "mismatches": []},
         "simulated": dict,
     }
     def query(name, **variables):

@@ -28,7 +28,7 @@ def test_in_a_users_process_every_wrapper_passes_on_what_it_does_not_know():
 
 
 @pytest.mark.parametrize(
-    ("function", "breach"),
+    ("function", "mismatch"),
     [
         (lambda self, cfg: None, None),
         (lambda self, config: None, None),

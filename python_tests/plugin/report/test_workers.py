@@ -19,10 +19,10 @@ def worker():
 
 
 def test_one_process_returns_results_messages_output_and_errors_up_to_its_call_limit(worker):
-    news = []
+    progress = []
     first = worker.call(os.getpid)
-    worker.call(send_progress, b"x" * 300_000, on_progress=news.append)
-    assert news == [b"x" * 300_000]
+    worker.call(send_progress, b"x" * 300_000, on_progress=progress.append)
+    assert progress == [b"x" * 300_000]
     with pytest.raises(InputError, match="unknown device"):
         worker.call(require_device, "b999")
     assert worker.call(eval, "print('said') or __import__('os').getpid()") == first != os.getpid()
@@ -46,10 +46,10 @@ def test_a_busy_worker_ends_with_its_parent(preamble):
         task = '''
         import os, time, triton_grf._core.workers as workers
         {preamble}
-        workers.tell_caller(os.getpid())
+        workers.send_progress(os.getpid())
         time.sleep(900)
         '''
-        Worker().call(exec, task, on_news=lambda pid: print(pid, flush=True))
+        Worker().call(exec, task, on_progress=lambda pid: print(pid, flush=True))
     """) as parent:
         pid = int(parent.stdout.readline())
         parent.kill()

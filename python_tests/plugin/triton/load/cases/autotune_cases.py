@@ -97,8 +97,8 @@ def test_a_worker_that_aborts_costs_the_program_nothing(driver, monkeypatch):
     call, victims = workers.Worker.call, [signal.SIGABRT]
 
     def abort_once_begun(worker, *arguments, on_progress, **named):
-        def abort(news):
-            on_progress(news)
+        def abort(progress):
+            on_progress(progress)
             if victims:
                 os.kill(worker.process.pid, victims.pop())
 
