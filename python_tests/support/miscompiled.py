@@ -56,6 +56,15 @@ def prefix_total(x, out, capacity, used, W: tl.constexpr):
     tl.store(out, tl.sum(total))
 
 
+@triton.jit
+def whole_total(x, out, n, W: tl.constexpr):
+    """This one is compiled rightly."""
+    lanes, total = tl.arange(0, W), tl.zeros((W,), tl.int32)
+    for i in range(0, tl.cdiv(n, W)):
+        total += tl.load(x + i * W + lanes, lanes < n - i * W, 0)
+    tl.store(out, tl.sum(total))
+
+
 @case("dropped-mask", "remove_masks", ON_3_3 or ON_3_8)
 def mask_of_another_length(**options):
     x, out = torch.ones(256, dtype=torch.int32), integers(1)

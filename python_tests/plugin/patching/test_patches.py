@@ -31,6 +31,8 @@ IN_USERS_PROCESS = {
     "triton.compiler.compiler:triton_key",
     "triton.runtime.cache:triton_key",
     "triton._C.libtriton:llvm.to_module",
+    *(f"triton._C.libtriton:passes.{group}" for group in ("common", "ttir", "ttgpuir")),
+    *(f"triton._C.libtriton:intel.passes.{group}" for group in ("ttir", "ttgpuir", "arith")),
     "triton.runtime.autotuner:Autotuner.prune_configs",
     "triton.runtime.autotuner:Autotuner._bench",
     "triton.runtime.autotuner:Autotuner.check_disk_cache",

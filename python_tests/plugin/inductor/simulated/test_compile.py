@@ -257,3 +257,21 @@ def test_keys_and_jobs_are_stock_where_the_plugin_builds_nothing(monkeypatch):
     monkeypatch.setattr(inductor_workers, "compiles_for_xpu", lambda: True)
     monkeypatch.setenv(POLICY, "stock")
     assert as_inductor_sees_it() == (False, True, stock_key)
+
+
+@triton.jit
+def _add_one(x, y, N: tl.constexpr):
+    tl.store(y + tl.arange(0, N), tl.load(x + tl.arange(0, N)) + 1)
+
+
+def test_passes_are_skipped_by_the_variable_and_by_the_option(monkeypatch, decisions):
+    def step(x):
+        _add_one[(1,)](x, y := torch.empty_like(x), 64, skip_passes="prefetch")
+        return y * 5
+
+    x = torch.ones(64, device="xpu")
+    for skipped in ([], ["combine"]):
+        monkeypatch.setenv("TRITON_INTEL_GRF_SKIP_PASSES", "triton_poi_*=combine" * len(skipped))
+        assert torch.equal(compile_afresh(step)(x), x * 10)
+        by_origin = {each["name"][:4]: each["skipped_passes"] for each in decisions()}
+        assert by_origin == {"_add": ["prefetch"], "trit": skipped}

@@ -1,0 +1,99 @@
+"""Each known fault is found under `stock`, with its pass, and avoided under any other policy."""
+
+import pytest
+import torch
+import triton
+
+from support import miscompiled, random_loops
+from support.cpu_device import fresh
+from support.miscompiled import CASES, HAS_DESCRIPTORS
+
+
+
+@pytest.fixture(autouse=True)
+def _nothing_compiled(monkeypatch):
+    for name, value in vars(miscompiled).items():
+        if isinstance(value, triton.JITFunction):
+            monkeypatch.setattr(miscompiled, name, fresh(value))
+
+
+def is_right(got, want):
+    return torch.allclose(got.double(), want.double(), rtol=0, atol=0, equal_nan=True)
+
+
+def summary(found):
+    return {(x.kind, x.severity, x.pass_name) for x in found if x.kind != "block-io"}
+
+
+def faults_of(kernel):
+    return [each["fault"] for each in getattr(kernel.metadata, "large_grf_workarounds", ())]
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.strikes])
+def test_stock_tritons_fault_is_found_and_its_cure_works(name, found):
+    case = CASES[name]
+    case.launch(large_grf="stock")
+    assert summary(found) == {("miscompile", "error", case.pass_name)}
+    cure = next(each.skip_passes for each in found if each.kind == "miscompile")
+    found.clear()
+    if case.pass_name:
+        kernel, got, want = case.launch(large_grf="stock", skip_passes=cure)
+        assert is_right(got, want) and not summary(found)
+        assert kernel.metadata.large_grf_skipped_passes == [case.pass_name]
+    else:
+        assert cure is None
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, case in CASES.items() if HAS_DESCRIPTORS or not case.needs_descriptors]
+)
+def test_the_result_is_right_by_default(name, found):
+    case = CASES[name]
+    kernel, got, want = case.launch()
+    assert is_right(got, want)
+    assert all(each.severity == "warning" for each in found)
+    if case.strikes:
+        assert faults_of(kernel) == [case.fault]
+
+
+def test_a_finding_names_the_output_its_first_wrong_element_and_the_line(found):
+    if not CASES["e4m3_to_bf16"].strikes:
+        pytest.skip("this release converts fp8 rightly")
+    miscompiled.e4m3_to_bf16(large_grf="stock")
+    (finding,) = found
+    assert (finding.argument, finding.element, finding.program) == ("y", 127, (0, 0, 0))
+    with open(finding.file) as source:
+        assert "tl.store(y + lanes" in source.readlines()[finding.line - 1]
+    assert "is 480, where the source gives nan (2 elements are wrong)" in finding.text
+
+
+def test_a_fault_that_only_the_plugin_hides_is_a_warning(found):
+    miscompiled.quotient_of_a_negative_range()
+    assert summary(found) == {("miscompile", "warning", None)}
+    assert "stock Triton's build" in found[0].text
+
+
+def test_a_sound_mask_is_still_removed(cpu_device):
+    x, out = torch.ones(256, dtype=torch.int32), torch.zeros(1, dtype=torch.int32)
+    built = [
+        miscompiled.whole_total.warmup(x, out, 256, 64, grid=(1,), large_grf=policy).asm
+        for policy in ("stock", "spill")
+    ]
+    assert built[0]["spv"] == built[1]["spv"]
+    assert built[1]["ttir"].count("tt.load") == 2
+
+
+def test_putting_a_load_back_keeps_the_prefetches(cpu_device):
+    stock, default = (
+        miscompiled.load_after_a_store_in_a_pipelined_loop(large_grf=policy)[0].asm["ttgir"]
+        for policy in ("stock", "spill")
+    )
+    assert stock.count("prefetch ") == default.count("prefetch ") > 0
+    assert "grf." not in default
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.filterwarnings("ignore:.*crashed")
+def test_generated_kernels_are_right_by_default(seed, found, tmp_path):
+    random_loops.draw(seed).launch(tmp_path)
+    assert [each for each in found if each.severity == "error"] == []
