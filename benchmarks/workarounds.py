@@ -41,7 +41,9 @@ def _in_full(case, device, policy):
     """The features that the kernel uses, and the wall seconds of its compile."""
     began = time.perf_counter()
     kernel = triton_grf.compile_for(case.source, device, {**case.options, "large_grf": policy})
-    used = {name for name, signs in _FEATURES.items() if any(x in kernel.asm["llir"] for x in signs)}
+    used = {
+        name for name, signs in _FEATURES.items() if any(x in kernel.asm["llir"] for x in signs)
+    }
     return used, time.perf_counter() - began
 
 

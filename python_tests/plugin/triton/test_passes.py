@@ -12,7 +12,8 @@ from triton.compiler import ASTSource
 
 import triton_grf
 from support.miscompiled import ON_3_8, whole_total
-from support.processes import output, python, triton_grf as command
+from support.processes import output, python
+from support.processes import triton_grf as command
 from triton_grf._compat.triton import release
 from triton_grf._compat.triton.passes import stepping
 from triton_grf._core import log
@@ -66,7 +67,12 @@ def test_the_kernel_compiles_with_every_optional_pass_left_out():
     "text",
     [
         *("remove_masks", " Remove-Masks ,", "add_remove_masks", "TritonIntelRemoveMasks"),
-        *('"remove_masks"', "\ufeffremove_masks\r\n", "* = remove_masks", "triton-intel-remove-masks"),
+        *(
+            '"remove_masks"',
+            "\ufeffremove_masks\r\n",
+            "* = remove_masks",
+            "triton-intel-remove-masks",
+        ),
     ],
 )
 def test_spellings(text):
@@ -159,7 +165,9 @@ def test_the_report_shows_what_was_skipped_and_avoided(tmp_path):
     table = output(command("report", *arguments))
     rows = {row["name"]: row for row in json.loads((tmp_path / "rows.json").read_text())["kernels"]}
     assert rows["prefix_total"]["skipped_passes"] == ["remove_masks", "pipeline"]
-    assert [each["fault"] for each in rows["halved_from_below"]["workarounds"]] == ["negative-dividend"]
+    assert [each["fault"] for each in rows["halved_from_below"]["workarounds"]] == [
+        "negative-dividend"
+    ]
     assert "drops a mask that is not always true at" in table
 
 

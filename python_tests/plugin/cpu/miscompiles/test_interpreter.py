@@ -64,7 +64,9 @@ def expectation(kernel, grid, *arguments):
     """Call it before the launch."""
     compiled = Kernel(kernel.warmup(*arguments, grid=grid))
     module = parse(compiled.source_ir())
-    return SourceLaunch(module, execution.Kernel(module), (*grid, 1, 1), compiled.arguments(arguments))
+    return SourceLaunch(
+        module, execution.Kernel(module), (*grid, 1, 1), compiled.arguments(arguments)
+    )
 
 
 ERRORS = dict.fromkeys("softmax norm ieee scans order math random divergent atomic".split(), 2e-3)
@@ -78,7 +80,9 @@ def test_a_right_launch_passes_and_one_wrong_element_is_found(way):
     compute[(5,)](x, y, way)
     assert source.wrong_outputs() == []
     y.view(-1)[77] += ERRORS[way]
-    assert [(x.argument, x.element, x.wrong_elements) for x in source.wrong_outputs()] == [("y", 77, 1)]
+    assert [(x.argument, x.element, x.wrong_elements) for x in source.wrong_outputs()] == [
+        ("y", 77, 1)
+    ]
 
 
 @triton.jit
@@ -99,7 +103,9 @@ def test_whole_numbers_sum_exactly():
     source = expectation(compute, (1,), x, y, "tf32")
     compute[(1,)](x, y, "tf32")
     y.view(-1)[0] += 2.0**-12
-    assert [each.allowed for each in source.wrong_outputs()] == [((x[0, 0] @ x[0, 0] + 1).item(),) * 2]
+    assert [each.allowed for each in source.wrong_outputs()] == [
+        ((x[0, 0] @ x[0, 0] + 1).item(),) * 2
+    ]
 
 
 def test_a_large_grid_is_sampled_from_end_to_end():

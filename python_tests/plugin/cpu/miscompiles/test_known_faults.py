@@ -9,7 +9,6 @@ from support.cpu_device import fresh
 from support.miscompiled import CASES, HAS_DESCRIPTORS
 
 
-
 @pytest.fixture(autouse=True)
 def _nothing_compiled(monkeypatch):
     for name, value in vars(miscompiled).items():
