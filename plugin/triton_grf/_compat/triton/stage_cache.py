@@ -73,18 +73,16 @@ def _run_stage(
     )
     if on_miss and not search_cache.has(key):
         on_miss()
-    made_here = []
 
     def run() -> tuple[Any, dict[str, Any], dict[str, Any]]:
         before = dict(metadata), dict(options)
-        made_here.append(result := stage(source, metadata, *rest))
+        result = stage(source, metadata, *rest)
         # The next stage changes a module in place, so its text is kept.
         kept = str(result) if gives_module else result
         return kept, _changes(before[0], metadata), _changes(before[1], options)
 
     (kept, metadata_changes, option_changes), _ = search_cache.get_or_compute(key, run)
-    if made_here:
-        return made_here[0]
     metadata.update(metadata_changes)
     options.update(option_changes)
+    # Parsing renames values, so only modules that were both parsed give the next stage equal keys.
     return parse_module(backend, kept) if gives_module else kept

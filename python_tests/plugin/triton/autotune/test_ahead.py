@@ -11,6 +11,7 @@ import time
 import pytest
 import triton
 import triton.language as tl
+from triton._C import libtriton
 
 import triton_grf
 from support.null_driver import Pointer
@@ -266,3 +267,20 @@ def test_a_signal_handlers_exception_reaches_the_program(setting, moment, preemp
     monkeypatch.setattr(owner, name, interrupted)
     with pytest.raises(PreemptedError):
         Tuned([SMALL, MEDIUM])()
+
+
+def test_a_config_that_was_compiled_ahead_is_not_lowered_again(monkeypatch):
+    @triton.jit
+    def total(x, n, BLOCK: tl.constexpr):
+        sums = tl.zeros((BLOCK,), tl.float32)
+        for start in range(0, n, BLOCK):
+            sums += tl.load(x + start + tl.arange(0, BLOCK))
+        tl.store(x, tl.sum(sums))
+
+    lowered, translate = [], libtriton.intel.translate_to_spirv
+    monkeypatch.setattr(
+        libtriton.intel, "translate_to_spirv", lambda llir: lowered.append(llir) or translate(llir)
+    )
+    configs = [triton.Config({"BLOCK": block}) for block in (64, 128, 256)]
+    triton.autotune(configs, key=[], do_bench=call_once)(total)[(1,)](Pointer(), 1024)
+    assert len(lowered) == len(configs)
