@@ -218,28 +218,22 @@ def padding_before_an_experts_rows(**options):
 
 
 @triton.jit
-def square(start):
-    """A load that the installed release prefetches."""
-    if PREFETCHES_POINTERS:
-        rows = tl.arange(0, 32)
-        return tl.load(start + rows[:, None] * 32 + rows)
-    else:
-        return tl.load(tl.make_block_ptr(start, (32, 32), (32, 1), (0, 0), (32, 32), (1, 0)))
-
-
-@triton.jit
 def written_then_read(a, state, seen, out, n):
     rows, total = tl.arange(0, 32), tl.zeros((32, 32), tl.float32)
     at, lanes = rows[:, None] * 32 + rows, tl.arange(0, 64)
+    if PREFETCHES_POINTERS:
+        tiles = a + at
+    else:
+        tiles = tl.make_block_ptr(a, (96, 32), (32, 1), (0, 0), (32, 32), (1, 0))
+    right = tl.load(a + at)
     for i in range(n):
         tl.store(state + lanes, lanes + i)
+        tl.store(out + 1024 + i * 64 + lanes, tl.load(seen + lanes).to(tl.float32))
+        total = tl.dot(tl.load(tiles), right, total)
         if PREFETCHES_POINTERS:
-            latest = tl.load(seen + lanes)
+            tiles += 1024
         else:
-            latest = tl.load(tl.make_block_ptr(seen, (64,), (1,), (0,), (64,), (0,)))
-        tl.store(out + 1024 + i * 64 + lanes, latest.to(tl.float32))
-        tile = square(a + i * 1024)
-        total = tl.dot(tile, tile, total)
+            tiles = tl.advance(tiles, (32, 0))
     tl.store(out + at, total)
 
 
@@ -255,14 +249,14 @@ def chained_tiles(a, tile_number, out, n):
     rows, total = tl.arange(0, 32), tl.zeros((32, 32), tl.float32)
     at = rows[:, None] * 32 + rows
     for i in range(n):
-        tile = square(a + tl.load(tile_number + i) * 1024)
+        tile = tl.load(a + tl.load(tile_number + i) * 1024 + at)
         total = tl.dot(tile, tile, total)
         tl.store(tile_number + i + 1, i + 1)
         tl.debug_barrier()
     tl.store(out + at, total)
 
 
-@case("address-run-ahead", "pipeline", ON_3_3 or ON_3_8 or ON_MAIN)
+@case("address-run-ahead", "pipeline", ON_3_8 or ON_MAIN)
 def address_that_the_last_iteration_wrote(**options):
     a, out = integers(3, 32, 32, dtype=torch.float16), torch.zeros(32, 32)
     kernel = chained_tiles[(1,)](
@@ -331,3 +325,21 @@ def large_bf16_with_no_dpas(**options):
     with executing("dg2", check=True):
         kernel = fresh(narrow_product)[(1,)](a, b, out := torch.zeros(16, 16), **options)
     return kernel, out, a
+
+
+@triton.jit
+def sliding_columns(a, b, out, n):
+    left = tl.make_tensor_descriptor(a, [32, 64], [64, 1], [32, 32])
+    rows, total, column = tl.arange(0, 32), tl.zeros((32, 32), tl.float32), 0
+    at = rows[:, None] * 32 + rows
+    for _ in range(n):
+        total = tl.dot(left.load([0, column]), tl.load(b + at), total)
+        column += 3
+    tl.store(out + at, total)
+
+
+def unaligned_columns(**options):
+    """The check reports this one as illegal block IO."""
+    allocate()
+    a, b, out = integers(32, 64, dtype=torch.float16), torch.eye(32).half(), torch.zeros(32, 32)
+    return sliding_columns[(1,)](a, b, out, 2, **options), out, a[:, :32] + a[:, 3:35]

@@ -198,8 +198,7 @@ def _updated(kind: str, elements: _Elements, old: Bounds, given: Bounds, alone: 
         total = Bounds(*(apply(numpy.add, *ends) for ends in zip(old, given, strict=True)))
         magnitude = apply(numpy.add, absolute(old).high, absolute(given).high)
         count = numpy.bincount(group)[group] + numpy.prod(elements.batch.grid)
-        terms = [each if each.uncertain.any() else exact(each.low) for each in (old, given)]
-        total = around(total, sum_error(magnitude, 2 * count, elements.dtype, *terms))
+        total = around(total, sum_error(magnitude, 2 * count, elements.dtype, old, given))
         return total.unknown_where(anywhere(old.unbounded, given.unbounded))
     if is_float(elements.dtype):
         raise NotInterpreted(f"it has an atomic {kind} of floats")

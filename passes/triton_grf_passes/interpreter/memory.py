@@ -117,7 +117,7 @@ class Memory:
         low, high = numpy.empty((2, len(addresses)), float if is_float(dtype) else dtype)
         for part, value in parts:
             low[part], high[part] = value
-        return Bounds(low, high)
+        return exact(low) if all(x.is_exact for _, x in parts) else Bounds(low, high)
 
     def write(self, addresses: Array, dtype: Any, value: Bounds) -> None:
         for storage, part, indices in self.locate(addresses, dtype):

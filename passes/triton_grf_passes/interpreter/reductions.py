@@ -26,8 +26,10 @@ def _only_step(op: Op) -> str | None:
 
 
 def _sum(value: Bounds, dtype: Any, add: Callable[[Array], Array]) -> Bounds:
-    magnitude = add(absolute(value).high)
-    result = around(value.map(add), sum_error(magnitude, value.low.shape[-1], dtype, value))
+    sizes = absolute(value).high
+    # Adding a zero rounds nothing.
+    magnitude, roundings = add(sizes), (add(sizes != 0) - 1).clip(0)
+    result = around(value.map(add), sum_error(magnitude, roundings, dtype, value))
     doubtful = (magnitude > float(ml_dtypes.finfo(dtype).max)) & numpy.isfinite(magnitude)
     if (unbounded := value.unbounded).any():
         doubtful = doubtful | (add(unbounded) > 0)

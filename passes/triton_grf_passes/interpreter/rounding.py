@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import ml_dtypes
@@ -9,6 +10,7 @@ import numpy
 
 from .bounds import Array, Bounds
 
+Predicate = Callable[[Array], Array]
 # The compilers may fuse and regroup float32 and float64 arithmetic, so it gets this many ulps.
 _WIDE_ULPS = 4
 
@@ -18,11 +20,15 @@ def ulp(dtype: Any) -> float:
     return float(ml_dtypes.finfo(dtype).eps)
 
 
-def _error(values: Array, dtype: Any, relative: float, keeps_exact: bool) -> Array:
+def _is_small_integer(values: Array, dtype: Any) -> Array:
+    return (values == numpy.rint(values)) & (numpy.abs(values) * ulp(dtype) < 1)
+
+
+def _error(values: Array, dtype: Any, relative: float, is_exact: Predicate | None) -> Array:
     limits, size = ml_dtypes.finfo(dtype), numpy.abs(values)
     error = numpy.minimum(size, float(limits.max)) * relative
-    if keeps_exact and dtype != numpy.float64:
-        error *= values.astype(dtype) != values
+    if is_exact and dtype != numpy.float64:
+        error *= ~is_exact(values)
     if (is_small := size < float(limits.tiny)).any():
         # Subnormal numbers may be flushed to zero, except in float16.
         step = limits.smallest_subnormal if dtype == numpy.float16 else limits.tiny
@@ -30,12 +36,12 @@ def _error(values: Array, dtype: Any, relative: float, keeps_exact: bool) -> Arr
     return error
 
 
-def widened(value: Bounds, dtype: Any, relative: float, *, keeps_exact: bool = False) -> Bounds:
-    """With `keeps_exact`, a bound that `dtype` can hold stays as it is."""
-    below = _error(value.low, dtype, relative, keeps_exact)
+def widened(value: Bounds, dtype: Any, relative: float, is_exact: Predicate | None = None) -> Bounds:
+    """A bound for which `is_exact` holds stays as it is."""
+    below = _error(value.low, dtype, relative, is_exact)
     if value.is_exact and not below.any():
         return value
-    above = below if value.is_exact else _error(value.high, dtype, relative, keeps_exact)
+    above = below if value.is_exact else _error(value.high, dtype, relative, is_exact)
     low, high, most = value.low - below, value.high + above, float(ml_dtypes.finfo(dtype).max)
     return Bounds(
         numpy.where(low < -most, -numpy.inf, low), numpy.where(high > most, numpy.inf, high)
@@ -48,7 +54,11 @@ def rounded(value: Bounds, dtype: Any, steps: int = 1) -> Bounds:
     `steps` above 1 is for a result that may be rounded so many times, in another order.
     """
     ulps = steps * (_WIDE_ULPS if dtype.itemsize >= 4 else 1)
-    return widened(value, dtype, ulps * ulp(dtype), keeps_exact=steps == 1)
+
+    def is_exact(bound: Array) -> Array:
+        return bound.astype(dtype) == bound if steps == 1 else _is_small_integer(bound, dtype)
+
+    return widened(value, dtype, ulps * ulp(dtype), is_exact)
 
 
 def sum_error(magnitude: Array, count: Any, dtype: Any, *terms: Bounds) -> Array:
@@ -57,7 +67,7 @@ def sum_error(magnitude: Array, count: Any, dtype: Any, *terms: Bounds) -> Array
     It is zero for whole numbers whose partial sums all fit the type.
     """
     error = magnitude * (count * ulp(dtype) / 2) + (magnitude > 0) * _flushed(dtype) * count
-    if all(each.is_exact and (each.low == numpy.rint(each.low)).all() for each in terms):
+    if all((each.low == numpy.rint(each.high)).all() and not each.uncertain.any() for each in terms):
         return numpy.where(magnitude * ulp(dtype) < 1, 0, error)
     return error
 

@@ -3,6 +3,7 @@
 import pytest
 import torch
 import triton
+import triton.language as tl
 
 from support import miscompiled, random_loops
 from support.cpu_device import fresh
@@ -96,3 +97,27 @@ def test_putting_a_load_back_keeps_the_prefetches(cpu_device):
 def test_generated_kernels_are_right_by_default(seed, found, tmp_path):
     random_loops.draw(seed).launch(tmp_path)
     assert [each for each in found if each.severity == "error"] == []
+
+
+@pytest.mark.skipif(not HAS_DESCRIPTORS, reason="this release has no descriptors")
+def test_a_carried_column_gets_no_illegal_block_load(found):
+    kernel, got, want = miscompiled.unaligned_columns()
+    assert is_right(got, want) and all(each.severity == "warning" for each in found)
+    if miscompiled.ON_3_8 or miscompiled.ON_MAIN:
+        assert faults_of(kernel) == ["unaligned-column"]
+        miscompiled.unaligned_columns(large_grf="stock")
+        assert any("first column" in each.text for each in found)
+
+
+@triton.jit
+def wait_for_the_next(flags):
+    program = tl.program_id(0)
+    if program + 1 < tl.num_programs(0):
+        while tl.load(flags + program + 1, volatile=True) == 0:
+            pass
+    tl.atomic_xchg(flags + program, 1)
+
+
+def test_a_volatile_poll_stays_in_its_loop(found):
+    wait_for_the_next[(3,)](flags := torch.zeros(3, dtype=torch.int32))
+    assert flags.tolist() == [1, 1, 1] and not found
