@@ -50,7 +50,7 @@ def _peaks(tables: list[Any], weights: Any) -> Any:
 
 
 def _fit(tables: list[Any], spills: Any, weights: Any) -> Any:
-    """Coordinate descent on a logistic loss. No weight rises above both of its old ones."""
+    """Coordinate descent on a logistic loss. No weight may exceed the larger of its kind's two."""
     most = np.array([max(LIKELY[kind], AT_LEAST[kind]) for kind in _KINDS])
 
     def loss(weights: Any) -> float:

@@ -343,3 +343,52 @@ def unaligned_columns(**options):
     allocate()
     a, b, out = integers(32, 64, dtype=torch.float16), torch.eye(32).half(), torch.zeros(32, 32)
     return sliding_columns[(1,)](a, b, out, 2, **options), out, a[:, :32] + a[:, 3:35]
+
+
+@triton.jit
+def gathered_rows(x, shifts, y):
+    i = tl.arange(0, 512)
+    tl.store(y + i, tl.load(x + tl.load(shifts + i) + (i % 32 + i // 32 * 96)))
+
+
+@case("strided-rows", "materialize_block_pointer", ON_3_8 or ON_MAIN)
+def strided_rows_with_a_base_for_each_lane(**options):
+    x, i, y = integers(2048, dtype=torch.float16), torch.arange(512), torch.zeros(512).half()
+    want = x[i % 7 * 2 + i % 32 + i // 32 * 96]
+    return gathered_rows[(1,)](x, i.int() % 7 * 2, y, **options), y, want
+
+
+@triton.jit
+def shifted_by_program(out):
+    lanes = tl.arange(0, 1024)
+    tl.store(out + tl.program_id(0) * 1024 + lanes, (lanes - tl.program_id(0) * 1024) // 4)
+
+
+@case("negative-dividend", None, ON_3_3 or ON_3_8 or ON_MAIN)
+def range_that_is_negative_in_later_programs(**options):
+    want = torch.arange(2048).roll(1024).sub(1024).div(4, rounding_mode="trunc")
+    return shifted_by_program[(2,)](out := integers(2048), **options), out, want
+
+
+@triton.jit
+def two_products(a, b, out, n):
+    rows = tl.arange(0, 32)
+    at, first, second = (
+        rows[:, None] * 32 + rows,
+        tl.zeros((32, 32), tl.float32),
+        tl.zeros((32, 32), tl.float32),
+    )
+    a, b = a + at, b + at
+    for _ in range(n):
+        left = tl.load(a)
+        first, second = tl.dot(left, tl.load(b), first), tl.dot(left, tl.load(b + 1024), second)
+        a, b = a + 1024, b + 2048
+    tl.store(out + at, first - second)
+
+
+@case("frozen-loop-value", "loop_distribute", ON_3_8)
+def distributed_loop_with_pointers(**options):
+    a, b = integers(3, 32, 32, dtype=torch.float16), integers(3, 2, 32, 32, dtype=torch.float16)
+    out, want = torch.zeros(32, 32), (a.float() @ (b[:, 0] - b[:, 1]).float()).sum(0)
+    options |= {} if ON_3_3 else {"loop_distribute": True}
+    return two_products[(1,)](a, b, out, 3, **options), out, want

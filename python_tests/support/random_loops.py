@@ -111,7 +111,7 @@ class _Choices(dict):
             "rows": (32, 48, 64),
             "columns": (64, 100, 128),
             "first": (0, 0, -16),
-            "advance": (16, 16, 8, 3),
+            "advance": (16, 16, 8, 24),
             "mask": _MASKS,
         }[name]
         return str(self._chance.choice(options)).format_map(self)

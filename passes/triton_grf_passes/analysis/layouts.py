@@ -26,7 +26,7 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True)
 class Share:
-    """The part that one lane holds of a tensor."""
+    """The elements of a tensor that one lane holds, along each axis of its layout."""
 
     kind: str
     axes: tuple[Axis, ...]

@@ -14,9 +14,11 @@ from ..ir.model import Block, Module, Op, Value
 from . import accesses, descriptors, floats, hints, integers, reductions, tensors
 from .accesses import Batch
 from .bounds import Array, Bounds, NotInterpreted, exact, is_float, select, unknown
+from .rounding import widened
 
 _PURE = integers.RULES | floats.RULES | tensors.RULES | descriptors.RULES
 _IGNORED = BARRIERS | {"tt.print", "tt.assert"}
+_TF32_PRODUCT_ERROR = 2.0**-9
 _AXES = {"x": 0, "y": 1, "z": 2}
 # The unit of work is an integer operation on one element, which takes a nanosecond or two.
 _WORK_PER_OP, _WORK_PER_FLOAT, _WORK_PER_ACCESS = 6_000, 12, 8
@@ -56,6 +58,16 @@ class Kernel:
         users, result = self.flow.users[op.results[0]], op.results[0].type
         reduced = all(user.name == "tt.reduce" and len(user.operands) == 1 for user in users)
         return math.prod(result.shape) > 1 and not (reduced and len(result.shape) == 1)
+
+    def may_become_dot(self, op: Op) -> bool:
+        """Triton may make a tf32 dot of a sum of products along the middle axis."""
+        terms, product = op.operands[0].type, self.flow.definitions.get(op.operands[0])
+        is_product = product is not None and product.name == "arith.mulf"
+        return is_product and (len(terms.shape), terms.element, op.int_attribute("axis")) == (
+            3,
+            "f32",
+            1,
+        )
 
     def _dot_length(self, op: Op) -> int:
         """Triton folds a sum with a dot's result into the dot, which rounds it at each step."""
@@ -183,6 +195,8 @@ class Execution:
         if op.name in COMBINERS:
             length = op.operands[0].type.shape[op.int_attribute("axis") or 0]
             steps = 2 + math.isqrt(length)
+            if self._kernel.may_become_dot(op):
+                operands = [widened(operands[0], numpy.dtype("f4"), _TF32_PRODUCT_ERROR)]
             apply = reductions.reduce if op.name == "tt.reduce" else reductions.scan
             return apply(op, operands, lambda pairs: self._on_elements(op, pairs, steps))
         if op.name == "tt.map_elementwise" and op.int_attribute("pack") == 1:

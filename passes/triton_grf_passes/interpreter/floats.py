@@ -15,7 +15,7 @@ import numpy
 
 from ..ir.model import Op
 from . import integers
-from .bounds import Array, Bounds, any_of, dtype_of, exact, is_float, unknown
+from .bounds import Array, Bounds, any_of, dtype_of, either, exact, is_float, unknown
 from .integers import Rule
 from .rounding import around, rounded, ulp, widened
 
@@ -142,8 +142,27 @@ def _compare(op: Op, left: Bounds, right: Bounds) -> Bounds:
     return exact(numpy.where(has_nan, predicate[0] == "u", holds)).unknown_where(doubtful)
 
 
+def is_negative_zero(value: Bounds) -> Array:
+    return (value.low == 0) & numpy.signbit(value.low)
+
+
+def either_zero(value: Bounds, mask: Array) -> Bounds:
+    """Where `mask` is set, a zero may have either sign."""
+    return around(value, (mask & (value.low == 0)) * numpy.finfo(float).smallest_subnormal)
+
+
+def _chosen(function: Callable[..., Array], *operands: Bounds) -> Bounds:
+    """A minimum or a maximum, for which the two zeros are equal."""
+    result = at_corners(function, *operands)
+    return (
+        either_zero(result, mask)
+        if (mask := any_of(map(is_negative_zero, operands))).any()
+        else result
+    )
+
+
 def _clamp(op: Op, value: Bounds, least: Bounds, most: Bounds) -> Bounds:
-    result = at_corners(lambda x, low, high: x.clip(low, high), value, least, most)
+    result = _chosen(lambda x, low, high: x.clip(low, high), value, least, most)
     open_nan = numpy.isnan(result.low) & ("propagateNan = all" not in op.code)
     return result.unknown_where(open_nan | (least.high > most.low))
 
@@ -166,6 +185,9 @@ def _convert(op: Op, value: Bounds) -> Bounds:
         return rounded(value, dtype)
     if dtype.itemsize > 1:
         return widened(result, dtype, 0.0) if dtype != numpy.float16 else result
+    if source == numpy.float32 and "rounding = rtz" not in op.code:
+        # It may be rounded to float16 first.
+        result = either(result, value.map(lambda x: x.astype("f2").astype(dtype).astype(float)))
     # Whether a number that fp8 cannot hold saturates differs between GPUs.
     return result.unknown_where(absolute(value).high > float(ml_dtypes.finfo(dtype).max))
 
@@ -209,7 +231,7 @@ def _remainder(op: Op, dividend: Bounds, divisor: Bounds) -> Bounds:
 
 
 def _extreme(function: Callable[..., Array]) -> Rule:
-    return lambda op, left, right: at_corners(function, left, right)
+    return lambda op, left, right: _chosen(function, left, right)
 
 
 # These take `steps`, the number of times that the result may be rounded.

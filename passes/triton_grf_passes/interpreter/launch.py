@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -85,20 +86,25 @@ class Interpretation:
         with numpy.errstate(all="ignore"):
             order = iter(programs) if programs else _spread(math.prod(grid))
             self._run(kernel, list(_arguments(kernel, arguments)), order)
-        if not self.is_complete:
-            # Programs that were left out may update the same addresses.
-            shared = self._storages(write for write in self.writes if write.op.name in ATOMICS)
-            self.writes = [
-                each for each in self.writes if shared.isdisjoint(self._storages([each]))
-            ]
+        if shared := self._storages_that_depend_on_order():
+            self.writes = [each for each in self.writes if shared.isdisjoint(self._storages(each))]
 
     @property
     def is_complete(self) -> bool:
         return self.followed == math.prod(self._grid)
 
-    def _storages(self, writes: Iterable[Write]) -> set[int]:
-        places = (self.memory.locate(write.addresses, write.dtype) for write in writes)
-        return {storage.start for located in places for storage, _, _ in located}
+    def _storages(self, write: Write) -> set[int]:
+        return {storage.start for storage, _, _ in self.memory.locate(write.addresses, write.dtype)}
+
+    def _storages_that_depend_on_order(self) -> set[int]:
+        """Those with atomics of several kinds, or that programs which were left out may update."""
+        kinds = defaultdict[int, set[str]](set)
+        for write in (each for each in self.writes if each.op.name in ATOMICS):
+            for start in self._storages(write):
+                kinds[start].add(write.op.keyword if write.op.name == "tt.atomic_rmw" else "cas")
+        if not self.is_complete:
+            return set(kinds)
+        return {start for start, each in kinds.items() if len(each) > 1 and self.followed > 1}
 
     def _run(self, kernel: Kernel, arguments: list[Bounds], order: Iterator[int]) -> None:
         largest = max((math.prod(v.type.shape) for v in kernel.flow.definitions), default=1)

@@ -10,7 +10,7 @@ import numpy
 
 from ..ir.model import Op
 from .bounds import Array, Bounds, dtype_of, either, together
-from .floats import absolute
+from .floats import absolute, either_zero, is_negative_zero
 from .rounding import around, sum_error
 
 # Takes the left operands and then the right ones, all of one shape.
@@ -30,6 +30,8 @@ def _sum(value: Bounds, dtype: Any, add: Callable[[Array], Array]) -> Bounds:
     # Adding a zero rounds nothing.
     magnitude, roundings = add(sizes), (add(sizes != 0) - 1).clip(0)
     result = around(value.map(add), sum_error(magnitude, roundings, dtype, value))
+    if (negative_zeros := is_negative_zero(value)).any():
+        result = either_zero(result, add(negative_zeros) > 0)
     doubtful = (magnitude > float(ml_dtypes.finfo(dtype).max)) & numpy.isfinite(magnitude)
     if (unbounded := value.unbounded).any():
         doubtful = doubtful | (add(unbounded) > 0)
@@ -49,25 +51,17 @@ def _parts(values: Sequence[Bounds], part: slice | int) -> list[Bounds]:
     return [each.map(lambda x: x[..., part]) for each in values]
 
 
-def _by_halves(values: Sequence[Bounds], combine: Combine) -> list[Bounds]:
-    while half := values[0].low.shape[-1] // 2:
-        values = combine(_parts(values, slice(half)) + _parts(values, slice(half, None)))
-    return _parts(values, 0)
-
-
-def _by_neighbours(values: Sequence[Bounds], combine: Combine) -> list[Bounds]:
-    while values[0].low.shape[-1] > 1:
-        values = combine(_parts(values, slice(1, None, 2)) + _parts(values, slice(0, None, 2)))
-    return _parts(values, 0)
-
-
 def reduce(op: Op, operands: Sequence[Bounds], combine: Combine) -> list[Bounds]:
-    """A user's combiner is applied in two orders, in case its result depends on the order."""
-    values, _ = _along_last_axis(op, operands)
-    if (step := _only_step(op)) == "arith.addf":
+    """A user's combiner gets each pair in both orders, in case its result depends on that."""
+    (values, _), step = _along_last_axis(op, operands), _only_step(op)
+    if step == "arith.addf":
         return [_sum(values[0], dtype_of(op.operands[0].type), lambda x: x.sum(-1))]
-    results = _by_halves(values, combine)
-    return results if step else list(map(either, results, _by_neighbours(values, combine)))
+    while half := values[0].low.shape[-1] // 2:
+        left, right = _parts(values, slice(half)), _parts(values, slice(half, None))
+        values = combine(left + right)
+        if not step:
+            values = list(map(either, values, combine(right + left)))
+    return _parts(values, 0)
 
 
 def scan(op: Op, operands: Sequence[Bounds], combine: Combine) -> list[Bounds]:

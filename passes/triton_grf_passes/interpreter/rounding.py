@@ -36,7 +36,9 @@ def _error(values: Array, dtype: Any, relative: float, is_exact: Predicate | Non
     return error
 
 
-def widened(value: Bounds, dtype: Any, relative: float, is_exact: Predicate | None = None) -> Bounds:
+def widened(
+    value: Bounds, dtype: Any, relative: float, is_exact: Predicate | None = None
+) -> Bounds:
     """A bound for which `is_exact` holds stays as it is."""
     below = _error(value.low, dtype, relative, is_exact)
     if value.is_exact and not below.any():
@@ -67,7 +69,9 @@ def sum_error(magnitude: Array, count: Any, dtype: Any, *terms: Bounds) -> Array
     It is zero for whole numbers whose partial sums all fit the type.
     """
     error = magnitude * (count * ulp(dtype) / 2) + (magnitude > 0) * _flushed(dtype) * count
-    if all((each.low == numpy.rint(each.high)).all() and not each.uncertain.any() for each in terms):
+    if all(
+        (each.low == numpy.rint(each.high)).all() and not each.uncertain.any() for each in terms
+    ):
         return numpy.where(magnitude * ulp(dtype) < 1, 0, error)
     return error
 

@@ -19,8 +19,12 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "arith.addi": operator.add,
     "arith.subi": operator.sub,
     "arith.muli": operator.mul,
+    **dict.fromkeys(("arith.divsi", "arith.divui"), lambda left, right: int(left / (right or 1))),
+    **dict.fromkeys(
+        ("arith.remsi", "arith.remui"), lambda left, right: int(math.fmod(left, right or 1))
+    ),
 }
-_DIVISIBLE_ARGUMENT = re.compile(r"(%[\w$.-]+): i\d+ \{[^}]*tt\.divisibility = (\d+)")
+_DIVISIBLE_ARGUMENT = re.compile(r"(%[\w$.-]+): \S+ \{[^}]*tt\.divisibility = (\d+)")
 # Stands for an argument: it is larger than any block, and as divisible as Triton assumes.
 _TYPICAL_ARGUMENT = 1 << 16
 _DEEPEST = 24
@@ -74,7 +78,7 @@ class Expressions:
         return terms[1 - terms.index(carried)] if carried in terms else None
 
     def divisor(self, value: Value, depth: int = 0) -> int:
-        """A number that surely divides a scalar."""
+        """A number that surely divides a scalar, or a pointer's address."""
         if (number := self.constant(value)) is not None:
             return abs(number)
         deeper = depth < _DEEPEST
@@ -82,12 +86,17 @@ class Expressions:
             return math.prod(self.divisor(each, depth + 1) for each in factors)
         if deeper and (terms := self.operands(value, "arith.addi", "arith.subi")):
             return math.gcd(*(self.divisor(each, depth + 1) for each in terms))
+        if deeper and (parts := self.operands(value, "tt.addptr")):
+            size_bytes = (parts[0].type.pointee().element_bits or 8) // 8
+            base, offset = (self.divisor(each, depth + 1) for each in parts)
+            return math.gcd(base, offset * size_bytes)
         return int(self._divisors.get(self.stripped(value).name, 1))
 
     def sample(self, value: Value, program: int, *, last: bool) -> int | None:
-        """The first or last element in one program's first iteration, with no wrapping around.
+        """The first or last element in one program, with no wrapping around.
 
-        Each argument stands for a large positive size. None if the value depends on anything else.
+        Program 0 is in its first iteration, and any other in its second. Each argument stands for
+        a large positive size. None if the value depends on anything else.
         """
         known: dict[Value, int | None] = {}
 
@@ -100,7 +109,8 @@ class Expressions:
             if each in self.flow.arguments:
                 return _TYPICAL_ARGUMENT + (each.name not in self._divisors)
             if each in self.indices:
-                return of(self.indices[each].operands[0], depth)
+                start, _, step = (of(bound, depth) for bound in self.indices[each].operands[:3])
+                return start if start is None or not program else start + (step or 0)
             if each in self.carried:
                 return of(self.carried[each][1], depth)
             if (op := self.flow.definitions.get(each)) is None:

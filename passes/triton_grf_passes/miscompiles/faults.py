@@ -61,8 +61,15 @@ FAULTS = (
         "overflowing-dividend",
         "simplify_signed_arithmetic",
         "divides a product that has wrapped around as if it were unsigned",
-        (_SIGNED_DIVISION, r"arith\.constant (?:dense<)?\d{6}"),
+        (_SIGNED_DIVISION, r"arith\.constant (?:dense<)?\d{5}"),
         indices.overflowing_dividends,
+    ),
+    Fault(
+        "frozen-loop-value",
+        "loop_distribute",
+        "splits a loop so that its pointers no longer advance",
+        (_LOOP, r"(?s)tt\.dot .*tt\.dot "),
+        ordering.distributed_loops,
     ),
     Fault(
         "negative-dividend",

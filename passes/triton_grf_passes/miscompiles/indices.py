@@ -11,8 +11,8 @@ from ..ir.passes import Pass
 from .expressions import Expressions
 
 _SIGNED_DIVISIONS = ("arith.divsi", "arith.remsi")
-# Most grids have at least this many programs.
-_MODEST_PROGRAM = 15
+# A program of a grid that is large, but not unusual.
+_LATE_PROGRAM = 4096
 _BLOCK_COLUMN_BITS, _VECTOR_BITS = 32, 128
 
 
@@ -24,14 +24,12 @@ def negative_dividends(module: Module) -> list[Op]:
     """
     found, strides = Expressions(module), Strides(module)
     divisions = (op for op in found.flow.ops if op.name in _SIGNED_DIVISIONS)
-    return [
-        op
-        for op in divisions
-        if 1 in strides.of(op.operands[0])
-        and (first := found.sample(op.operands[0], 0, last=False) or 0) < 0
-        and first % 2 == 0
-        and "tt.contiguity" not in op.code
-    ]
+
+    def is_risky(op: Op) -> bool:
+        firsts = (found.sample(op.operands[0], program, last=False) or 0 for program in (0, 1))
+        return 1 in strides.of(op.operands[0]) and any(x < 0 and x % 2 == 0 for x in firsts)
+
+    return [op for op in divisions if "tt.contiguity" not in op.code and is_risky(op)]
 
 
 class UnpairSignedDivisions(Pass):
@@ -60,7 +58,7 @@ def overflowing_dividends(module: Module) -> list[Op]:
         op
         for op in found.flow.ops
         if op.name in _SIGNED_DIVISIONS
-        and (found.sample(op.operands[0], _MODEST_PROGRAM, last=True) or 0)
+        and (found.sample(op.operands[0], _LATE_PROGRAM, last=True) or 0)
         >> (op.results[0].type.element_bits or 64) - 1
         > 0
     ]
@@ -79,7 +77,8 @@ def _row_width(found: Expressions, op: Op) -> int | None:
 def strided_rows(module: Module) -> list[Op]:
     """The 1-D accesses of rows that may become 2D block accesses of the wrong elements.
 
-    The block is right only if a row has an element for each lane, and a lane holds one vector.
+    The block is right only if a row has an element for each lane, a lane holds one vector, and
+    all lanes have the same base, which is a multiple of 4 bytes.
     """
     found, top = Expressions(module), module.top()
     lanes = top.int_attribute("ttg.threads-per-warp") or 1
@@ -88,7 +87,11 @@ def strided_rows(module: Module) -> list[Op]:
     def is_risky(op: Op) -> bool:
         if (width := _row_width(found, op)) is None:
             return False
-        data = op.operands[0].type.pointee()
+        data, base = op.operands[0].type.pointee(), found.operands(op.operands[0], "tt.addptr")[0]
+        if base.type.shape or (
+            (data.element_bits or 8) < _BLOCK_COLUMN_BITS and found.divisor(base) % 4
+        ):
+            return True
         return width > lanes or data.shape[0] * (data.element_bits or 8) > _VECTOR_BITS * work_items
 
     return list(filter(is_risky, found.flow.ops))

@@ -149,3 +149,12 @@ def loads_sunk_past_writes(module: Module) -> list[Op]:
                 if _may_overlap(flow, [load], writes):
                     found[load] = None
     return list(found)
+
+
+def distributed_loops(module: Module) -> list[Op]:
+    """The loops with several dots that carry more than their accumulators.
+
+    `loop_distribute` gives each dot a loop of its own, in which the other values never change.
+    """
+    loops = (op for op in module.walk() if op.name == "scf.for")
+    return [loop for loop in loops if len(loop.results) > len(_inside([loop], DOTS)) > 1]

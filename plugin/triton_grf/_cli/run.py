@@ -10,6 +10,8 @@ from .._core.errors import InputError
 from .._core.simulation import Simulation
 from .._cpu import OPTIMIZE_VARIABLE, REPRODUCERS_VARIABLE, session
 from .._cpu.check.findings import to_json
+from .._report.formatting import plural
+from .._report.outputs import write_output
 from .arguments import DEFAULT_DEVICE, add_any_device, simulated_gpu, warn
 
 _STANDARD_OUTPUT = Path("-")
@@ -80,13 +82,14 @@ def _simulate(args: argparse.Namespace, arguments: list[str], gpu: Simulation) -
         args.reproducers.mkdir(parents=True, exist_ok=True)
         variables[REPRODUCERS_VARIABLE] = str(args.reproducers.resolve())
     ending = session.run_simulated(arguments, variables, check=args.check)
-    if args.json:
-        args.json.write_bytes(to_json(ending.findings))
+    errors = sum(finding.severity == "error" for finding in ending.findings)
+    # A finding fails a test, and so pytest, without cutting the run short.
+    has_failed = ending.status > 1 or (ending.status == 1 and not errors)
+    write_output(args.json, [to_json(ending.findings)], has_failed=has_failed, warn=warn)
     for line in ending.summary.splitlines():
         warn(line)
-    errors = sum(finding.severity == "error" for finding in ending.findings)
     if errors:
-        warn(f"--check found {errors} error{'s' * (errors > 1)}")
+        warn(f"--check found {plural(errors, 'error')}")
     return ending.status or int(errors > 0)
 
 

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 # Magnitudes with a gap of this factor between them are separate clusters, as scores and the
 # value that masks them are. A cluster of only a few values is sums that happened to cancel.
 _GAP, _SMALLEST_CLUSTER = 16, 4
+# Magnitudes within this factor are one value, as when a mask has been added to scores.
+_NARROW = 1.01
 # The residue of terms that cancel counts as this fraction of their size, unless it is so much
 # smaller that it cannot be their rounding error. Both are for float32 and coarser types.
 _RESIDUE_FRACTION, _LEAST_RESIDUE_FRACTION = 1 / 256, 1e-12
@@ -39,10 +41,12 @@ def _typical_sizes(reference: Any, sizes: Any, tolerance: float) -> Any:
         return 0.0
     firsts = numpy.flatnonzero(known / _GAP > numpy.append(-1, known[:-1]))
     clusters = list(map(slice, firsts, [*firsts[1:], None]))
-    is_many = numpy.diff(firsts, append=len(known)) >= _SMALLEST_CLUSTER
+    spreads = numpy.array([known[cluster][-1] / known[cluster][0] for cluster in clusters])
+    is_many = (numpy.diff(firsts, append=len(known)) >= _SMALLEST_CLUSTER) & (spreads > _NARROW)
+    counts = counts.astype(float)
     for cluster in itertools.compress(clusters, ~is_many):
         # A value that stands alone counts once, however much of the tensor it fills.
-        counts[cluster] = 1
+        counts[cluster] = 1 / len(counts[cluster])
     overall = _median(known, counts)
     medians = numpy.array([_median(known[cluster], counts[cluster]) for cluster in clusters])
     typical = numpy.where(is_many, medians.clip(overall * _RESIDUE_FRACTION, overall), overall)

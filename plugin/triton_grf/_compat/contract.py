@@ -28,11 +28,6 @@ def patches() -> list[Patch]:
     return [patch for table in patch_tables for patch in table.patches if _can_be_checked(patch)]
 
 
-def _is_required(patch: Patch) -> bool:
-    """Inductor's patches are optional only for old releases: every supported torch needs them."""
-    return not patch.adds and (not patch.optional or patch.module.startswith("torch._inductor"))
-
-
 def _parameters(original: Any) -> list[Parameter] | None:
     """None if `original` is no function, or is written in C and has no signature."""
     function = getattr(original, "__func__", original)
@@ -78,7 +73,7 @@ def mismatch(patch: Patch) -> str | None:
     except ImportError:
         original = ABSENT
     if original is ABSENT:
-        return f"{patch.target} is missing" if _is_required(patch) else None
+        return f"{patch.target} is missing" if not (patch.adds or patch.optional) else None
     parameters = _parameters(original)
     found = None if parameters is None else _signature_mismatch(patch, parameters)
     return found and f"{patch.target} {found}"

@@ -1,1 +1,1 @@
-"""The policy, the devices and the records. Nothing here knows of Triton or starts a process."""
+"""The policy, the devices and the records. Nothing here knows of Triton or torch."""

@@ -78,7 +78,7 @@ def _switch(variable: str, default: bool) -> bool:
     return default
 
 
-def predicts() -> bool:
+def uses_estimate() -> bool:
     return _switch(PREDICT_VARIABLE, default=True)
 
 
@@ -114,7 +114,7 @@ def validate() -> None:
     paths.make_paths_absolute()
     policy_table()
     skip_table()
-    predicts()
+    uses_estimate()
     emulates_fp64()
     autotuning()
     timeout_seconds()

@@ -6,6 +6,8 @@ import functools
 import hashlib
 import math
 import os
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 _CACHE_FILE = "triton_grf.cpu"
 # A launch of this many takes milliseconds, and a switch of threads would add much to that.
 _BRIEF_INSTRUCTIONS = 1 << 21
+# Another build of a kernel is stopped after this many times the time of the first, and then some.
+_SLOWEST_RATIO, _SPARE_SECONDS = 20, 3
 # Later releases append scratch pointers, which Intel's own launcher leaves null.
 _SCRATCH = Argument("", "*i8", None)
 
@@ -56,6 +60,8 @@ class Executable:
         self._kernel, self._mode, self._any_device = kernel, mode, any_device
         # The other builds that a search for a miscompile has launched. None stands for this one.
         self._builds: dict[Kernel, Executable | None] = {kernel: None}
+        # The time of the last launch, and the limit for a build that may be wrong and never end.
+        self._seconds, self._most_seconds = 0.0, math.inf
 
     def _refusal(self, reason: object) -> BuildError:
         return BuildError(f"kernel {self._kernel.name} cannot run on the CPU device: {reason}")
@@ -134,6 +140,8 @@ class Executable:
             self._builds[build] = Executable(build, mode=self._mode, any_device=self._any_device)
         chosen = self._builds[build] or self
         bound = chosen._bound(values)
+        if chosen is not self:
+            chosen._most_seconds = _SPARE_SECONDS + _SLOWEST_RATIO * self._seconds
         return chosen._execute(
             grid, bound, [*map(chosen._encoded, chosen.program.parameters, bound)]
         )
@@ -155,6 +163,8 @@ class Executable:
             for finding in checked.findings() if checked else ():
                 findings.publish(finding)
             raise
+        if self._seconds >= self._most_seconds:
+            raise self._refusal("this build of it does not end")
         if block.status is Status.OUT_OF_TURNS:
             raise self._refusal("its programs wait too many times for one launch to be checked")
         return [*(checked.findings() if checked else ()), *self._deadlock(block, bound)]
@@ -172,10 +182,17 @@ class Executable:
         def progress() -> str:
             return f"{block.started:,} of {block.programs:,} programs of {name} have started"
 
+        began, timer = time.monotonic(), threading.Timer(self._most_seconds, block.stop)
         if (built.most_instructions or math.inf) * block.programs <= _BRIEF_INSTRUCTIONS:
             work()
         else:
-            supervise(work, block.stop, progress)
+            if self._most_seconds < math.inf:
+                timer.start()
+            try:
+                supervise(work, block.stop, progress)
+            finally:
+                timer.cancel()
+        self._seconds = time.monotonic() - began
 
     def _deadlock(self, block: ControlBlock, bound: Sequence[Argument]) -> Iterator[Finding]:
         for site, first_program, text in block.deadlocks():

@@ -120,7 +120,11 @@ def cpu_device() -> Diagnosis:
     try:
         return Diagnosis("cpu device", "ok", str(describe()))
     except ToolError as error:
-        return Diagnosis("cpu device", "note", f"only `run` with no XPU needs it: {error}")
+        return Diagnosis(
+            "cpu device",
+            "note",
+            f"`run`, `report` and `compare` need it where there is no XPU: {error}",
+        )
 
 
 def contract() -> Diagnosis:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._core import signals
 from .._core.search_cache import cached_during_search
-from .._core.settings import emulates_fp64, policy_table, predicts, skip_table
+from .._core.settings import emulates_fp64, policy_table, skip_table, uses_estimate
 from .._version import __version__
 from .locate import candidates, unusable_reason
 from .ocloc import probe
@@ -94,6 +94,7 @@ def _compilers() -> str:
 @cached_during_search
 def cache_identity() -> str:
     return (
-        f"triton-grf {__version__}; {policy_table()}; skip={skip_table()}; predict={predicts()}; "
-        f"fp64 emulation={emulates_fp64()}; {_compilers()}; settings {compiler_settings()}"
+        f"triton-grf {__version__}; {policy_table()}; skip={skip_table()}; "
+        f"estimate={uses_estimate()}; fp64 emulation={emulates_fp64()}; "
+        f"{_compilers()}; settings {compiler_settings()}"
     )

@@ -103,7 +103,7 @@ class Request:
             settings.validate()
         else:
             parse_table(self.policy)
-            settings.predicts()
+            settings.uses_estimate()
             settings.timeout_seconds()
 
 

@@ -105,7 +105,7 @@ def evaluate_all(
     finally:
         stopping.set()
         threads.shutdown(wait=False, cancel_futures=True)
-        # A thread may start its worker just after that has been told to stop.
+        # A thread may start its worker again just after it was stopped, so stop them until all end.
         is_busy = True
         while is_busy:
             is_busy = not all(future.done() for future in pending)

@@ -147,6 +147,16 @@ def test_check_writes_a_repeated_finding_once_as_json(checked_suite):
     }
 
 
+def test_a_run_that_fails_keeps_the_earlier_findings(tmp_path):
+    (tmp_path / "found.json").write_text("earlier")
+    (tmp_path / "fails.py").write_text("raise SystemExit(3)")
+    assert (
+        triton_grf_run("--check", "--json", "found.json", "fails.py", cwd=tmp_path).returncode == 3
+    )
+    assert (tmp_path / "found.json").read_text() == "earlier"
+    assert json.loads((tmp_path / "found.partial.json").read_text())["findings"] == []
+
+
 def test_check_prints_a_repeated_finding_once_and_then_the_totals(checked_suite):
     suite, done = checked_suite
     assert done.stderr.splitlines() == [

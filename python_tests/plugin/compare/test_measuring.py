@@ -164,6 +164,14 @@ def test_scores_are_not_judged_by_the_value_that_masks_the_others(store, dtype, 
     assert verdict_of(store, scores, scores + 1e-5 * is_real, dtype) in ("same", "close")
 
 
+@pytest.mark.parametrize(("mask", "scale"), [(-1e9, 50), (-1e7, 1), (-1e6, 1)])
+def test_scores_are_not_judged_by_a_mask_that_was_added_to_the_others(store, mask, scale):
+    is_real = torch.arange(4096) % 4 == 0
+    scores = noise(4096) * scale + mask * ~is_real
+    assert verdict_of(store, scores, scores + 0.1 * scale * is_real) == "differs"
+    assert verdict_of(store, scores, scores * (1 + 1e-6)) == "close"
+
+
 def test_each_element_is_judged_among_those_of_its_own_size(store):
     is_real = torch.arange(1024) % 4 == 0
     for masked in (noise(1024) - 1e4, noise(1024) * 1e30):

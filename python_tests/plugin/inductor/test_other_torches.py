@@ -73,8 +73,11 @@ def test_a_module_that_lacks_a_target_is_one_warning_and_stays_as_it_is(monkeypa
     assert module.generate_ttir is later
 
 
-def test_a_torch_from_before_the_static_launcher_is_left_alone(monkeypatch, recwarn):
-    bundler = type("TritonBundler", (), {})
-    monkeypatch.setitem(sys.modules, "other_torch", SimpleNamespace(TritonBundler=bundler))
-    patch_on_import(moved_to("other_torch", "TritonBundler"))
-    assert not hasattr(bundler, "load_autotuners") and not recwarn
+def test_a_cached_graph_does_not_bring_back_a_kernel_whose_rebuild_was_interrupted():
+    def cached(name, interrupted):
+        decision = {"name": name, "builds": [{"mode": 256, "interrupted": interrupted}]}
+        result = SimpleNamespace(kernel=SimpleNamespace(triton_grf_decision=decision))
+        return SimpleNamespace(kernel_name=name, kernel=SimpleNamespace(compile_results=[result]))
+
+    restore = wrapped("load_autotuners", lambda cls, given: [each.kernel_name for each in given])
+    assert restore(None, [cached("whole", False), cached("disturbed", True)]) == ["whole"]

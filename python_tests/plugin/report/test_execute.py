@@ -121,3 +121,31 @@ def test_with_no_cpu_device_the_program_is_not_started(tmp_path, monkeypatch):
     with pytest.raises(ToolError, match=r"was not found.*--no-execute"):
         report(tmp_path / "p.py")
     assert not (tmp_path / "started").exists()
+
+
+HOOKED = """
+import torch, triton, triton.language as tl
+
+calls = []
+
+def count(given):
+    given["x"].add_(1)
+
+@triton.autotune([triton.Config({"N": n}, pre_hook=count) for n in (1, 2)], key=[])
+@triton.jit
+def copy(x, y, BY: tl.constexpr, N: tl.constexpr):
+    tl.store(y, tl.load(x) + BY)
+
+copy.fn.add_pre_run_hook(lambda *_, **__: calls.append(1))
+x, y = torch.zeros(2, 4, device="xpu")
+y.block_shape = [4]
+for by in (0, 0, 1, 1):
+    copy[(1,)](x, y, by)
+assert (x[0].item(), len(calls)) == (6, 6)
+"""
+
+
+def test_every_config_is_reported_and_hooks_act_no_more_often_than_in_a_run(tmp_path):
+    (script := tmp_path / "hooked.py").write_text(HOOKED)
+    rows = json.loads(output(triton_grf("report", "--device", "bmg", "--json", "-", script)))
+    assert len(rows["kernels"]) == 4

@@ -13,6 +13,7 @@ from support import processes, spilling
 from support.explained import job_for, plain_row, rows_from_a_worker
 from support.releases import shape_under_test
 from support.spilling import line_of
+from triton_grf._compat.capture.inductor import InductorLabels
 from triton_grf._compat.triton import release
 from triton_grf._core import devices
 from triton_grf._core.record import Build
@@ -21,7 +22,7 @@ from triton_grf._report.build.trials import Trial, Trials
 from triton_grf._report.explain import advice, pressure
 from triton_grf._report.explain import spills as explain
 from triton_grf._report.explain.stock import stock_build
-from triton_grf._report.model.details import Advice, InductorLabels, StockBuild
+from triton_grf._report.model.details import Advice, StockBuild
 from triton_grf._report.model.job import AnalysisOptions, Job
 from triton_grf._report.pool import evaluate
 from triton_grf._report.render import details_text, terminal

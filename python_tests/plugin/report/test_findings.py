@@ -58,7 +58,7 @@ def test_good_code_has_no_finding(row_of):
     add = row_of(slow_kernels.add, ("*fp32",) * 3 + ("i32",), unaligned=["n"], BLOCK=1024)
     assert forms(add, "load") == {("vector", False)}
     assert matmul.findings == add.findings == [] and add.machine_code.occupancy_percent == 100
-    assert "\nBeside stock Triton " in (text := "\n".join(terminal.lines([matmul, add])))
+    assert "\nCompared with stock Triton " in (text := "\n".join(terminal.lines([matmul, add])))
     assert text.endswith("the policy changes nothing.")
 
 

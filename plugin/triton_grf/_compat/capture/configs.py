@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable
+import copy
+import functools
 from typing import Any, NamedTuple
+from unittest import mock
+
+from ..._core import signals
 
 
 class Tuned(NamedTuple):
@@ -14,34 +17,49 @@ class Tuned(NamedTuple):
     derived: list[str]
 
 
-def tuned_constants(autotuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tuned:
-    names = {name for config in autotuner.configs for name in config.kwargs}
-    derived = set()
-    given = {**dict(zip(autotuner.arg_names, args, strict=False)), **kwargs}
-    for name, rule in getattr(autotuner.fn, "values", {}).items():
-        # A rule may need another's result, or fail on a config that would be pruned.
-        with contextlib.suppress(Exception):
-            if len({rule({**given, **config.all_kwargs()}) for config in autotuner.configs}) > 1:
-                derived.add(name)
-    return Tuned(sorted(names), sorted(derived - names))
+class TunedLaunch:
+    """A launch of an autotuned kernel. Nothing here runs unless it leads to a compile."""
+
+    def __init__(self, autotuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._autotuner, self._args, self._kwargs = autotuner, args, kwargs
+
+    @functools.cached_property
+    def constants(self) -> Tuned:
+        configs, derived = self._autotuner.configs, set()
+        names = {name for config in configs for name in config.kwargs}
+        given = {**dict(zip(self._autotuner.arg_names, self._args, strict=False)), **self._kwargs}
+        for name, rule in getattr(self._autotuner.fn, "values", {}).items():
+            # A rule may need another's result, or fail on a config that would be pruned.
+            with signals.suppress(Exception):
+                if len({rule({**given, **config.all_kwargs()}) for config in configs}) > 1:
+                    derived.add(name)
+        return Tuned(sorted(names), sorted(derived - names))
+
+    def compile_all(self) -> None:
+        """Compile every config, where Triton compiles only an earlier winner. None is launched."""
+        autotuner, function = self._autotuner, self._autotuner.fn
+        while not hasattr(function, "pre_run_hooks"):
+            function = function.fn
+        args = tuple(map(_own_descriptor, self._args))
+        kwargs = {name: _own_descriptor(value) for name, value in self._kwargs.items()}
+        named = dict(zip(autotuner.arg_names, args, strict=False))
+        with (
+            mock.patch.object(autotuner, "nargs", named),
+            mock.patch.object(function, "pre_run_hooks", []),
+        ):
+            for config in autotuner.prune_configs(kwargs):
+                settings = {**kwargs, **config.all_kwargs()}
+                # A failure has become a row of the report.
+                with signals.suppress(Exception):
+                    _set_block_shapes(config, named | settings)
+                    autotuner.fn.run(*args, **{**settings, "warmup": True})
 
 
-def compile_all(
-    autotuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any], count: Callable[[], int]
-) -> None:
-    """Compile every config for a new specialisation, where Triton would compile only the winner.
+def _own_descriptor(value: Any) -> Any:
+    return copy.copy(value) if hasattr(value, "block_shape") else value
 
-    `count` gives the number of different compiles so far. Nothing is launched.
-    """
-    autotuner.nargs = dict(zip(autotuner.arg_names, args, strict=False))
-    # A hook sets a descriptor's block shape. Others, which write to tensors, must not run.
-    has_descriptor = any(hasattr(value, "block_shape") for value in (*args, *kwargs.values()))
-    for config in autotuner.prune_configs(kwargs):
-        before, settings = count(), {**kwargs, **config.all_kwargs()}
-        # A failure has become a row of the report.
-        with contextlib.suppress(Exception):
-            if has_descriptor and config.pre_hook:
-                config.pre_hook({**autotuner.nargs, **settings})
-            autotuner.fn.run(*args, **{**settings, "warmup": True})
-        if count() == before:
-            return
+
+def _set_block_shapes(config: Any, named: dict[str, Any]) -> None:
+    """A config's hook sets them. It may also write to tensors, so it gets some with no data."""
+    if config.pre_hook and any(hasattr(value, "block_shape") for value in named.values()):
+        config.pre_hook({k: v.to("meta") if hasattr(v, "is_meta") else v for k, v in named.items()})

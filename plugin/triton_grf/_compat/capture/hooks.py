@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
-from ..._core import context
+from ..._core import context, signals
 from ..._core.stderr import captured_stderr
 from ..._patching.patches import Patch, PatchTable, apply, around
 from ..inductor.patching import patch_on_import
@@ -99,7 +99,8 @@ def _describe(source: Any, target: Any, given: dict[str, Any]) -> Compile:
     from triton.compiler import make_backend
 
     asked, caller = Compile(getattr(source, "name", str(source)), given), context.current().caller
-    asked.tuned, asked.inductor = caller(configs.Tuned), caller(InductorLabels)
+    launch, asked.inductor = caller(configs.TunedLaunch), caller(InductorLabels)
+    asked.tuned = launch.constants if launch else None
     printed: list[str] = []
     try:
         if isinstance(source, str):
@@ -114,6 +115,7 @@ def _describe(source: Any, target: Any, given: dict[str, Any]) -> Compile:
                 asked.ir_kind, asked.ir = pipeline.run_next_stage(), str(pipeline.output)
             asked.pass_details = pass_details(pipeline.metadata)
     except Exception as error:  # one kernel's failure is a row of the report
+        signals.reraise(error)
         asked.error, asked.causes = error, diagnosis("".join(printed))
     return asked
 
@@ -146,10 +148,12 @@ def _run_untimed(run: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
         vars(autotuner).update(do_bench=driver.active.get_benchmarker())
     if len(autotuner.configs) < 2:
         return run(autotuner, *args, **kwargs)
-    with context.called_by(configs.tuned_constants(autotuner, args, kwargs)):
-        if autotuner.cache:
-            configs.compile_all(autotuner, args, kwargs, lambda: _listening.new_compiles)
-        return run(autotuner, *args, **kwargs)
+    compiles, searches = _listening.new_compiles, len(autotuner.cache)
+    with context.called_by(launch := configs.TunedLaunch(autotuner, args, kwargs)):
+        kernel = run(autotuner, *args, **kwargs)
+        if _listening.new_compiles > compiles and len(autotuner.cache) == searches:
+            launch.compile_all()
+    return kernel
 
 
 TABLE = PatchTable(

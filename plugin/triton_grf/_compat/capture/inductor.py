@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from ..._core import context
 from ..._patching.patches import Patch, PatchTable, around
@@ -12,7 +14,7 @@ _TUNING_CAVEAT = "on the GPU, coordinate descent starts from these configs and t
 _DEFAULT_SPILL_THRESHOLD = 16
 
 
-class InductorLabels(NamedTuple):
+class InductorLabels(Struct, frozen=True, omit_defaults=True):
     # "inductor" or "inductor-user".
     origin: str
     config: str
@@ -20,6 +22,8 @@ class InductorLabels(NamedTuple):
     spill_threshold: int | None
     # Where a GPU could lead to other configs.
     caveat: str | None
+    # Whether the config is dropped for its spills. The report sets it, for Intel's GPUs.
+    discarded: bool | None = None
 
 
 def _caveat(autotuner: Any) -> str | None:

@@ -16,7 +16,7 @@ from . import native, properties
 
 # Of the toolkits that torch 2.13 is built with.
 _VERSIONS = {"xpu": "20260000", "cuda": "13.0", "hip": "7.2.0"}
-# Before it uses any of these, torch's Python defines a placeholder only in a build with no GPU.
+# Torch's Python needs these names, and defines placeholders for them only in a build with no GPU.
 _GRAPHS_AND_POOLS = {
     "xpu": """_XPUGraph _xpu_graph_pool_handle _xpu_XPUAllocator _XPUMemPool
         _xpu_beginAllocateCurrentThreadToPool _xpu_endAllocateToPool _xpu_releasePool""",

@@ -16,7 +16,7 @@ def _allocate(create: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 TABLE = PatchTable(
-    "Torch's storages, beside a simulated `cuda` device",
+    "Torch's storages, with a simulated `cuda` device",
     (
         Patch(
             "torch:UntypedStorage.__new__",

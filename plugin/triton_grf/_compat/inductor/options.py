@@ -1,4 +1,4 @@
-"""Carries `large_grf=` and `grf_mode=` of a user's kernel through `torch.compile`.
+"""Carries the plugin's compile options of a user's kernel through `torch.compile`.
 
 Inductor drops a launch's unknown keywords and takes a config's for constants of the kernel. So a
 launch's options are moved into its configs while tracing, and taken out again to compile. On other
@@ -11,7 +11,6 @@ import copy
 from collections.abc import Iterable
 from typing import Any
 
-from ..._core import log
 from ..triton.options import NEEDS_BINARY_OPTION, OPTION_NAMES
 
 
@@ -39,24 +38,6 @@ def _without_options(config: Any, parameters: Iterable[str]) -> Any:
     return _with_keywords(config, _without(config.kwargs, parameters))
 
 
-def _can_pass_options(heuristics: Any) -> bool:
-    return hasattr(heuristics.CachingAutotuner, "_create_compile_options")
-
-
-def _options_take_effect() -> bool:
-    import triton
-    from torch._inductor.runtime import triton_heuristics
-
-    if triton.runtime.driver.active.get_current_target().backend != "xpu":
-        return False
-    if not _can_pass_options(triton_heuristics):
-        log.warn_once(
-            "this torch cannot pass large_grf= or grf_mode= through torch.compile; upgrade it, or "
-            "name the kernel in TRITON_INTEL_LARGE_GRF"
-        )
-    return _can_pass_options(triton_heuristics)
-
-
 def _with_options(kernel: Any, launch_options: dict[str, Any]) -> Any:
     """`kernel`, or a copy of it, with the options where the active backend needs them."""
     import triton
@@ -64,7 +45,7 @@ def _with_options(kernel: Any, launch_options: dict[str, Any]) -> Any:
     configs = getattr(kernel, "configs", [])
     if not launch_options and not any(_options_in(c.kwargs, kernel.arg_names) for c in configs):
         return kernel
-    if not _options_take_effect():
+    if triton.runtime.driver.active.get_current_target().backend != "xpu":
         restated = [_without_options(config, kernel.arg_names) for config in configs]
     elif not launch_options:
         return kernel

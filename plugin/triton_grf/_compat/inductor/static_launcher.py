@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 from typing import Any
 
 from ..._core import log
-from ..triton.metadata import DECISION_KEY
+from ..triton.metadata import DECISION_KEY, was_interrupted
 
 _DECISION = "triton_grf_decision"
 
@@ -30,13 +29,28 @@ def load_and_count(load: Any, static: Any, *args: Any, **kwargs: Any) -> None:
         static.n_regs = kept["grf"] or static.n_regs
 
 
+def _decisions_in(restored: Any) -> list[dict[str, Any]]:
+    """Records of another shape cost a line of the log, and not the compile."""
+    try:
+        kept = (getattr(each.kernel, _DECISION, None) for each in restored.kernel.compile_results)
+        return list(filter(None, kept))
+    except (AttributeError, TypeError):
+        return []
+
+
 def restore_and_report(restore: Any, cls: type, autotuners: Any, *args: Any, **kwargs: Any) -> Any:
-    """A hit in the FX-graph cache restores static launchers with no call into Triton."""
-    names = restore(cls, autotuners, *args, **kwargs)
-    # Records of another shape cost a line of the log, and not the compile.
-    with contextlib.suppress(AttributeError, TypeError):
-        for restored in (each for each in autotuners or () if each.kernel_name in names):
-            for result in restored.kernel.compile_results:
-                if kept := getattr(result.kernel, _DECISION, None):
-                    log.publish({**kept, "cached": True})
+    """A hit in the FX-graph cache restores static launchers with no call into Triton.
+
+    A kernel of which a build was interrupted is left out, and so is compiled again.
+    """
+    whole = autotuners and [
+        each
+        for each in autotuners
+        if not any(was_interrupted(kept["builds"]) for kept in _decisions_in(each))
+    ]
+    names = restore(cls, whole, *args, **kwargs)
+    for restored in whole or ():
+        for kept in _decisions_in(restored):
+            if restored.kernel_name in names:
+                log.publish({**kept, "cached": True})
     return names

@@ -132,7 +132,7 @@ class OfflineDriver:
         import triton
 
         handles = (name, name, 0, 0)
-        # Intel's loader then takes a format flag too, and the module `knobs` came with the others'.
+        # The limit came to Intel's loader with a fourth argument, and to the others' with `knobs`.
         is_other = isinstance(self.simulation.device, OtherGpu)
         has_limit = hasattr(triton, "knobs") if is_other else len(rest) > 3
         return (*handles, self._max_work_items) if has_limit else handles
@@ -184,7 +184,7 @@ def table(vendor: str = "intel", driver: type[OfflineDriver] = OfflineDriver) ->
         optional=True,
         takes="device_id",
     )
-    return PatchTable("Triton's drivers, beside a simulated GPU", (*drivers, extensions))
+    return PatchTable("Triton's drivers, with a simulated GPU", (*drivers, extensions))
 
 
 def install(simulation: Simulation, executor: Callable[[Kernel], Executable] | None) -> None:

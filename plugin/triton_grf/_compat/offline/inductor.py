@@ -33,7 +33,7 @@ def _compile_only(benchmark: Any, request: Any, *args: Any, **kwargs: Any) -> fl
 
 
 TABLE = PatchTable(
-    "Inductor, beside a simulated GPU",
+    "Inductor, with a simulated GPU",
     (
         *(
             Patch(

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from triton_grf_passes import parse
+from triton_grf_passes.ir.edit import replace_ops
 
 from ..._core import context, settings
 from ..._core.errors import BuildError
@@ -77,6 +81,21 @@ def _descriptor_parts(descriptor: Any) -> list[tuple[str, Any]]:
     if hasattr(descriptor, "round_f32_to_tf32"):
         flags.append(("i1", descriptor.round_f32_to_tf32))
     return [("*i8", descriptor.base), *sizes, *flags, *sizes]
+
+
+def _silenced(ir: str) -> str:
+    """Without asserts and prints, so that a launch which is repeated neither aborts nor prints."""
+    module = parse(ir)
+    replace_ops(module.top(), lambda op: [] if op.name in ("tt.assert", "tt.print") else [op])
+    return str(module)
+
+
+def has_fast_math() -> bool:
+    import triton
+
+    intel = getattr(getattr(triton, "knobs", None), "intel", None)
+    is_set = os.environ.get("TRITON_INTEL_FAST_MATH", "").lower() in ("1", "on", "true")
+    return bool(getattr(intel, "fast_math", is_set))
 
 
 class Stages:
@@ -188,13 +207,18 @@ class Kernel:
         )
 
     def rebuilt(self, skipped: Collection[str] = (), policy: str | None = None) -> Kernel:
-        """Without these passes too, or under another policy. Raises what Triton does."""
+        """Silenced, and without these passes or under this policy. Raises what Triton does."""
         metadata = self._settings(skip_passes=[*self.skipped_on_request, *skipped])
         metadata["large_grf"] = policy or metadata["large_grf"]
         stages, source = Stages(metadata, {}), metadata.get(SOURCE_KEY)
+        source = source and _silenced(source)
         # What Triton prints of a failure here would only confuse.
         with captured_stderr():
-            ir = {"ttir": stages.run("ttir", source) if source else self.ir_after("ttir") or ""}
+            ir = {
+                "ttir": stages.run("ttir", source)
+                if source
+                else _silenced(self.ir_after("ttir") or "")
+            }
             ir["ttgir"] = stages.run("ttgir", ir["ttir"])
             ir["llir"] = stages.run("llir", ir["ttgir"])
         return Kernel(self._compiled, metadata, ir)
@@ -202,7 +226,11 @@ class Kernel:
     def launch_options(self) -> dict[str, Any]:
         """Those of Triton's own options that a launch must pass to get this build."""
         defaults = vars(Stages({"target": self._metadata["target"]}, {}).options)
-        changed = (key for key in _LAUNCH_OPTIONS if self._metadata.get(key) != defaults.get(key))
+        changed = (
+            key
+            for key in _LAUNCH_OPTIONS
+            if key in defaults and self._metadata[key] != defaults[key]
+        )
         return {key: self._metadata[key] for key in changed}
 
     def named_values(self, values: Sequence[Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._core import signals
-from .metadata import DECISION_KEY, DEFERRED_KEY, builds_in
+from .metadata import DECISION_KEY, DEFERRED_KEY, builds_in, was_interrupted
 
 _FORMAT = 1
 _CHECKSUMS_FILE = "checksums.grf"
@@ -33,11 +33,6 @@ def _checksums(group: dict[str, str], metadata: dict[str, Any]) -> dict[str, Any
     return {"schema": _FORMAT, "sha256": files, "launch": [metadata.get(k) for k in _LAUNCH_KEYS]}
 
 
-def _lost_a_build(metadata: dict[str, Any]) -> bool:
-    """True if a build was interrupted. The next compile then tries that mode again."""
-    return any(build.get("interrupted") for build in builds_in(metadata))
-
-
 def put_with_checksums(
     put_group: Any, cache: Any, name: str, group: dict[str, str], *args: Any, **kwargs: Any
 ) -> Any:
@@ -53,7 +48,7 @@ def get_if_whole(get_group: Any, cache: Any, name: str, *args: Any, **kwargs: An
         if group and (metadata := _our_metadata(group, name)):
             path = cache.get_file(_CHECKSUMS_FILE)
             whole = path and json.loads(Path(path).read_bytes()) == _checksums(group, metadata)
-            return group if whole and not _lost_a_build(metadata) else None
+            return group if whole and not was_interrupted(builds_in(metadata)) else None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         signals.reraise(error)
         return None

@@ -40,7 +40,7 @@ def estimate_spills(
     ttgir: Any, device: Device, threshold_bytes: int, *, also_large: bool
 ) -> SpillEstimate:
     """Estimate from a TTGIR module or its text. This never raises."""
-    if not settings.predicts():
+    if not settings.uses_estimate():
         return SpillEstimate(no_estimate="TRITON_INTEL_GRF_PREDICT turns it off")
     if not device.is_listed:
         return SpillEstimate(no_estimate="the GPU is not in the device table")

@@ -46,6 +46,11 @@ def pass_details(metadata: dict[str, Any]) -> dict[str, Any]:
     return {"skipped_passes": skipped, "workarounds": workarounds_in(metadata)}
 
 
+def was_interrupted(builds: list[dict[str, Any]]) -> bool:
+    """True if a build was disturbed. What the others gave must then not be remembered."""
+    return any(build.get("interrupted") for build in builds)
+
+
 def builds_in(metadata: dict[str, Any]) -> list[dict[str, Any]]:
     """The builds that were made at compile time, whether ocloc or the driver makes the last one."""
     decision, deferred = metadata.get(DECISION_KEY) or {}, metadata.get(DEFERRED_KEY) or {}

@@ -106,6 +106,12 @@ def collect(folder: Path) -> list[Finding]:
     return ordered
 
 
-def to_json(findings: list[Finding]) -> bytes:
-    document = {"version": FORMAT_VERSION, "findings": findings}
-    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
+def _item(finding: Finding) -> dict[str, object]:
+    item = msgspec.to_builtins(finding)
+    unused = () if finding.kind == "miscompile" else ("pass", "element", "skip_passes")
+    return {key: value for key, value in item.items() if key not in unused}
+
+
+def to_json(findings: list[Finding]) -> str:
+    document = {"version": FORMAT_VERSION, "findings": list(map(_item, findings))}
+    return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"

@@ -39,7 +39,7 @@ class _Instrumenter:
         self.debug_info, self._pointers = DebugInfo(module), Pointers(module)
         self.sites: dict[Site, int] = {}
         self.guards: dict[GuardKey, str] = {}
-        # A 2D block access counts as too many to inline.
+        # Guards are inlined only if there are few. One 2D block access counts as more than that.
         self.guard_calls = 0
         # By source line: the mask of its redundant warps, and whether an atomic on it orders.
         self._redundant = defaultdict[object, int](int)

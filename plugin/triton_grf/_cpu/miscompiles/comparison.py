@@ -14,7 +14,7 @@ from triton_grf_passes.interpreter import execution
 from triton_grf_passes.interpreter.bounds import NotInterpreted
 
 from ..._compat.offline import tensors
-from ..._compat.offline.kernel import Argument, Kernel
+from ..._compat.offline.kernel import Argument, Kernel, has_fast_math
 from ..._compat.triton import release
 from ..._core import signals
 from ..._core.record import CRASH
@@ -62,6 +62,8 @@ class Comparison:
 
     @functools.cached_property
     def _source(self) -> tuple[Module, execution.Kernel]:
+        if has_fast_math():
+            raise NotInterpreted("TRITON_INTEL_FAST_MATH lets Triton change its results")
         if (text := self._kernel.source_ir()) is None:
             raise NotInterpreted("it was not compiled from Triton's language")
         return (module := parse(text)), execution.Kernel(module)
@@ -93,8 +95,9 @@ class Comparison:
         kernel = self._kernel
         if not launch.can_repeat:
             return _Cause("The launch could not be repeated to find the pass at fault")
-        # A GPU keeps one warp's accesses in order, which the CPU device does only at barriers.
-        if not evidence.accesses and launch.is_right(lambda: in_lock_step(kernel)):
+        # What barriers cure depends on the order of work-items, and is not the compiler's doing.
+        is_moved = any(x.is_prefetch or x.kind.endswith("-race") for x in evidence.accesses)
+        if not is_moved and launch.is_right(lambda: in_lock_step(self._rebuilt())):
             return None
         avoiding = functools.partial(self._rebuilt, policy="spill")
         known = avoiding().workarounds if kernel.is_stock and launch.is_right(avoiding) else []

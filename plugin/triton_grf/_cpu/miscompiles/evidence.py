@@ -43,11 +43,22 @@ class Launch:
     def evidence(self, found: Sequence[Finding]) -> Evidence:
         """Memory must be as the launch that gave these findings left it."""
         source, accesses = self.source, [x for x in found if isinstance(x, AccessFinding)]
-        unjudged = [each for each in accesses if each.identity not in self.verdicts]
+        unjudged = [
+            each for each in accesses if not (each.is_prefetch or each.identity in self.verdicts)
+        ]
         if unjudged and source and self.can_repeat:
             with source.rewound():
                 self.verdicts |= {each.identity: source.lacks(each) for each in unjudged}
-        added = [x for x in accesses if x.is_prefetch or self.verdicts.get(x.identity)]
+        added = [
+            each for each in accesses if self.verdicts.get(each.identity) and not each.is_prefetch
+        ]
+        # A prefetch follows the kernel's own loads, if those leave the tensor.
+        leaving = {
+            x.argument
+            for x in accesses
+            if x.kind == "out-of-bounds" and not (x.is_prefetch or x in added)
+        }
+        added += [each for each in accesses if each.is_prefetch and each.argument not in leaving]
         errors = [each for each in found if each.severity == "error" and each not in added]
         return Evidence(added, source.wrong_outputs() if source and not errors else [], errors)
 

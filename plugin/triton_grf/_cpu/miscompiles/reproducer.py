@@ -40,8 +40,7 @@ def _tensor(storage, dtype, shape, strides, offset):
 
 
 def _element(storage, offset_bytes, dtype):
-    value = storage[offset_bytes : offset_bytes + dtype.itemsize].cpu().view(dtype)
-    return value.to(torch.float64 if dtype.is_floating_point else torch.int64).item()
+    return storage[offset_bytes : offset_bytes + dtype.itemsize].cpu().view(dtype).item()
 
 
 {storages}

@@ -13,6 +13,7 @@ import numpy
 from triton_grf_passes import Module
 from triton_grf_passes.interpreter import execution
 from triton_grf_passes.interpreter.bounds import NotInterpreted, is_float
+from triton_grf_passes.interpreter.integers import unsigned
 from triton_grf_passes.interpreter.launch import Difference, HostDescriptor, Interpretation
 from triton_grf_passes.interpreter.memory import Memory
 
@@ -96,7 +97,10 @@ class SourceLaunch:
             for storage in self._expected.memory.storages
             if storage.stored_types or any(storage.start <= at < storage.end for at in pointers)
         ]
-        self.can_repeat = sum(len(each.content) for each in written) <= _MOST_COPIED_BYTES
+        # Through addresses that it loads, a launch may write to any tensor.
+        is_small = sum(len(each.content) for each in written) <= _MOST_COPIED_BYTES
+        self.can_repeat = is_small and not kernel.loads_addresses
+        self._unsigned = {each.name for each in bound if each.type_name.startswith("*u")}
         self._before = {each: each.content.copy() for each in written if self.can_repeat}
 
     def _interpret(self, **which: Any) -> Interpretation:
@@ -122,8 +126,6 @@ class SourceLaunch:
 
     def lacks(self, access: AccessFinding) -> bool:
         """True if the source surely does not make the access. Call it while rewound."""
-        if access.is_prefetch:
-            return True
         assert access.program
         x, y, z = access.program
         index = x + self._grid[0] * (y + self._grid[1] * z)
@@ -144,16 +146,19 @@ class SourceLaunch:
         return extent.name, (address - extent.first_element) // extent.element_bytes
 
     def _described(self, found: Difference) -> WrongOutput:
-        address, (low, high) = int(found.addresses[0]), (x[0].item() for x in found.expected)
+        name, element = self._named(address := int(found.addresses[0]))
+        is_unsigned = name in self._unsigned and not is_float(found.dtype)
+        actual, low, high = (
+            (unsigned(x) if is_unsigned else x)[0].item() for x in (found.actual, *found.expected)
+        )
         is_range = is_float(found.dtype) and low < high
         expected = f"{_number(low)} to {_number(high)}" if is_range else _number(low)
-        name, element = self._named(address)
         return WrongOutput(
             name,
             element,
             address,
             wrong_elements=len(found.addresses),
-            actual=_number(found.actual[0].item()),
+            actual=_number(actual),
             expected=expected,
             allowed=(low, high),
             place=self._module.source_of(found.op),

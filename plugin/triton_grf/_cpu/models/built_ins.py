@@ -31,7 +31,7 @@ def _correctly_rounded(body: Body, call: Instruction, lanes: int) -> None:
 
 
 def _clock(body: Body, call: Instruction, lanes: int) -> None:
-    """Across a barrier, the CPU compiler gives every work-item the last one's reading."""
+    """Reads the clock. The CPU compiler would share one reading among all work-items."""
     ticks = body.call("i64", "_Z27__spirv_ReadClockKHR_Rulongi", "i32 1")
     # This adds nothing, but shows the compiler that work-items differ.
     body.leave(ticks + (body.work_item() >> 31).cast("zext", "i64"))

@@ -13,7 +13,6 @@ from typing import Any
 from ..._compat.capture import hooks
 from ..._compat.capture.hooks import Compile
 from .. import ir_files
-from ..model.details import InductorLabels
 from ..model.job import Job, config_text
 from ..model.row import Labels
 
@@ -56,13 +55,11 @@ class _Writer:
         if identity in self._seen:
             return False
         self._seen.add(identity)
-        labels = job.labels
+        labels = replace(job.labels, inductor=asked.inductor)
         if asked.tuned is not None:
             given, derived = asked.tuned
             tuned = sorted(given + derived)
             labels = replace(labels, autotuned=True, tuned=tuned, derived=derived or None)
-        if asked.inductor:
-            labels = replace(labels, inductor=InductorLabels(**asked.inductor._asdict()))
         path = self._folder / f"{next(self._numbers):08}-{os.getpid()}.{job.kind}"
         if job.error is None:
             path.write_text(ir, encoding="utf-8")

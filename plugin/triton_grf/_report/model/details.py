@@ -125,12 +125,3 @@ class StockBuild(Struct, frozen=True):
     grf: Count
     spill_bytes: Count
     builds: Count
-
-
-class InductorLabels(Struct, frozen=True, omit_defaults=True):
-    origin: str
-    config: str
-    spill_threshold: int | None
-    caveat: str | None
-    # Whether Inductor's autotuner drops this config for its spills. Known on Intel's GPUs.
-    discarded: bool | None = None

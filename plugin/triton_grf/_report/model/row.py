@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from ..._compat.capture.inductor import InductorLabels
 from ..._core.decide import Case
 from ..._core.devices import SMALL_GRF, find_device
 from ..._core.errors import PolicyError
@@ -16,7 +17,6 @@ from ..._core.record import OUT_OF_RESOURCES, SCHEMA, Build, Decision, decode
 from .details import (
     Count,
     Explanation,
-    InductorLabels,
     MachineCode,
     PerformanceFinding,
     Pressure,

@@ -83,4 +83,4 @@ def versus_stock(rows: list[Row]) -> str | None:
     outcome = " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:]))) or "changes nothing"
     if unknown:
         outcome += f"; that leaves out {plural(unknown, 'kernel')} that stock was not built for"
-    return printable(f"Beside stock Triton {known[0][0].triton}, the policy {outcome}.")
+    return printable(f"Compared with stock Triton {known[0][0].triton}, the policy {outcome}.")

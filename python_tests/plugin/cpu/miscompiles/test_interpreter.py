@@ -133,6 +133,14 @@ def left_open(x, y, WAY: tl.constexpr):
     elif WAY == "false assumption":
         tl.assume(tl.load(x) > 5)
         tl.store(y + lanes, lanes)
+    elif WAY == "tie":
+        tl.store(y, tl.argmax(lanes % 5, 0, tie_break_left=False))
+    elif WAY == "sign of zero":
+        zero = tl.load(x).to(tl.float32)
+        tl.store(y, tl.maximum(zero, zero * -1).to(tl.int32, bitcast=True))
+    elif WAY == "two kinds of atomic":
+        tl.atomic_add(y, 1)
+        tl.atomic_min(y, 6)
     elif WAY == "ticket":
         tl.store(y + tl.program_id(0), tl.atomic_add(x, 1))
 
@@ -142,12 +150,13 @@ def left_open(x, y, WAY: tl.constexpr):
     [
         *("masked load", "division by zero", "long shift", "same address"),
         *("false hint", "false assumption", "ticket"),
+        *("tie", "sign of zero", "two kinds of atomic"),
     ],
 )
 def test_what_triton_leaves_open_may_be_anything(way):
     x, y = torch.zeros(64, dtype=torch.int32), torch.zeros(64, dtype=torch.int32)
     source = expectation(left_open, (2,), x, y, way)
-    x[0], y[:2] = 2 * (way == "ticket"), 12345
+    x[0], y[: 1 + (way in ("same address", "ticket"))] = 2 * (way == "ticket"), 12345
     assert source.wrong_outputs() == []
 
 

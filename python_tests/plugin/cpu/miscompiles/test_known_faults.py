@@ -121,3 +121,41 @@ def wait_for_the_next(flags):
 def test_a_volatile_poll_stays_in_its_loop(found):
     wait_for_the_next[(3,)](flags := torch.zeros(3, dtype=torch.int32))
     assert flags.tolist() == [1, 1, 1] and not found
+
+
+@triton.jit
+def count_zeros(out):
+    lanes, rounds = tl.arange(0, 1024), 0
+    zeros = tl.sum((((tl.program_id(0) * 1024 + lanes - 1024) // 4) == 0).to(tl.int32))
+    tl.device_assert(zeros == 3)
+    while zeros != 3:
+        rounds += 1
+        tl.store(out + 1, rounds)
+    tl.store(out, zeros)
+
+
+def test_a_stock_build_that_would_abort_or_never_end_does_not_stop_the_program(found):
+    count_zeros[(1,)](out := torch.zeros(2, dtype=torch.int32), debug=True)
+    assert out.tolist() == [3, 0] and all(each.severity == "warning" for each in found)
+
+
+@triton.jit
+def count_through_a_table(table):
+    lanes = tl.arange(0, 1024)
+    counts = tl.load(table + tl.program_id(0)).to(tl.pointer_type(tl.int32)) + lanes
+    tl.store(counts, tl.load(counts) + 1 + ((lanes - 1024) // 4 > 0))
+
+
+def test_a_launch_that_loads_its_addresses_is_not_repeated(found):
+    tensors = [torch.zeros(1024, dtype=torch.int32) for _ in range(3000)]
+    table = torch.tensor([each.data_ptr() for each in tensors], dtype=torch.uint64)
+    assert faults_of(count_through_a_table[(3000,)](table))
+    assert torch.cat(tensors).unique().tolist() == [1] and not found
+
+
+@pytest.mark.skipif(not HAS_DESCRIPTORS, reason="this release has no descriptors")
+def test_a_descriptor_that_is_larger_than_its_tensor_is_the_kernels_fault(found):
+    miscompiled.allocate()
+    x, out = torch.ones(32, 32).half(), torch.zeros(2, 32, 32)
+    miscompiled.per_expert[(2,)](x, torch.ones(64, 32).half(), out, 0, num_stages=3)
+    assert {kind for kind, _, _ in summary(found)} == {"out-of-bounds"}

@@ -13,7 +13,6 @@ from torch._dynamo.utils import counters
 from torch._inductor import async_compile, codecache, config, utils
 from torch._inductor.runtime import benchmarking
 
-from triton_grf._compat.inductor import options as inductor_options
 from triton_grf._compat.inductor import workers as inductor_workers
 from triton_grf._native import zebin
 
@@ -211,14 +210,6 @@ def test_a_parameter_of_the_same_name_is_not_an_option(decisions, caplog):
 
     assert_accumulates(compile_afresh(launching(own_parameter, BLOCK=64, large_grf=1)), caplog)
     assert {decision["policy"] for decision in decisions()} == {"spill"}
-
-
-def test_an_older_torch_drops_options_with_a_warning(monkeypatch, decisions, caplog):
-    monkeypatch.setattr(inductor_options, "_can_pass_options", lambda heuristics: False)
-    with pytest.warns(RuntimeWarning, match="cannot pass large_grf="):
-        function = compile_afresh(launching(accumulate, BLOCK=8, grf_mode="large"))
-        assert_accumulates(function, caplog)
-    assert {decision["grf"] for decision in decisions()} == {128}
 
 
 def test_a_worker_builds_under_the_parents_compiler_variables(monkeypatch, decisions):

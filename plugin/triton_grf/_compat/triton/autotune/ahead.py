@@ -22,7 +22,7 @@ from .. import refusals
 from ..architecture import device_of
 from ..cache_records import is_bypassed
 from ..load import ahead as driver_ahead
-from ..metadata import DECISION_KEY, DEFERRED_KEY
+from ..metadata import DECISION_KEY, DEFERRED_KEY, builds_in, was_interrupted
 from ..pipeline import Pipeline
 from . import screen
 
@@ -133,7 +133,7 @@ class AheadCompile(Pipeline):
         """The spill of the build that the policy keeps. None if it is unknown or cannot launch."""
         from ..load.driver_builds import measure
 
-        if not self._fits_shared_memory():
+        if not self._fits_shared_memory() or was_interrupted(builds_in(self.metadata)):
             return None
         if DEFERRED_KEY in self.metadata and device_index is not None:
             return measure(SimpleNamespace(**self.metadata), self.output, device_index)
