@@ -8,6 +8,7 @@ Each side has a process of its own, and they take turns. The CPU's is without th
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -18,6 +19,8 @@ STEPS = (("training", 2, 128, True), ("inference", 2, 128, False), ("one token",
 
 
 def least_seconds(model_name: str, device: str, repeats: int) -> dict[str, float]:
+    # Both sides must run the same operators, and not kernels from the hub.
+    os.environ["USE_HUB_KERNELS"] = "0"
     import torch
     from transformers import AutoModelForCausalLM
 
