@@ -140,11 +140,10 @@ class Executable:
             self._builds[build] = Executable(build, mode=self._mode, any_device=self._any_device)
         chosen = self._builds[build] or self
         bound = chosen._bound(values)
+        arguments = list(map(chosen._encoded, chosen.program.parameters, bound))
         if chosen is not self:
             chosen._most_seconds = _SPARE_SECONDS + _SLOWEST_RATIO * self._seconds
-        return chosen._execute(
-            grid, bound, [*map(chosen._encoded, chosen.program.parameters, bound)]
-        )
+        return chosen._execute(grid, bound, arguments)
 
     def _execute(
         self, grid: Sequence[int], bound: list[Argument], arguments: list[runtime.Argument]

@@ -10,7 +10,8 @@ from triton_grf_passes.ir.verify import verify
 from triton_grf_passes.miscompiles.conversions import ExtendBf16
 from triton_grf_passes.transforms.barriers import EmulateLockStep
 
-from .._compat.offline.kernel import Kernel, Shape, to_spirv
+from .._compat.offline.kernel import Kernel
+from .._compat.offline.stages import Shape, to_spirv
 from .._core.errors import BuildError
 from . import builder, models, spirv, workarounds
 from .check.clocks import Clocks

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from triton_grf_passes import parse
-from triton_grf_passes.ir.edit import replace_ops
-
-from ..._core import context, settings
+from ..._core import settings
 from ..._core.errors import BuildError
 from ..._core.optional_passes import in_order, parse_skips
 from ..._core.stderr import captured_stderr
 from ..triton import release
 from ..triton.metadata import DECISION_KEY, SKIPPED_KEY, SOURCE_KEY, WORKAROUNDS_KEY, workarounds_in
-from ..triton.modules import parse_module
 from ..triton.options import SKIP_OPTION
-from ..triton.targets import SPIRV_ONLY_KEY
+from .stages import Shape, Stages, silenced
 
 _LAUNCH_OPTIONS = """num_warps num_stages enable_fp_fusion debug warp_size threads_per_warp
     use_barrier reduce_variable_liveness loop_distribute code_sinking
@@ -38,24 +32,6 @@ class Argument(NamedTuple):
     # Triton's, such as `*fp32` or `i64`.
     type_name: str
     value: Any
-
-
-class Shape(NamedTuple):
-    """The size of a work-group."""
-
-    num_warps: int
-    lanes: int
-    shared_bytes: int
-
-    @classmethod
-    def of(cls, metadata: dict[str, Any]) -> Shape:
-        return cls(metadata["num_warps"], metadata["threads_per_warp"], metadata["shared"])
-
-
-def to_spirv(llir: str) -> bytes:
-    from triton._C.libtriton import intel
-
-    return bytes(intel.translate_to_spirv(llir)[0])
 
 
 def read_cached(key: str, file_name: str) -> bytes | None:
@@ -81,56 +57,6 @@ def _descriptor_parts(descriptor: Any) -> list[tuple[str, Any]]:
     if hasattr(descriptor, "round_f32_to_tf32"):
         flags.append(("i1", descriptor.round_f32_to_tf32))
     return [("*i8", descriptor.base), *sizes, *flags, *sizes]
-
-
-def _silenced(ir: str) -> str:
-    """Without asserts and prints, so that a launch which is repeated neither aborts nor prints."""
-    module = parse(ir)
-    replace_ops(module.top(), lambda op: [] if op.name in ("tt.assert", "tt.print") else [op])
-    return str(module)
-
-
-def has_fast_math() -> bool:
-    import triton
-
-    intel = getattr(getattr(triton, "knobs", None), "intel", None)
-    is_set = os.environ.get("TRITON_INTEL_FAST_MATH", "").lower() in ("1", "on", "true")
-    return bool(getattr(intel, "fast_math", is_set))
-
-
-class Stages:
-    """Triton's later stages, set up to compile a kernel's IR again."""
-
-    def __init__(self, metadata: dict[str, Any], features: dict[str, bool]) -> None:
-        from triton.backends import compiler
-        from triton.compiler import make_backend
-
-        arch = {**metadata["target"].arch, **features, SPIRV_ONLY_KEY: True}
-        self._metadata, self._backend = (
-            metadata,
-            make_backend(replace(metadata["target"], arch=arch)),
-        )
-        # Up to 3.4 an ocloc on PATH overrides what the target says.
-        self._backend.properties.update(features)
-        # A register mode means nothing here, and the large ones limit the number of warps.
-        self.options = self._backend.parse_options({**metadata, "grf_mode": "default"})
-        self._stages: dict[str, Any] = {}
-        language = [compiler.Language.TRITON] if hasattr(compiler, "Language") else []
-        self._backend.add_stages(self._stages, self.options, *language)
-
-    def run(self, stage: str, ir: str) -> str:
-        return str(self._stages[stage](parse_module(self._backend, ir), self._metadata))
-
-    def run_only(self, names: Sequence[str], ir: str) -> str:
-        """Run those of the passes of the TTIR stage that have these names."""
-        with context.scope(wants_pass=names.__contains__):
-            module = parse_module(self._backend, ir)
-            return str(self._backend.make_ttir(module, dict(self._metadata), self.options))
-
-    @property
-    def shape(self) -> Shape:
-        """The work-group's size after the stages that have run."""
-        return Shape.of(self._metadata)
 
 
 class Kernel:
@@ -202,23 +128,18 @@ class Kernel:
 
     def with_ttgir(self, ttgir: str) -> Kernel:
         llir = Stages(metadata := self._settings(), {}).run("llir", ttgir)
-        return Kernel(
-            self._compiled, metadata, {"ttir": self.ir_after("ttir"), "ttgir": ttgir, "llir": llir}
-        )
+        ir = {"ttir": self.ir_after("ttir"), "ttgir": ttgir, "llir": llir}
+        return Kernel(self._compiled, metadata, ir)
 
     def rebuilt(self, skipped: Collection[str] = (), policy: str | None = None) -> Kernel:
         """Silenced, and without these passes or under this policy. Raises what Triton does."""
         metadata = self._settings(skip_passes=[*self.skipped_on_request, *skipped])
         metadata["large_grf"] = policy or metadata["large_grf"]
         stages, source = Stages(metadata, {}), metadata.get(SOURCE_KEY)
-        source = source and _silenced(source)
+        first = silenced(source or self.ir_after("ttir") or "")
         # What Triton prints of a failure here would only confuse.
         with captured_stderr():
-            ir = {
-                "ttir": stages.run("ttir", source)
-                if source
-                else _silenced(self.ir_after("ttir") or "")
-            }
+            ir = {"ttir": stages.run("ttir", first) if source else first}
             ir["ttgir"] = stages.run("ttgir", ir["ttir"])
             ir["llir"] = stages.run("llir", ir["ttgir"])
         return Kernel(self._compiled, metadata, ir)
@@ -226,12 +147,8 @@ class Kernel:
     def launch_options(self) -> dict[str, Any]:
         """Those of Triton's own options that a launch must pass to get this build."""
         defaults = vars(Stages({"target": self._metadata["target"]}, {}).options)
-        changed = (
-            key
-            for key in _LAUNCH_OPTIONS
-            if key in defaults and self._metadata[key] != defaults[key]
-        )
-        return {key: self._metadata[key] for key in changed}
+        given = {key: self._metadata[key] for key in _LAUNCH_OPTIONS if key in defaults}
+        return {key: value for key, value in given.items() if value != defaults[key]}
 
     def named_values(self, values: Sequence[Any]) -> dict[str, Any]:
         """A launch's arguments by name, with the constants that it has left out."""

@@ -14,7 +14,8 @@ from triton_grf_passes.interpreter import execution
 from triton_grf_passes.interpreter.bounds import NotInterpreted
 
 from ..._compat.offline import tensors
-from ..._compat.offline.kernel import Argument, Kernel, has_fast_math
+from ..._compat.offline.kernel import Argument, Kernel
+from ..._compat.offline.stages import has_fast_math
 from ..._compat.triton import release
 from ..._core import signals
 from ..._core.record import CRASH

@@ -1,5 +1,7 @@
 """Each known fault is found under `stock`, with its pass, and avoided under any other policy."""
 
+import re
+
 import pytest
 import torch
 import triton
@@ -159,3 +161,26 @@ def test_a_descriptor_that_is_larger_than_its_tensor_is_the_kernels_fault(found)
     x, out = torch.ones(32, 32).half(), torch.zeros(2, 32, 32)
     miscompiled.per_expert[(2,)](x, torch.ones(64, 32).half(), out, 0, num_stages=3)
     assert {kind for kind, _, _ in summary(found)} == {"out-of-bounds"}
+
+
+@triton.jit
+def dequantised_product(a, b, out, n):
+    rows, total = tl.arange(0, 32), tl.zeros((32, 32), tl.float32)
+    at = rows[:, None] * 32 + rows
+    for i in range(n):
+        total = tl.dot(tl.load(a + at), tl.load(b + i * 1024 + at).to(tl.bfloat16), total)
+    tl.store(out + at, total)
+
+
+@pytest.mark.parametrize("narrow", [torch.float8_e4m3fn, torch.float8_e5m2])
+def test_a_dots_fp8_operand_keeps_its_nan_and_its_instructions(narrow, found):
+    a, b = torch.eye(32).bfloat16(), miscompiled.integers(2, 32, 32).float()
+    b[1, 3, 4] = torch.nan
+    b, out = b.to(narrow), torch.zeros(32, 32)
+    stock = dequantised_product.warmup(a, b, out, 2, grid=(1,), large_grf="stock")
+    default = dequantised_product[(1,)](a, b, out, 2)
+    assert is_right(out, a.float() @ b.float().sum(0))
+    assert all(each.severity == "warning" for each in found)
+    instructions = re.compile(r"@\w*(?:matrix_mad|MatrixMultiply|2d_block|2DBlock)\w*")
+    used = [set(instructions.findall(each.asm["llir"])) for each in (stock, default)]
+    assert used[0] == used[1] != set()
