@@ -1,4 +1,4 @@
-// RUN: triton-grf-opt --hide-from-block-io --no-verify --split-input-file %s | grep -v '^ *//' | filecheck %s
+// RUN: triton-grf-opt --hide-from-block-io --no-verify %s | grep -v '^ *//' | filecheck %s
 
 // With 32 rows for each warp, a lane holds more than one vector. With 8 the block load is right.
 // CHECK-LABEL: @rows
@@ -23,26 +23,6 @@ module attributes {"ttg.num-warps" = 2 : i32, "ttg.threads-per-warp" = 32 : i32}
     %few = tt.load %bytes : tensor<1024x!tt.ptr<i8>>
     %scattered = tt.addptr %z, %at : tensor<1024x!tt.ptr<i8>>, tensor<1024xi32>
     %gathered = tt.load %scattered : tensor<1024x!tt.ptr<i8>>
-    tt.return
-  }
-}
-
-// -----
-
-// CHECK-LABEL: @columns
-// CHECK:       %a = tt.descriptor_load %d[%c0, %grf_hidden_0]
-// CHECK:       %b = tt.descriptor_load %d[%odd, %even]
-module {
-  tt.func @columns(%d: !tt.tensordesc<16x16xf16>, %n: i32 {tt.divisibility = 16 : i32}) {
-    %c0 = arith.constant 0 : i32
-    %c3 = arith.constant 3 : i32
-    %ends:2 = scf.for %i = %c0 to %n step %c3 iter_args(%odd = %c0, %even = %c0) -> (i32, i32) : i32 {
-      %a = tt.descriptor_load %d[%c0, %odd] : !tt.tensordesc<16x16xf16> -> tensor<16x16xf16>
-      %b = tt.descriptor_load %d[%odd, %even] : !tt.tensordesc<16x16xf16> -> tensor<16x16xf16>
-      %next_odd = arith.addi %odd, %c3 : i32
-      %next_even = arith.addi %even, %n : i32
-      scf.yield %next_odd, %next_even : i32, i32
-    }
     tt.return
   }
 }

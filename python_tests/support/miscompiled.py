@@ -339,7 +339,7 @@ def sliding_columns(a, b, out, n):
 
 
 def unaligned_columns(**options):
-    """The check reports this one as illegal block IO."""
+    """The kernel's own fault: Triton asks for columns that are multiples of 16 B."""
     allocate()
     a, b, out = integers(32, 64, dtype=torch.float16), torch.eye(32).half(), torch.zeros(32, 32)
     return sliding_columns[(1,)](a, b, out, 2, **options), out, a[:, :32] + a[:, 3:35]

@@ -56,10 +56,10 @@ def add_attributes(op: Op, attributes: Sequence[str]) -> None:
     _rewrite(op, code.replace(" {", " {" + ", ".join(attributes) + ", ", 1).replace(", }", "}"))
 
 
-def hide_operand(module: Module, op: Op, position: int, name: str) -> None:
-    """Pass an operand through a cast to its own type, which patterns do not see through."""
-    old = op.operands[position]
-    new = op.operands[position] = Value(name, old.type)
+def hide_pointers(module: Module, op: Op, name: str) -> None:
+    """Cast an access's pointers to their own type. Triton's patterns do not see through that."""
+    old = op.operands[0]
+    new = op.operands[0] = Value(name, old.type)
     cast = new_op("tt.bitcast", f" {old.name} : {old.type} -> {old.type}{op.location}", new)
     _rewrite(op, re.sub(rf"{re.escape(old.name)}(?![\w$.#-])", name, op.code))
     replace_ops(module.top(), lambda each: [cast, each] if each is op else [each])

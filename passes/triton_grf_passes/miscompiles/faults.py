@@ -89,14 +89,6 @@ FAULTS = (
         repair_before=indices.HideFromBlockIO(),
     ),
     Fault(
-        "unaligned-column",
-        "materialize_block_pointer",
-        "makes a 2D block access at a column that the hardware does not take",
-        (r"scf\.for .*iter_args.*[( ]i32[,)]", r"tt\.descriptor_"),
-        indices.unaligned_columns,
-        repair_before=indices.HideFromBlockIO(),
-    ),
-    Fault(
         "address-run-ahead",
         "pipeline",
         "computes an address before an earlier iteration has written what it comes from",

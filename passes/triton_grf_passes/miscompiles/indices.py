@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from ..analysis.strides import Strides
-from ..ir.edit import add_attributes, hide_operand
+from ..ir.edit import add_attributes, hide_pointers
 from ..ir.model import Module, Op
 from ..ir.passes import Pass
 from .expressions import Expressions
@@ -97,34 +95,14 @@ def strided_rows(module: Module) -> list[Op]:
     return list(filter(is_risky, found.flow.ops))
 
 
-def _unaligned_columns(module: Module) -> Iterator[tuple[Op, int]]:
-    found = Expressions(module)
-    for op in found.flow.ops:
-        if op.name in ("tt.descriptor_load", "tt.descriptor_store"):
-            data, position = (op.results[0], -1) if op.results else (op.operands[-1], -2)
-            if (column := found.stripped(op.operands[position])) in found.carried:
-                step, bits = found.increment(column), data.type.element_bits or 8
-                if not step or found.divisor(step) * bits % _BLOCK_COLUMN_BITS:
-                    yield op, position
-
-
-def unaligned_columns(module: Module) -> list[Op]:
-    """The descriptor accesses whose column a loop advances by what may not be 4 bytes' worth.
-
-    The pass tests only the first column, and a 2D block access must start at a multiple of 4 bytes.
-    """
-    return [op for op, _ in _unaligned_columns(module)]
-
-
 class HideFromBlockIO(Pass):
     """Keep `materialize_block_pointer` from the accesses that it would get wrong."""
 
     name = "hide-from-block-io"
 
     def run(self, module: Module) -> None:
-        accesses = [*((op, 0) for op in strided_rows(module)), *_unaligned_columns(module)]
-        for number, (op, position) in enumerate(accesses):
-            hide_operand(module, op, position, f"%grf_hidden_{number}")
+        for number, op in enumerate(strided_rows(module)):
+            hide_pointers(module, op, f"%grf_hidden_{number}")
 
 
 def fused_descriptors(module: Module) -> list[Op]:

@@ -130,7 +130,7 @@ def test_a_crash_of_an_indispensable_pass_is_tritons_error(monkeypatch):
 
 def test_an_analysis_that_fails_leaves_the_stock_build(monkeypatch):
     monkeypatch.setattr(masks, "Expressions", lambda module: [][0])
-    assert compiled().asm["ttgir"] == compiled(large_grf="stock").asm["ttgir"]
+    assert compiled().asm["llir"] == compiled(large_grf="stock").asm["llir"]
 
 
 @pytest.mark.skipif(not ON_3_8, reason="the kernel crashes only this release")

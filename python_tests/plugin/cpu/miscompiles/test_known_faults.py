@@ -102,13 +102,10 @@ def test_generated_kernels_are_right_by_default(seed, found, tmp_path):
 
 
 @pytest.mark.skipif(not HAS_DESCRIPTORS, reason="this release has no descriptors")
-def test_a_carried_column_gets_no_illegal_block_load(found):
-    kernel, got, want = miscompiled.unaligned_columns()
-    assert is_right(got, want) and all(each.severity == "warning" for each in found)
-    if miscompiled.ON_3_8 or miscompiled.ON_MAIN:
-        assert faults_of(kernel) == ["unaligned-column"]
-        miscompiled.unaligned_columns(large_grf="stock")
-        assert any("first column" in each.text for each in found)
+def test_a_descriptor_column_that_triton_forbids_is_the_kernels_fault(found):
+    miscompiled.unaligned_columns()
+    assert "error" in {each.severity for each in found}
+    assert "miscompile" not in {each.kind for each in found}
 
 
 @triton.jit
@@ -145,14 +142,15 @@ def test_a_stock_build_that_would_abort_or_never_end_does_not_stop_the_program(f
 def count_through_a_table(table):
     lanes = tl.arange(0, 1024)
     counts = tl.load(table + tl.program_id(0)).to(tl.pointer_type(tl.int32)) + lanes
-    tl.store(counts, tl.load(counts) + 1 + ((lanes - 1024) // 4 > 0))
+    tl.store(counts, tl.load(counts) + (lanes - 1024) // 4)
 
 
 def test_a_launch_that_loads_its_addresses_is_not_repeated(found):
     tensors = [torch.zeros(1024, dtype=torch.int32) for _ in range(3000)]
     table = torch.tensor([each.data_ptr() for each in tensors], dtype=torch.uint64)
     assert faults_of(count_through_a_table[(3000,)](table))
-    assert torch.cat(tensors).unique().tolist() == [1] and not found
+    once = torch.arange(-1024, 0).div(4, rounding_mode="trunc")
+    assert (torch.stack(tensors) == once).all() and not found
 
 
 @pytest.mark.skipif(not HAS_DESCRIPTORS, reason="this release has no descriptors")
