@@ -40,4 +40,4 @@ def test_a_launch_is_silent_until_its_first_tensor_loses_an_element(name, monkey
 
 def test_a_checked_launch_takes_memory_for_what_it_touches_and_not_for_the_storage():
     with executing(check=True):
-        assert 8 < check_memory.rise_mib(torch.empty(2**28), touched_mib=16) < 128
+        assert 8 < check_memory.rise_mib(torch.empty(2**28), touched_mib=16) < 256

@@ -60,14 +60,13 @@ class Kernel:
         return math.prod(result.shape) > 1 and not (reduced and len(result.shape) == 1)
 
     def may_become_dot(self, op: Op) -> bool:
-        """Triton may make a tf32 dot of a sum of products along the middle axis."""
+        """Triton may make a tf32 dot of two broadcasts' product, summed along the middle axis."""
         terms, product = op.operands[0].type, self.flow.definitions.get(op.operands[0])
-        is_product = product is not None and product.name == "arith.mulf"
-        return is_product and (len(terms.shape), terms.element, op.int_attribute("axis")) == (
-            3,
-            "f32",
-            1,
-        )
+        if product is None or product.name != "arith.mulf" or op.int_attribute("axis") != 1:
+            return False
+        factors = map(self.flow.definitions.get, product.operands)
+        are_broadcast = all(each and each.name == "tt.broadcast" for each in factors)
+        return are_broadcast and len(terms.shape) == 3 and terms.element == "f32"
 
     def _dot_length(self, op: Op) -> int:
         """Triton folds a sum with a dot's result into the dot, which rounds it at each step."""

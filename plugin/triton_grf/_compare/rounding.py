@@ -44,9 +44,9 @@ def _typical_sizes(reference: Any, sizes: Any, tolerance: float) -> Any:
     spreads = numpy.array([known[cluster][-1] / known[cluster][0] for cluster in clusters])
     is_many = (numpy.diff(firsts, append=len(known)) >= _SMALLEST_CLUSTER) & (spreads > _NARROW)
     counts = counts.astype(float)
-    for cluster in itertools.compress(clusters, ~is_many):
+    for cluster, spread in itertools.compress(zip(clusters, spreads, strict=True), ~is_many):
         # A value that stands alone counts once, however much of the tensor it fills.
-        counts[cluster] = 1 / len(counts[cluster])
+        counts[cluster] = 1 if spread > _NARROW else 1 / len(counts[cluster])
     overall = _median(known, counts)
     medians = numpy.array([_median(known[cluster], counts[cluster]) for cluster in clusters])
     typical = numpy.where(is_many, medians.clip(overall * _RESIDUE_FRACTION, overall), overall)

@@ -77,7 +77,9 @@ def test_a_program_may_wait_for_one_that_has_not_started(poll, num_warps):
 
 @pytest.mark.usefixtures("cpu_device")
 def test_a_wait_may_be_on_a_load_in_a_function_that_is_not_inlined():
-    *waited, last = run_chain(5, "callee")
+    run_chain(5, "callee")
+    # On 3.3, any other policy polls with an atomic.
+    *waited, last = run_chain(5, "callee", large_grf="stock")
     assert (min(waited) > 0, last) == (True, 0)
 
 
@@ -219,7 +221,7 @@ def test_a_yield_is_no_barrier_between_warps(found):
             tl.store(flag + 1, 1)
         tl.store(out + i, tl.load(x + 127 - i))
 
-    exchange[(1,)](torch.zeros(128), torch.zeros(128), counters(2))
+    exchange[(1,)](torch.zeros(128), torch.zeros(128), counters(2), large_grf="stock")
     assert {(each.kind, each.argument) for each in found} == {("warp-race", "x")}
 
 
