@@ -88,6 +88,8 @@ test-plugin: env cold-caches
 test-kernels: env cold-caches
 	$(TEST_ENV) $(BIN)/triton-grf run --check $(PYTEST) $(SIMULATED)
 
+# Inductor would put the borrowed folder first on its workers' path, and with it the wrong Triton.
+test-newest: export TORCH_CUSTOM_PYTHONPATH :=
 test-newest: env .venv-newest/ready cold-caches
 	$(TEST_ENV) $(NEWEST_BIN)/triton-grf run $(PYTEST) $(SIMULATED_ON_NEWEST)
 	$(TEST_ENV) $(NEWEST_BIN)/python $(PYTEST) $(ON_NEWEST)
