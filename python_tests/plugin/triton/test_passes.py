@@ -11,7 +11,7 @@ from triton._C import libtriton
 from triton.compiler import ASTSource
 
 import triton_grf
-from support.miscompiled import ON_3_8, whole_total
+from support.miscompiled import CASES, ON_3_8, whole_total
 from support.processes import output, python
 from support.processes import triton_grf as command
 from triton_grf._compat.triton import release
@@ -164,11 +164,12 @@ def test_the_report_shows_what_was_skipped_and_avoided(tmp_path):
     arguments = "--device", "bmg", "--any-device", "--json", tmp_path / "rows.json", script
     table = output(command("report", *arguments))
     rows = {row["name"]: row for row in json.loads((tmp_path / "rows.json").read_text())["kernels"]}
-    assert rows["prefix_total"]["skipped_passes"] == ["remove_masks", "pipeline"]
+    avoided = ["remove_masks"] * CASES["mask_of_another_length"].strikes
+    assert rows["prefix_total"]["skipped_passes"] == [*avoided, "pipeline"]
     assert [each["fault"] for each in rows["halved_from_below"]["workarounds"]] == [
         "negative-dividend"
     ]
-    assert "drops a mask that is not always true at" in table
+    assert ("drops a mask that is not always true at" in table) == bool(avoided)
 
 
 @pytest.mark.skipif(not hasattr(tl, "make_tensor_descriptor"), reason="it has no descriptors")
