@@ -1,7 +1,7 @@
 """Launches the corpus as it was meant, so whatever the check reports is false or a bug in it.
 
 triton-grf run --check benchmarks/false_findings.py written [--limit N]
-triton-grf run --check benchmarks/false_findings.py inductor
+triton-grf run --check benchmarks/false_findings.py inductor [--small]
 """
 
 from __future__ import annotations
@@ -41,8 +41,8 @@ def _launch_written(limit: int | None) -> None:
     print(*(f"{count} of {len(cases)} {each}" for each, count in outcomes.items()), sep="\n")
 
 
-def _step_models() -> None:
-    for name, make, inputs, trains in workloads():
+def _step_models(small: bool) -> None:
+    for name, make, inputs, trains in workloads(small):
         model = torch.compile(make().bfloat16().train(trains), fullgraph=True, dynamic=False)
         inputs = [
             each.normal_() if each.is_floating_point() else each.random_(999) for each in inputs
@@ -58,13 +58,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=("written", "inductor"))
     parser.add_argument("--limit", type=int, help="launch only this many of the written cases")
+    parser.add_argument("--small", action="store_true", help="shrink the models and their inputs")
     args = parser.parse_args()
     torch.manual_seed(0)
     torch.set_default_device("xpu")
     if args.part == "written":
         _launch_written(args.limit)
     else:
-        _step_models()
+        _step_models(args.small)
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ class Recurrent(nn.Module):
         return self.route(y.to(x.dtype)).float().log_softmax(-1).var(0).sum()
 
 
-def workloads():
+def workloads(small=False):
     """Name, a maker of the model, its inputs, and whether it trains."""
 
     def half(*shape):
@@ -99,6 +99,12 @@ def workloads():
     def text(batch, length, head):
         return torch.zeros(batch, length, dtype=torch.int64, device="xpu"), half(length, 1, head)
 
+    if small:
+        yield "decoder-train", lambda: Decoder(256, 4, 1001), text(2, 61, 64), True
+        yield "encoder-train", lambda: Encoder(192, 3), (half(2, 50, 192),), True
+        yield "vision-train", lambda: Vision(64), (half(2, 64, 14, 14),), True
+        yield "recurrent-train", lambda: Recurrent(128, 8), (half(96, 128),), True
+        return
     yield "decoder-train", lambda: Decoder(4096, 32, 32000), text(2, 1024, 128), True
     yield "decoder-infer", lambda: Decoder(2048, 32, 50257), text(1, 509, 64), False
     yield "encoder-train", lambda: Encoder(768, 12), (half(16, 512, 768),), True
