@@ -21,7 +21,8 @@ ENDLESS = 2**31 - 1
 @contextlib.contextmanager
 def alarm(handler, seconds=0.03):
     before = signal.signal(signal.SIGALRM, lambda *_: handler())
-    signal.setitimer(signal.ITIMER_REAL, seconds)
+    # It repeats, because Python drops what a handler raises inside a garbage collector's callback.
+    signal.setitimer(signal.ITIMER_REAL, seconds, 10)
     try:
         yield
     finally:
