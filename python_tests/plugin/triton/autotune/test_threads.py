@@ -10,13 +10,19 @@ from triton_grf._native import cores
 def threads_used(monkeypatch, *, most, idle, together=1):
     """Each job waits until `together` are running, so fewer threads than that is a failure."""
     monkeypatch.setattr(cores, "idle_cores", lambda: idle)
-    barrier, ran = threading.Barrier(together, timeout=30), []
+    barrier, all_drawn, ran = threading.Barrier(together, timeout=30), threading.Event(), []
 
     def job():
+        # A thread that found no job would exit, and the next would be counted as another.
+        all_drawn.wait(30)
         barrier.wait()
         ran.append(threading.get_ident())
 
-    run_all([job] * 12, most)
+    def jobs():
+        yield from [job] * 12
+        all_drawn.set()
+
+    run_all(jobs(), most)
     assert len(ran) == 12
     return len(set(ran))
 

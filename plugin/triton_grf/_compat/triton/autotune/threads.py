@@ -69,12 +69,17 @@ class _Pool:
         except IndexError:
             return None
 
+    def _next_job_or_leave(self) -> Job | None:
+        """One step, so that `grow` never counts on a thread that is about to exit."""
+        with self._lock:
+            if not (job := self.next_job()):
+                self._running -= 1
+            return job
+
     def _work(self) -> None:
-        while job := self.next_job():
+        while job := self._next_job_or_leave():
             self.grow()
             job()
-        with self._lock:
-            self._running -= 1
 
 
 def run_all(jobs: Iterable[Job], most: int) -> None:
