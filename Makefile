@@ -10,7 +10,9 @@ NEWEST_BIN := .venv-newest/bin
 TORCH := torch==2.13.0
 PRINT_SITE := import sysconfig; print(sysconfig.get_path('purelib'))
 PIP := -m pip --disable-pip-version-check
-PYTEST := -m pytest -q -n auto --maxprocesses 8 --dist worksteal --durations 5
+# `make suite` runs the slow tests too, and so does `make test MARKED=`.
+MARKED ?= $(if $(filter suite,$(MAKECMDGOALS)),,not slow)
+PYTEST := -m pytest -q -n auto --maxprocesses 8 --dist worksteal --durations 5 -m "$(MARKED)"
 # Tests start from empty caches, so that they compile what they check.
 TEST_CACHE := $(CURDIR)/build/test-cache
 TEST_ENV := TRITON_CACHE_DIR="$(TEST_CACHE)/triton" TORCHINDUCTOR_CACHE_DIR="$(TEST_CACHE)/inductor" \

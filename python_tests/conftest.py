@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.slow import SLOW_TESTS
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -17,6 +19,13 @@ for _name in ("LOG", "PREDICT", "TIMEOUT", "AUTOTUNE"):
     os.environ.pop(f"TRITON_INTEL_GRF_{_name}", None)
 if "_TRITON_GRF_EXECUTE" not in os.environ:
     os.environ.pop("TRITON_INTEL_LARGE_GRF", None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_TESTS.search(item.nodeid):
+            item.add_marker("slow")
 
 
 @pytest.fixture

@@ -1,0 +1,24 @@
+"""The tests that CI has no time for. Quicker tests of the same code stay in it."""
+
+import re
+
+SLOW_TESTS = re.compile(
+    r"""
+      test_it_measures_a_cache_of_kernels
+    | test_a_training_step_matches_eager_with_a_kernel_rebuilt\[transformer
+    | test_a_report_lists_the_xpus_configs_whatever_is_cached
+    | test_commands\[(explaining-spills|inductor)
+    | test_setup_survives_a_kill
+    | test_doctor_asks_for_no_ocloc
+    | test_install_use_and_uninstall\[git
+    | test_(conv|matmul)_builds.py::\w+\[pvc
+    | test_layers_of_real_networks\[case[0-3]
+    | test_(conv|row_ops_in_torch).py::test_opcheck
+    | test_json_result\[reference
+    | test_strided_views_that_reach_past_2_to_the_31\[[12]
+    | test_awkward_problems_with_nan_around_every_buffer.*_i64
+    | test_every_algorithm_of_the_narrow_dtypes\[False
+    | test_options_change_no_binary_and_no_generated_source\[hip
+    """,
+    re.VERBOSE,
+)
