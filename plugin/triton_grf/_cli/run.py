@@ -6,11 +6,11 @@ import argparse
 import os
 from pathlib import Path
 
+from .._core.counts import plural
 from .._core.errors import InputError
 from .._core.simulation import Simulation
 from .._cpu import OPTIMIZE_VARIABLE, REPRODUCERS_VARIABLE, session
 from .._cpu.check.findings import to_json
-from .._report.formatting import plural
 from .._report.outputs import write_output
 from .arguments import DEFAULT_DEVICE, add_any_device, simulated_gpu, warn
 

@@ -10,6 +10,8 @@ import contextlib
 import os
 from pathlib import Path
 
+from .._core.counts import plural
+
 COUNTS_VARIABLE = "_TRITON_GRF_LAUNCH_COUNTS"
 _LAUNCH, _PASSED, _COMPARISON = "launch", "passed", "comparison"
 _MOST_KERNELS_NAMED = 5
@@ -41,10 +43,6 @@ def note_that_test_passed() -> None:
     _append(_PASSED, _current_test(), "")
 
 
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
-
-
 def summary(path: Path, *, ended_well: bool) -> str:
     launches, kernels, launching, passed = 0, set(), set(), set()
     reasons: dict[str, str] = {}
@@ -61,15 +59,15 @@ def summary(path: Path, *, ended_well: bool) -> str:
                 launches += 1
                 kernels.add(kernel)
                 launching.add(test)
-    counts = _counted(launches, "launch", "launches"), _counted(len(kernels), "kernel", "kernels")
+    counts = plural(launches, "launch", "launches"), plural(len(kernels), "kernel")
     text = " of ".join(counts) if launches else "no kernel was launched"
     if passed:
-        tests = _counted(len(passed), "passing test", "passing tests")
+        tests = plural(len(passed), "passing test")
         text += f"; {len(passed - launching):,} of {tests} launched none"
     if ended_well and not launches:
         text += ": does the program skip them, set TRITON_INTERPRET, or need --any-device?"
     if left_out := [f"{name}, as {reason}" for name, reason in sorted(reasons.items()) if reason]:
-        count = _counted(len(left_out), "kernel was", "kernels were")
+        count = plural(len(left_out), "kernel was", "kernels were")
         named = "; ".join(left_out[:_MOST_KERNELS_NAMED])
         text = f"{count} not checked for miscompiles: {named}\n{text}"
     return text

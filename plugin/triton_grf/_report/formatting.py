@@ -12,10 +12,6 @@ def printable(text: object) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in str(text))
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def size_text(spill_bytes: int | None) -> str:
     return f"{spill_bytes:,} B" if spill_bytes else "none"
 

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
+from ..._core.counts import plural
 from ..._core.devices import SMALL_GRF
 from ..._core.vendors import find_other
 from .. import sources
-from ..formatting import config_of, plural, printable, size_text
+from ..formatting import config_of, printable, size_text
 from ..model.details import LiveTensor, Pressure, SourceLocation, SpillCode, SpillLine
 from ..model.row import Row, by_kernel
 from . import summary

@@ -6,7 +6,8 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 
-from ..formatting import plural, printable
+from ..._core.counts import plural
+from ..formatting import printable
 from ..model.details import CodeLine, MachineCode, PerformanceFinding, StockBuild
 from ..model.row import Row
 from .groups import Group

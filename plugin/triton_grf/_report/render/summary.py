@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from ..._core.counts import plural
 from ..._core.devices import SMALL_GRF
 from ..._core.record import Build
 from ..._core.vendors import find_other
-from ..formatting import config_of, plural, printable, short_config, size_text
+from ..formatting import config_of, printable, short_config, size_text
 from ..model.row import Row
 
 HEADERS = ("Kernel", "Config", "Device", "At 128 GRF", "Kept GRF", "Spill left", "Note")
