@@ -62,6 +62,8 @@ def _fp8_fault(source: str, result: str) -> LoweringFault:
     )
 
 
+# A kernel's TTIR must match this for any of the faults below to be looked for.
+MAY_LOWER_WRONGLY = re.compile(r"f8E|isVolatile = true|tt\.dot .*bf16")
 LOWERING_FAULTS = (
     *itertools.starmap(
         _fp8_fault, itertools.product(conversions.FIRST_SPECIAL, conversions.INFINITIES)

@@ -9,6 +9,8 @@ from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
 
+from triton_grf_passes.miscompiles.lowering import MAY_LOWER_WRONGLY
+
 from ...._core import context, settings, signals
 from ...._core.errors import InputError
 from ...._core.optional_passes import OPTIONAL_PASSES, in_order, parse_skips
@@ -23,7 +25,6 @@ from .diagnostics import diagnosis
 from .stepping import Steps
 
 Metadata = dict[str, Any]
-_MAY_LOWER_WRONGLY = re.compile(r"f8E|isVolatile = true|tt\.dot .*bf16")
 _NAN_PADDING = re.compile(r"tt\.make_tensor_descriptor .*padding = 2")
 
 
@@ -52,7 +53,7 @@ class _StageRun:
 
     def _avoiding_faults(self, steps: Steps, text: str) -> list[Workaround]:
         avoided = prevention.run_to_end(steps, text, self._load)
-        if self._name == "make_ttgir" and _MAY_LOWER_WRONGLY.search(text):
+        if self._name == "make_ttgir" and MAY_LOWER_WRONGLY.search(text):
             gpu = repr(self._metadata["target"].arch)
             avoided += prevention.repair_for_lowering(steps, gpu, self._lower, self._load)
         return avoided
