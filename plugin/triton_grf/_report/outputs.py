@@ -85,7 +85,7 @@ class Outputs:
             write(self.baseline, baseline.chunks(rows, incomplete=not report.is_complete))
             if self.markdown:
                 write(self.markdown, map("{}\n".format, markdown.lines(rows, comparison, caution)))
-            write(self.html, html.chunks(rows, comparison, caution))
+            write(self.html, html.chunks(rows, comparison, caution, fail_on_spill=fail_on_spill))
         finally:
             verdicts = terminal.verdict_lines(rows, comparison, fail_on_spill)
             print(*terminal.lines(rows), *verdicts, sep="\n", file=self.screen, flush=True)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import pairwise
 
 from msgspec.structs import asdict
 
@@ -13,20 +14,27 @@ from ..._core.devices import Device
 from .. import sources
 from ..model.details import LiveTensor, Pressure
 
-MOST_POINTS = 64
+MOST_POINTS = 256
 _MOST_TENSORS = 8
 _LEAST_FRACTION = 0.02
 
 
-def _samples(profile: Profile) -> list[int]:
-    """The op with the highest pressure in each of a few equal ranges, so that no peak is lost."""
-    ops = profile.ops
-    count = min(MOST_POINTS, len(ops))
-    ranges = (range(n * len(ops) // count, (n + 1) * len(ops) // count) for n in range(count))
-    return [
-        max(each, key=lambda index: (index == profile.peak_index, ops[index].live_bytes))
-        for each in ranges
-    ]
+def _samples(profile: Profile, file: str | None) -> list[int]:
+    """The op with the highest pressure on each line of `file`, and one for all other places.
+
+    Of too many lines, the highest in each of a few equal ranges is kept, so that no peak is lost.
+    """
+
+    def height(index: int) -> tuple[bool, int]:
+        return index == profile.peak_index, profile.ops[index].live_bytes
+
+    on_line = defaultdict(list)
+    for index, op in enumerate(profile.ops):
+        on_line[op.line if op.file == file else None].append(index)
+    highest = sorted(max(indices, key=height) for indices in on_line.values())
+    count = min(MOST_POINTS, len(highest))
+    bounds = (n * len(highest) // count for n in range(count + 1))
+    return [max(highest[start:end], key=height) for start, end in pairwise(bounds)]
 
 
 def estimate(ttgir: str, device: Device) -> Pressure | None:
@@ -39,7 +47,7 @@ def estimate(ttgir: str, device: Device) -> Pressure | None:
         return None
     files = Counter(op.file for op in profile.ops if op.file)
     file = files.most_common(1)[0][0] if files else None
-    points = [profile.ops[index] for index in _samples(profile)]
+    points = [profile.ops[index] for index in _samples(profile, file)]
     peak = profile.ops[profile.peak_index]
     return Pressure(
         peak_registers=profile.peak_registers,
