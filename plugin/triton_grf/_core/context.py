@@ -20,6 +20,8 @@ class CompileContext:
     search_cache: dict[Hashable, Any] | None = None
     # The compile is made ahead, only to fill that cache, so it logs nothing and warns of nothing.
     is_ahead: bool = False
+    # Added to each native build's flags. Only for a compile made ahead, as no cache key has them.
+    extra_build_flags: str = ""
     # Called when a real compile needs a stage that is not in that cache.
     on_cache_miss: Callable[[], object] | None = None
     # Records of the calls that have led to the compile or launch, outermost first.

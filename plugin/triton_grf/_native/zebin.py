@@ -13,6 +13,7 @@ MAGIC = b"\x7fELF"
 MAX_INFO_BYTES = 4 * 1024 * 1024
 MAX_INFO_DEPTH = 64
 MAX_SECTIONS = 4096
+_SYMBOL_TABLE = "Intel_Symbol_Table_Void_Program"
 _FIRST_VERSION_WITH_SPILL_SIZE = (1, 39)
 
 
@@ -99,7 +100,7 @@ def read_kernel_info(binary: bytes, name: str | None = None) -> KernelInfo:
             kernel
             for kernel in info.get("kernels") or []
             if f".text.{kernel['name']}" in sections
-            and kernel["name"] != "Intel_Symbol_Table_Void_Program"
+            and kernel["name"] != _SYMBOL_TABLE
         ]
         if not kernels:
             raise NoKernelError("the binary holds no kernel")
@@ -111,6 +112,17 @@ def read_kernel_info(binary: bytes, name: str | None = None) -> KernelInfo:
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         signals.reraise(error)
         raise InputError(f"damaged zebin: .ze_info lacks or misstates {error}") from None
+
+
+def read_costs(binary: bytes) -> list[tuple[int, int]]:
+    """IGC's estimate of cycles and bytes loaded: outside all loops, and then in each loop's body.
+
+    It is empty unless the build asked for it.
+    """
+    info: Any = _parse_info(_sections(binary, ".ze_info")[1] or b"") or {}
+    kernels = (each for each in info.get("kernels_cost_info") or [] if each["name"] != _SYMBOL_TABLE)
+    costs = next(kernels, {}).get("Kcm_loop_costs") or []
+    return [(_count(cost["cycle"]), _count(cost["bytes_loaded"])) for cost in costs]
 
 
 def _facts_of(kernel: dict[str, Any], version: tuple[int, ...]) -> KernelInfo:

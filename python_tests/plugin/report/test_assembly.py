@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from support import spilling
 from support.explained import job_for
-from triton_grf._report.build import assembly
+from triton_grf._native import assembly
 from triton_grf._report.build.trials import Trial, Trials, _with_dump
 from triton_grf._report.explain.debug_info import at_call_sites
 

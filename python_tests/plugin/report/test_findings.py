@@ -13,7 +13,7 @@ from triton_grf._report import ir_files
 from triton_grf._report.build.decide import decide
 from triton_grf._report.explain.debug_info import _nearest_caller
 from triton_grf._report.explain.speed.attribution import by_line
-from triton_grf._report.explain.speed.disassembly import Instruction, read_instructions
+from triton_grf._native.disassembly import Instruction, read_instructions
 from triton_grf._report.explain.speed.remedies import examined
 from triton_grf._report.model.job import AnalysisOptions
 from triton_grf._report.pool import evaluate

@@ -169,6 +169,7 @@ class Compilation:
     def _search(self, case: Case, spirv: bytes, metadata: Metadata) -> tuple[Outcome, bytes, bytes]:
         """Run the policy with ocloc. Returns the kept SPIR-V and binary, and updates `metadata`."""
         flags = metadata.get("build_flags", "") + _dump_flags(metadata)
+        flags += context.current().extra_build_flags
         results: dict[Build, tuple[bytes, bytes]] = {}
 
         def build(request: Request) -> Build:

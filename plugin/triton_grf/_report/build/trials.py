@@ -14,10 +14,10 @@ from ..._compat.triton.fit.warp_rule import dependence_of
 from ..._core.devices import Device
 from ..._core.stderr import captured_stderr
 from ..._core.vendors import OtherGpu, require_any
-from ..._native import builder
+from ..._native import assembly, builder
 from .. import ir_files
 from ..model.job import Job
-from . import assembly, other_backends
+from . import other_backends
 from .side_compiles import Lowered, lower
 
 # The path is relative, as IGC's options cannot quote a comma or a blank in a parent folder's name.

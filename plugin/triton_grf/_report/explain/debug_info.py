@@ -18,7 +18,7 @@ from elftools.elf.elffile import ELFFile
 from triton_grf_passes.analysis.source_ops import Location
 from triton_grf_passes.ir.model import LIBRARY_SOURCE
 
-from ..build.assembly import Transfer
+from ..._native.assembly import Transfer
 
 # R_ZE_SYM_ADDR and R_ZE_SYM_ADDR_32. Their symbols are the starts of sections.
 _RELOCATION_FORMS = {1: "<q", 2: "<i"}

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from ..._core.devices import SMALL_GRF
 from ..._core.vendors import OtherGpu
 from .. import sources
-from ..build import assembly
+from ..._native import assembly
 from ..build.trials import Dump, Trials
 from ..model.details import Explanation, SpillCode, SpillLine
 from ..model.row import Row

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ..._core.devices import SMALL_GRF, Device
 from ..build.trials import Trial, Trials
 from ..model.details import SweepCell
-from .occupancy import occupancy
+from ..._core.occupancy import occupancy
 
 # Triton's default. With fewer, a heavy kernel only takes minutes to show that it spills more.
 _FEWEST_WARPS = 4

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 
 from triton_grf_passes.analysis.source_ops import Access, Location, SourceLine
 
-from .disassembly import Instruction
+from ...._native.disassembly import Instruction
 
 # An access that gives a lane more than this is a vector, and so is not scattered.
 WIDEST_ELEMENT_BYTES = 8

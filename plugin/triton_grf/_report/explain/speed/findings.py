@@ -12,7 +12,7 @@ from triton_grf_passes.analysis.source_ops import Access, Location, SourceLine
 from ...._core.devices import Device, require_device
 from ...model.details import BLOCK, CodeLine, MachineCode, PerformanceFinding
 from ...model.row import Row
-from ..occupancy import SHARED_MEMORY
+from ...._core.occupancy import SHARED_MEMORY
 from .machine_code import SCATTERED
 
 # An access that is smaller than this, beside the kernel's largest, is not what makes it slow.

@@ -13,9 +13,9 @@ from ... import sources
 from ...build.decide import Compiled
 from ...model.details import BLOCK, CodeLine, MachineCode
 from ..debug_info import locations
-from ..occupancy import occupancy
+from ...._core.occupancy import occupancy
 from . import attribution
-from .disassembly import Instruction, disassemble, read_instructions
+from ...._native.disassembly import Instruction, disassemble, read_instructions
 
 DPAS, MULTIPLY_ADDS, SCATTERED = "DPAS", "multiply-adds", "scattered"
 # A 32-bit division takes about this many. A 64-bit one is emulated, and takes hundreds.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._core.devices import Device
+from .devices import Device
 
 SHARED_MEMORY = "shared memory"
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ...._core import settings
-from ...._core.errors import ToolError
-from ...._native.locate import require_ocloc
-from ...build.assembly import AssemblyLine, scan
+from .._core import settings
+from .._core.errors import ToolError
+from .locate import require_ocloc
+from .assembly import AssemblyLine, scan
 
 Kind = Literal["dpas", "mad", "load", "store", "prefetch", "shared memory", "barrier", "other"]
 
