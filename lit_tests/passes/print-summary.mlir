@@ -6,7 +6,7 @@
 // CHECK-NEXT: most_multiplications_in_a_dot: 4096
 // CHECK-NEXT: unchecked_names: ('new.prefetch',)
 
-// LINES:      line 3: accesses=[Access(is_store=False, size_bytes=512, scatter=None, dots=(('k.py', 4), ('k.py', 4)), by_pointers=False, arguments=(1,))]
+// LINES:      line 3: accesses=[Access(is_store=False, size_bytes=512, scatter=None, dots=(('k.py', 4), ('k.py', 4)), by_pointers=False, arguments=(1,), is_gather=False, rank=2)]
 // LINES-NEXT: line 4: dots=['f16'], has_scalar_dot=True
 // LINES-NEXT: line 6: divides_i64=True
 #l = #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [2, 16], warpsPerCTA = [4, 1], order = [1, 0]}>

@@ -14,11 +14,13 @@ _TOOLS = {
     "Row": "_report.model.row",
     "compile_for": "_compat.offline.compiling",
     "report": "_report.pipeline",
+    "shortlist": "_compat.offline.shortlist",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._compat.offline.compiling import compile_for
+    from ._compat.offline.shortlist import shortlist
     from ._report.model.row import Row
     from ._report.pipeline import ProgramError, report
 del TYPE_CHECKING
@@ -35,6 +37,7 @@ __all__ = [
     "decision",
     "prune_spilling",
     "report",
+    "shortlist",
     "with_grf_modes",
 ]
 

@@ -19,7 +19,7 @@ Location = tuple[str | None, int | None]
 _DIVISIONS = ("arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
 # A loaded tile that passes only through these on its way to a dot counts as that dot's operand.
 _PASSED_ON = frozenset(
-    """tt.trans tt.fp_to_fp arith.extf arith.truncf ttg.convert_layout ttg.local_alloc
+    """tt.trans tt.reshape tt.fp_to_fp arith.extf arith.truncf ttg.convert_layout ttg.local_alloc
     ttg.local_load""".split()
 )
 # Up to this many elements apart, neighbours still share their cache lines.
@@ -36,8 +36,11 @@ class Access:
     dots: tuple[Location, ...]
     # True for a tensor of pointers, and false for a block pointer or a descriptor.
     by_pointers: bool
-    # For a dot's operand: the positions of the arguments that its addresses and mask come from.
+    # The positions of the arguments that its addresses, and a load's mask, come from.
     arguments: tuple[int, ...]
+    # Its rows are not evenly spaced: they come from loaded indices, or in several runs.
+    is_gather: bool = False
+    rank: int = 2
 
 
 @dataclass
@@ -50,6 +53,11 @@ class SourceLine:
     divides_i64: bool = False
     divides_i64_tensor: bool = False
     reduces: bool = False
+    # One of its accesses is inside a loop, as written or after Triton has moved it.
+    accesses_in_loop: bool = False
+    # It calls a math function, which may look values up in a table.
+    calls_library: bool = False
+    has_half_atomic: bool = False
 
 
 def _scatter(strides: tuple[Stride, ...]) -> Stride:
@@ -64,7 +72,18 @@ def _location(module: Module, op: Op) -> Location:
     return module.source_of(op) or (None, None)
 
 
-def _dots_by_load(module: Module, flow: Dataflow) -> dict[Op | None, list[Location]]:
+def is_half_atomic(op: Op) -> bool:
+    return op.name == "tt.atomic_rmw" and op.results[0].type.element in ("f16", "bf16")
+
+
+def enclosing_loops(module: Module) -> dict[Op, Op]:
+    """For each op that is inside a loop, the innermost one."""
+    loops = (op for op in module.walk() if op.name in ("scf.for", "scf.while"))
+    return {op: loop for loop in loops for op in loop.walk() if op is not loop}
+
+
+def dots_by_load(module: Module, flow: Dataflow) -> dict[Op | None, list[Location]]:
+    """For each op that gives a dot its operand, the lines of those dots."""
     dots: dict[Op | None, list[Location]] = defaultdict(list)
     for dot in (op for op in flow.ops if op.name in DOTS):
         for value in dot.operands[:2]:
@@ -78,7 +97,7 @@ def source_lines(ttir: Module, ttgir: Module | None = None) -> dict[Location, So
     """The same kernel's `ttgir` shows which dots have no DPAS, and where block IO may be used."""
     lines: dict[Location, SourceLine] = defaultdict(SourceLine)
     flow, strides = Dataflow(ttir), Strides(ttir)
-    dots = _dots_by_load(ttir, flow)
+    dots = dots_by_load(ttir, flow)
     sources = flow.sources(lambda op: () if op.name in (*LOADS, "tt.int_to_ptr") else op.operands)
     for op in flow.ops:
         if op.name in LOADS or op.name in STORES:
@@ -90,17 +109,26 @@ def source_lines(ttir: Module, ttgir: Module | None = None) -> dict[Location, So
                 _scatter(strides.of(pointer)),
                 tuple(dots[op]),
                 bool(pointer.type.shape),
-                argument_origins(op.operands[:2], sources, flow.arguments) if dots[op] else (),
+                argument_origins(op.operands[: 2 - is_store], sources, flow.arguments),
+                strides.is_gather(pointer),
+                len(data.type.shape),
             )
             lines[_location(ttir, op)].accesses.append(access)
         elif op.name in DOTS:
             lines[_location(ttir, op)].dots.append(op.operands[0].type.element)
+        elif is_half_atomic(op):
+            lines[_location(ttir, op)].has_half_atomic = True
+        elif op.name == "tt.extern_elementwise" or op.name.startswith("math."):
+            lines[_location(ttir, op)].calls_library = True
         elif op.name in COMBINERS:
             lines[_location(ttir, op)].reduces = True
         elif op.name in _DIVISIONS and not strides.is_constant(op.operands[1]):
             line, result = lines[_location(ttir, op)], op.results[0].type
             line.divides_i64 |= result.element == "i64"
             line.divides_i64_tensor |= result.element == "i64" and bool(result.shape)
+    for module in filter(None, (ttir, ttgir)):
+        for op in (op for op in enclosing_loops(module) if op.name in LOADS or op.name in STORES):
+            lines[_location(module, op)].accesses_in_loop = True
     if ttgir is None:
         return dict(lines)
     for op in ttgir.walk():

@@ -16,6 +16,11 @@ _UNCHANGED = frozenset(
 )
 
 
+def _data_operands(op: Op) -> list[Value]:
+    """A load's mask has no bearing on where its elements lie."""
+    return op.operands[:1] if op.name == "tt.load" else op.operands
+
+
 def _sum(left: Stride, right: Stride) -> Stride:
     if isinstance(left, int) and isinstance(right, int):
         return left + right
@@ -32,14 +37,20 @@ class Strides:
     def __init__(self, module: Module) -> None:
         self._known: dict[Value, tuple[Stride, ...]] = {}
         self._constants: dict[Value, int] = {}
+        # Those whose elements are evenly spaced only within runs that are shorter than the tensor.
+        self.in_runs: set[Value] = set()
         for op in module.walk():
             if op.name == "scf.for":
                 # A loop is taken to move all of a tensor's addresses by the same amount.
                 carried = next(op.blocks()).arguments[1:]
                 for values in (carried, op.results):
                     self._known.update(zip(values, map(self.of, op.operands[3:]), strict=False))
+                    pairs = zip(values, op.operands[3:], strict=False)
+                    self.in_runs.update(value for value, first in pairs if first in self.in_runs)
             elif len(op.results) == 1:
                 self._note_constant(op)
+                if self._cuts_into_runs(op) or not self.in_runs.isdisjoint(_data_operands(op)):
+                    self.in_runs.update(op.results)
                 if len(strides := self._result(op)) == len(op.results[0].type.shape):
                     self._known[op.results[0]] = strides
 
@@ -48,8 +59,20 @@ class Strides:
         strides = self._known.get(value, (None,) * len(shape))
         return tuple(s if extent > 1 else 0 for s, extent in zip(strides, shape, strict=False))
 
+    def is_gather(self, pointers: Value) -> bool:
+        return "loaded" in self.of(pointers) or pointers in self.in_runs
+
     def is_constant(self, value: Value) -> bool:
         return value in self._constants
+
+    def _cuts_into_runs(self, op: Op) -> bool:
+        """A remainder by a size that is known only at launch is taken to guard a tensor's end."""
+        is_quotient = op.name in ("arith.divsi", "arith.divui")
+        if not (is_quotient or op.name in ("arith.remsi", "arith.remui")):
+            return False
+        axes = zip(self.of(op.operands[0]), op.results[0].type.shape, strict=False)
+        longest = max((extent for stride, extent in axes if stride != 0), default=0)
+        return self._constants.get(op.operands[1], 0 if is_quotient else longest) < longest
 
     def _note_constant(self, op: Op) -> None:
         if (number := op.int_constant) is not None:
@@ -89,4 +112,6 @@ class Strides:
             return strides[0]
         if op.name in ("arith.divsi", "arith.divui") and strides == (1, 0):
             return 0
+        if "loaded" in strides and None not in strides:
+            return "loaded"
         return 0 if all(stride == 0 for stride in strides) else None

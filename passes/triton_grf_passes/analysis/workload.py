@@ -17,7 +17,7 @@ from ..ir.model import Block, Module, Op, Value
 from .dataflow import Dataflow
 from .graph import reachable
 
-_MOST_PROGRAMS = 256
+_MOST_PROGRAMS = 128
 _LOOPS = ("scf.for", "scf.while")
 _GATHERS = ("tt.descriptor_gather",)
 _GUESSED_WHILE_TRIPS = 16
@@ -125,9 +125,6 @@ def _computed(op: Op, operands: list[Any]) -> Any:
     kind = op.name.removeprefix("arith.")
     if op.name in _CASTS:
         return operands[0]
-    if kind == "constant":
-        number = {"true": 1, "false": 0}.get(op.keyword, op.int_constant)
-        return _UNKNOWN if number is None else number
     if kind == "select":
         return operands[1 if operands[0] else 2]
     if isinstance(address := next(iter(operands), None), _Address):
@@ -156,10 +153,22 @@ class WorkloadCounter:
         self.functions = {function.symbol: function for function in ttir.functions()}
         self.loops = [op for op in flow.ops if op.name in _LOOPS]
         deciding = reachable((v for op in flow.ops for v in branch_conditions(op)), flow.sources())
-        constants = {op.results[0] for op in flow.ops if op.int_constant is not None}
-        self._loop_bodies = {loop: _body(loop, constants) for loop in self.loops}
+        self.constants = {
+            op.results[0]: number
+            for op in flow.ops
+            if op.name == "arith.constant"
+            and (number := {"true": 1, "false": 0}.get(op.keyword, op.int_constant)) is not None
+        }
+        self._loop_bodies = {loop: _body(loop, set(self.constants)) for loop in self.loops}
+        deciding -= self.constants.keys()
         blocks = [block for op in flow.ops for block in op.blocks()]
-        regions = (region for op in flow.ops for region in op.regions)
+        regions = [region for op in flow.ops for region in op.regions]
+        self.targets = {
+            op: [[each.name for each in region].index(name) for name in op.successors]
+            for region in regions
+            for block in region
+            for op in block.ops[-1:]
+        }
         self.ops_ahead = {b: n for region in regions for b, n in _ops_ahead(region).items()}
         self.block_bytes = {block: sum(map(_access_bytes, block.ops)) for block in blocks}
         self.steps = {
@@ -208,12 +217,14 @@ class WorkloadCounter:
 class _Program:
     def __init__(self, counter: WorkloadCounter, grid: Sequence[int], number: int) -> None:
         self._counter, self._grid, self._number = counter, grid, number
-        self._values: dict[Value, Any] = {}
+        self._values: dict[Value, Any] = dict(counter.constants)
         self.iterations = defaultdict[Op, float](float)
         self.entries = defaultdict[Op, float](float)
         self.access_bytes, self.is_guess = 0.0, False
 
-    def run(self, blocks: Sequence[Block], given: list[Any], times: float, at: int = 0) -> list[Any]:
+    def run(
+        self, blocks: Sequence[Block], given: list[Any], times: float, at: int = 0
+    ) -> list[Any]:
         """Counts the region as executed so many times. Returns what it yields."""
         block = blocks[at]
         self._values.update(zip(block.arguments, given, strict=False))
@@ -228,8 +239,7 @@ class _Program:
         return []
 
     def _branch(self, op: Op, operands: list[Any], blocks: Sequence[Block], times: float) -> Any:
-        names = [block.name for block in blocks]
-        first, *others = map(names.index, op.successors)
+        first, *others = self._counter.targets[op]
         if not others:
             return self.run(blocks, operands, times, first)
         takes_first, count = operands.pop(0), len(blocks[first].arguments)
@@ -263,7 +273,9 @@ class _Program:
         if op.name in _LOOPS:
             return self._loop(op, operands, times)
         if op.name == "scf.if":
-            taken = op.regions if isinstance(operands[0], _Guess) else op.regions[not operands[0] :][:1]
+            taken = (
+                op.regions if isinstance(operands[0], _Guess) else op.regions[not operands[0] :][:1]
+            )
             sizes = self._counter.ops_ahead
             arm = max(filter(None, taken), key=lambda arm: sizes[arm[0]], default=None)
             return self.run(arm, [], times) if arm else []

@@ -56,6 +56,6 @@ class SpecializeDotLoads(Pass):
 
     def run(self, module: Module) -> None:
         accesses = (access for line in source_lines(module).values() for access in line.accesses)
-        positions = sorted({position for access in accesses for position in access.arguments})
+        positions = sorted({at for access in accesses if access.dots for at in access.arguments})
         assume_divisible(module, positions)
         assume_constant(module, positions if self.constant else ())

@@ -9,7 +9,7 @@ from pathlib import Path
 from .._core import settings
 from .._report import pipeline
 from .._report.gate import baseline, verdict
-from .._report.model.job import AnalysisOptions
+from .._report.model.job import DEFAULT_ADVICE_BUILDS, AnalysisOptions
 from .._report.outputs import Outputs
 from .._report.render.progress import Progress
 from .arguments import add_any_device, add_program, positive, split_arguments, warn
@@ -52,6 +52,11 @@ def _add_options(parser: argparse.ArgumentParser) -> list[argparse.Action]:
             help="which kernels to explain: those that still spill (default), also those that "
             "spill only in the default GRF mode, or none",
         ),
+        add_count(
+            "--advice-builds",
+            default=DEFAULT_ADVICE_BUILDS,
+            help="the most builds to spend on one kernel's advice (default: %(default)s)",
+        ),
         add("--sweep", action="store_true", help="also build in every GRF mode and warp count"),
         add_file("--html", help="write one self-contained page"),
         add_file("--json", help="write the records; '-' is standard output"),
@@ -82,7 +87,9 @@ def execute(args: argparse.Namespace) -> int:
         policy=args.policy,
         num_warps=args.num_warps,
         jobs=args.jobs,
-        analysis=AnalysisOptions(args.save, args.explain, args.sweep, pressure=bool(args.html)),
+        analysis=AnalysisOptions(
+            args.save, args.explain, args.sweep, bool(args.html), args.advice_builds
+        ),
     )
     request.check()
     earlier = args.baseline and baseline.read(args.baseline, request.selects, warn)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import os
+import re
 from pathlib import Path
 
 from . import paths
@@ -86,15 +87,29 @@ def emulates_fp64() -> bool:
     return _switch(FP64_VARIABLE, default=False)
 
 
+def _autotuning_word() -> str:
+    return text_of(AUTOTUNE_VARIABLE).strip("'\" ").lower()
+
+
+def shortlist_size() -> int | None:
+    """The N of `top:N`."""
+    if not (word := _autotuning_word()).startswith("top"):
+        return None
+    if not (found := re.fullmatch(r"top\s*[:=]?\s*0*([1-9]\d{0,8})", word, re.ASCII)):
+        raise InputError(f"{AUTOTUNE_VARIABLE}: {word!r} needs a count above zero, as in top:8")
+    return int(found[1])
+
+
 def autotuning() -> str:
-    """What to do with an autotuner's configs: "all", "prune", "first" or "off"."""
-    word = text_of(AUTOTUNE_VARIABLE).strip("'\" ").lower()
+    """What to do with the configs that an autotuner times: "all", "prune", "first" or "off"."""
+    word = "all" if shortlist_size() else _autotuning_word()
     if not word:
         return "off" if policy_table().is_stock else "all"
     if word in (*_YES, *_NO):
         return "all" if word in _YES else "off"
     if word not in _AUTOTUNING:
-        raise InputError(f"{AUTOTUNE_VARIABLE}: {word!r} is not one of {', '.join(_AUTOTUNING)}")
+        known = ", ".join([*_AUTOTUNING, "top:N"])
+        raise InputError(f"{AUTOTUNE_VARIABLE}: {word!r} is not one of {known}")
     return word
 
 

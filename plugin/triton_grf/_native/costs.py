@@ -29,7 +29,7 @@ class Region:
     alu_cycles: float = 0
     dpas_count: float = 0
     barriers: float = 0
-    # To global, scratch and shared memory. A message with an address for each lane counts its lanes.
+    # To global, scratch and shared memory. A message has one address, or one for each lane.
     messages: float = 0
     addresses: float = 0
     loaded_bytes: float = 0
@@ -76,5 +76,7 @@ def read_regions(binary: bytes, device: Device) -> list[Region]:
         for region, (cycles, loaded_bytes) in zip(regions, estimates, strict=True):
             # IGC scales both figures by its guess at how likely the code is to be reached.
             is_scaled = 0 < loaded_bytes < region.loaded_bytes and region is not outside
-            region.latency_cycles = cycles * (region.loaded_bytes / loaded_bytes if is_scaled else 1)
+            region.latency_cycles = cycles * (
+                region.loaded_bytes / loaded_bytes if is_scaled else 1
+            )
     return regions

@@ -11,15 +11,27 @@ from typing import Literal
 
 from .._core import settings
 from .._core.errors import ToolError
-from .locate import require_ocloc
 from .assembly import AssemblyLine, scan
+from .locate import require_ocloc
 
-Kind = Literal["dpas", "mad", "load", "store", "prefetch", "shared memory", "barrier", "other"]
+Kind = Literal[
+    "dpas",
+    "mad",
+    "load",
+    "store",
+    "prefetch",
+    "atomic",
+    "swap",
+    "shared memory",
+    "barrier",
+    "other",
+]
 
 _LANES = re.compile(r"\((\d{1,2})\|M")
 _DATA_REGISTERS = re.compile(r"wr:\d+\+(\d{1,3}), rd:(\d{1,3})")
 # As in `load.ugm.d32x4.a64`: bits in an element, elements for a lane, `t` for a whole warp's.
 _MESSAGE = re.compile(r"\b(load|store)(_block2d)?\.(ugm|slm)\.d(\d+)(?:u32h?)?(?:x(\d+))?(t?)")
+_ATOMIC = re.compile(r"\batomic_(\w+)\.ugm")
 _SCRATCH_OR_ARGUMENTS = re.compile(r"\.ss\[|\.bti\[255\]")
 
 
@@ -62,6 +74,8 @@ def _classify(line: AssemblyLine, register_bytes: int) -> Instruction:
         kind = "mad"
     elif "signal barrier" in line.comment:
         kind = "barrier"
+    elif atomic := _ATOMIC.search(line.comment):
+        kind = "swap" if atomic[1].endswith("cas") else "atomic"
     elif message and message[3] == "slm":
         kind = "shared memory"
     elif message and not _SCRATCH_OR_ARGUMENTS.search(line.comment):

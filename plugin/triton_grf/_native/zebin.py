@@ -99,8 +99,7 @@ def read_kernel_info(binary: bytes, name: str | None = None) -> KernelInfo:
         kernels = [
             kernel
             for kernel in info.get("kernels") or []
-            if f".text.{kernel['name']}" in sections
-            and kernel["name"] != _SYMBOL_TABLE
+            if f".text.{kernel['name']}" in sections and kernel["name"] != _SYMBOL_TABLE
         ]
         if not kernels:
             raise NoKernelError("the binary holds no kernel")
@@ -120,7 +119,9 @@ def read_costs(binary: bytes) -> list[tuple[int, int]]:
     It is empty unless the build asked for it.
     """
     info: Any = _parse_info(_sections(binary, ".ze_info")[1] or b"") or {}
-    kernels = (each for each in info.get("kernels_cost_info") or [] if each["name"] != _SYMBOL_TABLE)
+    kernels = (
+        each for each in info.get("kernels_cost_info") or [] if each["name"] != _SYMBOL_TABLE
+    )
     costs = next(kernels, {}).get("Kcm_loop_costs") or []
     return [(_count(cost["cycle"]), _count(cost["bytes_loaded"])) for cost in costs]
 

@@ -9,7 +9,7 @@ import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from .._core.errors import InputError
 
@@ -92,3 +92,12 @@ def write_atomically(path: Path, chunks: Iterable[str], like: Path | None = None
             _replace(path.resolve(), chunks, like or path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def locked(path: Path, mode: str) -> IO[bytes]:
+    """The open file, once no other process has it open through this function. Not on Windows."""
+    import fcntl
+
+    file = path.open(mode)
+    fcntl.flock(file, fcntl.LOCK_EX)
+    return file

@@ -26,8 +26,9 @@ from . import files, store
 from .collect import inputs
 from .collect.program import Program
 from .collect.program_jobs import jobs_of_program
+from .explain.ranks import ranked
 from .ir_files import require_triton
-from .model.job import AnalysisOptions, Job
+from .model.job import DEFAULT_ADVICE_BUILDS, AnalysisOptions, Job
 from .model.row import Row, by_kernel
 from .pool import evaluate_all
 from .store import Warn
@@ -96,6 +97,8 @@ class Request:
                 raise InputError(f"--num-warps {self.num_warps} is not a power of two")
         if self.jobs is not None and self.jobs < 1:
             raise InputError(f"jobs is {self.jobs}: give a whole number above zero")
+        if type(budget := self.analysis.advice_builds) is not int or budget < 1:
+            raise InputError(f"advice_builds is {budget!r}: give a whole number above zero")
         if self.analysis.explain not in ("none", "spills", "all"):
             raise InputError(f"explain is {self.analysis.explain!r}: use 'spills', 'all' or 'none'")
         _ = self.device_names
@@ -168,7 +171,10 @@ def _jobs(
             )
         require_triton(devices)
         gpus = [Simulation(name, request.execute, request.any_device) for name in request.gpus]
-        jobs: Iterable[Job] = jobs_of_program(program, gpus, work, variables, warn, on_failure)
+        advises = request.analysis.explain != "none"
+        jobs: Iterable[Job] = jobs_of_program(
+            program, gpus, work, variables, warn, on_failure, advises=advises
+        )
     elif path.is_dir():
         jobs = inputs.jobs_of_cache(path, devices, warn)
     else:
@@ -208,7 +214,7 @@ def _compiled(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> 
             if not finished:
                 raise
             report.ended_by = error
-    for group in by_kernel([finished[number] for number in sorted(finished)]):
+    for group in by_kernel(ranked([finished[number] for number in sorted(finished)])):
         report.rows += group
     if not report.rows and report.is_complete:
         warn(_no_match(names) if names else _NO_KERNEL)
@@ -252,6 +258,7 @@ def report(
     policy: str | None = None,
     explain: Literal["spills", "all", "none"] = "spills",
     sweep: bool = False,
+    advice_builds: int = DEFAULT_ADVICE_BUILDS,
     num_warps: int | None = None,
     jobs: int | None = None,
     on_row: Callable[[Row], object] | None = None,
@@ -273,7 +280,7 @@ def report(
         policy=policy,
         num_warps=num_warps,
         jobs=jobs,
-        analysis=AnalysisOptions(explain=explain, sweep=sweep),
+        analysis=AnalysisOptions(explain=explain, sweep=sweep, advice_builds=advice_builds),
     )
     request.check()
     result = run(request, warnings.warn, on_row or (lambda row: None))

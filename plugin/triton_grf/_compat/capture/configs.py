@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-import copy
 import functools
+import itertools
 from typing import Any, NamedTuple
 from unittest import mock
 
 from ..._core import signals
+from ..triton.binding import own_descriptor, set_block_shapes
+
+_launch_numbers = itertools.count()
 
 
 class Tuned(NamedTuple):
@@ -22,6 +25,7 @@ class TunedLaunch:
 
     def __init__(self, autotuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._autotuner, self._args, self._kwargs = autotuner, args, kwargs
+        self.number = next(_launch_numbers)
 
     @functools.cached_property
     def constants(self) -> Tuned:
@@ -40,8 +44,8 @@ class TunedLaunch:
         autotuner, function = self._autotuner, self._autotuner.fn
         while not hasattr(function, "pre_run_hooks"):
             function = function.fn
-        args = tuple(map(_own_descriptor, self._args))
-        kwargs = {name: _own_descriptor(value) for name, value in self._kwargs.items()}
+        args = tuple(map(own_descriptor, self._args))
+        kwargs = {name: own_descriptor(value) for name, value in self._kwargs.items()}
         named = dict(zip(autotuner.arg_names, args, strict=False))
         with (
             mock.patch.object(autotuner, "nargs", named),
@@ -51,15 +55,5 @@ class TunedLaunch:
                 settings = {**kwargs, **config.all_kwargs()}
                 # A failure has become a row of the report.
                 with signals.suppress(Exception):
-                    _set_block_shapes(config, named | settings)
+                    set_block_shapes(config, named | settings)
                     autotuner.fn.run(*args, **{**settings, "warmup": True})
-
-
-def _own_descriptor(value: Any) -> Any:
-    return copy.copy(value) if hasattr(value, "block_shape") else value
-
-
-def _set_block_shapes(config: Any, named: dict[str, Any]) -> None:
-    """A config's hook sets them. It may also write to tensors, so it gets some with no data."""
-    if config.pre_hook and any(hasattr(value, "block_shape") for value in named.values()):
-        config.pre_hook({k: v.to("meta") if hasattr(v, "is_meta") else v for k, v in named.items()})

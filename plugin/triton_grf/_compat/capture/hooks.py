@@ -18,14 +18,33 @@ from ..._patching.patches import Patch, PatchTable, apply, around
 from ..inductor.patching import patch_on_import
 from ..triton import release
 from ..triton.fit import warp_queries
-from ..triton.metadata import pass_details
+from ..triton.metadata import DECISION_KEY, pass_details
 from ..triton.passes.diagnostics import diagnosis
 from ..triton.pipeline import Pipeline
 from . import configs, inductor
 from .inductor import InductorLabels
 from .labels import Specialization, specialization_of
+from .replay import Launch
 
 _NEEDS_BINARY = ("asm", "kernel", "metadata", "n_max_threads", "n_regs", "n_spills")
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call of a JIT function's `run`."""
+
+    function: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    @functools.cached_property
+    def launch(self) -> Launch:
+        parameters = self.function.params
+        defaults = {each.name: each.default for each in parameters if each.has_default}
+        keywords = {**defaults, **dict(zip(self.function.arg_names, self.args, strict=False))}
+        keywords |= self.kwargs
+        keywords.pop("warmup", None)
+        return Launch(self.function, keywords.pop("grid", None), keywords)
 
 
 @dataclass
@@ -49,12 +68,19 @@ class Compile:
     # If the kernel has an autotuner.
     tuned: configs.Tuned | None = None
     inductor: InductorLabels | None = None
+    # The `ASTSource`, and the launch that asked for it if one did.
+    source: Any = field(default=None, repr=False)
+    call: Call | None = field(default=None, repr=False)
+    # Tells the launches of an autotuner apart.
+    search: int | None = field(default=None, repr=False)
 
 
 @dataclass
 class _Listening:
     # Records a compile, and returns True if it had not been asked for before.
     take: Callable[[Compile], bool] = bool
+    # Is told of the kernel's spill before its first launch, or of None if there will be none.
+    built: Callable[[Compile, int | None], object] = lambda asked, spill_bytes: None
     executes: bool = True
     new_compiles: int = 0
 
@@ -100,13 +126,15 @@ def _describe(source: Any, target: Any, given: dict[str, Any]) -> Compile:
 
     asked, caller = Compile(getattr(source, "name", str(source)), given), context.current().caller
     launch, asked.inductor = caller(configs.TunedLaunch), caller(InductorLabels)
-    asked.tuned = launch.constants if launch else None
+    asked.tuned, asked.search = (launch.constants, launch.number) if launch else (None, None)
+    if (call := caller(Call)) and call.function is getattr(source, "fn", None):
+        asked.call = call
     printed: list[str] = []
     try:
         if isinstance(source, str):
             asked.ir_file = source
         else:
-            asked.specialization = specialization_of(source)
+            asked.source, asked.specialization = source, specialization_of(source)
         asked.options = vars(make_backend(target).parse_options(given))
         if asked.ir_file is None:
             pipeline = Pipeline(source, target, given)
@@ -137,7 +165,19 @@ def _compile_later(
     compile_fully = functools.partial(compile_now, src, target, given, *rest, **named)
     asked = _describe(src, target, given)
     _listening.new_compiles += _listening.take(asked)
-    return compile_fully() if _listening.executes else _PendingKernel(src, asked, compile_fully)
+    if not _listening.executes:
+        return _PendingKernel(src, asked, compile_fully)
+    decision = None
+    try:
+        decision = getattr((kernel := compile_fully()).metadata, DECISION_KEY, None)
+    finally:
+        _listening.built(asked, decision and decision["spill_bytes"])
+    return kernel
+
+
+def _run_noting_call(run: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with context.called_by(Call(function, args, kwargs)):
+        return run(function, *args, **kwargs)
 
 
 def _run_untimed(run: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
@@ -169,6 +209,12 @@ TABLE = PatchTable(
             for module in ("triton", "triton.compiler", "triton.compiler.compiler")
         ),
         Patch(
+            "triton.runtime.jit:JITFunction.run",
+            around(_run_noting_call),
+            "advice and ranks need the grid and the arguments that led to a compile",
+            takes="self",
+        ),
+        Patch(
             "triton.runtime.autotuner:Autotuner.run",
             around(_run_untimed),
             "every config is tried, whatever timer the program gave and whatever winner is stored",
@@ -178,11 +224,16 @@ TABLE = PatchTable(
 )
 
 
-def listen(take: Callable[[Compile], bool], *, executes: bool) -> None:
+def listen(
+    take: Callable[[Compile], bool],
+    built: Callable[[Compile, int | None], object],
+    *,
+    executes: bool,
+) -> None:
     """Call once Triton is imported. Unless the kernels execute, none is compiled in full."""
     if release.intel_backend() is None:
         apply(warp_queries.PATCHES)
-    _listening.take, _listening.executes = take, executes
+    _listening.take, _listening.built, _listening.executes = take, built, executes
     apply(TABLE.patches)
 
 

@@ -141,6 +141,9 @@ def _forwarding(names: _Renaming, answers: dict[str, Any], module_class: Any) ->
     }
 
     def look_up(module: Any, name: str) -> Any:
+        if name == "default_generators":
+            ours.init()
+            return ours.default_generators
         return forwarded[name] if name in forwarded else module_class.__getattribute__(module, name)
 
     return type("Forwarding", (module_class,), {"__getattribute__": look_up})

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._core import settings
-from ..._core.errors import BuildError
 from ..._core.optional_passes import in_order, parse_skips
 from ..._core.stderr import captured_stderr
 from ..triton import release
+from ..triton.binding import runtime_parts
 from ..triton.metadata import DECISION_KEY, SKIPPED_KEY, SOURCE_KEY, WORKAROUNDS_KEY, workarounds_in
 from ..triton.options import SKIP_OPTION
 from .stages import Shape, Stages, silenced
@@ -46,17 +46,6 @@ def write_cached(key: str, file_name: str, content: bytes) -> None:
     from triton.runtime.cache import get_cache_manager
 
     get_cache_manager(key).put(content, file_name)
-
-
-def _descriptor_parts(descriptor: Any) -> list[tuple[str, Any]]:
-    """The types and values that a descriptor made on the host is passed as."""
-    sizes = [("i64", size) for size in (*descriptor.shape, *descriptor.strides)]
-    flags = []
-    if hasattr(descriptor, "padding"):
-        flags.append(("i1", descriptor.padding == "nan"))
-    if hasattr(descriptor, "round_f32_to_tf32"):
-        flags.append(("i1", descriptor.round_f32_to_tf32))
-    return [("*i8", descriptor.base), *sizes, *flags, *sizes]
 
 
 class Kernel:
@@ -165,30 +154,11 @@ class Kernel:
         changes |= {"threads_per_warp": lanes, "warp_size": lanes}
         return Stages(self._settings(**changes), dict.fromkeys(_GPU_FEATURES, False))
 
-    def _flattened(
-        self, types: Sequence[Any], values: Sequence[Any], path: tuple[int, ...] = ()
-    ) -> Iterator[tuple[int, str, Any]]:
-        if len(types) != len(values):
-            raise TypeError(f"kernel {self.name} takes {len(types)} values, not {len(values)}")
-        constants = getattr(self._compiled.src, "constants", {})
-        for index, (type_name, value) in enumerate(zip(types, values, strict=True)):
-            here = (*path, index)
-            if type_name == "constexpr" or here in constants:
-                continue
-            if isinstance(type_name, tuple):
-                yield from self._flattened(type_name, value, here)
-            elif type_name.startswith("tensordesc"):
-                yield from ((here[0], *part) for part in _descriptor_parts(value))
-            elif type_name == "nvTmaDesc":
-                raise BuildError("it takes an NVIDIA TMA descriptor; use a tensor descriptor")
-            else:
-                yield here[0], type_name, value
-
     def arguments(self, values: Sequence[Any]) -> list[Argument]:
         """The launch's values that are passed at run time, and were not compiled in."""
         signature = self._compiled.src.signature
         names, types = list(signature), list(signature.values())
         if {*types[len(values) :]} == {"constexpr"} and release.launcher_ignores_constants():
             types = types[: len(values)]
-        parts = self._flattened(types, values)
+        parts = runtime_parts(self._compiled.src, types, values)
         return [Argument(str(names[position]), *rest) for position, *rest in parts]

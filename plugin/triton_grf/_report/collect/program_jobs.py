@@ -13,6 +13,7 @@ from ..._core.simulation import Simulation
 from ..._core.tool_variables import CAPTURE_VARIABLE
 from ..._cpu import session
 from ..model.job import Job
+from .capture import ADVICE_MARK
 from .program import Program, ProgramProcess
 
 _POLL_SECONDS = 0.02
@@ -61,6 +62,8 @@ def jobs_of_program(
     variables: Mapping[str, str],
     warn: Callable[[str], object],
     on_failure: Callable[[str], object],
+    *,
+    advises: bool = False,
 ) -> Iterator[Job]:
     """Runs the program once on each simulated GPU, as it may choose its kernels by the GPU.
 
@@ -73,6 +76,8 @@ def jobs_of_program(
     seen: set[str] = set()
     for number, served in enumerate([gpus] if uses_xpu else zip(gpus)):
         (folder := work / f"run-{number}").mkdir()
+        if advises:
+            (folder / ADVICE_MARK).touch()
         simulation = {} if uses_xpu else _simulation_variables(served[0], warn)
         its_variables = {**_capture_variables(folder, executes), **variables, **simulation}
         earlier = frozenset(seen)

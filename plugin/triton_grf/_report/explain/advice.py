@@ -1,89 +1,283 @@
-"""Looks for a change of options that stops a kernel spilling. Each one is really compiled."""
+"""Searches for the change that ends a kernel's spill. Each one that it weighs is really compiled.
+
+It goes as a person would, and keeps each step that helps: the register mode, warps, stages, `fit`,
+Intel's own options and variables, and then the kernel's constants.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from triton_grf_passes import IRError, parse, propose_warps
 
 from ..._compat.triton.estimate import machine_of
-from ..build.decide import decide
-from ..build.side_compiles import Lowered, throwaway_cache
+from ..._core.counts import plural
+from ..._core.devices import LARGE_GRF, SMALL_GRF
+from ..._core.vendors import OtherGpu
+from ..build.changes import Change, Changes
+from ..build.executions import Executions
 from ..build.trials import Trials
 from ..model.details import Advice
+from ..model.row import Row
+from . import moves
+from .paste import pasteable
+from .spills import is_clean_only_when_large
 
-# A GRF mode, a warp count and, if it is not the kernel's own, a stage count.
-_Change = tuple[int | None, int | None, int | None]
-
-
-def _more_warps(trials: Trials, grf: int | None, kept: Lowered | None) -> Iterator[int]:
-    if not trials.num_warps or trials.fixed_warps():
-        return
-    most = trials.device.max_warps(grf or 0, kept.simd if kept else 0)
-    count = 2 * trials.num_warps
-    if kept and kept.ttgir and grf:
-        with contextlib.suppress(IRError):
-            machine = machine_of(trials.device)
-            proposed = propose_warps(parse(kept.ttgir), machine, grf=grf, max_warps=most)
-            # Skip only the hopeless counts, as the estimate may be one doubling too high.
-            count = max(count, (proposed or 0) // 2)
-    while count <= most:
-        yield count
-        count *= 2
+# A step is kept if it leaves no more than this share of the spill. The second is as good as a cure.
+_WORTHWHILE_SHARE, _NEARLY_CLEAN_SHARE = 0.9, 0.1
+_FIT = Change({"large_grf": "fit"})
+_LAUNCH_OPTIONS = ("num_warps", "num_stages")
 
 
-def _changes(trials: Trials, modes: list[int]) -> Iterator[_Change]:
-    """The changes to try, least intrusive first. `modes` starts with the mode that spilled."""
-    warps, largest = trials.num_warps, modes[-1] if modes else None
-    kept = trials.as_lowered()
-    yield from ((grf, warps, None) for grf in modes[1:])
-    if kept and warps and largest and not trials.fixed_warps():
-        most = trials.device.max_warps(largest, kept.simd)
-        if warps > most:
-            yield largest, most, None
-    yield from ((largest, count, None) for count in _more_warps(trials, largest, kept))
-    if (trials.num_stages or 1) > 1:
-        yield largest, warps, 1
+def _in_mode(grf: int) -> Change:
+    word = "never" if grf == SMALL_GRF else "always" if grf == LARGE_GRF else str(grf)
+    return Change({"large_grf": word})
 
 
-def advise(trials: Trials, modes: list[int], spill_bytes: int | None) -> Advice | None:
-    """The first change that ends the spill, or else the best one that lowers it.
-
-    `modes` are the GRF modes to consider, none on other vendors' GPUs. A `spill_bytes` of
-    None stands for a kernel that does not build.
-    """
-    best = None
-    for change in _changes(trials, modes):
-        trial = trials.build(*change)
-        if trial.spill_bytes is not None and (
-            spill_bytes is None or trial.spill_bytes < spill_bytes
-        ):
-            spill_bytes = trial.spill_bytes
-            best = Advice(trial.grf or 0, trial.num_warps, change[2], spill_bytes)
-        if spill_bytes == 0:
-            break
-    return best
+@dataclass(frozen=True)
+class _Outcome:
+    change: Change
+    grf: int
+    num_warps: int | None
+    spill_bytes: float
+    # For changed constants whose outputs agree: the grid that they need, or () for the launch's.
+    grid: tuple[int, ...] | None = None
 
 
-def advise_fit(trials: Trials, spill_bytes: int | None) -> Advice | None:
-    """For a kernel whose accesses would race at another warp count: `fit` puts them in order."""
-    with throwaway_cache():
-        row = decide(replace(trials.job, options={**trials.job.options, "large_grf": "fit"})).row
-    if row.error or row.spill_bytes is None or row.num_warps == row.requested_warps:
-        return None
-    helps = spill_bytes is None or row.spill_bytes < spill_bytes
-    return Advice(row.grf or 0, row.num_warps, None, row.spill_bytes, "fit") if helps else None
+class Search:
+    def __init__(self, row: Row, trials: Trials, changes: Changes, most_builds: int) -> None:
+        """`trials` has the kernel as it was written. A row with no spill figure did not build."""
+        self._row, self._trials, self._changes = row, trials, changes
+        self._executions = Executions(changes.job)
+        self._most_builds, self._builds = most_builds, 0
+        spill_bytes = math.inf if row.spill_bytes is None else row.spill_bytes
+        self._first = self._best = _Outcome(Change(), row.grf or 0, row.num_warps, spill_bytes)
+        # The steps so far that need no plugin.
+        self._plain = self._first
+        self._rejected: list[str] = []
+        self._ran_out = False
+
+    def _rank(self, outcome: _Outcome) -> tuple[float, ...]:
+        """Lowest is best. Among cures: sure ones, then whole ones, then those with no plugin."""
+        first_bytes = self._first.spill_bytes if self._first.spill_bytes < math.inf else 0
+        if outcome.spill_bytes > _NEARLY_CLEAN_SHARE * first_bytes:
+            return 1, outcome.spill_bytes
+        is_unsure = bool(outcome.change.constants) and outcome.grid is None
+        needs_plugin = outcome.change.options.get("large_grf") == "fit"
+        return 0, is_unsure, outcome.spill_bytes > 0, needs_plugin, outcome.spill_bytes
+
+    @property
+    def _is_cured(self) -> bool:
+        return self._rank(self._best)[0] == 0
+
+    def _build(self, change: Change) -> _Outcome | None:
+        if self._builds >= self._most_builds:
+            self._ran_out = True
+            return None
+        with self._changes.compiled(change) as result:
+            row = result[1].row if result else None
+        self._builds += max(1, len(row.builds)) if row else 0
+        if row is None or row.error or row.spill_bytes is None:
+            return None
+        return _Outcome(change, row.grf or 0, row.num_warps, row.spill_bytes)
+
+    def _executed(self, outcome: _Outcome, step: Change) -> _Outcome | None:
+        """None if the step's constants change the outputs."""
+        if not (step.constants and self._executions.is_possible):
+            return replace(outcome, grid=self._plain.grid)
+        change = outcome.change
+        options = {name: change.options[name] for name in _LAUNCH_OPTIONS if name in change.options}
+        if (grid := self._executions.agreeing_grid(change.constants | options)) is None:
+            self._rejected += (f"{name}={value}" for name, value in step.constants.items())
+            return None
+        return replace(outcome, grid=grid)
+
+    def _try(self, step: Change) -> bool:
+        """Adds a step to those that need no plugin. Returns whether it helped, and so was kept."""
+        if not self._plain.spill_bytes:
+            return False
+        outcome = self._build(self._plain.change | step)
+        if not outcome or outcome.spill_bytes > _WORTHWHILE_SHARE * self._plain.spill_bytes:
+            return False
+        if not (outcome := self._executed(outcome, step)):
+            return False
+        if step is not _FIT:
+            self._plain = outcome
+        self._best = min(self._best, outcome, key=self._rank)
+        return True
+
+    def _more_warps(self, grf: int) -> Iterator[int]:
+        trials, kept = self._trials, self._trials.as_lowered()
+        if not trials.num_warps or trials.fixed_warps():
+            return
+        most = trials.device.max_warps(grf, kept.simd if kept else 0)
+        count = 2 * trials.num_warps
+        if kept and kept.ttgir:
+            with contextlib.suppress(IRError):
+                machine = machine_of(trials.device)
+                proposed = propose_warps(parse(kept.ttgir), machine, grf=grf, max_warps=most)
+                # Skip only the hopeless counts, as the estimate may be one doubling too high.
+                count = max(count, (proposed or 0) // 2)
+        while count <= most:
+            yield count
+            count *= 2
+
+    def _try_modes(self) -> int:
+        """Returns the largest mode, which the later steps then ask for by name."""
+        trials, row = self._trials, self._row
+        asked = [build.mode for build in row.builds if isinstance(build.mode, int)]
+        largest = trials.device.large_modes[-1]
+        for grf in trials.device.large_modes:
+            if grf > (row.grf or max(asked, default=SMALL_GRF)):
+                self._try(_in_mode(grf))
+        if self._plain.spill_bytes:
+            kept, warps = trials.as_lowered(), trials.num_warps or 1
+            most = trials.device.max_warps(largest, kept.simd) if kept else warps
+            if warps <= most:
+                self._plain = replace(self._plain, change=_in_mode(largest))
+            elif not trials.fixed_warps():
+                self._try(_in_mode(largest) | Change({"num_warps": most}))
+        return largest
+
+    def _try_full_occupancy(self) -> None:
+        """More warps in the small mode have the same registers between them, and fill the core."""
+        best, trials = self._best, self._trials
+        if best.spill_bytes or best.grf <= SMALL_GRF or best.num_warps == trials.num_warps:
+            return
+        for count in [n for n in self._more_warps(SMALL_GRF) if n > (best.num_warps or 0)][:2]:
+            outcome = self._build(best.change | _in_mode(SMALL_GRF) | Change({"num_warps": count}))
+            if outcome and not outcome.spill_bytes:
+                self._best = outcome
+                return
+
+    def _try_launch_options(self) -> None:
+        is_other = isinstance(self._trials.device, OtherGpu)
+        grf = (
+            (self._row.grf or 0) if self._row.is_generated else 0 if is_other else self._try_modes()
+        )
+        failures = 0
+        for count in self._more_warps(grf):
+            failures += not self._try(Change({"num_warps": count}))
+            # Once more warps only hold copies, still more will too.
+            if failures > 1 and self._plain.spill_bytes < math.inf:
+                break
+        if not (is_other or self._row.is_generated):
+            self._try_full_occupancy()
+        if (self._trials.num_stages or 1) > 1:
+            self._try(Change({"num_stages": 1}))
+
+    def _try_fit(self) -> None:
+        is_intels = not isinstance(self._trials.device, OtherGpu)
+        is_new = self._plain.change.constants or not self._row.policy.startswith("fit")
+        if is_intels and is_new and self._best.spill_bytes and self._changes.job.kind == "ttir":
+            self._try(_FIT)
+
+    def _try_constants(self, constants: dict[str, bool | int]) -> Iterator[None]:
+        for name, value in constants.items():
+            if isinstance(value, bool):
+                self._try(Change(constants={name: not value}))
+            while (
+                type(value) is int and value > 1 and self._try(Change(constants={name: value // 2}))
+            ):
+                value //= 2
+            yield
+
+    def _steps(self) -> Iterator[None]:
+        row = self._row
+        if not row.is_generated or (row.inductor and row.inductor.options_prefix):
+            self._try_launch_options()
+            yield
+        self._try_fit()
+        yield
+        # An autotuner has other configs, and one that is clean with the plugin is enough.
+        if not self._plain.spill_bytes or (row.autotuned and not self._best.spill_bytes):
+            return
+        if not row.is_generated:
+            for move in moves.of_intel(self._trials, self._changes):
+                self._try(move)
+                yield
+        if not self._plain.spill_bytes or not (source := self._changes.source):
+            return
+        can_execute = self._executions.is_saved
+        likely, others = moves.constants_of(source, row)
+        if can_execute or not self._is_cured:
+            yield from self._try_constants(likely)
+        if can_execute and not self._is_cured and self._executions.is_possible:
+            yield from self._try_constants(others)
+        if self._plain.change.constants:
+            self._try_fit()
+            yield
+
+    def _steps_to_small_mode(self) -> Iterator[None]:
+        for count in self._more_warps(SMALL_GRF):
+            outcome = self._build(_in_mode(SMALL_GRF) | Change({"num_warps": count}))
+            if outcome and not outcome.spill_bytes:
+                self._best = outcome
+                break
+        yield
+
+    def _advice(self) -> Advice | None:
+        if (best := self._best) is self._first:
+            return None
+        options = dict(best.change.options)
+        stages, is_fit = options.pop("num_stages", None), options.pop("large_grf", None) == "fit"
+        asked_warps = options.pop("num_warps", None)
+        advice = Advice(
+            best.grf,
+            best.num_warps,
+            stages,
+            int(best.spill_bytes),
+            "fit" if is_fit else None,
+            options,
+            best.change.variables,
+            best.change.constants,
+            best.grid is not None,
+            list(best.grid or ()) or None,
+        )
+        return pasteable(advice, self._row, asked_warps)
+
+    def _notes(self) -> list[str]:
+        best, dependence, notes = self._best, self._trials.dependence, []
+        is_fit = best.change.options.get("large_grf") == "fit"
+        if dependence and dependence.kind == "aliasing" and "num_warps" in best.change.options:
+            notes.append(
+                'another num_warps is safe if no two arguments overlap; large_grf="fit" always is'
+            )
+        if not best.spill_bytes:
+            return notes
+        if (fixed := self._trials.fixed_warps()) and not is_fit:
+            notes.append(f"no other warp count was tried, as {fixed}")
+        if self._rejected:
+            notes.append(
+                f"{', '.join(self._rejected)} would spill less, but the outputs then differ"
+            )
+        if self._ran_out:
+            spent = plural(self._builds, "build")
+            return [*notes, f"the search stopped after {spent}: --advice-builds allows more"]
+        if not (self._row.is_generated or self._changes.source):
+            return [*notes, "smaller blocks may help, and were not tried: that needs its source"]
+        return [*notes, "no change that was tried makes it clean"]
+
+    def improvements(self) -> Iterator[tuple[Advice | None, list[str]]]:
+        """The best advice so far, as any step could crash Triton. The last has all the notes."""
+        is_small = is_clean_only_when_large(self._row)
+        with contextlib.closing(self._executions):
+            for _ in self._steps_to_small_mode() if is_small else self._steps():
+                yield self._advice(), []
+        yield self._advice(), self._notes()
 
 
-def advise_on_failure(trials: Trials) -> Advice | None:
+def advise_on_failure(row: Row, trials: Trials) -> Advice | None:
     """For a kernel that Triton fails on, or that exceeds a limit: options that build."""
     warps = trials.num_warps
-    changes: list[_Change] = [(None, warps, 1)] * ((trials.num_stages or 1) > 1)
+    changes: list[tuple[int | None, int | None]] = [(warps, 1)] * ((trials.num_stages or 1) > 1)
     if warps and not trials.fixed_warps():
-        changes += [(None, count, None) for count in (warps // 2, 2 * warps) if count]
-    for change in changes:
-        if (trial := trials.build(*change)).spill_bytes is not None:
-            return Advice(trial.grf or 0, trial.num_warps, change[2], trial.spill_bytes)
+        changes += [(count, None) for count in (warps // 2, 2 * warps) if count]
+    for count, stages in changes:
+        if (trial := trials.build(None, count, stages)).spill_bytes is not None:
+            advice = Advice(trial.grf or 0, trial.num_warps, stages, trial.spill_bytes)
+            return pasteable(advice, row, count if count != warps else None)
     return None

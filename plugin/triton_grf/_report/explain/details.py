@@ -10,6 +10,7 @@ from triton_grf_passes import IRError
 from ..._core import log
 from ..._core.errors import ToolError
 from .. import sources
+from ..build.changes import Changes
 from ..build.decide import Compiled
 from ..build.trials import Trials
 from ..ir_files import describe
@@ -17,7 +18,8 @@ from ..model.details import Explanation
 from ..model.job import AnalysisOptions, Job
 from ..model.row import Row
 from . import pressure, spills
-from .advice import advise_on_failure
+from .advice import Search, advise_on_failure
+from .ranks import with_cost
 from .speed.remedies import examined, with_checked_advice
 from .stock import stock_build
 from .sweep import sweep
@@ -57,15 +59,28 @@ def _rows_with_more_detail(
         yield (row := _with_findings(job, compiled))
         if job.kind != "spv":
             yield (row := replace(row, stock=stock_build(row, as_written, may_build=may_build)))
+    if job.contest and compiled.lowered and not row.error:
+        yield (row := with_cost(row, job.contest, compiled.lowered))
     for detailed in _spill_details(row, compiled, as_kept, as_written, analysis):
         yield (row := detailed)
-    if not may_build or job.kind != "ttir" or job.error:
-        return
-    if row.findings:
-        yield with_checked_advice(row, as_written)
-    has_failed = row.error and not (row.is_skipped or row.explanation)
-    if has_failed and (advice := advise_on_failure(as_written)):
-        yield replace(row, explanation=Explanation(None, advice, []))
+    if may_build and not job.error:
+        yield from _with_advice(row, as_written, analysis)
+
+
+def _with_advice(row: Row, as_written: Trials, analysis: AnalysisOptions) -> Iterator[Row]:
+    changes, is_ttir = Changes(as_written.job), as_written.job.kind == "ttir"
+    if row.findings and is_ttir:
+        yield (row := with_checked_advice(row, as_written, changes))
+    if known := row.explanation:
+        # A kernel that needs no large mode after all has a note of that.
+        if row.spill_bytes != 0 or (known.code and known.code.spill_bytes):
+            search = Search(row, as_written, changes, analysis.advice_builds)
+            for advice, notes in search.improvements():
+                yield replace(row, explanation=Explanation(known.code, advice, known.notes + notes))
+    elif (
+        row.error and is_ttir and not row.is_skipped and (fix := advise_on_failure(row, as_written))
+    ):
+        yield replace(row, explanation=Explanation(None, fix, []))
 
 
 def _with_findings(job: Job, compiled: Compiled) -> Row:

@@ -1,4 +1,4 @@
-"""Where and why a kernel spills, and what would stop it: the row's `explanation`."""
+"""Where a kernel spills: the `code` of the row's `explanation`."""
 
 from __future__ import annotations
 
@@ -9,12 +9,11 @@ from msgspec.structs import asdict
 
 from ..._core.devices import SMALL_GRF
 from ..._core.vendors import OtherGpu
-from .. import sources
 from ..._native import assembly
+from .. import sources
 from ..build.trials import Dump, Trials
 from ..model.details import Explanation, SpillCode, SpillLine
 from ..model.row import Row
-from .advice import advise, advise_fit
 from .debug_info import at_call_sites
 
 MOST_LINES = 32
@@ -79,30 +78,6 @@ def _spill_code(row: Row, trials: Trials, as_small: bool, notes: list[str]) -> S
 def explain(row: Row, trials: Trials) -> Explanation:
     """A kernel that is clean only in the large GRF mode is explained as it is in the small one."""
     notes: list[str] = []
-    code, modes, spill_bytes = None, [], row.spill_bytes
-    as_small = is_clean_only_when_large(row)
-    if not isinstance(trials.device, OtherGpu):
-        if not overflowed(row):
-            code = _spill_code(row, trials, as_small, notes)
-        asked = [build.mode for build in row.builds if isinstance(build.mode, int)]
-        modes = [row.grf or max(asked, default=SMALL_GRF)]
-        modes += [grf for grf in trials.device.large_modes if grf > modes[0]]
-    if as_small:
-        modes, spill_bytes = [SMALL_GRF], trials.build(SMALL_GRF, trials.num_warps).spill_bytes
-    advice = None if spill_bytes == 0 else advise(trials, modes, spill_bytes)
-    if as_small and advice and advice.spill_bytes:
-        advice = None
-    dependence = trials.dependence and trials.dependence.kind
-    left = advice.spill_bytes if advice else spill_bytes
-    may_try_fit = modes and not (as_small or row.policy.startswith("fit"))
-    if dependence == "order" and left != 0 and may_try_fit:
-        advice = advise_fit(trials, left) or advice
-    if advice and dependence == "aliasing" and advice.num_warps != row.requested_warps:
-        notes.append(
-            'another num_warps is safe if no two arguments overlap; large_grf="fit" is safe always'
-        )
-    if not as_small and (advice is None or advice.spill_bytes):
-        if (fixed := trials.fixed_warps()) and not (advice and advice.policy):
-            notes.append(f"no other warp count was tried, as {fixed}")
-        notes.append("no option that was tried makes it clean: try smaller blocks")
-    return Explanation(code, advice, notes)
+    if isinstance(trials.device, OtherGpu) or overflowed(row):
+        return Explanation(None, None, notes)
+    return Explanation(_spill_code(row, trials, is_clean_only_when_large(row), notes), None, notes)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._core.devices import SMALL_GRF, Device
+from ..._core.occupancy import occupancy
 from ..build.trials import Trial, Trials
 from ..model.details import SweepCell
-from ..._core.occupancy import occupancy
 
 # Triton's default. With fewer, a heavy kernel only takes minutes to show that it spills more.
 _FEWEST_WARPS = 4

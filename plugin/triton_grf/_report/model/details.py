@@ -37,15 +37,34 @@ class SpillCode(Struct, frozen=True):
 
 
 class Advice(Struct, frozen=True, omit_defaults=True):
-    """Options that reduce the spill, with the spill measured by compiling with them."""
+    """Changes that reduce the spill, with the spill measured by compiling with them."""
 
     grf: Count
     num_warps: Count | None
     # None if the kernel's own stage count is kept.
     num_stages: Count | None
     spill_bytes: Count
-    # The policy to use instead, where changing `num_warps` alone would let the warps race.
+    # The policy to use instead. Advice with none needs no plugin.
     policy: str | None = None
+    # Intel's own compile options and environment variables, and the kernel's constants.
+    options: dict[str, bool | int] = {}
+    variables: dict[str, str] = {}
+    constants: dict[str, bool | int] = {}
+    # The launch was executed with those constants, and the outputs agree with the original's.
+    executed: bool = False
+    # The grid that it then had, if the launch's own grid does not follow the constants.
+    grid: list[Count] | None = None
+    # Launch options, a `triton.Config` or a variable, as it is typed.
+    paste: str | None = None
+
+
+class Rank(Struct, frozen=True):
+    """A config's place, by the cost model, among those that its autotuner would have timed."""
+
+    place: Count
+    of: Count
+    # False where the model has not proved better than ordering by spill, which was used instead.
+    by_cost: bool
 
 
 class Explanation(Struct, frozen=True):
@@ -86,7 +105,9 @@ class SweepCell(Struct, frozen=True):
 class CodeLine(SourceLocation, frozen=True):
     """The instructions of one kind that a source line became."""
 
-    operation: Literal["dot", "load", "store", "prefetch", "shared memory", "barrier", "division"]
+    operation: Literal[
+        "dot", "load", "store", "prefetch", "atomic", "shared memory", "barrier", "division"
+    ]
     # Such as "DPAS", "2D block", "vector" or "scattered".
     form: str | None
     lane_bytes: Count | None
@@ -117,6 +138,8 @@ class PerformanceFinding(Struct, frozen=True):
     advice: str
     # True if compiling with the advice removed the finding.
     checked: bool = False
+    # False if no change to the kernel can remove it.
+    can_improve: bool = True
 
 
 class StockBuild(Struct, frozen=True):

@@ -6,8 +6,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from triton_grf_passes.analysis.workload import Workload
+
 from ..._core.record import Workaround
 from .row import Labels, Row
+
+DEFAULT_ADVICE_BUILDS = 20
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The launch in which an autotuner's config competes, and the work that it does there."""
+
+    launch: str
+    workload: Workload
+    # Those of the card that the program was given.
+    xe_cores: int | None
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,10 @@ class Job:
     # Those of the stage that made the TTIR.
     skipped_passes: list[str] = field(default_factory=list)
     workarounds: list[Workaround] = field(default_factory=list)
+    # Where the program saved the kernel's source, and will save its first launch if it spills.
+    source_path: str | None = field(default=None, repr=False)
+    launch_path: str | None = field(default=None, repr=False)
+    contest: Contest | None = field(default=None, repr=False)
 
     def failed(self, policy: str, error: str) -> Row:
         return Row(
@@ -47,6 +65,8 @@ class AnalysisOptions:
     sweep: bool = False
     # Estimate the register pressure of every kernel, and not only of those that are explained.
     pressure: bool = False
+    # The most builds that the search for one kernel's advice makes.
+    advice_builds: int = DEFAULT_ADVICE_BUILDS
 
 
 def config_text(options: dict[str, Any]) -> str:

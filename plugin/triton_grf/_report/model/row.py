@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import msgspec
@@ -14,12 +14,14 @@ from ..._core.devices import SMALL_GRF, find_device
 from ..._core.errors import PolicyError
 from ..._core.policy import parse_policy
 from ..._core.record import OUT_OF_RESOURCES, SCHEMA, Build, Decision, decode
+from ..._native.ranking import Cost
 from .details import (
     Count,
     Explanation,
     MachineCode,
     PerformanceFinding,
     Pressure,
+    Rank,
     SourceLocation,
     StockBuild,
     SweepCell,
@@ -54,6 +56,7 @@ class Details:
     sweep: list[SweepCell] | None = None
     pressure: Pressure | None = None
     explanation: Explanation | None = None
+    rank: Rank | None = None
     # A digest of each source file that the other fields refer to.
     sources: dict[str, str] | None = None
 
@@ -84,6 +87,8 @@ class Row(Details, Labels, Decision):
     # The files that `--save` wrote.
     spirv: str | None = None
     binary: str | None = None
+    # An autotuner's launch, and this config's cost in it, until all the rows are there to rank.
+    _cost: tuple[str, Cost] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def from_json(cls, item: object) -> Row:
@@ -97,8 +102,8 @@ class Row(Details, Labels, Decision):
 
     def to_json(self) -> dict[str, Any]:
         """The row as an item of a `--json` report."""
-        own = {field.name for field in fields(self)} - {field.name for field in fields(Decision)}
-        items = msgspec.to_builtins(self).items()
+        own = {each.name for each in fields(self)} - {each.name for each in fields(Decision)}
+        items = msgspec.to_builtins(replace(self, _cost=None)).items()
         return {"schema": SCHEMA, **{k: v for k, v in items if v is not None or k not in own}}
 
     @property
@@ -115,6 +120,11 @@ class Row(Details, Labels, Decision):
         """True for one of an autotuner's configs, of which only the fastest would run."""
         notes = self.inductor
         return bool(self.autotuned or (notes and notes.spill_threshold is not None))
+
+    @property
+    def is_generated(self) -> bool:
+        """True for a kernel that Inductor wrote, which its user cannot edit."""
+        return bool(self.inductor and self.inductor.origin == "inductor")
 
     @property
     def tuned_constants(self) -> list[str]:

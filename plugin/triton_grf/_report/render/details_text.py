@@ -8,11 +8,10 @@ from collections.abc import Iterator, Sequence
 from tabulate import tabulate
 
 from ..._core.counts import plural
-from ..._core.devices import SMALL_GRF
 from ..._core.vendors import find_other
 from .. import sources
 from ..formatting import config_of, printable, size_text
-from ..model.details import LiveTensor, Pressure, SourceLocation, SpillCode, SpillLine
+from ..model.details import Advice, LiveTensor, Pressure, SourceLocation, SpillCode, SpillLine
 from ..model.row import Row, by_kernel
 from . import summary
 
@@ -22,27 +21,49 @@ _ITEMS_SHOWN = 4
 _NARROWEST_QUOTE = 30
 
 
+def _caveat(advice: Advice, row: Row) -> str:
+    """What changed constants leave for the caller to know."""
+    names = " and ".join(advice.constants)
+    if not names or row.is_generated:
+        return ""
+    if not advice.executed:
+        return f"; check that the grid follows {names}, and that the results are the same"
+    grid = f" with the grid {tuple(advice.grid)}" if advice.grid else ""
+    return f"; the first launch gives the same outputs{grid}, so check other sizes"
+
+
 def advice_text(row: Row) -> str | None:
     advice = row.explanation and row.explanation.advice
     if not advice:
         return None
-    changes = [f"num_warps={advice.num_warps}"] * (
-        advice.num_warps not in (None, row.requested_warps)
-    )
-    changes += [f"num_stages={advice.num_stages}"] * (advice.num_stages is not None)
+    settings: dict[str, object] = {**advice.constants, **advice.options, **advice.variables}
+    if advice.num_warps not in (None, row.requested_warps):
+        settings["num_warps"] = advice.num_warps
+    if advice.num_stages is not None:
+        settings["num_stages"] = advice.num_stages
     left = advice.spill_bytes
-    if advice.policy:
-        outcome = f"down to {size_text(left)}" if left else "clean"
-        warps = f"{advice.num_warps} warps and the barriers that they need"
-        return f'{outcome} with large_grf="{advice.policy}", which gives it {warps}'
     words = [f"down to {size_text(left)}" if left else "clean"]
     if row.error and not row.builds:
         words = [f"it compiles, and {f'spills {size_text(left)}' if left else 'is clean'},"]
-    words += [f"at {', '.join(changes)}"] if changes else []
-    words.append(f"with {advice.grf} {'registers' if find_other(row.device) else 'GRF'}")
-    if advice.grf > max(SMALL_GRF, row.grf or 0) and not find_other(row.device):
-        words.append(f"(large_grf={'True' if advice.grf == 2 * SMALL_GRF else advice.grf})")
-    return " ".join(words)
+    how = f"with {advice.grf} {'registers' if find_other(row.device) else 'GRF'}"
+    if advice.policy:
+        warps = settings.pop("num_warps", None)
+        how = f'with large_grf="{advice.policy}"' + f", which gives it {warps} warps" * bool(warps)
+    words += [f"at {', '.join(f'{k}={v}' for k, v in settings.items())}"] if settings else []
+    return printable(" ".join([*words, how]) + _caveat(advice, row))
+
+
+def advice_label(row: Row) -> str:
+    """How far the advice was tried."""
+    advice = row.explanation and row.explanation.advice
+    if advice and advice.constants:
+        return "checked by compiling and executing" if advice.executed else "compiled, not executed"
+    return "checked by compiling"
+
+
+def paste_text(row: Row) -> str | None:
+    advice = row.explanation and row.explanation.advice
+    return printable(advice.paste) if advice and advice.paste else None
 
 
 def tensor_cells(tensor: LiveTensor) -> list[str]:
@@ -132,7 +153,8 @@ def explanation_lines(row: Row, previous: Row | None, width: int) -> Iterator[st
     elif row.pressure:
         yield from _pressure_lines(row.pressure, home, width)
     if advice := advice_text(row):
-        yield f"  Advice, checked by compiling: {advice}"
+        yield f"  Advice, {advice_label(row)}: {advice}"
+        yield from (f"    {paste}" for paste in filter(None, [paste_text(row)]))
     yield from (f"  Note: {printable(note)}" for note in explanation.notes)
 
 

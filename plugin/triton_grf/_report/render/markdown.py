@@ -30,9 +30,9 @@ def lines(rows: list[Row], comparison: Comparison | None, caution: str | None = 
         blocks.append(table([summary.HEADERS, *cells], summary.NUMERIC_COLUMNS, _MAX_ITEMS))
         blocks.append(paragraph(summary.legend(rows)))
     findings = (
-        f"{group.name}: {claim}. {advice}"
-        for group in groups
-        for claim, advice in speed_text.finding_texts(group)
+        f"{subject}: {claim}. {advice}"
+        for subject, texts in speed_text.finding_sections(groups)
+        for claim, advice in texts
     )
     blocks += bullets(findings, "Findings", _MAX_ITEMS), paragraph(speed_text.versus_stock(rows))
     return document(blocks).splitlines()

@@ -153,7 +153,13 @@ def _advice(row: Row) -> dict[str, Any] | None:
     if not (text := details_text.advice_text(row)):
         return None
     advice = row.explanation and row.explanation.advice
-    return {"text": text, "isClean": bool(advice and not advice.spill_bytes)}
+    is_sure = advice and (advice.executed or not advice.constants)
+    label = details_text.advice_label(row).capitalize()
+    return {
+        "label": label,
+        "text": text,
+        "isClean": bool(is_sure and advice and not advice.spill_bytes),
+    }
 
 
 def _findings(row: Row) -> list[dict[str, Any]]:
@@ -177,6 +183,7 @@ def kernel(row: Row, config: str, files: Files) -> dict[str, Any]:
         "status": _status(row),
         "error": row.error,
         "advice": _advice(row),
+        "paste": details_text.paste_text(row),
         "findings": _findings(row),
         "notes": [*map(str, row.workarounds), *(row.explanation.notes if row.explanation else ())],
         "kept": _build_text(row, row.grf, row.num_warps),

@@ -12,16 +12,20 @@ from ..model.details import CodeLine, MachineCode, PerformanceFinding, StockBuil
 from ..model.row import Row
 from .groups import Group
 
+_NAMES_SHOWN = 3
+
 
 def place_of(finding: PerformanceFinding) -> str:
     return f"{os.path.basename(finding.file or '')}:{finding.line}" if finding.line else ""
 
 
 def advice_of(finding: PerformanceFinding) -> str:
+    if not finding.can_improve:
+        return f"It {finding.advice}"
     return f"Advice{', checked by compiling' if finding.checked else ''}: {finding.advice}"
 
 
-def finding_texts(group: Group) -> list[tuple[str, str]]:
+def _finding_texts(group: Group) -> list[tuple[str, str]]:
     """Each finding's description and advice, once for all the configs and devices that share it."""
     having: dict[tuple[object, ...], list[tuple[Row, PerformanceFinding]]] = {}
     for row in group.rows:
@@ -40,12 +44,37 @@ def finding_texts(group: Group) -> list[tuple[str, str]]:
     return texts
 
 
+def _generated_texts(rows: list[Row]) -> list[tuple[str, str]]:
+    """Each advice once for all of Inductor's kernels, with no lines: nobody reads their files."""
+    having: dict[str, dict[str, dict[int, str]]] = {}
+    for row in rows:
+        for finding in row.findings or ():
+            kinds = having.setdefault(advice_of(finding), {})
+            kinds.setdefault(finding.kind, {})[id(row)] = row.name
+    texts = []
+    for advice, kinds in having.items():
+        names = list(dict.fromkeys(name for each in kinds.values() for name in each.values()))
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+        counts = (f"{kind} in {plural(len(each), 'config')}" for kind, each in kinds.items())
+        claim = f"{', '.join(counts)}, of {', '.join(names[:_NAMES_SHOWN])}{more}"
+        texts.append((printable(claim), printable(advice)))
+    return texts
+
+
+def finding_sections(groups: list[Group]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """Each subject that has findings, with their descriptions and advice."""
+    generated = [row for group in groups for row in group.rows if row.is_generated]
+    own = (Group(rows) for each in groups if (rows := [r for r in each.rows if not r.is_generated]))
+    sections = [(group.name, _finding_texts(group)) for group in own]
+    sections.append(("Inductor's kernels", _generated_texts(generated)))
+    return ((subject, texts) for subject, texts in sections if texts)
+
+
 def finding_lines(groups: list[Group]) -> Iterator[str]:
-    for group in groups:
-        if texts := finding_texts(group):
-            yield from ("", f"Why {group.name} may be slow:")
-            for claim, advice in texts:
-                yield from (f"  {claim}", f"    {advice}")
+    for subject, texts in finding_sections(groups):
+        yield from ("", f"Why {subject} may be slow:")
+        for claim, advice in texts:
+            yield from (f"  {claim}", f"    {advice}")
 
 
 def code_text(line: CodeLine) -> str:

@@ -12,6 +12,9 @@ from ..model.row import Row
 HEADERS = ("Kernel", "Config", "Device", "At 128 GRF", "Kept GRF", "Spill left", "Note")
 NUMERIC_COLUMNS = (3, 4, 5)
 LEGEND = "Spills are bytes per hardware thread, read from the binaries; 'predicted' is an estimate."
+_RANK_LEGEND = (
+    "Ranks are estimates, for the launch that first needed those configs. Nothing is timed."
+)
 
 
 def rewrites_of(build: Build) -> list[str]:
@@ -27,10 +30,11 @@ def registers_text(device: str, grf: int | None) -> str:
 
 def legend(rows: list[Row]) -> str:
     others = sorted({gpu.name for row in rows if (gpu := find_other(row.device))})
+    text = LEGEND + f"\n{_RANK_LEGEND}" * any(row.rank for row in rows)
     if not others:
-        return LEGEND
+        return text
     return (
-        f"{LEGEND}\nOn {' and '.join(others)}, registers are 32-bit ones per lane, and a hardware "
+        f"{text}\nOn {' and '.join(others)}, registers are 32-bit ones per lane, and a hardware "
         "thread is a whole warp."
     )
 
@@ -49,7 +53,8 @@ def _small_build_text(row: Row) -> str:
 def note_of(row: Row) -> str:
     if row.error:
         return "the autotuner skips it" if row.is_skipped else "FAILED"
-    notes = []
+    rank = row.rank
+    notes = [f"rank {rank.place} of {rank.of}{'' if rank.by_cost else ' by spill'}"] if rank else []
     kept = [build for build in row.builds if build.grf == row.grf]
     if row.is_large and kept and kept[0].mode in ("default", "auto"):
         notes.append("the compiler's choice")

@@ -53,6 +53,11 @@ def test_cudas_runtime_answers_for_the_xpu():
     assert start.elapsed_time(end) > 0 < triton.testing.do_bench_cudagraph(lambda: None, rep=1)
 
 
+def test_the_default_generator_is_the_gpus():
+    torch.cuda.manual_seed(7)
+    assert torch.cuda.default_generators[0].initial_seed() == 7
+
+
 def test_seeds():
     def draw(seed):
         torch.cuda.manual_seed_all(seed)

@@ -49,11 +49,25 @@ def _new_search(autotuner: Any) -> Search | None:
         return None
 
 
+def _best(autotuner: Any, configs: Any, meta: dict[str, Any]) -> Any:
+    count = settings.shortlist_size()
+    if not count or _setting() == "off" or not isinstance(configs, list) or len(configs) <= count:
+        return configs
+    from .top import best_configs
+
+    try:
+        return best_configs(autotuner, configs, meta, count)
+    except Exception as error:  # Triton can still time them all
+        signals.reraise(error)
+        log.warn_once(f"all configs are timed, as they could not be ranked: {error!r}")
+        return configs
+
+
 def _note_configs(prune_configs: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
     pending = _Pending(autotuner, args[0] if args else kwargs.get("kwargs", {}))
     # An `early_config_prune` is not told whose configs it has.
     with context.called_by(pending):
-        configs = prune_configs(autotuner, *args, **kwargs)
+        configs = _best(autotuner, prune_configs(autotuner, *args, **kwargs), pending.meta)
     pending.autotuner, pending.meta = None, {}
     pending.untimed = list(configs) if isinstance(configs, list | tuple) else []
     vars(autotuner)[_PENDING] = pending
@@ -113,7 +127,7 @@ PATCHES = (
     Patch(
         f"{_AUTOTUNER}.prune_configs",
         around(_note_configs),
-        "learns which configs are about to be timed",
+        "learns which configs are about to be timed, and under `top:N` keeps the best",
         optional=True,
         takes="self kwargs",
     ),

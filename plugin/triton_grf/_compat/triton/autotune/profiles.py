@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...._core import context, signals
-from ...._native.costs import COST_FLAGS
+from ...._core.devices import Device
+from ...._native.costs import COST_FLAGS, Region, read_regions
+from ...._native.ranking import Build
 from ..cache_records import CacheRecord, is_bypassed
 from ..metadata import DECISION_KEY, builds_in, was_interrupted
 from .ahead import AheadCompile
 from .threads import Job, most_threads, run_all
 
-_FILE_NAME = "profile.grf"
+_FILE_NAME = "costs.grf"
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,8 @@ class Profile:
 
     error: str | None = None
     ttir: str = ""
-    # The zebin, in hexadecimal.
-    binary: str = ""
-    grf: int = 0
-    num_warps: int = 0
-    spill_bytes: int = 0
-    shared_bytes: int = 0
+    build: Build | None = None
+    regions: list[Region] = field(default_factory=list)
 
 
 def _failure(error: Exception) -> Profile:
@@ -36,19 +34,24 @@ def _failure(error: Exception) -> Profile:
     return Profile(f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__)
 
 
-def _finish(compile: AheadCompile) -> Profile:
+def _finish(compile: AheadCompile, device: Device) -> Profile:
     compile.run_next_stage()
     ttir = str(compile.output)
     compile.finish(None)
-    decision, metadata = compile.metadata[DECISION_KEY], compile.metadata
-    figures = decision["grf"], metadata["num_warps"], decision["spill_bytes"], metadata["shared"]
-    profile = Profile(None, ttir, compile.output.hex(), *figures)
+    metadata = compile.metadata
+    if DECISION_KEY not in metadata:
+        return Profile("ocloc did not build it")
+    grf, spill_bytes = (metadata[DECISION_KEY][key] for key in ("grf", "spill_bytes"))
+    build = Build(grf, metadata["num_warps"], spill_bytes, metadata["shared"])
+    profile = Profile(None, ttir, build, read_regions(compile.output, device))
+    if build.shared_bytes > device.shared_memory_bytes:
+        profile = Profile(f"OutOfResources: it needs {build.shared_bytes:,} B of shared memory")
     if not (is_bypassed() or was_interrupted(builds_in(metadata))):
         CacheRecord(compile.key, _FILE_NAME, Profile).write(profile)
     return profile
 
 
-def profiles_of(compiles: Sequence[AheadCompile]) -> list[Profile]:
+def profiles_of(compiles: Sequence[AheadCompile], device: Device) -> list[Profile]:
     """Each compile must be a native one that has not begun. They share the idle cores."""
     found: dict[str, Profile] = {}
     scope = functools.partial(
@@ -62,7 +65,7 @@ def profiles_of(compiles: Sequence[AheadCompile]) -> list[Profile]:
     def finish(compile: AheadCompile) -> None:
         try:
             with scope():
-                found[compile.key] = _finish(compile)
+                found[compile.key] = _finish(compile, device)
         except Exception as error:  # one config's failure is part of the answer
             found[compile.key] = _failure(error)
 

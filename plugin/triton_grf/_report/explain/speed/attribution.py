@@ -28,9 +28,16 @@ def _dot_near(place: Location, source: dict[Location, SourceLine]) -> Location:
     return fed[0] if fed and not line.dots else nearest
 
 
+def _fits_loop(instruction: Instruction, line: SourceLine) -> bool:
+    """A prefetch for a loop starts before it, but nothing in a loop is for a line outside."""
+    return line.accesses_in_loop or not instruction.in_loop
+
+
 def _matching_accesses(instruction: Instruction, line: SourceLine) -> list[Access]:
     """Those of the line's accesses that the instruction could be a part of."""
     if instruction.is_block and not line.may_use_blocks:
+        return []
+    if not _fits_loop(instruction, line):
         return []
     is_wide = instruction.is_block or instruction.lane_bytes > WIDEST_ELEMENT_BYTES
     return [
@@ -49,7 +56,7 @@ def _redistribute_blocks(
             if not line.may_use_blocks or any(each.kind == kind for each in lines[at]):
                 continue
             blocks = {
-                other: [each for each in code if each.is_block and each.kind == kind]
+                other: [e for e in code if e.is_block and e.kind == kind and _fits_loop(e, line)]
                 for other, code in lines.items()
             }
             if donors := [other for other in blocks if len(blocks[other]) > 1]:
@@ -65,7 +72,10 @@ def by_line(
     source: dict[Location, SourceLine],
     num_warps: int,
 ) -> dict[Location, list[Instruction]]:
-    """An access that fits nothing on its line goes to the line with the most bytes missing."""
+    """An access that fits nothing on its line goes to the line with the most bytes missing.
+
+    One on the line of a math function stays there once no bytes are missing.
+    """
     lines: dict[Location, list[Instruction]] = defaultdict(list)
     moved: Counter[tuple[Location, bool]] = Counter()
     accessing = {at: line for at, line in source.items() if line.accesses}
@@ -81,12 +91,20 @@ def by_line(
             unplaced.append((place, instruction))
         else:
             put(_dot_near(place, source) if instruction.kind == "dpas" else place, instruction)
-    for place, each in sorted(unplaced, key=lambda pair: not pair[1].is_block):
+
+    def may_be_look_up(place: Location, each: Instruction) -> bool:
+        calls_library = source.get(place, SourceLine()).calls_library
+        return calls_library and each.kind != "prefetch" and not each.is_block
+
+    unplaced.sort(key=lambda pair: (not pair[1].is_block, may_be_look_up(*pair)))
+    for place, each in unplaced:
         lacking = {
             at: sum(access.size_bytes for access in matching) - moved[at, each.kind == "store"]
             for at, line in accessing.items()
             if (matching := _matching_accesses(each, line))
         }
+        if may_be_look_up(place, each):
+            lacking = {at: count for at, count in lacking.items() if count > 0}
         ranked = sorted(lacking, key=lambda at: (-max(lacking[at], 0), _distance(at, place)))
         put(ranked[0] if ranked else place, each)
     _redistribute_blocks(lines, source)

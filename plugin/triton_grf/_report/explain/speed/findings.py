@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
 
+import msgspec
+
 from triton_grf_passes.analysis.source_ops import Access, Location, SourceLine
 
 from ...._core.devices import Device, require_device
+from ...._core.occupancy import SHARED_MEMORY
 from ...model.details import BLOCK, CodeLine, MachineCode, PerformanceFinding
 from ...model.row import Row
-from ...._core.occupancy import SHARED_MEMORY
-from .machine_code import SCATTERED
+from .machine_code import SCATTERED, SWAP
 
 # An access that is smaller than this, beside the kernel's largest, is not what makes it slow.
 _LEAST_FRACTION = 0.25
@@ -22,6 +24,7 @@ _LOW_OCCUPANCY_PERCENT = 25
 _INDUCTOR_POINTWISE_PREFIX = "triton_poi_"
 # Triton's DPAS layouts are for 16 lanes, and Xe-HPG's engine has 8.
 _DPAS_LANES = 16
+CANNOT_IMPROVE = "cannot be improved here"
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class _Line:
         self, kind: str, text: str, advice: str, evidence: list[CodeLine]
     ) -> PerformanceFinding:
         where = ", in a loop" if any(line.in_loop for line in evidence) else ""
-        return PerformanceFinding(kind, *self.place, text + where, advice)
+        can_improve = not advice.startswith(CANNOT_IMPROVE)
+        return PerformanceFinding(kind, *self.place, text + where, advice, can_improve=can_improve)
 
 
 def can_use_dpas(device: Device) -> bool:
@@ -46,11 +50,11 @@ def can_use_dpas(device: Device) -> bool:
 
 def _dpas_advice(device: Device, elements: set[str]) -> str:
     if not device.has_dpas:
-        return f"{device.name} has no matrix engine, so no change to the kernel can do better"
+        return f"{CANNOT_IMPROVE}: {device.name} has no matrix engine"
     if not can_use_dpas(device):
         return (
-            f"Triton does not use the matrix engine of {device.name}, so no change to the kernel "
-            "can do better; torch's own matmul and attention do use it"
+            f"{CANNOT_IMPROVE}: Triton does not use the matrix engine of {device.name}; torch's "
+            "own matmul and attention do use it"
         )
     if "f64" in elements:
         return "the matrix engine has no fp64, and one such dot keeps all the kernel's dots off it"
@@ -59,14 +63,22 @@ def _dpas_advice(device: Device, elements: set[str]) -> str:
     return "give every dot fp16, bf16 or int8 tiles of 16x16 or more, and leave the warp size alone"
 
 
+def tile_maker() -> str:
+    """The function by which a kernel asks the installed Triton for 2D block loads."""
+    has_descriptors = hasattr(import_module("triton.language"), "make_tensor_descriptor")
+    return "tl.make_tensor_descriptor" if has_descriptors else "tl.make_block_ptr"
+
+
 def _block_advice(access: Access) -> str:
+    if access.is_gather:
+        return f"{CANNOT_IMPROVE}: the tile is a gather, and a block's rows are evenly spaced"
     if access.scatter:
         return "make the tile contiguous along one axis: no block load can skip elements"
+    if access.rank > 2:
+        return "load it through a 2-D descriptor, with the other indices added to its base"
     if not access.by_pointers:
         return "make the last stride 1, and the base and the row stride multiples of 16 bytes"
-    if hasattr(import_module("triton.language"), "make_tensor_descriptor"):
-        return "load it through tl.make_tensor_descriptor"
-    return "load it through tl.make_block_ptr"
+    return f"load it through {tile_maker()}"
 
 
 def _no_block_io(line: _Line, lanes: int) -> Iterator[PerformanceFinding]:
@@ -107,6 +119,13 @@ def _shared_memory_in_loop(line: _Line) -> Iterator[PerformanceFinding]:
         yield line.finding("layout-change", text, advice, evidence)
 
 
+def _swap_loop(line: _Line) -> Iterator[PerformanceFinding]:
+    if line.source.has_half_atomic and any(code.form == SWAP for code in line.having("atomic")):
+        text = "a 16-bit atomic is a compare-and-swap loop, which repeats whenever lanes collide"
+        advice = "accumulate in an fp32 buffer, and convert that afterwards"
+        yield line.finding("atomic-loop", text, advice, [])
+
+
 def _division(line: _Line) -> Iterator[PerformanceFinding]:
     evidence = line.having("division")
     if any(code.in_loop or line.source.divides_i64_tensor for code in evidence):
@@ -114,6 +133,23 @@ def _division(line: _Line) -> Iterator[PerformanceFinding]:
         text = f"64-bit division is emulated, and the line takes {count:,} instructions"
         advice = "divide in tl.int32 where the values fit, or by a tl.constexpr"
         yield line.finding("emulated-division", text, advice, evidence)
+
+
+def _for_inductors_user(row: Row, finding: PerformanceFinding) -> PerformanceFinding:
+    """Nobody can edit a generated kernel, so this says what its user can set, if anything."""
+    advice = f"{CANNOT_IMPROVE}: Inductor writes this kernel"
+    if not finding.can_improve:
+        return finding
+    if finding.kind == "no-dpas":
+        advice = 'torch.set_float32_matmul_precision("high") allows tf32, which DPAS has'
+        return msgspec.structs.replace(finding, advice=advice)
+    if row.inductor and row.inductor.shape and not row.inductor.options_prefix:
+        kind = "CONV" if "conv" in row.name else "GEMM"
+        advice += (
+            ". On a GPU, max-autotune times it against torch's own and keeps the faster; "
+            f"TORCHINDUCTOR_MAX_AUTOTUNE_{kind}_BACKENDS=ATEN leaves it out"
+        )
+    return msgspec.structs.replace(finding, advice=advice, can_improve=False)
 
 
 def find(
@@ -141,9 +177,11 @@ def find(
     # With no DPAS or no block loads, a dot's operands always go through shared memory.
     if source and not of_dots:
         findings += (found for line in lines for found in _shared_memory_in_loop(line))
-    findings += (found for line in lines for found in _division(line))
+    findings += (found for line in lines for found in (*_swap_loop(line), *_division(line)))
     if code.occupancy_limit == SHARED_MEMORY and code.occupancy_percent <= _LOW_OCCUPANCY_PERCENT:
         text = f"shared memory lets work-groups fill only {code.occupancy_percent}% of a core"
         advice = "use more warps or smaller blocks"
         findings.append(PerformanceFinding("low-occupancy", None, None, text, advice))
+    if row.is_generated:
+        findings = [_for_inductors_user(row, finding) for finding in findings]
     return list(dict.fromkeys(findings))

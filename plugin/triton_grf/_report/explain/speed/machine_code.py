@@ -9,15 +9,15 @@ from typing import Any
 from triton_grf_passes.analysis.source_ops import Location, SourceLine
 
 from ...._core.devices import require_device
+from ...._core.occupancy import occupancy
+from ...._native.disassembly import Instruction, disassemble, read_instructions
 from ... import sources
 from ...build.decide import Compiled
 from ...model.details import BLOCK, CodeLine, MachineCode
 from ..debug_info import locations
-from ...._core.occupancy import occupancy
 from . import attribution
-from ...._native.disassembly import Instruction, disassemble, read_instructions
 
-DPAS, MULTIPLY_ADDS, SCATTERED = "DPAS", "multiply-adds", "scattered"
+DPAS, MULTIPLY_ADDS, SCATTERED, SWAP = "DPAS", "multiply-adds", "scattered", "compare-and-swap"
 # A 32-bit division takes about this many. A 64-bit one is emulated, and takes hundreds.
 _LEAST_I64_DIVISION_INSTRUCTIONS = 32
 
@@ -30,10 +30,14 @@ def _form(instruction: Instruction, source: SourceLine) -> _Form | None:
         return "dot", DPAS, None
     if kind in ("shared memory", "barrier"):
         return kind, None, None
+    if kind in ("atomic", "swap"):
+        return "atomic", SWAP if kind == "swap" else None, None
     if kind in ("mad", "other"):
         return None
     if instruction.is_block:
         return kind, BLOCK, None
+    if source.calls_library and not source.accesses:
+        return kind, "table look-up", instruction.lane_bytes or None
     if not instruction.lane_bytes:
         return kind, "uniform", None
     # An instruction does not say which of a line's accesses it is for.

@@ -69,7 +69,7 @@ function callouts(kernel) {
     error && element("div", `callout ${toneOf(kernel)}`, status === "skipped" && element("b", "", skipping), element("pre", "", error)),
     (advice || paste) && element(
       "div", `callout advice ${advice?.isClean ? "clean" : "spills"}`,
-      advice && element("p", "", element("b", "", "Checked by compiling: "), advice.text), paste && pasteLine(paste),
+      advice && element("p", "", element("b", "", `${advice.label}: `), advice.text), paste && pasteLine(paste),
     ),
     findings.map((found) => element(
       "p", "callout finding", element("b", "", `${found.kind} `), found.place && [lineLink(found), ": "], `${found.text}. ${found.advice}`,
