@@ -14,13 +14,13 @@ import statistics
 from tabulate import tabulate
 
 import triton_grf
-from triton_grf._compat.triton.autotune.screen import HEAVY_BYTES
+from triton_grf._core.heavy_spills import tolerated_bytes
 from tuned.families import FAMILIES, Family, batched_moe, state_update
 
 _FITTED = (batched_moe, state_update)
 _HEADERS = (
     *("Family", "Fitted", "Problems", "Configs", "Median rank", "Top quarter", "... by spill"),
-    *("`prune` drops", "... in the top quarter"),
+    *("Top half", "`prune` drops"),
 )
 
 
@@ -33,7 +33,7 @@ def _chance_by_spill(spills: list[int], winner_bytes: int, places: int) -> float
 def _measure(family: Family) -> list:
     candidates = family.candidates()
     configs, quarter = list(map(family.config, candidates)), len(candidates) // 4
-    ranks, chances, dropped = [], [], []
+    ranks, chances, dropped = [], [], 0
     for problem in family.problems:
         launch = family.kernel, problem.grid, problem.args, problem.kwargs
         ranked = triton_grf.shortlist(*launch, device=problem.device, configs=configs).ranked
@@ -42,13 +42,13 @@ def _measure(family: Family) -> list:
         spills = [each.spill_bytes for each in ranked if each.rank]
         ranks.append(winner.rank)
         chances.append(_chance_by_spill(spills, winner.spill_bytes, quarter))
-        if winner.spill_bytes > max(HEAVY_BYTES, 2 * min(spills)):
-            dropped.append(winner.rank)
+        if winner.spill_bytes > tolerated_bytes(spills):
+            dropped += 1
             print(f"{family.name}, {problem.name}: {winner.spill_bytes:,} B, rank {winner.rank}")
     shares = statistics.mean(rank <= quarter for rank in ranks), statistics.mean(chances)
     counts = len(ranks), len(configs), statistics.median(ranks)
-    rescued = sum(rank <= quarter for rank in dropped)
-    return [*counts, *(f"{share:.0%}" for share in shares), len(dropped), rescued]
+    shares += (statistics.mean(rank <= len(configs) // 2 for rank in ranks),)
+    return [*counts, *(f"{share:.0%}" for share in shares), dropped]
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ A comment marks each line that a finding should name.
 
 import triton
 import triton.language as tl
+from triton.language.extra import libdevice
 
 
 @triton.jit
@@ -78,3 +79,33 @@ def transpose(x, n, N: tl.constexpr):
     for step in range(n):
         total = tl.trans(total) + tl.load(x + step * N * N + at)  # transposes
     tl.store(x + at, total)
+
+
+@triton.jit
+def gathered_rows(a, rows, c, K, T: tl.constexpr):
+    at, total = tl.arange(0, T), tl.zeros((T, T), tl.float32)
+    left = tl.load(a + at[:, None] * K + at[None, :], at[:, None] % 3 > 0)  # before the loop
+    for start in range(0, K, T):
+        starts = tl.load(rows + start + at) // 2 * K
+        right = tl.load(a + starts[:, None] + at[None, :], at[:, None] < K)  # gathers
+        total += tl.dot(left, right)
+    tl.store(c + at[:, None] * T + at[None, :], total)
+
+
+@triton.jit
+def one_head(a, b, c, K, T: tl.constexpr):
+    total = tl.zeros((T, T), tl.float32)
+    heads = tl.make_tensor_descriptor(a, (K, 4, T), (4 * T, T, 1), (T, 1, T))
+    right = tl.make_tensor_descriptor(b, (K, T), (T, 1), (T, T))
+    for start in range(0, K, T):
+        left = heads.load([start, tl.program_id(0), 0]).reshape(T, T)  # loads
+        total += tl.dot(left, right.load([start, 0]))
+    tl.make_tensor_descriptor(c, (T, T), (T, 1), (T, T)).store([0, 0], total)
+
+
+@triton.jit
+def add_tanh(totals, x, N: tl.constexpr):
+    at = tl.arange(0, N)
+    values = tl.load(x + at)  # loads
+    values = libdevice.tanh(values)  # tanh
+    tl.atomic_add(totals + at, values.to(totals.dtype.element_ty), sem="relaxed")  # adds

@@ -13,6 +13,7 @@ from ..analysis.rounding import buffer_uses
 from ..analysis.source_ops import source_lines
 from ..analysis.strides import Strides
 from ..analysis.warp_dependence import warp_dependence
+from ..analysis.workload import WorkloadCounter
 from ..ir.edit import add_comment
 from ..ir.effects import ATOMICS, LOADS, STORES
 from ..ir.model import Module, Op
@@ -68,6 +69,22 @@ def print_source_lines(module: Module) -> _Comments:
     for (_, number), line in source_lines(module, module).items():
         facts = (f"{name}={value}" for name, value in vars(line).items() if value)
         yield module.kernel(), f"line {number}: {', '.join(facts)}"
+
+
+@_printer
+def print_workload(module: Module) -> _Comments:
+    """Note each loop's iterations and a program's bytes, for 128 programs and integers of 4,096."""
+    counter = WorkloadCounter(module)
+    arguments = next(module.kernel().blocks()).arguments
+    work = counter.count(
+        [None if each.type.is_address else 4096 for each in arguments], (128, 1, 1)
+    )
+    yield (
+        module.kernel(),
+        f"{work.programs:g} of 128 programs work, each on {work.access_bytes:g} B",
+    )
+    for loop, counted in zip(counter.loops, work.loops, strict=True):
+        yield loop, f"{counted.iterations:g} iterations"
 
 
 @_printer

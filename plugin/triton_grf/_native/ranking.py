@@ -10,6 +10,7 @@ from typing import NamedTuple
 from triton_grf_passes.analysis.workload import LoopWork, Workload
 
 from .._core.devices import Device
+from .._core.heavy_spills import tolerated_bytes
 from .._core.occupancy import resident_groups
 from .costs import Region
 
@@ -115,4 +116,9 @@ def order(costs: Sequence[Cost], shapes: Sequence[Hashable]) -> tuple[list[int],
     least: dict[Hashable, float] = {}
     for key, cost in zip(keys, costs, strict=True):
         least[key] = min(least.get(key, math.inf), cost.spill_bytes if doubt else cost.cycles)
-    return sorted(range(len(costs)), key=lambda index: least[keys[index]]), doubt
+    # The model takes spills to stay in the first cache, which heavy ones do not.
+    limit_bytes = tolerated_bytes(cost.spill_bytes for cost in costs)
+    ranks = [
+        (cost.spill_bytes > limit_bytes, least[key]) for key, cost in zip(keys, costs, strict=True)
+    ]
+    return sorted(range(len(costs)), key=ranks.__getitem__), doubt

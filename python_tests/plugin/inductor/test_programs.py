@@ -76,7 +76,10 @@ def test_a_report_lists_the_xpus_configs_whatever_is_cached(triton_grf, tmp_path
 
     # Attention is one fused operator, as on an XPU.
     assert notes("tanh") and not any("softmax" in row["name"] for row in rows)
-    assert len(notes("triton_mm")) > 1
+    products = [row["constants"] for row in rows if row["name"] == "triton_mm"]
+    assert len(products) > 1 and all(
+        each.startswith("M=16, N=16, K=16, BLOCK_K=") for each in products
+    )
     assert all("timing picks" in note["caveat"] for note in notes("triton_mm"))
 
     assert [row["inductor"] for row in report()] == [row["inductor"] for row in rows]

@@ -17,16 +17,14 @@ from triton_grf._compat.capture.inductor import InductorLabels
 from triton_grf._compat.triton import release
 from triton_grf._core import devices
 from triton_grf._core.record import Build
-from triton_grf._report.build.side_compiles import Lowered
-from triton_grf._report.build.trials import Trial, Trials
-from triton_grf._report.explain import advice, pressure
+from triton_grf._report.build.trials import Trials
+from triton_grf._report.explain import pressure
 from triton_grf._report.explain import spills as explain
 from triton_grf._report.explain.stock import stock_build
-from triton_grf._report.model.details import Advice, StockBuild
+from triton_grf._report.model.details import StockBuild
 from triton_grf._report.model.job import AnalysisOptions, Job
 from triton_grf._report.pool import evaluate
 from triton_grf._report.render import details_text, terminal
-from triton_grf_passes import WarpDependence
 
 SPILLS, ALL = AnalysisOptions(explain="spills"), AnalysisOptions(explain="all")
 COUNTS_ITS_WARPS = ("--", "count_warps:4096:1")
@@ -63,13 +61,13 @@ def test_lines_loops_tensors_and_advice(tmp_path):
     assert max(estimate.registers) == estimate.peak_registers > 256
 
     change = row.explanation.advice
-    advised = evaluate(replace(job, options={"num_warps": change.num_warps}), SPILLS)
+    advised = evaluate(replace(job, options=eval(f"dict({change.paste})")), SPILLS)
     assert (advised.grf, advised.spill_bytes) == (change.grf, 0)
     assert not details_of(advised)
 
     text = "\n".join(terminal.lines([row]))
     assert "in a loop  held = held * tl.load" in text and "Why, estimated:" in text
-    assert f"compiling: clean at num_warps={change.num_warps} with 256 GRF\n" in text
+    assert f"compiling: clean at num_warps={change.num_warps} with 128 GRF\n    num_warps=" in text
 
 
 def test_lines_are_found_in_a_file_whose_path_the_compiler_escapes(tmp_path):
@@ -144,7 +142,8 @@ def test_mains_rule_rebuilds_for_any_spill_in_the_largest_mode_that_launches(
 
 def test_a_kernel_held_small_is_advised_the_large_mode(tmp_path):
     row = evaluate(job_for(spilling.hold, 2048, 1, tmp_path, large_grf="never"), SPILLS)
-    assert details_text.advice_text(row) == "clean with 256 GRF (large_grf=True)"
+    assert details_text.advice_text(row) == "clean with 256 GRF"
+    assert details_text.paste_text(row).startswith("grf_mode=")
 
 
 @pytest.mark.parametrize("kind", ["spv", "ttgir"])
@@ -206,7 +205,7 @@ def test_the_command_never_advises_warps_for_a_kernel_that_counts_them(tmp_path)
     report = ("report", "--no-execute", "--device", "bmg", "--json", "r.json", script)
     text = processes.output(processes.triton_grf(*report, *COUNTS_ITS_WARPS, cwd=tmp_path))
     assert "Source: my kernels, né/script.py" in text and "held = tl.load(x + at)" in text
-    assert "meaning may depend on the count" in text and "Advice" not in text
+    assert "compiled, not executed: clean at BLOCK=2048 with" in text and "num_warps=2" not in text
     again = processes.triton_grf("report", "r.json", "--html", "r.html", cwd=tmp_path)
     assert processes.output(again) == text
     assert "def count_warps" in (tmp_path / "r.html").read_text()
@@ -226,14 +225,6 @@ def test_a_kernel_whose_warps_would_race_is_advised_fit_and_no_bare_count(tmp_pa
     assert {cell.num_warps for cell in row.sweep} == {1}
 
 
-def test_more_warps_are_advised_with_a_condition_where_arguments_may_overlap(tmp_path):
-    job = job_for(spilling.hold, 4096, 1, tmp_path)
-    row, trials = evaluate(job, AnalysisOptions()), Trials(job, 1)
-    trials.dependence = WarpDependence("aliasing", "why")
-    explanation = explain.explain(row, trials)
-    assert explanation.advice.num_warps > 1 and "no two arguments overlap" in explanation.notes[0]
-
-
 def test_a_kernel_that_overflows_scratch_gets_advice(tmp_path, monkeypatch):
     """With a smaller limit, as a kernel that overflows the real one takes minutes to build."""
     device = replace(devices.require_device("bmg"), scratch_bytes_per_thread=1024)
@@ -241,7 +232,7 @@ def test_a_kernel_that_overflows_scratch_gets_advice(tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")
     row = evaluate(job_for(spilling.hold, 4096, 1, tmp_path), SPILLS)
     assert "scratch" in row.error and row.pressure.peak_registers > 256
-    assert details_text.advice_text(row).startswith("clean at num_warps=2 with 256 GRF")
+    assert details_text.advice_text(row).startswith("clean at num_warps=4 with 128 GRF")
 
 
 def test_without_line_information_there_are_totals_and_a_note(tmp_path, monkeypatch):
@@ -249,14 +240,3 @@ def test_without_line_information_there_are_totals_and_a_note(tmp_path, monkeypa
     row = evaluate(job_for(spilling.hold, 4096, 1, tmp_path), SPILLS)
     assert list(lines_of(row)) == [None] and row.explanation.code.spills > 0
     assert "unset TRITON_DISABLE_LINE_INFO" in "\n".join(terminal.lines([row]))
-
-
-def test_with_no_clean_change_the_one_that_spills_least_is_advised(tmp_path):
-    """64 warps do not fit the large mode, which leaves fewer warps and fewer stages to try."""
-    job = job_for(spilling.loop_and_sum, 256, 1, tmp_path)
-    trials = Trials(job, 64, Lowered(b"", simd=16))
-    spills = {(256, 64, None): None, (256, 32, None): 300, (256, 64, 1): 400}
-    trials.build = lambda *change: Trial(*change[:2], spills.pop(change))
-    best = advice.advise(trials, [128, 256], 500)
-    assert best == Advice(256, 32, None, 300)
-    assert not spills

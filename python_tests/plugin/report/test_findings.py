@@ -9,11 +9,12 @@ import triton.language as tl
 from support import slow_kernels
 from support.explained import gated, job_of, plain_row, rows_from_a_worker
 from support.spilling import line_of
+from triton_grf._compat.capture.inductor import InductorLabels
+from triton_grf._native.disassembly import Instruction, read_instructions
 from triton_grf._report import ir_files
 from triton_grf._report.build.decide import decide
 from triton_grf._report.explain.debug_info import _nearest_caller
 from triton_grf._report.explain.speed.attribution import by_line
-from triton_grf._native.disassembly import Instruction, read_instructions
 from triton_grf._report.explain.speed.remedies import examined
 from triton_grf._report.model.job import AnalysisOptions
 from triton_grf._report.pool import evaluate
@@ -85,12 +86,55 @@ def test_the_advice_on_block_loads_is_for_the_installed_release(row_of):
     assert (first.kind, first.line) == ("no-block-io", line_of(slow_kernels.by_pointers, "loads"))
     # Only the releases that have descriptors make block loads of plain pointers.
     expected = "divisible by 16" if HAS_DESCRIPTORS else "tl.make_block_ptr"
-    assert expected in first.advice and first.checked == HAS_DESCRIPTORS
+    assert expected in first.advice and first.checked
+
+
+def test_a_gather_cannot_be_improved_and_a_load_before_a_loop_is_not_in_it(row_of):
+    kernel = slow_kernels.gathered_rows
+    row = row_of(kernel, ("*fp16", "*i32", "*fp32", "i32"), T=32)
+    findings = {finding.line: finding for finding in row.findings}
+    gather, early = findings[line_of(kernel, "gathers")], line_of(kernel, "before the loop")
+    assert not (gather.can_improve or gather.checked) and gather.text.endswith("in a loop")
+    assert "It cannot be improved here: the tile is a gather" in "\n".join(terminal.lines([row]))
+    loads = [
+        code for code in row.machine_code.lines if (code.line, code.operation) == (early, "load")
+    ]
+    assert loads and not any(code.in_loop for code in loads)
+
+
+@pytest.mark.skipif(not HAS_DESCRIPTORS, reason="this release has no tensor descriptors")
+def test_a_descriptor_of_one_head_is_advised_a_flat_one(row_of):
+    row = row_of(slow_kernels.one_head, HALVES, T=32)
+    assert found(row) == [("no-block-io", line_of(slow_kernels.one_head, "loads"))]
+    assert row.findings[0].checked and "2-D descriptor" in row.findings[0].advice
+
+
+@pytest.mark.parametrize("pointer", ["*fp16", "*fp32"])
+def test_only_16_bit_atomics_are_loops_and_look_ups_stay_at_their_function(row_of, pointer):
+    kernel = slow_kernels.add_tanh
+    row = row_of(kernel, (pointer, "*fp32"), N=128)
+    expected = [("atomic-loop", line_of(kernel, "adds"))] * (pointer == "*fp16")
+    assert found(row) == expected and all(finding.checked for finding in row.findings)
+    loads = [code for code in row.machine_code.lines if code.operation == "load"]
+    assert sum(code.instructions for code in loads if code.line == line_of(kernel, "loads")) == 1
+    assert {code.line for code in loads if code.form == "table look-up"} <= {
+        line_of(kernel, "tanh")
+    }
+
+
+def test_inductors_findings_are_said_once_with_nothing_to_edit(tmp_path):
+    job = job_of(slow_kernels.by_pointers, HALVES, tmp_path, T=32, STEP=7, PRECISION=None)
+    compiled = decide(job)
+    labels = InductorLabels("inductor", "BLOCK_M=32", None, None, shape="M=32")
+    row = examined(job, replace(compiled, row=replace(compiled.row, inductor=labels)))
+    text = "\n".join(terminal.lines([replace(row, name=f"triton_mm_{n}") for n in range(5)]))
+    assert text.count("GEMM_BACKENDS=ATEN") == 1 and "no-block-io in 5 configs" in text
+    assert "triton_mm_2 and 2 more" in text and "kernels.py" not in text
 
 
 @pytest.mark.parametrize(
     ("device", "advice", "checked"),
-    [("bmg", 'input_precision="tf32"', True), ("dg2", "no change to the kernel can do", False)],
+    [("bmg", 'input_precision="tf32"', True), ("dg2", "cannot be improved here", False)],
 )
 def test_a_dot_of_multiply_adds_is_told_what_its_device_can_do(row_of, device, advice, checked):
     kernel, types = slow_kernels.by_pointers, ("*fp32",) * 3 + ("i32",)
@@ -242,7 +286,10 @@ def test_an_instruction_just_outside_a_library_calls_range_counts_at_that_call()
 
 def test_two_block_loads_in_a_row_each_get_their_line():
     tile = Access(False, 4096, None, (), False, ())
-    asked = {("k.py", line): SourceLine([tile], may_use_blocks=True) for line in (4, 5)}
+    asked = {
+        ("k.py", line): SourceLine([tile], may_use_blocks=True, accesses_in_loop=True)
+        for line in (4, 5)
+    }
     loads = [Instruction(offset, "load", True, True, 0, 1024) for offset in (0, 16)]
     lines = by_line(loads, [("k.py", 4)] * 2, asked, num_warps=8)
     assert lines == {("k.py", 4): loads[:1], ("k.py", 5): loads[1:]}

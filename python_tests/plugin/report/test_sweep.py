@@ -5,8 +5,8 @@ import pytest
 from support import spilling
 from support.explained import job_for
 from support.vendor_report import assert_vendors_are_reported
-from triton_grf._core.vendors import require_any
 from triton_grf._core.occupancy import occupancy
+from triton_grf._core.vendors import require_any
 from triton_grf._report.ir_files import triton_version
 from triton_grf._report.model.job import AnalysisOptions
 from triton_grf._report.pool import evaluate

@@ -15,6 +15,12 @@ from ..triton.autotune.ranks import RankedConfig, Ranking, rank_configs, setting
 from .target import target_for
 
 
+def _config_text(config: Any) -> str:
+    """Without what every `triton.Config` has for NVIDIA's GPUs."""
+    shown = {"num_warps", "num_stages", *getattr(config, "kwargs", config)}
+    return ", ".join(f"{k}={value}" for k, value in settings_of(config).items() if k in shown)
+
+
 class Shortlist(list[Any]):
     """The configs to time, best first. Printing it gives a table of all the candidates."""
 
@@ -29,7 +35,7 @@ class Shortlist(list[Any]):
         table = [
             (
                 each.rank or "-",
-                ", ".join(f"{name}={value}" for name, value in settings_of(each.config).items()),
+                _config_text(each.config),
                 each.grf or "-",
                 "-" if each.error else f"{each.spill_bytes:,} B" if each.spill_bytes else "none",
                 each.error or "kept" * (number < len(self)),

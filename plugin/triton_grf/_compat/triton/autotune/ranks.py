@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...._core import settings
+from ...._core import context, settings
 from ...._core.devices import Device
 from ...._native.ranking import Cost, cost_of, order
 from ..binding import Binder, Binding, bind, own_descriptor, set_block_shapes
@@ -92,8 +92,10 @@ def rank_configs(
     """Raises `TypeError` if the launch's `arguments`, by name, do not fit the kernel."""
     function, rules = unwrapped(kernel)
     binder, counter = Binder(function, target), LaunchCounter()
-    bindings = [_binding(binder, rules, arguments, config) for config in configs]
-    profiles = profiles_of([_native_compile(each, target) for each in bindings], device)
+    with context.scope(search_cache={}):
+        bindings = [_binding(binder, rules, arguments, config) for config in configs]
+        compiles = [_native_compile(each, target) for each in bindings]
+    profiles = profiles_of(compiles, device)
     costs: dict[int, Cost] = {}
     for index, (binding, profile) in enumerate(zip(bindings, profiles, strict=True)):
         if profile.build:

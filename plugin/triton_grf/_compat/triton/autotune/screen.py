@@ -12,8 +12,6 @@ from ..cache_records import CacheRecord
 from ..estimate import estimate_spills
 from ..options import explicit_policy
 
-# Per hardware thread. Intel's own rebuild rule accepts about this much.
-HEAVY_BYTES = 1024
 _FILE_NAME = "estimate.grf"
 
 

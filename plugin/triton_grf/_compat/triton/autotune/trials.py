@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...._core import context, events, log, settings, signals
+from ...._core.heavy_spills import HEAVY_BYTES, tolerated_bytes
 from ...._core.record import DROPPED_KEY, Decision
 from ...._native import cores
 from ..cache_records import is_bypassed
@@ -19,11 +20,9 @@ from ..load.driver_cache import gpu_key
 from ..load.sycl_module import current_gpu
 from . import screen
 from .ahead import AheadCompile, is_possible
-from .screen import HEAVY_BYTES, Spill
+from .screen import Spill
 from .threads import Job, most_threads, run_all
 
-# A config stays unless it spills more than this many times the least of its siblings.
-_TOLERATED_RATIO = 2
 # Autotuners pass over a config for these. Any other error ends their search.
 _SKIPPED_ERRORS = ("OutOfResources", "CompileTimeAssertionFailure")
 
@@ -172,7 +171,7 @@ class TrialCompiler:
             measured = [each.measured_bytes for each in trials if each.measured_bytes is not None]
             estimates = [each.estimated_bytes for each in trials if each.estimated_bytes]
             if measured:
-                limit_bytes = max(HEAVY_BYTES, _TOLERATED_RATIO * min(measured))
+                limit_bytes = tolerated_bytes(measured)
             else:
                 limit_bytes = min(estimates, default=0)
             wave = [each for each in trials if 0 < (each.estimated_bytes or 0) <= limit_bytes]

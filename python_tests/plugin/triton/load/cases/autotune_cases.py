@@ -126,3 +126,9 @@ def test_first(driver, monkeypatch):
     monkeypatch.setenv(VARIABLE, "first")
     assert Tuned([HEAVIER, MEDIUM, SMALL])().tuner.best_config == SMALL
     assert (len(driver.loads), len(driver.launched)) == (1, 1)
+
+
+def test_top_ranks_with_ocloc_and_the_driver_builds_only_the_best(driver, monkeypatch, records):
+    monkeypatch.setenv(VARIABLE, "top:1")
+    assert Tuned([REBUILT, SMALL])().kept == [SMALL]
+    assert driver.loads == [SMALL_FLAG] and list(drops(records)) == [str(REBUILT)]
