@@ -12,7 +12,7 @@ import triton
 import triton.language as tl
 
 import triton_grf
-from support import advised, processes, spilling
+from support import processes, spilling
 from support.explained import job_for, plain_row
 from triton_grf._compat.capture import kernel_source
 from triton_grf._compat.capture.inductor import InductorLabels
@@ -28,6 +28,7 @@ from triton_grf._report.pool import evaluate
 from triton_grf._report.render import details_text, terminal
 from triton_grf_passes import WarpDependence
 
+PROGRAM = processes.TESTS / "support" / "advised.py"
 LARGE = f'grf_mode="{grf_mode_word(256)}"'
 
 
@@ -37,7 +38,7 @@ def report(tmp_path_factory):
     path = tmp_path_factory.mktemp("advice") / "report.json"
     launches = ("tiled", "whole_row", "typed_stride", "tuned")
     options = ("--device", "B580", "--jobs", "1", "--json", path)
-    text = processes.output(processes.triton_grf("report", *options, advised.__file__, *launches))
+    text = processes.output(processes.triton_grf("report", *options, PROGRAM, *launches))
     return triton_grf.report(path), text
 
 

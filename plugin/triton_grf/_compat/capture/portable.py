@@ -47,6 +47,10 @@ def _is_for_kernels(value: Any) -> bool:
     return is_tritons or isinstance(value, (*_PLAIN, ModuleType, FunctionType))
 
 
+def _empty_module(name: str) -> ModuleType:
+    return ModuleType(name)
+
+
 def _empty_function(code: bytes, cells: int) -> FunctionType:
     return FunctionType(marshal.loads(code), {}, closure=tuple(CellType() for _ in range(cells)))
 
@@ -93,7 +97,7 @@ class Pickler(pickle.Pickler):
         if isinstance(value, ModuleType):
             if _is_imported(value.__name__):
                 return importlib.import_module, (value.__name__,)
-            return ModuleType, (value.__name__,), vars(value)
+            return _empty_module, (value.__name__,), vars(value)
         if isinstance(value, FunctionType):
             is_ours = value.__module__ == __name__
             return NotImplemented if is_ours or _is_importable(value) else self._function(value)
