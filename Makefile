@@ -50,7 +50,7 @@ env: $(READY)
 
 .venv-upstream/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-upstream
-	$(UPSTREAM_BIN)/python $(PIP) install -q -e '.[newest-torch,test]'
+	$(UPSTREAM_BIN)/python $(PIP) install -q --no-compile -e '.[newest-torch,test]'
 	touch $@
 
 # That torch takes gigabytes, so this borrows it. Its own triton-xpu comes first on the path.
@@ -64,7 +64,10 @@ env: $(READY)
 demo: env
 	TRITON_INTEL_GRF_PREDICT=0 $(BIN)/triton-grf report --device bmg,pvc examples/all_three.py
 
-test: lint lit test-plugin test-kernels test-newest test-upstream
+# Installing and linting use one core each, so the other environments are made meanwhile.
+test:
+	$(MAKE) .venv-newest/ready & $(MAKE) lint lit; checked=$$?; wait $$! && [ $$checked = 0 ]
+	$(MAKE) test-plugin test-kernels test-newest test-upstream
 
 suite: lit test-plugin test-kernels
 

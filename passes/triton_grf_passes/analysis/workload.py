@@ -51,7 +51,7 @@ _UNKNOWN = _Guess(4096)
 
 class _Address(NamedTuple):
     read: Callable[[int], int | None]
-    index: int
+    offset: int
 
 
 # A number; for a pointer, a function from an element's index to its value; or None if unknown.
@@ -129,8 +129,8 @@ def _computed(op: Op, operands: list[Any]) -> Any:
         return operands[1 if operands[0] else 2]
     if isinstance(address := next(iter(operands), None), _Address):
         if op.name == "tt.addptr" and type(operands[1]) is int:
-            return address._replace(index=address.index + operands[1])
-        loaded = address.read(address.index) if op.name == "tt.load" else None
+            return address._replace(offset=address.offset + operands[1])
+        loaded = address.read(address.offset) if op.name == "tt.load" else None
         return _UNKNOWN if loaded is None else loaded
     if len(operands) != 2 or not all(isinstance(each, int) for each in operands):
         return _UNKNOWN
@@ -238,7 +238,9 @@ class _Program:
             self._values.update(zip(op.results, self._results(op, operands, times), strict=False))
         return []
 
-    def _branch(self, op: Op, operands: list[Any], blocks: Sequence[Block], times: float) -> Any:
+    def _branch(
+        self, op: Op, operands: list[Any], blocks: Sequence[Block], times: float
+    ) -> list[Any]:
         first, *others = self._counter.targets[op]
         if not others:
             return self.run(blocks, operands, times, first)

@@ -122,7 +122,7 @@ def read_costs(binary: bytes) -> list[tuple[int, int]]:
     kernels = (
         each for each in info.get("kernels_cost_info") or [] if each["name"] != _SYMBOL_TABLE
     )
-    costs = next(kernels, {}).get("Kcm_loop_costs") or []
+    costs = next((kernel.get("Kcm_loop_costs") for kernel in kernels), None) or []
     return [(_count(cost["cycle"]), _count(cost["bytes_loaded"])) for cost in costs]
 
 

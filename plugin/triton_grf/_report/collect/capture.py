@@ -68,7 +68,7 @@ def _with_contest(job: Job, asked: Compile) -> Job:
             workload = LaunchCounter().count(asked.ir, asked.source, launch.keywords, launch.grid)
             gpu = simulation.of_this_process()
             contest = Contest(
-                f"{os.getpid()} {asked.search}", workload, gpu and gpu.product.xe_cores
+                f"{os.getpid()} {asked.search}", workload, gpu.product.xe_cores if gpu else None
             )
             return replace(job, contest=contest)
     return job

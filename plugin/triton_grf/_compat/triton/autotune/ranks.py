@@ -50,7 +50,7 @@ def unwrapped(kernel: Any) -> tuple[Any, list[Any]]:
     """The JIT function under autotuners and heuristics, and those heuristics, outermost first."""
     from triton.runtime import Autotuner, Heuristics
 
-    rules = []
+    rules: list[Any] = []
     while isinstance(kernel, Autotuner | Heuristics):
         rules += kernel.values.items() if isinstance(kernel, Heuristics) else ()
         kernel = kernel.fn
@@ -76,8 +76,9 @@ def _native_compile(binding: Binding, target: Any) -> AheadCompile:
 
 
 def _entry(config: Any, rank: int | None, profile: Profile) -> RankedConfig:
-    figures = (profile.build.grf, profile.build.spill_bytes) if profile.build else (None, None)
-    return RankedConfig(config, rank, *figures, profile.error)
+    if profile.build is None:
+        return RankedConfig(config, None, error=profile.error)
+    return RankedConfig(config, rank, profile.build.grf, profile.build.spill_bytes)
 
 
 def rank_configs(
