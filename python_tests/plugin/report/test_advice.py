@@ -25,7 +25,7 @@ from triton_grf._report.explain.paste import pasteable
 from triton_grf._report.model.details import Advice
 from triton_grf._report.model.job import AnalysisOptions
 from triton_grf._report.pool import evaluate
-from triton_grf._report.render import details_text, terminal
+from triton_grf._report.render import details_text, markdown, terminal
 from triton_grf_passes import WarpDependence
 
 PROGRAM = processes.TESTS / "support" / "advised.py"
@@ -55,6 +55,8 @@ def test_in_a_program_constants_are_tried_by_executing_and_configs_are_ranked(re
     assert advice.executed and advice.grid == [4, 1, 1]
     assert "compiling and executing: clean at BLOCK=2048" in report[1]
     assert f"with the grid (4, 1, 1), so check other sizes\n    BLOCK=2048, {LARGE}\n" in report[1]
+
+    assert "other sizes. Use BLOCK=2048, grf" in "\n".join(markdown.lines(report[0], None))
 
     assert whole_row.explanation.advice is None
     assert "BLOCK=2048 would spill less, but the outputs then differ" in whole_row.explanation.notes

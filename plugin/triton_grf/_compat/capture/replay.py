@@ -5,11 +5,13 @@ from __future__ import annotations
 import functools
 import io
 import math
+import os
 import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+from unittest import mock
 
 from ..triton.binding import grid_of
 from . import portable
@@ -157,10 +159,15 @@ def can_replay(path: str) -> bool:
     )
 
 
-def agreeing_grid(path: str, changes: Mapping[str, Any]) -> tuple[int, ...] | None:
+def agreeing_grid(
+    path: str, changes: Mapping[str, Any], variables: Mapping[str, str]
+) -> tuple[int, ...] | None:
     """The grid with which the changed launch gives the same outputs: empty for its own, or None."""
     replay = _replay(path)
-    for number, grid in enumerate(_grids(replay.launch, changes)):
-        if replay.agrees(grid, changes):
-            return grid if number else ()
+    # Triton does not key these by the variables.
+    replay.launch.function.device_caches.clear()
+    with mock.patch.dict(os.environ, variables):
+        for number, grid in enumerate(_grids(replay.launch, changes)):
+            if replay.agrees(grid, changes):
+                return grid if number else ()
     return None

@@ -1,4 +1,4 @@
-"""Executes a kernel's first launch again with other constants, in a process that may crash."""
+"""Executes a kernel's first launch again with a change, in a process that may crash."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from ..._core.workers import Worker, WorkerDiedError
 from ..._cpu import session
 from .. import files
 from ..model.job import Job
+from .changes import Change
 
 # A changed kernel may never end.
 _MOST_SECONDS = 300
@@ -36,6 +37,8 @@ class Executions:
     def close(self) -> None:
         if self._worker:
             self._worker.stop()
+        if self._job.launch_path:
+            Path(self._job.launch_path).unlink(missing_ok=True)
 
     def _call(self, function: Callable[..., _Result], *arguments: Any) -> _Result | None:
         if self._worker is None:
@@ -60,6 +63,8 @@ class Executions:
     def is_possible(self) -> bool:
         return self.is_saved and bool(self._call(replay.can_replay))
 
-    def agreeing_grid(self, keywords: dict[str, Any]) -> tuple[int, ...] | None:
+    def agreeing_grid(self, change: Change) -> tuple[int, ...] | None:
         """None if the outputs differ. Otherwise the grid that it needs, or () for its own."""
-        return self._call(replay.agreeing_grid, keywords)
+        keywords = {**change.constants, **change.options}
+        keywords.pop("large_grf", None)
+        return self._call(replay.agreeing_grid, keywords, change.variables)

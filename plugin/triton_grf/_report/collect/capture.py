@@ -21,6 +21,7 @@ from ..model.row import Labels
 
 # A file of this name in the folder asks for what advice and ranks need.
 ADVICE_MARK = "advise"
+_MOST_SAVED_BYTES = 2 << 30
 
 
 def _job_and_ir(asked: Compile) -> tuple[Job, str]:
@@ -121,11 +122,19 @@ class _Writer:
         partial.rename(path.with_suffix(".job"))
         return True
 
+    def _has_room(self) -> bool:
+        """A worker deletes each launch once it has used it, but the program may be far ahead."""
+        saved_bytes = 0
+        for path in self._folder.glob("*.launch"):
+            with signals.suppress(OSError):
+                saved_bytes += path.stat().st_size
+        return saved_bytes < _MOST_SAVED_BYTES
+
     def built(self, asked: Compile, spill_bytes: int | None) -> None:
         """Saves the launch of a kernel that spills. If that fails, the file stays empty."""
         if file := self._launch_files.pop(id(asked), None):
             with signals.suppress(Exception), file:
-                if spill_bytes and asked.call and asked.call.launch.grid is not None:
+                if spill_bytes and asked.call and asked.call.launch.grid and self._has_room():
                     replay.save(asked.call.launch, file)
 
 

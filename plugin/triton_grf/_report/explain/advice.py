@@ -29,7 +29,7 @@ from .spills import is_clean_only_when_large
 # A step is kept if it leaves no more than this share of the spill. The second is as good as a cure.
 _WORTHWHILE_SHARE, _NEARLY_CLEAN_SHARE = 0.9, 0.1
 _FIT = Change({"large_grf": "fit"})
-_LAUNCH_OPTIONS = ("num_warps", "num_stages")
+_ALWAYS_RIGHT = ("num_warps", "num_stages", "large_grf")
 
 
 def _in_mode(grf: int) -> Change:
@@ -85,13 +85,13 @@ class Search:
         return _Outcome(change, row.grf or 0, row.num_warps, row.spill_bytes)
 
     def _executed(self, outcome: _Outcome, step: Change) -> _Outcome | None:
-        """None if the step's constants change the outputs."""
-        if not (step.constants and self._executions.is_possible):
+        """None if the step changes the outputs, as a pass that is off by default may do too."""
+        own = {name: value for name, value in step.options.items() if name not in _ALWAYS_RIGHT}
+        settings = {**step.constants, **step.variables, **own}
+        if not (settings and self._executions.is_possible):
             return replace(outcome, grid=self._plain.grid)
-        change = outcome.change
-        options = {name: change.options[name] for name in _LAUNCH_OPTIONS if name in change.options}
-        if (grid := self._executions.agreeing_grid(change.constants | options)) is None:
-            self._rejected += (f"{name}={value}" for name, value in step.constants.items())
+        if (grid := self._executions.agreeing_grid(outcome.change)) is None:
+            self._rejected += (f"{name}={value}" for name, value in settings.items())
             return None
         return replace(outcome, grid=grid)
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from ..formatting import config_of, title_of
 from ..gate.verdict import Comparison
 from ..model.row import Row
-from . import speed_text, summary
+from . import details_text, speed_text, summary
 from .groups import groups_of
 from .markdown_blocks import Bold, bullets, document, heading, paragraph, table
 
@@ -13,6 +14,10 @@ _MAX_ITEMS = 50
 
 def _urgency(row: Row) -> tuple[bool, int]:
     return not row.error or row.is_skipped, -(row.spill_bytes or 0)
+
+
+def _use(row: Row) -> str:
+    return f". Use {paste}" if (paste := details_text.paste_text(row)) else ""
 
 
 def lines(rows: list[Row], comparison: Comparison | None, caution: str | None = None) -> list[str]:
@@ -29,6 +34,12 @@ def lines(rows: list[Row], comparison: Comparison | None, caution: str | None = 
     if cells:
         blocks.append(table([summary.HEADERS, *cells], summary.NUMERIC_COLUMNS, _MAX_ITEMS))
         blocks.append(paragraph(summary.legend(rows)))
+    advice = (
+        f"{title_of(row.name, row.device, config_of(row))}: {text}{_use(row)}"
+        for row in sorted(rows, key=_urgency)
+        if (text := details_text.advice_text(row))
+    )
+    blocks.append(bullets(advice, "Advice", _MAX_ITEMS))
     findings = (
         f"{subject}: {claim}. {advice}"
         for subject, texts in speed_text.finding_sections(groups)
