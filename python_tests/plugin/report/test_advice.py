@@ -8,6 +8,7 @@ import types
 from dataclasses import replace
 
 import pytest
+import torch
 import triton
 import triton.language as tl
 
@@ -29,6 +30,7 @@ from triton_grf._report.render import details_text, markdown, terminal
 from triton_grf_passes import WarpDependence
 
 PROGRAM = processes.TESTS / "support" / "advised.py"
+LIMITS = torch.finfo(torch.half)
 LARGE = f'grf_mode="{grf_mode_word(256)}"'
 
 
@@ -110,10 +112,10 @@ def test_a_kernel_travels_with_only_what_it_names(monkeypatch):
     block = tl.constexpr(64)
 
     @triton.jit
-    def caller(x, n: tl.int32):
+    def caller(x, n: tl.int32, LEAST: tl.constexpr = LIMITS.min):
         library.hold(x, n, block)
 
-    source = triton.compiler.ASTSource(caller, {"x": "*fp32", "n": "i32"})
+    source = triton.compiler.ASTSource(caller, {"x": "*fp32", "n": "i32", "LEAST": "constexpr"})
     pickled = kernel_source.pickled(source, {"n": 1}, is_template=False)
     monkeypatch.delitem(sys.modules, "support.spilling")
     saved = pickle.loads(pickled)
@@ -121,6 +123,7 @@ def test_a_kernel_travels_with_only_what_it_names(monkeypatch):
     cells = dict(zip(caller.fn.__code__.co_freevars, saved.function.fn.__closure__, strict=True))
     travelled = cells["library"].cell_contents
     assert travelled.hold.src == spilling.hold.src and not hasattr(travelled, "unpicklable")
+    assert vars(saved.function.__globals__["LIMITS"]) == {"min": -65504}
     assert cells["block"].cell_contents.value == 64
 
 
@@ -144,7 +147,7 @@ class Scripted(Changes):
     [
         ([({"large_grf": "fit"}, 0), ({"num_warps": 16}, 9900)], 'large_grf="fit"'),
         ([({"large_grf": "fit"}, 0), ({"num_stages": 1}, 0)], f"{LARGE}, num_stages=1"),
-        ([({"large_grf": "fit"}, 0), ({"num_stages": 1}, 64)], 'large_grf="fit", num_stages=1'),
+        ([({"large_grf": "fit"}, 0), ({"num_stages": 1}, 64)], 'large_grf="fit"'),
         ([({"num_warps": 16}, 0), ({"num_warps": 8, "large_grf": "always"}, 0)], "num_warps=16"),
         ([({"num_warps": 8}, 5000), ({"num_warps": 16}, 9000)], f"{LARGE}, num_warps=8"),
         ([({"num_warps": 8}, 9900)], None),

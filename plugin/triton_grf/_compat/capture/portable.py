@@ -5,6 +5,7 @@ A function travels as its code and the globals that it names. Triton's and torch
 
 from __future__ import annotations
 
+import ast
 import enum
 import importlib
 import io
@@ -13,11 +14,12 @@ import pickle
 import re
 import sys
 from collections.abc import Callable, Iterator
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 _IMPORTED = ("triton", "torch", *sys.stdlib_module_names)
-_PLAIN = (bool, int, float, str, bytes, tuple, type(None), type, enum.Enum)
+_PLAIN = (bool, int, float, str, bytes, tuple, type(None), enum.Enum)
+_TRAVEL_WHOLE = (*_PLAIN, ModuleType, FunctionType)
 _JIT_SETTINGS = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
 
 
@@ -31,6 +33,15 @@ def _names(code: CodeType) -> Iterator[str]:
         yield from _names(inner)
 
 
+def _signature_names(source: str) -> set[str]:
+    function: Any = ast.parse(source).body[0]
+    annotations = (
+        each.annotation for each in ast.walk(function) if isinstance(each, ast.AnnAssign)
+    )
+    nodes = [node for part in (function.args, *annotations) for node in ast.walk(part)]
+    return {getattr(node, "id", None) or getattr(node, "attr", "") for node in nodes}
+
+
 def _narrowed(value: Any, names: set[str], seen: frozenset[int] = frozenset()) -> Any:
     """Of one of the user's modules, only the attributes with these names."""
     if not isinstance(value, ModuleType) or _is_imported(value.__name__):
@@ -41,10 +52,17 @@ def _narrowed(value: Any, names: set[str], seen: frozenset[int] = frozenset()) -
     return part
 
 
-def _is_for_kernels(value: Any) -> bool:
-    """A kernel's local names may also be those of the program's tensors."""
-    is_tritons = type(value).__module__.startswith("triton.")
-    return is_tritons or isinstance(value, (*_PLAIN, ModuleType, FunctionType))
+def _for_kernel(name: str, value: Any, source: str) -> Any:
+    """Of any object of the user's, a kernel can only read attributes. It may be a mere namesake."""
+    owner = value.__module__ if isinstance(value, type) else type(value).__module__
+    if isinstance(value, _TRAVEL_WHOLE) or owner.startswith("triton."):
+        return value
+    read = {key: getattr(value, key, None) for key in re.findall(rf"\b{name}\.(\w+)", source)}
+    return SimpleNamespace(**{key: part for key, part in read.items() if _is_constant(part)})
+
+
+def _is_constant(value: Any) -> bool:
+    return isinstance(value, _PLAIN) or type(value).__module__.startswith("triton.")
 
 
 def _empty_module(name: str) -> ModuleType:
@@ -77,15 +95,16 @@ class Pickler(pickle.Pickler):
     def __init__(self, file: Any, edit: Callable[[str], str] = str) -> None:
         super().__init__(file)
         self._edit = edit
-        # By function: the words of its source, as names in annotations are not in its code.
-        self._words: dict[Any, set[str]] = {}
+        # Of each JIT function. Triton reads its annotations and defaults there.
+        self._sources: dict[Any, str] = {}
 
     def _function(self, function: Any) -> Any:
         names, scope = set(_names(function.__code__)), function.__globals__
+        source = self._sources.get(function)
+        names |= _signature_names(source) if source else set()
         used = {name: scope[name] for name in names & scope.keys()}
-        if (words := self._words.get(function)) is not None:
-            used |= {k: scope[k] for k in words & scope.keys() if isinstance(scope[k], ModuleType)}
-            used = {name: value for name, value in used.items() if _is_for_kernels(value)}
+        if source is not None:
+            used = {name: _for_kernel(name, value, source) for name, value in used.items()}
         used = {name: _narrowed(value, names) for name, value in used.items()}
         cells = [_narrowed(cell.cell_contents, names) for cell in function.__closure__ or ()]
         kept = ("__module__", "__qualname__", "__annotations__", "__defaults__", "__kwdefaults__")
@@ -98,6 +117,8 @@ class Pickler(pickle.Pickler):
             if _is_imported(value.__name__):
                 return importlib.import_module, (value.__name__,)
             return _empty_module, (value.__name__,), vars(value)
+        if isinstance(value, enum.IntEnum) and not _is_imported(type(value).__module__):
+            return int, (value.value,)
         if isinstance(value, FunctionType):
             is_ours = value.__module__ == __name__
             return NotImplemented if is_ours or _is_importable(value) else self._function(value)
@@ -105,7 +126,7 @@ class Pickler(pickle.Pickler):
             return NotImplemented
         if _is_importable(value):
             return getattr, (sys.modules[value.__module__], value.__name__)
-        self._words[value.fn] = set(re.findall(r"\w+", value.src))
+        self._sources[value.fn] = value.src
         settings = {name: getattr(value, name) for name in _JIT_SETTINGS if hasattr(value, name)}
         return _jit, (type(value), value.fn, self._edit(value.src), settings)
 

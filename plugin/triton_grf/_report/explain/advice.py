@@ -57,6 +57,7 @@ class Search:
         self._first = self._best = _Outcome(Change(), row.grf or 0, row.num_warps, spill_bytes)
         # The steps so far that need no plugin.
         self._plain = self._first
+        self._fitted: list[Change] = []
         self._rejected: list[str] = []
         self._ran_out = False
 
@@ -104,8 +105,7 @@ class Search:
             return False
         if not (outcome := self._executed(outcome, step)):
             return False
-        if step is not _FIT:
-            self._plain = outcome
+        self._plain = outcome
         self._best = min(self._best, outcome, key=self._rank)
         return True
 
@@ -169,11 +169,24 @@ class Search:
         if (self._trials.num_stages or 1) > 1:
             self._try(Change({"num_stages": 1}))
 
-    def _try_fit(self) -> None:
-        is_intels = not isinstance(self._trials.device, OtherGpu)
-        is_new = self._plain.change.constants or not self._row.policy.startswith("fit")
-        if is_intels and is_new and self._best.spill_bytes and self._changes.job.kind == "ttir":
-            self._try(_FIT)
+    def _try_fit(self, after: _Outcome) -> None:
+        """`fit` chooses the warps itself, so any that were added are left out."""
+        job = self._changes.job
+        if (
+            isinstance(self._trials.device, OtherGpu)
+            or job.kind != "ttir"
+            or not self._best.spill_bytes
+        ):
+            return
+        options = {**after.change.options, "large_grf": "fit"}
+        options.pop("num_warps", None)
+        change = replace(after.change, options=options)
+        if change in self._fitted or (change == _FIT and self._row.policy.startswith("fit")):
+            return
+        self._fitted.append(change)
+        outcome = self._build(change)
+        if outcome and outcome.spill_bytes <= _WORTHWHILE_SHARE * after.spill_bytes:
+            self._best = min(self._best, replace(outcome, grid=after.grid), key=self._rank)
 
     def _try_constants(self, constants: dict[str, bool | int]) -> Iterator[None]:
         for name, value in constants.items():
@@ -190,7 +203,7 @@ class Search:
         if not row.is_generated or (row.inductor and row.inductor.options_prefix):
             self._try_launch_options()
             yield
-        self._try_fit()
+        self._try_fit(self._first)
         yield
         # An autotuner has other configs, and one that is clean with the plugin is enough.
         if not self._plain.spill_bytes or (row.autotuned and not self._best.spill_bytes):
@@ -199,17 +212,15 @@ class Search:
             for move in moves.of_intel(self._trials, self._changes):
                 self._try(move)
                 yield
-        if not self._plain.spill_bytes or not (source := self._changes.source):
-            return
         can_execute = self._executions.is_saved
-        likely, others = moves.constants_of(source, row)
-        if can_execute or not self._is_cured:
+        is_open = self._plain.spill_bytes and (can_execute or not self._is_cured)
+        if is_open and (source := self._changes.source):
+            likely, others = moves.constants_of(source, row)
             yield from self._try_constants(likely)
-        if can_execute and not self._is_cured and self._executions.is_possible:
-            yield from self._try_constants(others)
-        if self._plain.change.constants:
-            self._try_fit()
-            yield
+            if not self._is_cured and self._executions.is_possible:
+                yield from self._try_constants(others)
+        self._try_fit(self._plain)
+        yield
 
     def _steps_to_small_mode(self) -> Iterator[None]:
         for count in self._more_warps(SMALL_GRF):
@@ -257,7 +268,7 @@ class Search:
         if self._ran_out:
             spent = plural(self._builds, "build")
             return [*notes, f"the search stopped after {spent}: --advice-builds allows more"]
-        if not (self._row.is_generated or self._changes.source):
+        if not (self._is_cured or self._row.is_generated or self._changes.source):
             return [*notes, "smaller blocks may help, and were not tried: that needs its source"]
         return [*notes, "no change that was tried makes it clean"]
 

@@ -170,10 +170,7 @@ class TrialCompiler:
         while True:
             measured = [each.measured_bytes for each in trials if each.measured_bytes is not None]
             estimates = [each.estimated_bytes for each in trials if each.estimated_bytes]
-            if measured:
-                limit_bytes = tolerated_bytes(measured)
-            else:
-                limit_bytes = min(estimates, default=0)
+            limit_bytes = tolerated_bytes(measured) if measured else min(estimates, default=0)
             wave = [each for each in trials if 0 < (each.estimated_bytes or 0) <= limit_bytes]
             if not wave:
                 break
