@@ -23,6 +23,7 @@ from .shared import (
     store_depthwise_sums,
     stride,
     weight_offsets,
+    weight_tile_offsets,
 )
 
 
@@ -144,7 +145,7 @@ def conv_patch(
     taps = ()
     for tap in tl.static_range(R * S):
         if DOT:
-            at = weight_offsets(ins[:, None], outs[None, :], tap, R * S, IN, OUT, FLIP)
+            at = weight_tile_offsets(ins, outs, splits, tap, R * S, IN, OUT, FLIP)
             taps += (tl.load(weight + at, mask=in_group, other=0.0),)
         else:
             at = weight_offsets(ins[None, :], outs[None, :], tap, R * S, 1, 1, FLIP)

@@ -118,6 +118,20 @@ def weight_offsets(
 
 
 @triton.jit
+def weight_tile_offsets(
+    ins, outs, count, tap,
+    TAPS: tl.constexpr, IN: tl.constexpr, OUT: tl.constexpr, FLIP: tl.constexpr,
+):  # fmt: skip
+    """`weight_offsets` for a tile. `count` is any positive number that is known only at launch."""
+    # With a constant pitch Triton may make 2D block loads, whose limits nothing here checks.
+    if FLIP:
+        ins *= tl.minimum(count, 1)
+    else:
+        outs *= tl.minimum(count, 1)
+    return weight_offsets(ins[:, None], outs[None, :], tap, TAPS, IN, OUT, FLIP)
+
+
+@triton.jit
 def store_depthwise_sums(partial, sums, channels, mask, TAPS: tl.constexpr):
     """Add up each tap's tile over its pixels, into `partial[channels, TAPS]`.
 

@@ -11,7 +11,16 @@ wide load even when a group has only a few. Weights are dense and channels-last.
 
 import triton.language as tl
 
-from .shared import as_index, has_nan, kernel, load_bias, rows_feeding, stride, weight_offsets
+from .shared import (
+    as_index,
+    has_nan,
+    kernel,
+    load_bias,
+    rows_feeding,
+    stride,
+    weight_offsets,
+    weight_tile_offsets,
+)
 
 _REPAIR_COLUMNS = tl.constexpr(8)
 
@@ -47,7 +56,7 @@ def conv_slide(
     )
     taps = ()
     for tap in tl.static_range(R * S):
-        offsets = weight_offsets(ins[:, None], outs[None, :], tap, R * S, IN, OUT, FLIP)
+        offsets = weight_tile_offsets(ins, outs, chunk_rows, tap, R * S, IN, OUT, FLIP)
         taps += (tl.load(weight + offsets, mask=in_group, other=0.0),)
 
     column = first_column + tl.arange(0, BLOCK_M)
