@@ -10,6 +10,7 @@ _BATTLEMAGE = {
     "sub_group_sizes": [16, 32],
     "max_num_sub_groups": 64,
     "driver_version": "1.15.39122+0",
+    "core_clock_rate": 2_000_000,
     "has_subgroup_matrix_multiply_accumulate": True,
     "has_subgroup_2d_block_io": True,
     "has_2d_block_io": True,

@@ -78,7 +78,7 @@ def test_in_a_program_constants_are_tried_by_executing_and_configs_are_ranked(re
 
 def with_source(job, source, folder):
     path = folder / "kernel.source"
-    path.write_bytes(kernel_source.pickled(source, {}, is_template=False))
+    path.write_bytes(kernel_source.pickled(source, {}, {}, is_template=False))
     saved = kernel_source.KernelSource.read(str(path))
     (folder / "again.ttir").write_text(saved.ttir(require_device("bmg"), job.options, {}))
     return replace(job, path=str(folder / "again.ttir"), source_path=str(path))
@@ -116,7 +116,7 @@ def test_a_kernel_travels_with_only_what_it_names(monkeypatch):
         library.hold(x, n, block)
 
     source = triton.compiler.ASTSource(caller, {"x": "*fp32", "n": "i32", "LEAST": "constexpr"})
-    pickled = kernel_source.pickled(source, {"n": 1}, is_template=False)
+    pickled = kernel_source.pickled(source, {}, {"n": 1}, is_template=False)
     monkeypatch.delitem(sys.modules, "support.spilling")
     saved = pickle.loads(pickled)
     assert saved.unit_arguments == {"n": ": tl.int32"}

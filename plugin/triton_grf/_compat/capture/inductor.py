@@ -54,6 +54,9 @@ def _notes(autotuner: Any, config: Any) -> InductorLabels:
     settings = {name: defines[name] for name in sorted(defines) if _TILE_SIZE.fullmatch(name)}
     settings |= {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
     sizes = (pair for pair in dict(_SIZE.findall(source)).items() if "SPARSE" not in pair[0])
+    heads = (
+        (name, str(defines[name])) for name in ("QK_HEAD_DIM", "V_HEAD_DIM") if name in defines
+    )
     prefix = "bwd_" if "BLOCK_M1" in defines else "fwd_"
     # The threshold applies while configs are compared, and a lone config never is.
     is_compared = len(autotuner.configs or ()) > 1 or _caveat(autotuner) == _TUNING_CAVEAT
@@ -63,7 +66,7 @@ def _notes(autotuner: Any, config: Any) -> InductorLabels:
         ", ".join(f"{name}={value}" for name, value in settings.items()),
         threshold if is_compared and not autotuner.custom_kernel else None,
         _caveat(autotuner),
-        shape=", ".join(map("=".join, sizes)) or None,
+        shape=", ".join(map("=".join, (*sizes, *heads))) or None,
         options_prefix=prefix if "SPARSE_KV_BLOCK_SIZE" in defines else None,
     )
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..._core.devices import Device
 from ..offline.target import target_for
+from ..triton.options import POLICY_OPTIONS
 from ..triton.pipeline import Pipeline
 from . import portable
 from .inductor import DEFINE, defines_of
@@ -26,6 +27,8 @@ class KernelSource:
     signature: dict[str, Any]
     given_constants: dict[tuple[int, ...], Any]
     attributes: dict[tuple[int, ...], Any]
+    # Some act only in the front end, and so are not among a job's.
+    options: dict[str, Any]
     # The arguments that are 1 and were not compiled in, each with the text that prevents it.
     unit_arguments: dict[str, str]
     # Inductor writes a template's constants into the bodies of its functions.
@@ -71,7 +74,7 @@ class KernelSource:
             self.given_constants | {path: changes[name] for path, name in given.items()},
             {path: hints for path, hints in self.attributes.items() if path not in given},
         )
-        pipeline = Pipeline(source, target_for(device), options)
+        pipeline = Pipeline(source, target_for(device), self.options | options)
         pipeline.run_front_end()
         pipeline.run_next_stage()
         return str(pipeline.output)
@@ -88,13 +91,16 @@ def _unit_arguments(source: Any, values: Mapping[str, Any]) -> dict[str, str]:
     return found
 
 
-def pickled(source: Any, values: Mapping[str, Any], *, is_template: bool) -> bytes:
+def pickled(
+    source: Any, options: Mapping[str, Any], values: Mapping[str, Any], *, is_template: bool
+) -> bytes:
     """What `KernelSource.read` reads. `values` are the launch's, by name, if they are known."""
     described = KernelSource(
         portable.dumps(source.fn),
         dict(source.signature),
         dict(source.constants),
         dict(source.attrs),
+        {name: value for name, value in options.items() if name not in POLICY_OPTIONS},
         _unit_arguments(source, values),
         is_template,
     )

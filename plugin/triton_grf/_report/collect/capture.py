@@ -83,7 +83,11 @@ def _with_source(job: Job, asked: Compile) -> Job:
     with signals.suppress(Exception):
         values = asked.call.launch.keywords if asked.call else {}
         is_template = bool(asked.inductor and asked.inductor.shape)
-        path.write_bytes(kernel_source.pickled(asked.source, values, is_template=is_template))
+        path.write_bytes(
+            kernel_source.pickled(
+                asked.source, asked.given_options, values, is_template=is_template
+            )
+        )
         return replace(job, source_path=str(path))
     return job
 

@@ -28,6 +28,8 @@ from .spills import is_clean_only_when_large
 
 # A step is kept if it leaves no more than this share of the spill. The second is as good as a cure.
 _WORTHWHILE_SHARE, _NEARLY_CLEAN_SHARE = 0.9, 0.1
+# Triton's least for a dot.
+_LEAST_TILE_SIZE = 16
 _FIT = Change({"large_grf": "fit"})
 _ALWAYS_RIGHT = ("num_warps", "num_stages", "large_grf")
 
@@ -198,6 +200,15 @@ class Search:
                 value //= 2
             yield
 
+    def _try_all_halved(self, constants: dict[str, bool | int]) -> Iterator[None]:
+        """Sizes may be bound to each other, or serve different parts that each spill."""
+        while not self._is_cured:
+            now = {name: self._plain.change.constants.get(name, v) for name, v in constants.items()}
+            halved = {name: size // 2 for name, size in now.items() if size > _LEAST_TILE_SIZE}
+            if len(halved) < 2 or not self._try(Change(constants=halved)):
+                return
+            yield
+
     def _steps(self) -> Iterator[None]:
         row = self._row
         if not row.is_generated or (row.inductor and row.inductor.options_prefix):
@@ -217,6 +228,7 @@ class Search:
         if is_open and (source := self._changes.source):
             likely, others = moves.constants_of(source, row)
             yield from self._try_constants(likely)
+            yield from self._try_all_halved(likely)
             if not self._is_cured and self._executions.is_possible:
                 yield from self._try_constants(others)
         self._try_fit(self._plain)

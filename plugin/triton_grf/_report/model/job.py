@@ -11,7 +11,7 @@ from triton_grf_passes.analysis.workload import Workload
 from ..._core.record import Workaround
 from .row import Labels, Row
 
-DEFAULT_ADVICE_BUILDS = 20
+DEFAULT_ADVICE_BUILDS = 32
 
 
 @dataclass(frozen=True)
