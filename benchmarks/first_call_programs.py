@@ -1,21 +1,20 @@
 """What `first_call.py` runs in each process: the first call of some autotuned kernels.
 
-`own` tunes kernels of the corpus. The rest need `pip install fla-core`.
+`own` tunes kernels of the corpus. `model` needs `pip install transformers`, and the rest
+`pip install fla-core`. With `--prebuild` in place of a result's file, it only makes the call.
 """
 
 import contextlib
 import importlib
 import itertools
 import json
+import os
 import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
-import torch
 import triton
-
-from corpus import attention, matmuls, norms
 
 
 def _configs(**axes):
@@ -25,6 +24,10 @@ def _configs(**axes):
 
 
 def _own():
+    import torch
+
+    from corpus import attention, matmuls, norms
+
     x, stats = torch.empty(16, dtype=torch.bfloat16), torch.empty(16)
 
     def launch(kernel, configs, *arguments, **constants):
@@ -44,6 +47,11 @@ def _own():
 
 def _show_fla_an_xpu():
     """It asks torch about the GPU that Triton reports. Its tensors stay on the CPU."""
+    import torch
+
+    tensors = [torch.zeros(1, 256, 4, 128, dtype=torch.bfloat16) for _ in range(4)]
+    if torch.xpu.is_available():
+        return tensors
     name = triton.runtime.driver.active.get_current_target().arch["name"]
     vars(torch.xpu).update(
         get_device_name=lambda index=0: name,
@@ -52,14 +60,14 @@ def _show_fla_an_xpu():
         device_count=lambda: 1,
         current_device=lambda: 0,
     )
-    return [torch.zeros(1, 256, 4, 128, dtype=torch.bfloat16) for _ in range(4)]
+    return tensors
 
 
 def _gated_delta_rule():
     q, k, v, _ = _show_fla_an_xpu()
     from fla.ops.gated_delta_rule import chunk_gated_delta_rule
 
-    gate = torch.zeros(q.shape[:-1])
+    gate = q.new_zeros(q.shape[:-1]).float()
     return lambda: chunk_gated_delta_rule(q, k, v, gate, gate.bfloat16())
 
 
@@ -77,7 +85,38 @@ def _retention():
     return lambda: chunk_retention(q, k, v)[0].sum().backward()
 
 
+def _give_torch_an_xpu():
+    """The simulated device for torch's tensors. Triton keeps the real driver, and its properties."""
+    from triton_grf._compat.device import attach
+    from triton_grf._compat.offline import inductor
+    from triton_grf._compat.triton.targets import OFFLINE_KEY
+    from triton_grf._core.simulation import Simulation
+
+    attach.install(gpu := Simulation(os.environ["BENCHMARK_DEVICE"]))
+    inductor.install(gpu)
+    import torch
+
+    real = triton.runtime.driver.active.capabilities
+    properties = {k: v for k, v in torch.xpu.get_device_capability().items() if k != OFFLINE_KEY}
+    torch.xpu.get_device_capability = lambda device=None: properties | real
+    # As on a GPU, a second process finds the compiled graph.
+    importlib.import_module("torch._inductor.config").fx_graph_cache = True
+
+
+def _model():
+    """A forward pass of DistilGPT2 under `torch.compile`. Its weights make no difference."""
+    if "BENCHMARK_DEVICE" in os.environ:
+        _give_torch_an_xpu()
+    import torch
+    from transformers import GPT2Config, GPT2Model
+
+    model = torch.compile(GPT2Model(GPT2Config(n_layer=6, use_cache=False)).eval().to("xpu"))
+    tokens = torch.zeros(2, 128, dtype=torch.long, device="xpu")
+    return torch.no_grad()(lambda: model(tokens))
+
+
 PROGRAMS = {
+    "model": _model,
     "own": _own,
     "fla-delta": _gated_delta_rule,
     "fla-gla": _gated_linear_attention,
@@ -86,11 +125,20 @@ PROGRAMS = {
 
 
 class _Watch:
-    """Notes the spill of each config that is timed."""
+    """Notes the spill of each config that is timed, and the source of each kernel that is loaded."""
 
     def __init__(self, driver):
         self.spills, self._driver = {}, driver
+        self.launchers, launcher_cls = [], driver.launcher_cls
         driver.get_benchmarker = lambda: self._run_once
+        driver.launcher_cls = lambda *given: self.launchers.append(given[0]) or launcher_cls(*given)
+
+    def host_code(self):
+        """The C++ that Triton would have compiled, which the driver here has ready or does without."""
+        from triton_grf._compat.prebuild import launchers
+
+        codes = [*launchers.helpers(also_lts=False), *map(launchers.launcher_of, self.launchers)]
+        return list(dict.fromkeys((code.name, code.text) for code in codes if code))
 
     def _run_once(self, call, quantiles):
         call()
@@ -109,6 +157,9 @@ def _claim_cores():
 
 
 def main(program, result, *flags):
+    if result == "--prebuild":
+        PROGRAMS[program]()()
+        return
     if "--claim-cores" in flags:
         _claim_cores()
     watch = _Watch(triton.runtime.driver.active)
@@ -116,6 +167,7 @@ def main(program, result, *flags):
     start = time.perf_counter()
     call()
     figures = {"seconds": time.perf_counter() - start, "spills": watch.spills}
+    figures.update(kernels=len(watch.launchers), host_code=watch.host_code())
     Path(result).write_text(json.dumps(figures))
 
 

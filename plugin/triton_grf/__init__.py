@@ -4,7 +4,7 @@ It imports neither torch nor Triton: the plugin attaches itself when the program
 """
 
 from ._activation import activate as _activate
-from ._api import decision, prune_spilling, with_grf_modes
+from ._api import decision, prune_spilling, use_prebuilt, with_grf_modes
 from ._core.errors import BuildError, InputError, PolicyError, ToolError
 from ._version import __version__
 
@@ -38,6 +38,7 @@ __all__ = [
     "prune_spilling",
     "report",
     "shortlist",
+    "use_prebuilt",
     "with_grf_modes",
 ]
 

@@ -7,6 +7,7 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
+    from os import PathLike
     from typing import Any
 
 
@@ -21,6 +22,16 @@ def decision(kernel: Any) -> dict[str, Any] | None:
     from ._compat.triton.metadata import DECISION_KEY
 
     return deepcopy(getattr(kernel.metadata, DECISION_KEY, None))
+
+
+def use_prebuilt(folder: str | PathLike[str]) -> None:
+    """Serve kernels from a bundle that `triton-grf prebuild` wrote, such as one in your wheel.
+
+    Nothing is read until a kernel is compiled for an Intel GPU.
+    """
+    from ._bundle.folders import register
+
+    register(folder)
 
 
 def with_grf_modes(configs: Iterable[Any], modes: Iterable[Any] = ("never", "always")) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Installs the tools in a program that `triton-grf run`, `report` or `compare` has started.
+"""Installs the tools in a program that one of `triton-grf`'s commands has started.
 
 Only through this module does the code that runs in a user's process reach the tools.
 """
@@ -6,7 +6,7 @@ Only through this module does the code that runs in a user's process reach the t
 import os
 
 from ._core import simulation
-from ._core.tool_variables import CAPTURE_VARIABLE, COMPARE_VARIABLE
+from ._core.tool_variables import CAPTURE_VARIABLE, COMPARE_VARIABLE, PREBUILD_VARIABLE
 
 
 def enter_program() -> None:
@@ -33,7 +33,11 @@ def enter_triton(module: object) -> None:
         from ._cpu.launch import executor_for
 
         driver.install(gpu, executor_for(gpu) if gpu.executes else None)
-    if folder := os.environ.get(CAPTURE_VARIABLE):
+    if (folder := os.environ.get(CAPTURE_VARIABLE)) and folder == os.environ.get(PREBUILD_VARIABLE):
+        from ._compat.prebuild import recording
+
+        recording.install(folder, executes=gpu is None or gpu.executes)
+    elif folder:
         from ._report.collect import capture
 
         capture.install(folder, executes=gpu is None or gpu.executes)

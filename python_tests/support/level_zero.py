@@ -80,6 +80,21 @@ def _prepare():
     return [*loader, f"{library_path}:{sycl / 'lib'}", sys.executable], library
 
 
+def launcher_toolchain():
+    """The variables with which Triton itself can compile its C++ here."""
+    _prepare()
+    sycl, tree = _install_sycl(), toolchain.installed_tree()
+    with FileLock(_HOME / "lock"):
+        links = {"oneapi/compiler/latest": sycl, "lib/libze_loader.so": None}
+        for name, target in links.items():
+            (link := _HOME / f"for-{sycl.name}" / name).parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(target or next(tree.rglob("libze_loader.so")))
+    home = _HOME / f"for-{sycl.name}"
+    folders = {"ONEAPI_ROOT": home / "oneapi", "ZE_PATH": _HOME, "LIBRARY_PATH": home / "lib"}
+    return {name: str(folder) for name, folder in folders.items()}
+
+
 def _no_hardware(device):
     return {
         "NEOReadDebugKeys": "1",
@@ -97,10 +112,19 @@ def _no_hardware(device):
     }
 
 
-def run(device, script, *arguments, env=None, **options):
-    """`subprocess.run` of the script; `env` is laid over this process's environment."""
+def run(device, script, *arguments, env=None, debian_12=None, **options):
+    """`subprocess.run` of the script; `env` is laid over this process's environment.
+
+    `debian_12` is a tree with that release's driver, which writes files in the working folder.
+    """
     python, library = _prepare()
     variables = {**os.environ, "NEO_CACHE_PERSISTENT": "0", **(env or {}), **_no_hardware(device)}
+    if debian_12:
+        folder = debian_12 / "usr/lib/x86_64-linux-gnu"
+        python = [*python[:-2], f"{python[-2]}:{folder}", python[-1]]
+        # It has no receiver that discards. This one writes the commands to a file.
+        variables["SetCommandStreamReceiver"] = "1"
+        variables["ZE_ENABLE_ALT_DRIVERS"] = str(folder / "libze_intel_gpu.so.1")
     paths = [str(_SUPPORT.parent), variables.get("PYTHONPATH")]
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     entry = "from support.level_zero_driver import main; main()"

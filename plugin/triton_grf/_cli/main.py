@@ -18,6 +18,7 @@ _COMMANDS = {
     "report": "compile every kernel of a program, with no GPU, and show its registers and spills",
     "run": "run a program with the plugin: on the XPU, or else on Intel's CPU device",
     "compare": "run a program under each policy, and say which is fastest for each kernel",
+    "prebuild": "build a program's kernels with no GPU, as a bundle to ship with it",
     "setup": "fetch Intel's compiler into your cache",
     "doctor": "check this machine and this installation, and say how to fix each problem",
 }
@@ -44,7 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     command = words[0] if words else None
     # argparse would take what follows `--` for the command's own INPUT.
-    end = words.index("--") if command in ("report", "compare") and "--" in words else len(words)
+    has_separator = command in ("report", "compare", "prebuild") and "--" in words
+    end = words.index("--") if has_separator else len(words)
     args = _parser(command).parse_args(words[:end])
     args.program_arguments = words[end + 1 :]
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -3,10 +3,22 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
+import msgspec
+
+from .._bundle.search import MissError
+from .._core import settings
+from .._core.devices import DEVICES
+from .._core.products import typical_product
+from .._native.ocloc import build_number
+from .offline.target import target_of
 from .triton import release
-from .triton.architecture import device_of
+from .triton.architecture import device_of, die_of, identify
 from .triton.gpu_checks import unseen_features
+from .triton.prebuilt.target_key import target_for
 
 
 def triton_facts() -> dict[str, object]:
@@ -49,6 +61,43 @@ def features_on_gpu() -> dict[str, object]:
         "unseen": unseen_features(device, arch, backend.properties),
         "uses_dpas": device is not None and device.has_2d_block_io and arch != "pvc-vg",
     }
+
+
+def _targets_here(gpus: list[dict[str, Any]] | None) -> Iterator[tuple[Any, int | None, list[str]]]:
+    """Each with its driver's build, and the fields of a bundle's target that it cannot show."""
+    import triton
+
+    if gpus is None:
+        target = triton.runtime.driver.active.get_current_target()
+        yield target, build_number(str(target.arch.get("driver_version"))), []
+    elif not gpus:
+        yield target_of(typical_product(DEVICES[0])), None, ["gpu", "driver", "features"]
+    for gpu in gpus or ():
+        device, version = identify("", gpu)[0], die_of(gpu)
+        if device and device.is_listed and version:
+            product = replace(typical_product(device), ip_version=(*version, 0))
+            yield target_of(product), gpu["driver_build"], ["driver", "features"]
+
+
+def bundle_targets(gpus: list[dict[str, Any]] | None) -> dict[str, object]:
+    """What a bundle must be for: on the GPUs that the driver shows, or with None on torch's."""
+    from triton.compiler import make_backend
+
+    try:
+        machines = [
+            {
+                "target": msgspec.to_builtins(target_for(make_backend(target), None, "")),
+                "driver_build": build,
+                "unknown": unknown,
+                "is_prebuilt_only": settings.is_prebuilt_only(),
+            }
+            for target, build, unknown in _targets_here(gpus)
+        ]
+    except MissError as miss:
+        return {"unserved": f"for a kernel with the default settings, {miss}"}
+    return (
+        {"machines": machines} if machines else {"unserved": "the GPU is not in the device table"}
+    )
 
 
 def launcher_include_folders() -> list[str]:

@@ -10,7 +10,7 @@ from .._core.errors import ToolError
 from .._patching.patches import PatchTable
 
 _IN_USERS_PROCESS = ("triton", "inductor")
-_TOOLS = ("device", "offline", "capture", "probe")
+_TOOLS = ("device", "offline", "capture", "prebuild", "probe")
 
 
 def _tables_in(names: tuple[str, ...]) -> Iterator[PatchTable]:
@@ -30,7 +30,7 @@ def of_users_process() -> list[PatchTable]:
 
 
 def of_tools() -> list[PatchTable]:
-    """The tables that `run`, `report` and `compare` add."""
+    """The tables that the commands add to a program."""
     try:
         return list(_tables_in(_TOOLS))
     except ImportError as error:

@@ -32,6 +32,8 @@ class CompileContext:
     wants_pass: Callable[[str], bool] | None = None
     # The kernel's hash, once this compile has built it and not read it from Triton's cache.
     built_hash: str | None = None
+    # Why no bundle has served the kernel that is being compiled or loaded.
+    not_prebuilt: str | None = None
 
     def caller(self, kind: type[_Caller]) -> _Caller | None:
         """The innermost of `callers` that has this type."""

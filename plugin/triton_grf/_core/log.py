@@ -50,6 +50,8 @@ def publish(decision: dict[str, Any]) -> None:
     """Append the decision to the user's log, if there is one, and tell the listeners."""
     if context.current().is_ahead:
         return
+    if reason := context.current().not_prebuilt:
+        decision["not_prebuilt"] = reason
     events.decision_made.emit(decision)
     for each in decision.get("workarounds", ()):
         if each["fault"] == CRASH:

@@ -88,6 +88,20 @@ INTEL_PRODUCTS = {
     for model, name, pci_id, *figures in _INTEL
 }
 
+# The names of an architecture's other dies, whose binaries differ from its typical card's.
+_DIES = {
+    "bmg-g31, Battlemage G31": INTEL_PRODUCTS["B70"],
+    "dg2-g11, acm-g11": INTEL_PRODUCTS["A380"],
+    "dg2-g12, acm-g12": INTEL_PRODUCTS["Pro A60"],
+    "mtl-u, mtl-m, arl-s, arl-u, Meteor Lake U, Meteor Lake M, Arrow Lake S, Arrow Lake HX, "
+    "Arrow Lake U": Product(
+        "Intel(R) Graphics", require_device("mtl"), 0x7D45, 4, None, (12, 70, 4)
+    ),
+    "ptl-u, Panther Lake U": Product(
+        "Intel(R) Graphics", require_device("ptl"), 0xB090, 4, None, (30, 1, 1)
+    ),
+}
+
 
 def typical_product(device: Device) -> Product:
     """The card that stands for an architecture. It has no memory limit, as the cards differ."""
@@ -104,4 +118,8 @@ def require_product(text: str) -> Product:
         is_named = not {*parts}.isdisjoint(name_parts(model)) and find_device(model) == device
         if product.pci_id == pci_id or (pci_id is None and is_named):
             return product
+    for names, product in _DIES.items():
+        spellings = {part for name in names.split(",") for part in name_parts(name)}
+        if product.pci_id == pci_id or (pci_id is None and not spellings.isdisjoint(parts)):
+            return replace(product, memory_gib=None)
     return typical_product(device)

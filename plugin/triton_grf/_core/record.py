@@ -86,6 +86,9 @@ class Decision:
     # Triton's passes that were left out, at the user's request or as a workaround.
     skipped_passes: list[str] = field(default_factory=list)
     workarounds: list[Workaround] = field(default_factory=list)
+    # The binary came from a bundle. If bundles are in use and it did not, `not_prebuilt` says why.
+    prebuilt: bool = False
+    not_prebuilt: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {"schema": SCHEMA, **asdict(self)}

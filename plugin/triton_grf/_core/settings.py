@@ -22,6 +22,8 @@ TIMEOUT_VARIABLE = "TRITON_INTEL_GRF_TIMEOUT"
 FP64_VARIABLE = "TRITON_INTEL_GRF_FP64_EMULATION"
 AUTOTUNE_VARIABLE = "TRITON_INTEL_GRF_AUTOTUNE"
 SKIP_VARIABLE = "TRITON_INTEL_GRF_SKIP_PASSES"
+PREBUILT_VARIABLE = paths.PREBUILT_VARIABLE
+PREBUILT_ONLY_VARIABLE = "TRITON_INTEL_GRF_PREBUILT_ONLY"
 VALIDATED_VARIABLES = (
     POLICY_VARIABLE,
     PREDICT_VARIABLE,
@@ -29,6 +31,7 @@ VALIDATED_VARIABLES = (
     TIMEOUT_VARIABLE,
     AUTOTUNE_VARIABLE,
     SKIP_VARIABLE,
+    PREBUILT_ONLY_VARIABLE,
 )
 
 # Far above any build that ends: stock Triton has no limit, and a slow kernel must keep working.
@@ -69,7 +72,7 @@ def changes_binaries() -> bool:
 
 
 def _switch(variable: str, default: bool) -> bool:
-    word = text_of(variable).lower()
+    word = text_of(variable).strip("'\" ").lower()
     if word in _YES:
         return True
     if word in _NO:
@@ -85,6 +88,10 @@ def uses_estimate() -> bool:
 
 def emulates_fp64() -> bool:
     return _switch(FP64_VARIABLE, default=False)
+
+
+def is_prebuilt_only() -> bool:
+    return _switch(PREBUILT_ONLY_VARIABLE, default=False)
 
 
 def _autotuning_word() -> str:
@@ -131,6 +138,7 @@ def validate() -> None:
     skip_table()
     uses_estimate()
     emulates_fp64()
+    is_prebuilt_only()
     autotuning()
     timeout_seconds()
 

@@ -2,7 +2,5 @@
 
 # Set by `triton-grf run --optimize` for the program and its children.
 OPTIMIZE_VARIABLE = "_TRITON_GRF_OPTIMIZE"
-# Set likewise by `--check`, to the folder in which findings are collected.
-CHECK_VARIABLE = "_TRITON_GRF_CHECK"
 # Set likewise by `--reproducers`, to the folder that takes a script for each miscompile.
 REPRODUCERS_VARIABLE = "_TRITON_GRF_REPRODUCERS"

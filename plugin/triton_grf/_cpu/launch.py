@@ -17,8 +17,9 @@ from .._compat.offline.kernel import Argument, Kernel, read_cached, write_cached
 from .._core.errors import BuildError
 from .._core.log import warn_once
 from .._core.simulation import ANY_DEVICE_HINT, Simulation
+from .._core.tool_variables import CHECK_VARIABLE
 from .._version import __version__
-from . import CHECK_VARIABLE, OPTIMIZE_VARIABLE, launch_counts, lowering, program, runtime
+from . import OPTIMIZE_VARIABLE, launch_counts, lowering, program, runtime
 from .check import findings
 from .check.findings import Finding
 from .check.host import CheckedLaunch

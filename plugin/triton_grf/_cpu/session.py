@@ -18,8 +18,7 @@ from .._compat.packages import folder_of, has_intel_backend, torch_has_xpu_suppo
 from .._core.errors import ToolError
 from .._core.settings import POLICY_VARIABLE, text_of
 from .._core.simulation import Simulation
-from .._core.tool_variables import SIMULATION_VARIABLES
-from . import CHECK_VARIABLE
+from .._core.tool_variables import CHECK_VARIABLE, SIMULATION_VARIABLES
 from .check import findings
 from .launch_counts import COUNTS_VARIABLE, summary
 from .runtime import require_library

@@ -10,7 +10,7 @@ from .._compat.packages import folder_of
 from .._core.record import SCHEMA
 from .._native.ocloc import Ocloc, as_typed
 from .._version import __version__
-from . import compilers, gpu, packages
+from . import bundles, compilers, gpu, packages
 from .diagnosis import Diagnosis
 
 
@@ -54,6 +54,7 @@ def examine() -> Examination:
     if triton.status == "ok" and (gpus or torch_sees_gpu):
         diagnoses += gpu.examine_launching(torch_sees_gpu)
     diagnoses += compilers.examine(gpus)
+    diagnoses += bundles.examine(torch_sees_gpu)
     if not torch_sees_gpu:
         diagnoses.append(packages.cpu_device())
     if not torch_sees_gpu and torch.status != "problem" and folder_of("torch"):

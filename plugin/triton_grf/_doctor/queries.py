@@ -19,7 +19,7 @@ from . import launcher
 _TIMEOUT_SECONDS = 600
 
 
-def _driver() -> dict[str, object]:
+def _driver() -> dict[str, Any]:
     try:
         return {"gpus": list(level_zero.gpus())}
     except OSError:
@@ -34,7 +34,11 @@ _QUERIES = {
     "driver": _driver,
     "launcher": lambda: {"diagnoses": list(map(asdict, launcher.examine()))},
     "features": inspection.features_on_gpu,
+    "launch_targets": lambda: inspection.bundle_targets(None),
+    "driver_targets": lambda: inspection.bundle_targets(_driver()["gpus"]),
 }
+# The answers to these depend on the plugin's variables.
+_OF_BUNDLES = ("launch_targets", "driver_targets")
 
 
 def query(name: str, **variables: str) -> dict[str, Any]:
@@ -60,7 +64,7 @@ def query(name: str, **variables: str) -> dict[str, Any]:
 
 if __name__ == "__main__":
     # A bad variable has its own diagnosis, and must not fail this one.
-    for variable in settings.VALIDATED_VARIABLES:
+    for variable in () if sys.argv[1] in _OF_BUNDLES else settings.VALIDATED_VARIABLES:
         os.environ.pop(variable, None)
     warnings.simplefilter("ignore")
     with os.fdopen(os.dup(1), "w") as answer:

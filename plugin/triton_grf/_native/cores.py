@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .._core import context, signals
+from .._core.tool_variables import WORKER_VARIABLE
 
 _LOAD_FILE = Path("/proc/loadavg")
 _OWN_GROUPS_FILE = Path("/proc/self/cgroup")
@@ -110,7 +111,7 @@ def idle_cores() -> int:
 
 def _is_pool_worker() -> bool:
     """True in Inductor's compile workers and the tools', which already run one to a core."""
-    if "_TRITON_GRF_WORKER" in os.environ:
+    if WORKER_VARIABLE in os.environ:
         return True
     multiprocessing = sys.modules.get("multiprocessing")
     return multiprocessing is not None and multiprocessing.parent_process() is not None

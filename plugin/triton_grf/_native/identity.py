@@ -69,20 +69,30 @@ def compiler_variables() -> dict[str, str]:
     return {name: value for name, value in read.items() if not _ONLY_OBSERVES.fullmatch(name)}
 
 
+def is_debug_key_by_spelling(name: str) -> bool:
+    return bool(_DEBUG_KEY.fullmatch(name)) and not _ALWAYS_READ.fullmatch(name)
+
+
 def is_observed() -> bool:
     """True if a variable asks the compiler for dumps or logs, which leave the binary as it is."""
     return any(map(_ONLY_OBSERVES.fullmatch, _variables_read()))
 
 
+def option_files(variables: dict[str, str]) -> bytes:
+    """The contents of the files of options that these `compiler_variables` switch on."""
+    names, contents = " ".join(variables).upper(), b""
+    files = _DEBUG_KEY_FILES if "NEOREADDEBUGKEYS" in names else ()
+    for name in (*files, *(_IGC_OPTION_FILES if "IGC_ENABLEDEBUGGING" in names else ())):
+        with signals.suppress(OSError):
+            contents += Path(name).read_bytes()
+    return contents
+
+
 @cached_during_search
 def compiler_settings() -> str:
     """A digest of `compiler_variables` and of the files of options that they switch on."""
-    digest = hashlib.sha256(ascii(compiler_variables()).encode())
-    files = _DEBUG_KEY_FILES if _is_set("NEOReadDebugKeys") else ()
-    for name in (*files, *(_IGC_OPTION_FILES if _is_set("IGC_EnableDebugging") else ())):
-        with signals.suppress(OSError):
-            digest.update(Path(name).read_bytes())
-    return digest.hexdigest()[:16]
+    variables = compiler_variables()
+    return hashlib.sha256(ascii(variables).encode() + option_files(variables)).hexdigest()[:16]
 
 
 def _compilers() -> str:

@@ -34,3 +34,19 @@ def test_every_card_that_has_a_name_is_in_the_table():
     cards = [name for name in cards if "-" not in name and not name.startswith("Battlemage")]
     assert len(cards) > 40
     assert [name for name in cards if require_product(name) not in INTEL_PRODUCTS.values()] == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "die"),
+    [
+        ("bmg", (20, 1)),
+        ("BMG-G31", (20, 2)),
+        ("acm_g11", (12, 56)),
+        ("dg2-g12", (12, 57)),
+        ("Arrow Lake S", (12, 70)),
+        ("mtl-h", (12, 71)),
+        ("ptl-u", (30, 1)),
+    ],
+)
+def test_the_name_of_a_die_gives_a_card_that_has_it(typed, die):
+    assert require_product(typed).ip_version[:2] == die

@@ -81,6 +81,8 @@ class _Listening:
     take: Callable[[Compile], bool] = bool
     # Is told of the kernel's spill before its first launch, or of None if there will be none.
     built: Callable[[Compile, int | None], object] = lambda asked, spill_bytes: None
+    # Takes the arguments of `triton.compile`.
+    describe: Callable[[Any, Any, dict[str, Any]], Compile] | None = None
     executes: bool = True
     new_compiles: int = 0
 
@@ -163,7 +165,7 @@ def _compile_later(
         target = driver.active.get_current_target()
     given = dict(options or {})
     compile_fully = functools.partial(compile_now, src, target, given, *rest, **named)
-    asked = _describe(src, target, given)
+    asked = (_listening.describe or _describe)(src, target, given)
     _listening.new_compiles += _listening.take(asked)
     if not _listening.executes:
         return _PendingKernel(src, asked, compile_fully)
@@ -229,11 +231,13 @@ def listen(
     built: Callable[[Compile, int | None], object],
     *,
     executes: bool,
+    describe: Callable[[Any, Any, dict[str, Any]], Compile] | None = None,
 ) -> None:
     """Call once Triton is imported. Unless the kernels execute, none is compiled in full."""
     if release.intel_backend() is None:
         apply(warp_queries.PATCHES)
     _listening.take, _listening.built, _listening.executes = take, built, executes
+    _listening.describe = describe
     apply(TABLE.patches)
 
 

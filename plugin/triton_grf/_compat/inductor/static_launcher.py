@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import copy
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from ..._core import log
-from ..triton.metadata import DECISION_KEY, was_interrupted
+from ..._core import log, signals
+from ..triton.metadata import DECISION_KEY, DEFERRED_KEY, PREBUILT_ATTRIBUTE, was_interrupted
 
 _DECISION = "triton_grf_decision"
+# For a prebuilt kernel, the metadata with which to build its SPIR-V.
+_TO_BUILD = "triton_grf_to_build"
 
 
 def keep_decision(construct: Any, static: Any, kernel: Any, *args: Any, **kwargs: Any) -> None:
     construct(static, kernel, *args, **kwargs)
     setattr(static, _DECISION, copy.deepcopy(getattr(kernel.metadata, DECISION_KEY, None)))
+    if code := getattr(kernel, PREBUILT_ATTRIBUTE, None):
+        metadata = {**kernel.metadata._asdict(), DEFERRED_KEY: code.deferred}
+        setattr(static, _TO_BUILD, SimpleNamespace(**metadata))
 
 
 def decision_of(kernel: Any) -> dict[str, Any] | None:
@@ -23,8 +31,32 @@ def decision_of(kernel: Any) -> dict[str, Any] | None:
     return getattr(kernel.metadata, DECISION_KEY, None)
 
 
+def _replace_refused_binary(static: Any, error: Exception, folder: Path) -> None:
+    """This launcher takes only binaries, so this machine's ocloc builds the bundle's SPIR-V."""
+    from ..._native.zebin import embedded_spirv
+    from ..triton.load.prebuilt import after_refusal
+    from ..triton.prebuilt.rebuilding import build_natively
+
+    reason = after_refusal(static.name, str(error))
+    if not (spirv := embedded_spirv(Path(static.cubin_path).read_bytes())):
+        raise error
+    binary, changes = build_natively(getattr(static, _TO_BUILD), spirv)
+    (path := folder / "kernel.zebin").write_bytes(binary)
+    static.cubin_path, record = str(path), {**changes[DECISION_KEY], "not_prebuilt": reason}
+    setattr(static, _DECISION, record)
+    log.publish(record)
+
+
 def load_and_count(load: Any, static: Any, *args: Any, **kwargs: Any) -> None:
-    load(static, *args, **kwargs)
+    try:
+        load(static, *args, **kwargs)
+    except RuntimeError as error:
+        signals.reraise(error)
+        if not hasattr(static, _TO_BUILD):
+            raise
+        with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
+            _replace_refused_binary(static, error, Path(folder))
+            load(static, *args, **kwargs)
     if kept := getattr(static, _DECISION, None):
         static.n_regs = kept["grf"] or static.n_regs
 

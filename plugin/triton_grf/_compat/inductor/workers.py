@@ -2,7 +2,7 @@
 
 A worker may have started before the plugin was imported or a variable was set, and its output is
 discarded. So each job names a function of this module, whose import activates the plugin, and
-carries the variables as they are when it is submitted.
+carries the variables and the registered bundles as they are when it is submitted.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from ..._bundle import folders
 from ..._core import events, log, settings
 from ..packages import has_intel_backend
 
@@ -51,6 +52,7 @@ class _Reply:
 def _compile(
     job: Callable[..., Any],
     variables: dict[str, str],
+    bundles: list[str],
     /,
     *args: Any,
     **kwargs: Any,
@@ -58,6 +60,7 @@ def _compile(
     for name in _variables():
         del os.environ[name]
     os.environ.update(variables)
+    folders.registered[:] = bundles
     # The parent logs the decisions, and a fork may have copied its listeners.
     os.environ.pop(settings.LOG_VARIABLE, None)
     with events.decision_made.collected() as decisions:
@@ -75,5 +78,5 @@ class Job:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if compiles_for_xpu():
-            return functools.partial, (_compile, self._job, _variables())
+            return functools.partial, (_compile, self._job, _variables(), list(folders.registered))
         return functools.partial, (self._job,)

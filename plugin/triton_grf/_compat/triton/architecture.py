@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from ..._core.devices import Device, find_device
+from ..._core.products import INTEL_PRODUCTS
 
 # The table's name and ocloc's, by the major and minor number of the graphics IP.
 _BY_IP_VERSION = {
@@ -36,11 +38,27 @@ _NO_LIMIT_BYTES = 1 << 32
 BLOCK_IO_KEYS = ("has_2d_block_io", "has_subgroup_2d_block_io")
 
 
-def _ip_version(architecture: object) -> tuple[int, int, int] | None:
+def ip_version(architecture: object) -> tuple[int, int, int] | None:
     """SYCL's id of an Intel GPU is its IP version shifted by a byte. `unknown` is far higher."""
     if type(architecture) is not int or not 0 < architecture >> 30 < 256:
         return None
     return architecture >> 30, architecture >> 22 & 0xFF, architecture >> 8 & 0x3F
+
+
+def die_of(properties: dict[str, Any]) -> tuple[int, int] | None:
+    """The major and minor number of the GPU's IP version, which decide what binaries it takes."""
+    if version := ip_version(properties.get("architecture")):
+        return version[:2]
+    # SYCL cannot place a GPU that is newer than itself, or whose driver is too old to say.
+    if found := re.fullmatch(r"([1-9]\d)\.(\d+)\.\d+", str(properties.get("version"))):
+        return int(found[1]), int(found[2])
+    cards = (card for card in INTEL_PRODUCTS.values() if card.pci_id == properties.get("device_id"))
+    return next((card.ip_version[:2] for card in cards), None)
+
+
+def ocloc_name(version: tuple[int, int, int]) -> str:
+    """For a GPU in the table, the name by which ocloc builds for this very IP version."""
+    return _BY_IP_VERSION[version[:2]][1]
 
 
 def _as_reported(name: str, properties: dict[str, Any], picks_grf: bool) -> Device:
@@ -72,7 +90,7 @@ def identify(arch: str, properties: dict[str, Any]) -> tuple[Device | None, str]
     """
     if device := find_device(arch):
         return device, arch
-    version = _ip_version(properties.get("architecture"))
+    version = ip_version(properties.get("architecture"))
     if version and (names := _BY_IP_VERSION.get(version[:2])):
         return find_device(names[0]), names[1]
     if version and version < _FIRST_WITH_LARGE_MODE:

@@ -10,6 +10,7 @@ from . import cache_check, compiled_kernel, installation, options, release
 from .autotune import hooks
 from .fit import translation, warp_queries
 from .passes import stepping
+from .prebuilt import serving
 from .targets import SPIRV_ONLY_KEY, is_offline
 
 _INTEL = "triton.backends:backends.intel"
@@ -100,6 +101,7 @@ _FOR_INTEL = (
         "makes a damaged entry a miss",
         takes="self filename",
     ),
+    *serving.PATCHES,
     *stepping.PATCHES,
     *installation.PATCHES,
     *warp_queries.PATCHES,

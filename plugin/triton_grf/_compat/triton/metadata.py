@@ -16,6 +16,8 @@ DEFERRED_KEY = "large_grf_deferred"
 SKIPPED_KEY, WORKAROUNDS_KEY = "large_grf_skipped_passes", "large_grf_workarounds"
 # For a simulated GPU, the IR that the front end made, which `run --check` interprets.
 SOURCE_KEY = "large_grf_source"
+# Attributes of a kernel, which Triton's cache must not keep: a bundle's code, or why it has none.
+PREBUILT_ATTRIBUTE, NOT_PREBUILT_ATTRIBUTE = "triton_grf_prebuilt", "triton_grf_not_prebuilt"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class DeferredBuild:
     spread_obstacle: str | None = None
     skipped_passes: list[str] = field(default_factory=list)
     workarounds: list[Workaround] = field(default_factory=list)
+    # The kernel came from a bundle, whose builder kept a large mode.
+    known_to_spill: bool = False
 
 
 def workarounds_in(metadata: dict[str, Any]) -> list[Workaround]:

@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 import inspect
+import os
 from collections.abc import Callable
 from typing import Any
 
 from ..._core import context
 from .fit import warp_queries
 from .modules import new_context
+from .release import intel_backend
+
+
+def has_stock_stages() -> bool:
+    """False while the user has a hook or overriding files among Triton's stages."""
+    import triton
+
+    runtime = getattr(getattr(triton, "knobs", None), "runtime", None)
+    return not (
+        getattr(runtime, "add_stages_inspection_hook", None)
+        or getattr(intel_backend(), "instrumentation", None)
+        or os.environ.get("TRITON_KERNEL_OVERRIDE", "0") not in ("", "0")
+    )
 
 
 class Pipeline:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._core import context, search_cache, settings
-from .modules import parse_module
+from .modules import exact_text, parse_module
 
 _GIVING_MODULES = ("make_ttir", "make_ttgir")
 _GIVING_TEXT_OR_BYTES = ("make_llir", "make_spv")
@@ -80,7 +80,7 @@ def _run_stage(
         before = dict(metadata), dict(options)
         result = stage(source, metadata, *rest)
         # The next stage changes a module in place, so its text is kept.
-        kept = str(result) if gives_module else result
+        kept = exact_text(result) if gives_module else result
         return kept, _changes(before[0], metadata), _changes(before[1], options)
 
     (kept, metadata_changes, option_changes), _ = search_cache.get_or_compute(key, run)

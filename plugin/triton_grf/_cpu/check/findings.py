@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from ..._core.events import Event
-from .. import CHECK_VARIABLE
+from ..._core.tool_variables import CHECK_VARIABLE
 
 FORMAT_VERSION = 1
 # The file in the folder that identifies the command's standard error.

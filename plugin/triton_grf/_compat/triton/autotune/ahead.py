@@ -10,7 +10,6 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
@@ -23,7 +22,7 @@ from ..architecture import device_of
 from ..cache_records import is_bypassed
 from ..load import ahead as driver_ahead
 from ..metadata import DECISION_KEY, DEFERRED_KEY, builds_in, was_interrupted
-from ..pipeline import Pipeline
+from ..pipeline import Pipeline, has_stock_stages
 from . import screen
 
 
@@ -56,17 +55,8 @@ def _quieten_front_end() -> None:
 
 
 def is_possible() -> bool:
-    """False while the user has a hook or overriding files among Triton's stages."""
-    import triton
-
-    from ..release import intel_backend
-
-    runtime = getattr(getattr(triton, "knobs", None), "runtime", None)
-    return not (
-        getattr(runtime, "add_stages_inspection_hook", None)
-        or getattr(intel_backend(), "instrumentation", None)
-        or os.environ.get("TRITON_KERNEL_OVERRIDE", "0") not in ("", "0")
-    )
+    """The user's hooks and overriding files must see only real compiles."""
+    return has_stock_stages()
 
 
 def _tritons_key(source: Any, backend: Any, options: Any, variables: dict[str, str]) -> str:

@@ -21,6 +21,7 @@ from ..load.sycl_module import current_gpu
 from . import screen
 from .ahead import AheadCompile, is_possible
 from .screen import Spill
+from .served import unless_prebuilt
 from .threads import Job, most_threads, run_all
 
 # Autotuners pass over a config for these. Any other error ends their search.
@@ -45,7 +46,7 @@ class Trial:
         except Exception as error:  # the real launch meets it again, if it is more than a bad guess
             signals.reraise(error)
             return cls(config, None)
-        return cls(config, None if compile.is_overridden else compile)
+        return cls(config, None if compile.is_overridden else unless_prebuilt(compile))
 
     @property
     def measured_bytes(self) -> int | None:

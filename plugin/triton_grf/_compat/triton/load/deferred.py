@@ -23,6 +23,7 @@ def _unlisted_device(target: Any) -> Device:
 
 def read_deferred(metadata: Any) -> tuple[DeferredBuild, Case]:
     deferred = decode(getattr(metadata, DEFERRED_KEY), DeferredBuild)
+    variant_spills = deferred.variant is not None and deferred.variant.mode != "default"
     return deferred, Case(
         parse_policy(deferred.policy),
         find_device(deferred.device) or _unlisted_device(metadata.target),
@@ -30,7 +31,7 @@ def read_deferred(metadata: Any) -> tuple[DeferredBuild, Case]:
         metadata.threads_per_warp,
         explicit=deferred.explicit,
         estimate=None if deferred.variant else deferred.estimate,
-        known_to_spill=deferred.variant is not None and deferred.variant.mode != "default",
+        known_to_spill=deferred.known_to_spill or variant_spills,
         fixed_warps=deferred.fixed_warps,
         spread_obstacle=deferred.spread_obstacle,
     )

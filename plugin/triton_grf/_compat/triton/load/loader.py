@@ -8,11 +8,12 @@ from collections import namedtuple
 from collections.abc import Callable
 from typing import Any
 
-from ...._core import log
+from ...._core import context, log
 from ...._patching.patches import Patch, PatchTable, apply
-from ..metadata import DECISION_KEY, DEFERRED_KEY
+from ..metadata import DECISION_KEY, DEFERRED_KEY, NOT_PREBUILT_ATTRIBUTE, PREBUILT_ATTRIBUTE
 from .driver_builds import DriverBuilds, Handles, LoadBinary, with_registers
 from .native_load import load_native
+from .prebuilt import load_prebuilt
 
 # Name, binary, shared memory and flags. The format, the device and more follow, by release.
 _LEADING_ARGUMENTS = (str, bytes, int, str)
@@ -78,8 +79,12 @@ def load(kernel: Any, init_handles: Callable[[Any], None]) -> None:
         launcher = state.get("_run")
         if launcher is not None:
             kernel._run = None
-        if hasattr(kernel.metadata, DEFERRED_KEY):
-            handles, kept = DriverBuilds(kernel.metadata, stock, arguments).run_policy()
+        if code := state.get(PREBUILT_ATTRIBUTE):
+            handles, kept = load_prebuilt(code, kernel.metadata, stock, arguments)
+            changes.update(kept)
+        elif hasattr(kernel.metadata, DEFERRED_KEY):
+            with context.scope(not_prebuilt=state.get(NOT_PREBUILT_ATTRIBUTE)):
+                handles, kept = DriverBuilds(kernel.metadata, stock, arguments).run_policy()
             changes.update(kept)
         else:
             made = getattr(kernel.metadata, DECISION_KEY)

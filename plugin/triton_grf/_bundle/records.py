@@ -1,0 +1,97 @@
+"""What a bundle stores: its sections, and an entry for each kernel."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from .._core.record import Decision
+
+# What a kernel's key was made from: its Python, the front end's IR, or the first stage's.
+KeyKind = Literal["python", "source", "ttir"]
+
+_TITLES = {
+    "triton": "Triton",
+    "plugin": "triton-grf",
+    "gpu": "the GPU",
+    "driver": "the driver line",
+    "policy": "the policy",
+    "skipped_passes": "the skipped passes",
+}
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="deterministic")).hexdigest()
+
+
+class Target(Struct, frozen=True, forbid_unknown_fields=True):
+    """All that shapes a kernel's code, apart from the kernel, its options and Intel's compiler."""
+
+    # Each is a version, and a digest of the package's files.
+    triton: str
+    plugin: str
+    # The device's name, and the major and minor number of its graphics IP.
+    gpu: str
+    # "lts" where Triton writes other code for a long-term-support driver, and else "rolling".
+    driver: str
+    features: dict[str, str]
+    policy: str
+    skipped_passes: str
+    variables: dict[str, str]
+
+    def differences(self, here: Target) -> list[str]:
+        """How this target differs from the one that is wanted, in words."""
+        pairs = [(title, getattr(self, key), getattr(here, key)) for key, title in _TITLES.items()]
+        tables = [(self.variables, here.variables)]
+        # Other features follow from any of these.
+        if (self.triton, self.gpu, self.driver) == (here.triton, here.gpu, here.driver):
+            tables.append((self.features, here.features))
+        for there, own in tables:
+            pairs += [(name, there.get(name), own.get(name)) for name in sorted({*there, *own})]
+        return [
+            f"{title}: {there or 'none'} there, {own or 'none'} here"
+            for title, there, own in pairs
+            if there != own
+        ]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    """The kernels that one compiler has built for one target. They share a folder."""
+
+    target: Target
+    compiler: str
+    # The driver that came with that compiler. An older one may misread its binaries.
+    driver_build: int | None
+
+    @property
+    def folder_name(self) -> str:
+        return f"{self.target.gpu.replace(' ', '-')}-{digest_of(self)[:16]}"
+
+    def suits_driver(self, build: int | None) -> bool:
+        return build is not None and self.driver_build is not None and self.driver_build <= build
+
+
+class Address(Struct, frozen=True):
+    """Where a kernel is in a section."""
+
+    name: str
+    kind: KeyKind
+    key: str
+
+
+class Entry(Struct, frozen=True, forbid_unknown_fields=True):
+    # The section's folder. With `address`, it tells a file that was moved from the right one.
+    section: str
+    address: Address
+    # The kernel's constants and config, for people.
+    config: str
+    decision: Decision
+    # What Triton's stages add to a kernel's metadata.
+    metadata: dict[str, Any] = {}
+    # By stage: `ttir`, `ttgir`, `llir`, `spv` and `zebin`.
+    outputs: dict[str, bytes] = {}
+    # In place of those two: the arguments of `OutOfResources`, for a kernel that no mode holds.
+    refusal: tuple[int, int, str] | None = None

@@ -1,0 +1,1 @@
+"""What `triton-grf prebuild` needs of Triton: a program's compiles, and their builds."""

@@ -1,0 +1,1 @@
+"""Serves compiles from bundles of prebuilt kernels."""

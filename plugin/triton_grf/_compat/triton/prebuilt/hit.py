@@ -1,0 +1,222 @@
+"""Makes a `CompiledKernel` of a bundle's entry."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import json
+import tempfile
+from dataclasses import asdict, replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from ...._bundle.records import digest_of
+from ...._bundle.search import Found, MissError
+from ...._core import context, log, settings, signals
+from ...._core.errors import ToolError
+from ...._core.optional_passes import in_order
+from ...._core.record import Decision
+from ...._native.identity import cache_identity
+from ...._native.locate import require_ocloc
+from ...._native.ocloc import Ocloc
+from .. import release
+from ..architecture import identify
+from ..load import ahead as driver_ahead
+from ..load.prebuilt import PrebuiltCode
+from ..metadata import DECISION_KEY, DEFERRED_KEY, PREBUILT_ATTRIBUTE, DeferredBuild
+from ..options import NEEDS_BINARY_OPTION, explicit_policy
+from .lookup import Lookup
+from .rebuilding import build_natively
+
+Metadata = dict[str, Any]
+_IR_STAGES = ("ttir", "ttgir", "llir")
+
+
+class Hit:
+    """Raises `MissError` if the entry is of no use here."""
+
+    def __init__(self, lookup: Lookup, found: Found) -> None:
+        self._lookup, (self._section, self._entry) = lookup, found
+        self.is_refused = self._entry.refusal is not None
+        self.decision, self.shared_bytes = self._decision(), self._entry.metadata.get("shared", 0)
+        # Why the SPIR-V must be built, if it must.
+        self._unsuitable: str | None = None
+        if self.is_refused:
+            self._check_refusal_holds()
+        elif not self._section.suits_driver(lookup.driver_build):
+            version = lookup.backend.target.arch.get("driver_version")
+            self._unsuitable = (
+                f"the driver ({version}) is older than the binary's compiler "
+                f"({self._section.compiler}), so only the SPIR-V and the decision were served"
+            )
+            if settings.is_prebuilt_only() or (
+                NEEDS_BINARY_OPTION in lookup.given and not self._ocloc
+            ):
+                raise MissError(self._unsuitable.rpartition(", so")[0])
+
+    def _decision(self) -> Decision:
+        decision, first = self._entry.decision, self._lookup.first_stage
+        if self._entry.address.kind != "ttir":
+            return decision
+        return replace(
+            decision,
+            skipped_passes=in_order([*first["skipped_passes"], *decision.skipped_passes]),
+            workarounds=[*first["workarounds"], *decision.workarounds],
+        )
+
+    def _check_refusal_holds(self) -> None:
+        """Another compiler may fit the kernel. Only an autotuner has other configs to turn to."""
+        is_same_compiler = self._section.driver_build == self._lookup.driver_build
+        is_searching = context.current().search_cache is not None
+        if not (is_same_compiler or is_searching or settings.is_prebuilt_only()):
+            raise MissError(f"it overflowed scratch with {self._section.compiler}")
+
+    @functools.cached_property
+    def _ocloc(self) -> Ocloc | None:
+        """This machine's, if the caller has asked for a native build."""
+        with signals.suppress(ToolError):
+            if self._lookup.options.generate_native_code:
+                return require_ocloc(identify("", self._lookup.backend.target.arch)[1])
+        return None
+
+    def _deferred(self) -> Metadata:
+        """What a compiler here needs in order to make only the build that was kept."""
+        decision, asked = self.decision, self.decision.builds[0]
+        kept = next(
+            build
+            for build in decision.builds
+            if (build.grf, build.num_warps, build.spill_bytes)
+            == (decision.grf, decision.num_warps, decision.spill_bytes)
+        )
+        is_variant = kept.shortened or kept.spread or kept.num_warps != asked.num_warps
+        deferred = DeferredBuild(
+            decision.policy,
+            decision.device,
+            explicit=explicit_policy(self._lookup.options) is not None,
+            fixed_warps="its SPIR-V is prebuilt",
+            trials=decision.builds if is_variant else [],
+            variant=kept if is_variant else None,
+            skipped_passes=decision.skipped_passes,
+            workarounds=decision.workarounds,
+            known_to_spill=kept.mode != "default",
+        )
+        return asdict(deferred)
+
+    def _metadata(self, *, is_native: bool, **more: Any) -> Metadata:
+        import triton
+        from triton._C.libtriton import get_cache_invalidating_env_vars
+
+        if is_native and release.installed().has_zebin_stage:
+            more["binary_ext"] = "zebin"
+        return {
+            "target": self._lookup.backend.target,
+            **vars(self._lookup.options),
+            **get_cache_invalidating_env_vars(),
+            **self._entry.metadata,
+            "triton_version": triton.__version__,
+            "generate_native_code": is_native,
+            **more,
+        }
+
+    def _to_build(self) -> SimpleNamespace:
+        return SimpleNamespace(
+            **self._metadata(is_native=False, **{DEFERRED_KEY: self._deferred()})
+        )
+
+    def _binaries(self, binary: bytes | None) -> dict[str, bytes]:
+        """By the suffix that Triton gives each. Up to 3.5 a binary takes the SPIR-V's place."""
+        spirv = self._entry.outputs["spv"]
+        if binary is not None and release.installed().has_zebin_stage:
+            return {"spv": spirv, "zebin": binary}
+        return {"spv": binary or spirv}
+
+    def _contents(self) -> tuple[Metadata, dict[str, bytes]]:
+        if self._unsuitable and self._ocloc:
+            binary, changes = build_natively(self._to_build(), self._entry.outputs["spv"])
+            context.update(built_hash=self._hash)
+            return self._metadata(is_native=True, **changes), self._binaries(binary)
+        if self._unsuitable:
+            return vars(self._to_build()), self._binaries(None)
+        is_native = bool(self._lookup.options.generate_native_code)
+        record = replace(self.decision, prebuilt=True).to_json()
+        metadata = self._metadata(is_native=is_native, **{DECISION_KEY: record})
+        return metadata, self._binaries(self._entry.outputs["zebin"] if is_native else None)
+
+    @functools.cached_property
+    def _hash(self) -> str:
+        """A key in Triton's cache that no ordinary compile has, so a bundle's code ends with it."""
+        lookup, entry = self._lookup, self._entry
+        builder_here = self._unsuitable and (cache_identity() if self._ocloc else "the driver")
+        here = repr((lookup.backend.target, vars(lookup.options), builder_here))
+        code = hashlib.sha256(entry.outputs["spv"] + entry.outputs["zebin"]).hexdigest()
+        return digest_of([entry.section, entry.address, entry.metadata, code, self.decision, here])
+
+    @property
+    def _file_name(self) -> str:
+        return str(self._lookup.source.name[:150])
+
+    def _cached_files(self) -> dict[str, str]:
+        from triton.runtime.cache import get_cache_manager
+
+        with signals.suppress(OSError):
+            files = get_cache_manager(self._hash).get_group(f"{self._file_name}.json") or {}
+            if {f"{self._file_name}.json", f"{self._file_name}.spv"} <= files.keys():
+                return files
+        return {}
+
+    def _store(self, stack: contextlib.ExitStack) -> dict[str, str]:
+        """Triton reads a kernel from files, and Inductor looks for those in Triton's cache."""
+        from triton.runtime.cache import get_cache_manager
+
+        metadata, binaries = self._contents()
+
+        def named_contents(folder: str) -> dict[str, bytes]:
+            text = json.dumps({**metadata, "hash": self._hash, "cache_dir": folder}, default=vars)
+            contents = {**binaries, "json": text.encode()}
+            return {f"{self._file_name}.{suffix}": each for suffix, each in contents.items()}
+
+        with signals.suppress(OSError):
+            cache = get_cache_manager(self._hash)
+            contents = named_contents(getattr(cache, "cache_dir", ""))
+            files = {name: cache.put(content, name) for name, content in contents.items()}
+            cache.put_group(f"{self._file_name}.json", files)
+            return files
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="triton-grf-"))
+        contents = named_contents(folder)
+        for name, content in contents.items():
+            Path(folder, name).write_bytes(content)
+        return {name: str(Path(folder, name)) for name in contents}
+
+    def build_ahead(self, gpu: str | None) -> None:
+        """In an autotuner's search, make the build that an older driver needs."""
+        if not self._unsuitable or self._cached_files():
+            return
+        if self._ocloc:
+            build_natively(self._to_build(), self._entry.outputs["spv"])
+        elif gpu:
+            driver_ahead.build(self._to_build(), self._entry.outputs["spv"], gpu)
+
+    def refusal(self) -> Exception:
+        from triton.runtime.errors import OutOfResources
+
+        log.publish(replace(self.decision, prebuilt=True, cached=True).to_json())
+        return OutOfResources(*self._entry.refusal or ())
+
+    def kernel(self) -> Any:
+        from triton.compiler import CompiledKernel
+
+        # Triton notes here the globals that must not change before a later launch.
+        self._lookup.source.hash()
+        files, outputs = self._cached_files(), self._entry.outputs
+        if not files and self._unsuitable and (on_miss := context.current().on_cache_miss):
+            on_miss()
+        with contextlib.ExitStack() as stack, context.scope(not_prebuilt=self._unsuitable):
+            kernel = CompiledKernel(self._lookup.source, files or self._store(stack), self._hash)
+        kernel.asm.update({name: outputs[name].decode() for name in _IR_STAGES if name in outputs})
+        if not (self._unsuitable and self._ocloc):
+            binary = None if self._unsuitable else outputs["zebin"]
+            code = PrebuiltCode(outputs["spv"], binary, self._deferred(), self._unsuitable)
+            setattr(kernel, PREBUILT_ATTRIBUTE, code)
+        return kernel

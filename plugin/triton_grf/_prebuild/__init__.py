@@ -1,0 +1,1 @@
+"""`triton-grf prebuild`: collects kernels, builds them on all cores, and lists a bundle."""

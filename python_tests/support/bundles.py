@@ -1,0 +1,42 @@
+"""Builds the bundle that the tests of serving share, and reads bundles."""
+
+from pathlib import Path
+
+from filelock import FileLock
+
+from support.processes import TESTS, output, triton_grf
+
+PROGRAM = TESTS / "support" / "bundled.py"
+LAUNCHES = ("clean", "spilling", "dot", "opaque", "tuned")
+KERNELS = 8
+
+
+def prebuild(bundle, *arguments, device="B580", **variables):
+    options = ["--device", device, "--output", bundle, "--no-execute"]
+    return triton_grf("prebuild", *options, *arguments, **variables)
+
+
+def shared_bundle(tmp_path_factory):
+    """Of `LAUNCHES`. The first test to ask, in any of xdist's workers, builds it."""
+    base = tmp_path_factory.getbasetemp()
+    bundle = (base.parent if base.name.startswith("popen-") else base) / "shared bundle"
+    with FileLock(bundle.with_suffix(".lock")):
+        if not bundle.with_suffix(".done").exists():
+            printed = output(prebuild(bundle, PROGRAM, *LAUNCHES))
+            assert printed.endswith(f": {KERNELS} kernels: {KERNELS} built\n")
+            bundle.with_suffix(".done").touch()
+    return bundle
+
+
+def contents(bundle):
+    files = (path for path in Path(bundle).rglob("*") if path.is_file())
+    return {path.relative_to(bundle).as_posix(): path.read_bytes() for path in files}
+
+
+def entries(bundle):
+    from triton_grf._bundle.store import Bundle
+
+    opened = Bundle(bundle)
+    return {
+        path: opened.read_file(path) for path in sorted(Path(bundle).resolve().rglob("*.kernel"))
+    }
