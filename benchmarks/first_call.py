@@ -124,6 +124,15 @@ def _wrong_drops(every, pruned):
     return f"{len(dropped)} ({sum(every['spills'][config] == 0 for config in dropped)})"
 
 
+def _beside_stock(prebuilt, colds, warms):
+    """The quickest of several cold starts from the bundle, against stock's cold and warm ones."""
+    for unit, key in (("", "seconds"), (" in CPU time", "cpu_seconds")):
+        least, warm = min(run[key] for run in prebuilt), min(run["stock"][key] for run in warms)
+        yield f"cold s{unit}", f"{least:.2f}"
+        yield f"faster{unit}", f"{colds['stock'][key] / least:.2f}x"
+        yield f"of warm stock{unit}", f"{least / warm:.2f}x"
+
+
 def _rows(arguments, program, path, root):
     def run(side):
         return _run(arguments, program, path, side, root / f"{program}-{path}-{side}")
@@ -134,7 +143,7 @@ def _rows(arguments, program, path, root):
 
     colds = {side: run_afresh(side) for side in arguments.sides}
     # In turns, so that whatever disturbs the machine disturbs every side.
-    warms = [{side: run(side)["seconds"] for side in colds} for _ in range(arguments.warm_runs)]
+    warms = [{side: run(side) for side in colds} for _ in range(arguments.warm_runs)]
     for side, cold in colds.items():
         row = {
             "program": program,
@@ -144,13 +153,12 @@ def _rows(arguments, program, path, root):
             "timed": len(cold["spills"]),
             "cold s": f"{cold['seconds']:.2f}",
             "faster": f"{colds.get('stock', cold)['seconds'] / cold['seconds']:.2f}x",
-            "warm s": f"{min(warm[side] for warm in warms):.3f}",
+            "warm s": f"{min(warm[side]['seconds'] for warm in warms):.3f}",
         }
         if side == "prune" and "all" in colds:
             row["dropped (clean)"] = _wrong_drops(colds["all"], cold)
         if side == "prebuilt" and "stock" in colds:
-            warm_seconds = min(warm["stock"] for warm in warms)
-            row["of warm stock"] = f"{cold['seconds'] / warm_seconds:.2f}x"
+            row.update(_beside_stock([cold, *(run_afresh(side) for _ in warms[1:])], colds, warms))
         if side == "prebuilt" and arguments.launchers and path == arguments.paths[0]:
             row["C++, in no figure"] = _host_code_seconds(cold["host_code"])
         print(row, file=sys.stderr)

@@ -2,9 +2,12 @@
 
 `first_call.py --lookups` runs it. The program's compiles are recorded and not made. Each is then
 looked up, with an option changed, in its own bundle filled up to 5,000 kernels with copies.
+The figures are CPU time, and leave out what a compile with no bundle needs too.
 """
 
 import contextlib
+import gc
+import importlib
 import json
 import os
 import shutil
@@ -79,18 +82,23 @@ def _measure(program):
         triton.compiler.compiler.triton_key()
     with contextlib.suppress(AttributeError):
         triton.runtime.cache.triton_key()
-    import triton_grf._compat.triton.load.loader  # noqa: F401
-
-    __import__("msgspec")
+    importlib.import_module("triton_grf._compat.triton.load.loader")
+    importlib.import_module("msgspec")
+    # A full collection takes a third of a second beside torch, whichever code happens to start it.
+    gc.freeze()
 
     def miss_seconds(compile):
-        began = time.perf_counter()
+        began = time.thread_time()
         assert "with this source, specialisation and options" in serving.find(*compile)
-        return time.perf_counter() - began
+        return time.thread_time() - began
 
     first, *others = map(miss_seconds, compiles)
+    from triton_grf._bundle import search
+
+    search._open.cache_clear()
     return {
-        "start-up and first miss, ms": first,
+        "opening it and a miss, ms": miss_seconds(compiles[0]),
+        "with all that a process does once, ms": first,
         "later misses: mean, ms": statistics.mean(others),
         "median, ms": statistics.median(others),
         "most, ms": max(others),
@@ -99,4 +107,6 @@ def _measure(program):
 
 if __name__ == "__main__":
     os.environ["TRITON_INTEL_GRF_AUTOTUNE"] = "off"
+    # The driver has started. With its debug keys on, the plugin would check each unknown variable.
+    del os.environ["NEOReadDebugKeys"]
     Path(sys.argv[2]).write_text(json.dumps(_measure(sys.argv[1])))

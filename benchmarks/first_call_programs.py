@@ -86,7 +86,7 @@ def _retention():
 
 
 def _give_torch_an_xpu():
-    """The simulated device for torch's tensors. Triton keeps the real driver, and its properties."""
+    """The simulated device for torch's tensors. Triton keeps the real driver's properties."""
     from triton_grf._compat.device import attach
     from triton_grf._compat.offline import inductor
     from triton_grf._compat.triton.targets import OFFLINE_KEY
@@ -125,7 +125,7 @@ PROGRAMS = {
 
 
 class _Watch:
-    """Notes the spill of each config that is timed, and the source of each kernel that is loaded."""
+    """Notes the spill of each config that is timed, and each kernel that is loaded."""
 
     def __init__(self, driver):
         self.spills, self._driver = {}, driver
@@ -134,7 +134,7 @@ class _Watch:
         driver.launcher_cls = lambda *given: self.launchers.append(given[0]) or launcher_cls(*given)
 
     def host_code(self):
-        """The C++ that Triton would have compiled, which the driver here has ready or does without."""
+        """The C++ that Triton would have compiled, which the driver here does not need."""
         from triton_grf._compat.prebuild import launchers
 
         codes = [*launchers.helpers(also_lts=False), *map(launchers.launcher_of, self.launchers)]
@@ -164,9 +164,11 @@ def main(program, result, *flags):
         _claim_cores()
     watch = _Watch(triton.runtime.driver.active)
     call = PROGRAMS[program]()
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), sum(os.times()[:4])
     call()
     figures = {"seconds": time.perf_counter() - start, "spills": watch.spills}
+    # With the children that have ended, as stock's ocloc has and the plugin's workers have not.
+    figures["cpu_seconds"] = sum(os.times()[:4]) - cpu_start
     figures.update(kernels=len(watch.launchers), host_code=watch.host_code())
     Path(result).write_text(json.dumps(figures))
 

@@ -5,6 +5,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from support.processes import TESTS, output, triton_grf
+from triton_grf._bundle.records import unpacked
+from triton_grf._bundle.store import Bundle
 
 PROGRAM = TESTS / "support" / "bundled.py"
 LAUNCHES = ("clean", "spilling", "dot", "opaque", "tuned")
@@ -33,9 +35,13 @@ def contents(bundle):
     return {path.relative_to(bundle).as_posix(): path.read_bytes() for path in files}
 
 
-def entries(bundle):
-    from triton_grf._bundle.store import Bundle
+def all_text(bundle):
+    """Of every file, with the outputs unpacked."""
+    outputs = (each for entry in entries(bundle).values() for each in entry.outputs.values())
+    return repr([*contents(bundle).values(), *map(unpacked, outputs)])
 
+
+def entries(bundle):
     opened = Bundle(bundle)
     return {
         path: opened.read_file(path) for path in sorted(Path(bundle).resolve().rglob("*.kernel"))

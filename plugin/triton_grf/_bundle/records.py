@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import zlib
 from typing import Any, Literal
 
 import msgspec
@@ -13,6 +14,7 @@ from .._core.record import Decision
 # What a kernel's key was made from: its Python, the front end's IR, or the first stage's.
 KeyKind = Literal["python", "source", "ttir"]
 
+MOST_BYTES = 1 << 30
 _TITLES = {
     "triton": "Triton",
     "plugin": "triton-grf",
@@ -25,6 +27,14 @@ _TITLES = {
 
 def digest_of(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="deterministic")).hexdigest()
+
+
+def packed(output: bytes) -> bytes:
+    return zlib.compress(output)
+
+
+def unpacked(output: bytes) -> bytes:
+    return zlib.decompressobj().decompress(output, MOST_BYTES)
 
 
 class Target(Struct, frozen=True, forbid_unknown_fields=True):
@@ -91,7 +101,7 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     decision: Decision
     # What Triton's stages add to a kernel's metadata.
     metadata: dict[str, Any] = {}
-    # By stage: `ttir`, `ttgir`, `llir`, `spv` and `zebin`.
+    # Each `packed`, by stage: `ttir`, `ttgir`, `llir`, `spv` and `zebin`.
     outputs: dict[str, bytes] = {}
     # In place of those two: the arguments of `OutOfResources`, for a kernel that no mode holds.
     refusal: tuple[int, int, str] | None = None

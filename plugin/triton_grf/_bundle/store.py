@@ -2,7 +2,7 @@
 
     bundle.json                        the format's version
     SECTION/section.json               what its kernels are for
-    SECTION/KIND-NAME/KEY.kernel       a SHA-256, and an entry as compressed MessagePack
+    SECTION/KIND-NAME/KEY.kernel       a SHA-256, and an entry in MessagePack
 
 There is no index. A kernel's path follows from what the reader is looking for, and never from what
 a file says. Each file appears in one step and is never changed, so readers need no lock.
@@ -13,7 +13,6 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -22,12 +21,12 @@ import msgspec
 
 from .._core import signals
 from .._core.errors import InputError
-from .records import Address, Entry, KeyKind, Section
+from .records import MOST_BYTES, Address, Entry, KeyKind, Section
 
 FORMAT = 1
 _MARKER, _SECTION_FILE, _SUFFIX = "bundle.json", "section.json", ".kernel"
 _PARTIAL = re.compile(r"\..+\.(\d+)\.partial")
-_MOST_JSON_BYTES, _MOST_ENTRY_BYTES = 1 << 20, 1 << 30
+_MOST_JSON_BYTES = 1 << 20
 _CHECKSUM_BYTES = 32
 # Windows limits a whole path to 260 characters.
 _NAME_CHARACTERS, _KEY_CHARACTERS = 32, 32
@@ -140,18 +139,17 @@ class Bundle:
 
     def read_file(self, path: Path) -> Entry:
         """Raises `DamagedError` unless the entry is whole, and where it belongs."""
-        content = self._read(path, _MOST_ENTRY_BYTES)
-        checksum, packed = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+        content = self._read(path, MOST_BYTES)
+        checksum, encoded = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         try:
-            if hashlib.sha256(packed).digest() != checksum:
+            if hashlib.sha256(encoded).digest() != checksum:
                 raise ValueError("its checksum is wrong")
-            unpacked = zlib.decompressobj().decompress(packed, _MOST_ENTRY_BYTES)
-            entry = msgspec.msgpack.decode(unpacked, type=Entry)
+            entry = msgspec.msgpack.decode(encoded, type=Entry)
             if self._path(entry.section, entry.address) != path:
                 raise ValueError("it belongs elsewhere")
             if entry.refusal is None and not {"spv", "zebin"} <= entry.outputs.keys():
                 raise ValueError("it has no code")
-        except (ValueError, zlib.error, msgspec.DecodeError, RecursionError) as error:
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
             signals.reraise(error)
             raise DamagedError(f"{path} is damaged: {error}") from None
         return entry
@@ -178,5 +176,5 @@ class Bundle:
         path = self._path(entry.section, entry.address)
         self._inside(path.parent)
         _write(self._root / section.folder_name / _SECTION_FILE, _as_json(section))
-        packed = zlib.compress(msgspec.msgpack.encode(entry, order="deterministic"))
-        _write(path, hashlib.sha256(packed).digest() + packed)
+        encoded = msgspec.msgpack.encode(entry, order="deterministic")
+        _write(path, hashlib.sha256(encoded).digest() + encoded)

@@ -40,7 +40,7 @@ def _add_options(parser: argparse.ArgumentParser) -> list[argparse.Action]:
         add(
             "--launchers",
             action="store_true",
-            help="also compile Triton's C++ into this machine's Triton cache, for a container image",
+            help="also compile Triton's C++ into this machine's cache, as for a container image",
         ),
         add_any_device(parser),
         add("--policy", metavar="P", help=f"as in {settings.POLICY_VARIABLE} (default: its value)"),

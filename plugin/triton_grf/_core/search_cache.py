@@ -34,7 +34,7 @@ class _Entry:
         return self.results[0], is_repeat
 
 
-def _environment() -> Hashable:
+def environment() -> Hashable:
     """The variables as they are now. Left encoded, they are twenty times as quick to copy."""
     variables = dict(getattr(os.environ, "_data", os.environ))
     for name in (_STAGE_VARIABLE, _STAGE_VARIABLE.encode()):
@@ -44,7 +44,7 @@ def _environment() -> Hashable:
 
 def _finished_entry(key: Hashable) -> _Entry | None:
     entries = context.current().search_cache
-    entry = entries.get((key, _environment())) if entries else None
+    entry = entries.get((key, environment())) if entries else None
     return entry if entry and entry.results else None
 
 
@@ -66,12 +66,12 @@ def get_or_compute(
     """
     if (entries := context.current().search_cache) is None:
         return work(), False
-    variables = _environment()
+    variables = environment()
     entry: _Entry = entries.setdefault((key, variables), _Entry())
     with entry.lock:
         if not entry.results:
             result = work()
-            if _environment() != variables or (keep and not keep(result)):
+            if environment() != variables or (keep and not keep(result)):
                 return result, False
             entry.results.append(result)
         return entry.use()

@@ -82,7 +82,8 @@ def option_files(variables: dict[str, str]) -> bytes:
     """The contents of the files of options that these `compiler_variables` switch on."""
     names, contents = " ".join(variables).upper(), b""
     files = _DEBUG_KEY_FILES if "NEOREADDEBUGKEYS" in names else ()
-    for name in (*files, *(_IGC_OPTION_FILES if "IGC_ENABLEDEBUGGING" in names else ())):
+    of_igc = _IGC_OPTION_FILES if "IGC_ENABLEDEBUGGING" in names else ()
+    for name in filter(os.path.isfile, (*files, *of_igc)):
         with signals.suppress(OSError):
             contents += Path(name).read_bytes()
     return contents

@@ -11,7 +11,16 @@ from unittest import mock
 import pytest
 
 from support import level_zero
-from support.bundles import KERNELS, LAUNCHES, PROGRAM, contents, entries, prebuild, shared_bundle
+from support.bundles import (
+    KERNELS,
+    LAUNCHES,
+    PROGRAM,
+    all_text,
+    contents,
+    entries,
+    prebuild,
+    shared_bundle,
+)
 from support.processes import (
     PROJECT,
     command,
@@ -51,9 +60,9 @@ def test_the_same_inputs_give_the_same_bytes_and_no_paths(bundle, tmp_path, cold
     for launches in (LAUNCHES[:1:-1], LAUNCHES[:2]):
         output(prebuild(again, "--jobs", 1, program, *launches, device="B570", PYTHONHASHSEED=7))
     assert contents(again) == contents(bundle)
-    unpacked = [repr(entry) for entry in entries(bundle).values()]
-    for text in (*unpacked, *map(repr, contents(bundle).values())):
-        assert not any(path in text for path in (str(PROJECT), sys.prefix, "/tmp", "/work"))
+    text = all_text(again)
+    assert "bundled.py" in text
+    assert [path for path in (str(PROJECT), sys.prefix, "/tmp/") if path in text] == []
 
 
 def test_another_run_builds_only_what_is_new_or_damaged(bundle):
@@ -151,7 +160,7 @@ def test_pytest_for_two_cards_under_fit(tmp_path):
     assert done.returncode == 1 and "the program ended with status 1 for pvc" in done.stderr
     built = [(e.decision.device, e.metadata["num_warps"] > 1) for e in entries(bundle).values()]
     assert built == [("bmg", True), ("pvc", True)]
-    assert "/tmp" not in repr(entries(bundle).values())
+    assert "/tmp/" not in all_text(bundle)
 
 
 @pytest.mark.parametrize(

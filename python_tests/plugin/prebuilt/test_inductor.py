@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from support.bundles import contents, entries, prebuild
+from support.bundles import all_text, contents, entries, prebuild
 from support.processes import output, triton_grf
 
 SCRIPT = Path(__file__).parent / "cases" / "model_script.py"
@@ -26,3 +26,4 @@ def test_a_model_gives_the_same_bundle_whether_or_not_it_executes(tmp_path, cold
     options = ["--device", "B580", "--output", tmp_path / "executed"]
     output(triton_grf("prebuild", *options, SCRIPT, "check"))
     assert contents(tmp_path / "compiled") == contents(tmp_path / "executed")
+    assert "/tmp/" not in all_text(tmp_path / "executed")

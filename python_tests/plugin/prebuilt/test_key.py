@@ -38,6 +38,8 @@ HELPERS = """
     @triton.jit
     def other(x):
         return x - 1
+
+    outer.EXTRA = tl.constexpr(17)
 """
 KERNEL = """
     import enum
@@ -63,6 +65,7 @@ KERNEL = """
         if BLOCK > 1024:
             shadowed = 1
         tl.store(x + at, value * ZERO + MODE + shadowed + THEN(helpers.outer(n)))
+        tl.store(x, helpers.outer.EXTRA)
 """
 
 
@@ -113,6 +116,7 @@ def ir_of(source):
         ("constexpr(0.0)", "constexpr(1e-30)"),
         ("constexpr(13)", "constexpr(14)"),
         ("FAST = 11", "FAST = 12"),
+        ("constexpr(17)", "constexpr(18)"),
         ("bias=7", "bias=8"),
         ("KIND = tl.float32", "KIND = tl.float16"),
         ("function = tl.exp", "function = tl.log"),
@@ -298,6 +302,13 @@ def test_a_knob_that_no_variable_shows_is_in_the_key(source, monkeypatch):
 )
 def test_with_some_variables_nothing_is_served(setting, source, monkeypatch):
     monkeypatch.setenv(*setting.split("="))
+    with pytest.raises(MissError):
+        look_up(source())
+
+
+def test_nothing_is_served_to_a_program_that_has_replaced_a_stage(source, monkeypatch):
+    backend = triton.backends.backends["intel"].compiler
+    monkeypatch.setattr(backend, "make_llir", lambda *arguments: None)
     with pytest.raises(MissError):
         look_up(source())
 

@@ -7,10 +7,26 @@ import sys
 import zipfile
 from pathlib import Path
 
+from support import level_zero
 from support.processes import PROJECT, log_records, output, run, triton_grf
 
 PAGE = (PROJECT / "docs" / "prebuilding.md").read_text()
 PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+
+
+# As the first launch does, but with a C++ compiler that fails.
+LOADS_TRITONS_LIBRARIES = """
+import importlib, pathlib, triton, triton.backends.intel.driver as driver
+from serve import matmul_kernel
+
+real = importlib.reload(driver)
+for file, name in (("driver.c", "spirv_utils"), ("arch_parser.c", "arch_utils")):
+    real.compile_module_from_src(pathlib.Path(real.__file__).with_name(file).read_text(), name)
+if hasattr(real, "make_launcher"):
+    kinds = ["*fp16"] * 3 + ["i32"] * 3 + ["constexpr"] * 3
+    signature = dict(zip(matmul_kernel.arg_names, kinds))
+    real.XPULauncher(triton.compiler.ASTSource(matmul_kernel.fn, signature), None)
+"""
 
 
 def lines_of(language):
@@ -38,7 +54,7 @@ def test_the_recipe_for_a_wheel(tmp_path, cold_cache):
 
 def test_the_recipe_for_a_container_image(tmp_path):
     """The image is this environment, and its `/app` a temporary folder."""
-    variables, program = {"PATH": PATH}, None
+    variables, program = {"PATH": PATH, **level_zero.launcher_toolchain()}, None
     for line in filter(None, lines_of("dockerfile")):
         instruction, _, rest = line.replace("/app", str(tmp_path)).partition(" ")
         if instruction == "COPY":
@@ -52,3 +68,6 @@ def test_the_recipe_for_a_container_image(tmp_path):
         else:
             assert instruction in ("FROM", "WORKDIR", "#")
     assert start(*program, cwd=tmp_path, **variables) == [("matmul_kernel", True)] * 2
+    (script := tmp_path / "load.py").write_text(LOADS_TRITONS_LIBRARIES)
+    env = {**variables, "CXX": "false", "CC": "false"}
+    output(level_zero.run("bmg", script, env=env, capture_output=True, text=True))

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -107,7 +106,7 @@ def test_a_pipe_is_not_waited_for(tmp_path):
 
 
 def test_a_whole_file_of_another_shape_is_a_miss(tmp_path):
-    packed = zlib.compress(msgspec.msgpack.encode({"outputs": 1}))
+    packed = msgspec.msgpack.encode({"outputs": 1})
     (path := only(filled(tmp_path), "*.kernel")).write_bytes(
         hashlib.sha256(packed).digest() + packed
     )

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._bundle import search
-from ..._bundle.records import Address, Entry, Section, Target, digest_of
+from ..._bundle.records import Address, Entry, Section, Target, digest_of, packed
 from ..._bundle.search import MissError
 from ..._bundle.store import Bundle
 from ..._core import context, events
@@ -110,7 +110,7 @@ def _outputs(kernel: Any) -> dict[str, bytes]:
         raise MissError("its debug information names a temporary file")
     # IR that was parsed again has the name of the file that it was read from.
     stages.update({name: ir_text.without_folders(stages[name]) for name in {*stages} & _MLIR})
-    return {name: each.encode() if isinstance(each, str) else each for name, each in stages.items()}
+    return {k: packed(v.encode() if isinstance(v, str) else v) for k, v in stages.items()}
 
 
 class _Build:

@@ -17,6 +17,7 @@ from support import bundled
 from support.bundles import PROGRAM, entries
 from support.load_path import LARGE_FLAG, without_ocloc
 from triton_grf._bundle import folders
+from triton_grf._bundle.records import packed, unpacked
 from triton_grf._bundle.store import Bundle
 from triton_grf._compat.triton import release
 from triton_grf._compat.triton.load.sycl_module import native_binary
@@ -104,13 +105,14 @@ def rewrite(bundle, entry, **changes):
 
 
 def of_a_later_format(outputs):
-    assert outputs["zebin"].count(b"'1.") == 1
-    return outputs["zebin"].replace(b"'1.", b"'9.")
+    binary = unpacked(outputs["zebin"])
+    assert binary.count(b"'1.") == 1
+    return binary.replace(b"'1.", b"'9.")
 
 
 def for_another_gpu(outputs):
     """The driver reports no error for this, and builds the SPIR-V in it."""
-    return builder.build(outputs["spv"], require_device("pvc"), mode=256)[1]
+    return builder.build(unpacked(outputs["spv"]), require_device("pvc"), mode=256)[1]
 
 
 def code_of(binary):
@@ -260,7 +262,7 @@ def test_it_needs_no_writable_cache(work, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*the driver refuses")
 def test_a_binary_that_the_driver_refuses_is_built_again(spoil, is_native, copy, work, monkeypatch):
     _, entry = spilling_entry(copy)
-    rewrite(copy, entry, outputs={**entry.outputs, "zebin": spoil(entry.outputs)})
+    rewrite(copy, entry, outputs={**entry.outputs, "zebin": packed(spoil(entry.outputs))})
     work.ocloc_modes.clear()
     if is_native:
         monkeypatch.setenv(NATIVE, "1")

@@ -6,13 +6,15 @@ import contextlib
 import functools
 import hashlib
 import json
+import os
 import tempfile
+import uuid
 from dataclasses import asdict, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from ...._bundle.records import digest_of
+from ...._bundle.records import digest_of, unpacked
 from ...._bundle.search import Found, MissError
 from ...._core import context, log, settings, signals
 from ...._core.errors import ToolError
@@ -29,9 +31,23 @@ from ..metadata import DECISION_KEY, DEFERRED_KEY, PREBUILT_ATTRIBUTE, DeferredB
 from ..options import NEEDS_BINARY_OPTION, explicit_policy
 from .lookup import Lookup
 from .rebuilding import build_natively
+from .stage_outputs import StageOutputs
 
 Metadata = dict[str, Any]
-_IR_STAGES = ("ttir", "ttgir", "llir")
+
+
+def _write(path: str, content: bytes) -> str:
+    """Other ranks may be reading the file, or writing the same bytes to it."""
+    if os.path.isfile(path) and Path(path).read_bytes() == content:
+        return path
+    partial = Path(f"{path}.{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        raise
+    return path
 
 
 class Hit:
@@ -47,14 +63,19 @@ class Hit:
             self._check_refusal_holds()
         elif not self._section.suits_driver(lookup.driver_build):
             version = lookup.backend.target.arch.get("driver_version")
-            self._unsuitable = (
-                f"the driver ({version}) is older than the binary's compiler "
-                f"({self._section.compiler}), so only the SPIR-V and the decision were served"
-            )
-            if settings.is_prebuilt_only() or (
-                NEEDS_BINARY_OPTION in lookup.given and not self._ocloc
-            ):
-                raise MissError(self._unsuitable.rpartition(", so")[0])
+            cause = f"the driver ({version}) is older than its compiler ({self._section.compiler})"
+            lacks_binary = NEEDS_BINARY_OPTION in lookup.given and not self._ocloc
+            if lacks_binary or settings.is_prebuilt_only():
+                raise MissError(cause)
+            self._unsuitable = f"{cause}, so only the SPIR-V and the decision were served"
+
+    @functools.cached_property
+    def _spirv(self) -> bytes:
+        return unpacked(self._entry.outputs["spv"])
+
+    @functools.cached_property
+    def _binary(self) -> bytes:
+        return unpacked(self._entry.outputs["zebin"])
 
     def _decision(self) -> Decision:
         decision, first = self._entry.decision, self._lookup.first_stage
@@ -127,14 +148,13 @@ class Hit:
 
     def _binaries(self, binary: bytes | None) -> dict[str, bytes]:
         """By the suffix that Triton gives each. Up to 3.5 a binary takes the SPIR-V's place."""
-        spirv = self._entry.outputs["spv"]
         if binary is not None and release.installed().has_zebin_stage:
-            return {"spv": spirv, "zebin": binary}
-        return {"spv": binary or spirv}
+            return {"spv": self._spirv, "zebin": binary}
+        return {"spv": binary or self._spirv}
 
     def _contents(self) -> tuple[Metadata, dict[str, bytes]]:
         if self._unsuitable and self._ocloc:
-            binary, changes = build_natively(self._to_build(), self._entry.outputs["spv"])
+            binary, changes = build_natively(self._to_build(), self._spirv)
             context.update(built_hash=self._hash)
             return self._metadata(is_native=True, **changes), self._binaries(binary)
         if self._unsuitable:
@@ -142,7 +162,7 @@ class Hit:
         is_native = bool(self._lookup.options.generate_native_code)
         record = replace(self.decision, prebuilt=True).to_json()
         metadata = self._metadata(is_native=is_native, **{DECISION_KEY: record})
-        return metadata, self._binaries(self._entry.outputs["zebin"] if is_native else None)
+        return metadata, self._binaries(self._binary if is_native else None)
 
     @functools.cached_property
     def _hash(self) -> str:
@@ -158,8 +178,11 @@ class Hit:
         return str(self._lookup.source.name[:150])
 
     def _cached_files(self) -> dict[str, str]:
+        """What an earlier process has made of the SPIR-V. A binary is always the bundle's own."""
         from triton.runtime.cache import get_cache_manager
 
+        if not self._unsuitable:
+            return {}
         with signals.suppress(OSError):
             files = get_cache_manager(self._hash).get_group(f"{self._file_name}.json") or {}
             if {f"{self._file_name}.json", f"{self._file_name}.spv"} <= files.keys():
@@ -172,31 +195,29 @@ class Hit:
 
         metadata, binaries = self._contents()
 
-        def named_contents(folder: str) -> dict[str, bytes]:
+        def write_in(folder: str) -> dict[str, str]:
             text = json.dumps({**metadata, "hash": self._hash, "cache_dir": folder}, default=vars)
             contents = {**binaries, "json": text.encode()}
-            return {f"{self._file_name}.{suffix}": each for suffix, each in contents.items()}
+            named = {f"{self._file_name}.{suffix}": each for suffix, each in contents.items()}
+            return {name: _write(os.path.join(folder, name), each) for name, each in named.items()}
 
-        with signals.suppress(OSError):
+        # A cache may be read-only, and one of the user's own kind may have no folder.
+        with signals.suppress(OSError, AttributeError):
             cache = get_cache_manager(self._hash)
-            contents = named_contents(getattr(cache, "cache_dir", ""))
-            files = {name: cache.put(content, name) for name, content in contents.items()}
-            cache.put_group(f"{self._file_name}.json", files)
+            files = write_in(cache.cache_dir)
+            if self._unsuitable:
+                cache.put_group(f"{self._file_name}.json", files)
             return files
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="triton-grf-"))
-        contents = named_contents(folder)
-        for name, content in contents.items():
-            Path(folder, name).write_bytes(content)
-        return {name: str(Path(folder, name)) for name in contents}
+        return write_in(stack.enter_context(tempfile.TemporaryDirectory(prefix="triton-grf-")))
 
     def build_ahead(self, gpu: str | None) -> None:
         """In an autotuner's search, make the build that an older driver needs."""
         if not self._unsuitable or self._cached_files():
             return
         if self._ocloc:
-            build_natively(self._to_build(), self._entry.outputs["spv"])
+            build_natively(self._to_build(), self._spirv)
         elif gpu:
-            driver_ahead.build(self._to_build(), self._entry.outputs["spv"], gpu)
+            driver_ahead.build(self._to_build(), self._spirv, gpu)
 
     def refusal(self) -> Exception:
         from triton.runtime.errors import OutOfResources
@@ -209,14 +230,14 @@ class Hit:
 
         # Triton notes here the globals that must not change before a later launch.
         self._lookup.source.hash()
-        files, outputs = self._cached_files(), self._entry.outputs
+        files = self._cached_files()
         if not files and self._unsuitable and (on_miss := context.current().on_cache_miss):
             on_miss()
         with contextlib.ExitStack() as stack, context.scope(not_prebuilt=self._unsuitable):
             kernel = CompiledKernel(self._lookup.source, files or self._store(stack), self._hash)
-        kernel.asm.update({name: outputs[name].decode() for name in _IR_STAGES if name in outputs})
+        kernel.asm = StageOutputs(kernel.asm, self._entry)
         if not (self._unsuitable and self._ocloc):
-            binary = None if self._unsuitable else outputs["zebin"]
-            code = PrebuiltCode(outputs["spv"], binary, self._deferred(), self._unsuitable)
+            binary = None if self._unsuitable else self._binary
+            code = PrebuiltCode(self._spirv, binary, self._deferred(), self._unsuitable)
             setattr(kernel, PREBUILT_ATTRIBUTE, code)
         return kernel

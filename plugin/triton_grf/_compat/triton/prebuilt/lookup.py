@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 from ...._bundle import search
 from ...._bundle.records import Address, KeyKind
 from ...._bundle.search import Found, MissError
-from ...._core import context
+from ...._core import context, search_cache
 from ...._native.identity import is_observed
 from ...._native.ocloc import build_number
 from ..cache_records import is_bypassed
@@ -57,6 +58,19 @@ def address_of(name: str, kind: KeyKind, code_digest: str, options: Any) -> Addr
     return Address(name, kind, hashlib.sha256(text.encode()).hexdigest())
 
 
+# By the target and the variables. Some releases take a millisecond to make one.
+_backends: dict[Hashable, Any] = {}
+
+
+def _backend_for(target: Any) -> Any:
+    from triton.compiler import make_backend
+
+    if (backend := _backends.get(key := (repr(target), search_cache.environment()))) is None:
+        _backends.clear()
+        backend = _backends[key] = make_backend(copy.deepcopy(target))
+    return backend
+
+
 def _name_of(source: Any) -> str:
     """The name that Triton will give the kernel, which may be a function of its constants."""
     names = source.fn.arg_names
@@ -65,23 +79,36 @@ def _name_of(source: Any) -> str:
     return str(name).rpartition(".")[2]
 
 
+@functools.lru_cache(maxsize=4)
+def _is_observed(environment: Hashable) -> bool:
+    return is_observed()
+
+
+def _has_replaced_stage(backend: Any) -> bool:
+    import triton
+
+    stages = (getattr(backend, f"make_{stage}") for stage in ("ttir", "ttgir", "llir", "spv"))
+    files = (getattr(stage, "__globals__", {}).get("__file__", "") for stage in stages)
+    return not all(file.startswith(os.path.dirname(triton.__file__) + os.sep) for file in files)
+
+
 def _is_being_inspected(options: Any) -> bool:
     dumps = any(os.environ.get(name, "0") not in ("", "0") for name in _DUMP_VARIABLES)
     is_altered = not has_stock_stages() or bool(getattr(options, "ir_override", None))
-    return dumps or is_altered or is_bypassed() or is_observed()
+    return dumps or is_altered or is_bypassed() or _is_observed(search_cache.environment())
 
 
 class Lookup:
     """Takes the arguments of `triton.compile`. Raises `MissError` if no bundle could serve them."""
 
     def __init__(self, source: Any, gpu_target: Any, given: dict[str, Any]) -> None:
-        from triton.compiler import ASTSource, make_backend
+        from triton.compiler import ASTSource
 
         if type(source) is not ASTSource:
             raise MissError("it is not compiled from a `triton.jit` function")
-        self.source, self.given, self.backend = source, given, make_backend(gpu_target)
+        self.source, self.given, self.backend = source, given, _backend_for(gpu_target)
         self.options = self.backend.parse_options(dict(given))
-        if _is_being_inspected(self.options):
+        if _is_being_inspected(self.options) or _has_replaced_stage(self.backend):
             raise MissError("a variable or a hook asks to see, repeat or change the compile")
         self.name = _name_of(source)
         self.target = target_for(self.backend, self.options, self.name)

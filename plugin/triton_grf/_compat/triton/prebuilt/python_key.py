@@ -12,6 +12,7 @@ import collections
 import enum
 import functools
 import hashlib
+import itertools
 import linecache
 import os
 import re
@@ -20,7 +21,11 @@ from collections.abc import Iterable, Mapping
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from ...._core import signals
+
 _ABSENT = object()
+_NO_ATTRIBUTES: tuple[str, ...] = ()
+_REACHING_OUT = {ast.Import, ast.ImportFrom, ast.Global, ast.Nonlocal}
 _LITERALS = (type(None), bool, int, str, bytes)
 _PURE_MODULES = ("math", "_operator")
 _PURE_BUILTINS = """abs all any bool dict divmod enumerate filter float getattr hasattr int
@@ -29,6 +34,8 @@ _PURE_BUILTINS = """abs all any bool dict divmod enumerate filter float getattr 
 _OWN_MODULES = ("triton.language", "triton._C")
 # The rest of `tl.target_info` can read all of the GPU's properties.
 _VENDOR_TESTS = re.compile(r"is_cuda|is_hip\w*|is_xpu|cuda_capability_geq")
+_MARKS_OF_READABLE = ("_fields", "__triton_builtin__", "__triton_aggregate__")
+_SET_BY_A_LAUNCH = {"compile", "CompiledKernel", "ASTSource", "make_backend"}
 _GENERATED_MEMBERS = {*vars(collections.namedtuple("Empty", "")), *vars(enum.Enum("Empty", {}))}
 
 
@@ -37,9 +44,8 @@ class _OpaqueError(Exception):
 
 
 class _Names(NamedTuple):
-    # Each name that the body reads, with the attributes that follow it.
+    # Each name in the body that is no parameter, with the attributes that follow it.
     paths: list[tuple[str, ...]]
-    parameters: set[str]
     assigned: set[str]
 
 
@@ -48,54 +54,58 @@ def _names_in(definition: str) -> _Names:
     function: Any = ast.parse(definition).body[0]
     paths, assigned, pending = set(), set(), list(function.body)
     while pending:
-        node, attributes = pending.pop(), list[str]()
-        while type(node) is ast.Attribute:
-            node, attributes = node.value, [node.attr, *attributes]
-        if type(node) is ast.Name:
+        node, attributes = pending.pop(), _NO_ATTRIBUTES
+        while (kind := type(node)) is ast.Attribute:
+            node, attributes = node.value, (node.attr, *attributes)
+        if kind is ast.Name:
             # `x += 1` reads `x` too, so every name counts as read.
             paths.add((node.id, *attributes))
             if type(node.ctx) is ast.Store:
                 assigned.add(node.id)
-        elif isinstance(node, ast.Import | ast.ImportFrom | ast.Global | ast.Nonlocal):
-            raise _OpaqueError
-        elif type(node) is list:
+        elif kind is list:
             pending += node
-        elif isinstance(node, ast.AST) and type(node) is not ast.Constant:
-            pending += vars(node).values()
+        elif kind in _REACHING_OUT:
+            raise _OpaqueError
+        elif kind is not ast.Constant:
+            for field in getattr(node, "_fields", ()):
+                pending.append(getattr(node, field))
     parameters = {each.arg for each in (*function.args.posonlyargs, *function.args.args)}
-    return _Names(sorted(paths), parameters, assigned)
+    return _Names(sorted(path for path in paths if path[0] not in parameters), assigned)
 
 
-@functools.cache
-def _file_in_triton(path: str) -> str | None:
-    """The file's name within Triton, if it is part of Triton's language."""
+@functools.lru_cache(maxsize=1024)
+def _text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+@functools.lru_cache(maxsize=1024)
+def _name_in_triton(function: FunctionType) -> str | None:
+    """None unless it is a part of Triton's language, which the digest of Triton's files covers."""
     import triton
 
-    name = path.removeprefix(os.path.dirname(triton.__file__) + os.sep).replace(os.sep, "/")
-    return name if name != path and name.startswith(("language/", "__init__.py")) else None
-
-
-def _is_jit(value: Any) -> bool:
-    from triton.runtime import jit
-
-    return isinstance(value, getattr(jit, "JITCallable", jit.JITFunction))
+    path = function.__globals__.get("__file__") or ""
+    file = path.removeprefix(os.path.dirname(triton.__file__) + os.sep).replace(os.sep, "/")
+    if file == path or not file.startswith(("language/", "__init__.py")):
+        return None
+    if "target_info" in file and not _VENDOR_TESTS.fullmatch(function.__name__):
+        raise _OpaqueError
+    # Triton's decorators also wrap other people's functions.
+    if wrapped := getattr(function, "__wrapped__", None):
+        return _name_in_triton(wrapped) if type(wrapped) is FunctionType else None
+    # What a closure does may depend on who made it.
+    return None if function.__closure__ else f"{file} {function.__qualname__}"
 
 
 def _is_tritons(kind: type) -> bool:
     return kind.__module__.startswith(_OWN_MODULES)
 
 
-def _kernels_can_read(value: Any) -> bool:
-    """False for a global of a kind that Triton's front end refuses, such as a torch tensor."""
-    return (
-        callable(value)
-        or isinstance(value, ModuleType)
-        or _is_tritons(type(value))
-        or str(getattr(value, "__module__", "")).startswith("triton")
-        or hasattr(type(value), "_fields")
-        or hasattr(value, "__triton_builtin__")
-        or hasattr(value, "__triton_aggregate__")
-    )
+def _added_attributes(function: Any) -> list[tuple[str, Any]]:
+    """Those that a program has set on a JIT function, and that a kernel could read."""
+    import triton.language as tl
+
+    names = vars(function).keys() - vars(tl.zeros).keys() - _SET_BY_A_LAUNCH
+    return [(name, vars(function)[name]) for name in sorted(names) if not name.startswith("__")]
 
 
 def _place(function: Any) -> tuple[int, int]:
@@ -103,13 +113,16 @@ def _place(function: Any) -> tuple[int, int]:
     if hasattr(function, "def_file_line_number"):
         return function.def_file_line_number, getattr(function, "def_file_col_number", 0)
     first = function.starting_line_number
-    lines = linecache.getlines(function.fn.__code__.co_filename)[first - 1 :]
+    lines = itertools.islice(linecache.getlines(function.fn.__code__.co_filename), first - 1, None)
     return first + next((n for n, line in enumerate(lines) if line.lstrip()[:4] == "def "), 0), 0
 
 
 class _Description:
     def __init__(self, module_map: Mapping[str, ModuleType], reads_any_global: bool) -> None:
+        from triton.runtime import jit
+
         self._module_map, self._reads_any_global = module_map, reads_any_global
+        self._jit_class = getattr(jit, "JITCallable", jit.JITFunction)
         self.words: list[object] = []
         # Held, so that no id is used twice.
         self._functions: dict[int, tuple[int, Any]] = {}
@@ -124,8 +137,10 @@ class _Description:
             self._add_all(kind.__name__, value)
         elif kind is dict:
             self._add_all("dict", value.items())
-        elif kind is FunctionType or _is_jit(value):
-            self._add_function(value)
+        elif kind is FunctionType and (name := _name_in_triton(value)):
+            self.words.append(name)
+        elif isinstance(value, self._jit_class):
+            self._add_jit_function(value)
         elif isinstance(value, ModuleType) and value.__name__ == "triton.language":
             self.words.append("the language")
         elif kind is BuiltinFunctionType and value.__module__ in _PURE_MODULES:
@@ -166,50 +181,51 @@ class _Description:
                     raise _OpaqueError
         self._add_all("class", (kind.__name__, issubclass(kind, int), members))
 
-    def _add_function(self, function: Any) -> None:
+    def _add_jit_function(self, function: Any) -> None:
         if id(function) in self._functions:
             self.words += "function", self._functions[id(function)][0]
             return
         self._functions[id(function)] = len(self._functions), function
-        python = function if type(function) is FunctionType else function.fn
-        if file := _file_in_triton(python.__globals__.get("__file__") or ""):
-            if "target_info" in file and not _VENDOR_TESTS.fullmatch(python.__name__):
-                raise _OpaqueError
-            # Triton's decorators also wrap other people's functions.
-            wrapped = getattr(python, "__wrapped__", None)
-            self._add_all(file, (python.__qualname__, getattr(function, "src", None), wrapped))
-        elif function is python:
+        if name := _name_in_triton(function.fn):
+            self.words += name, _text_digest(function.src)
+        elif not type(function).__module__.startswith("triton."):
             raise _OpaqueError
         else:
-            self._add_definition(function, python)
+            self._add_definition(function, function.fn)
+            is_callee = self._functions[id(function)][0] > 0
+            self.add(_added_attributes(function) if is_callee else None)
 
     def _add_definition(self, function: Any, python: FunctionType) -> None:
-        is_traced = hasattr(function, "params")
+        # The other kind is a `constexpr_function`, which Python itself runs.
+        is_traced, names = hasattr(function, "params"), _names_in(function.src)
         constants = [each.is_constexpr for each in function.params] if is_traced else None
         switches = [bool(getattr(function, name, None)) for name in ("noinline", "debug")]
-        defaults = python.__defaults__, python.__kwdefaults__
-        self._add_all("definition", (function.src, _place(function), constants, switches, defaults))
+        self.words += _text_digest(function.src), _place(function), constants, switches
+        self.add((python.__defaults__, python.__kwdefaults__))
         cells = zip(python.__code__.co_freevars, python.__closure__ or (), strict=True)
-        nonlocals, names = (
-            {name: cell.cell_contents for name, cell in cells},
-            _names_in(function.src),
-        )
+        # 3.3 reads only the globals, and later releases the enclosing function's names first.
+        scopes = [{name: cell.cell_contents for name, cell in cells}, function.__globals__]
+        scopes += [] if python.__globals__ is function.__globals__ else [python.__globals__]
         for name, *attributes in names.paths:
-            if name in names.parameters or not (
-                is_traced or name not in python.__code__.co_varnames
-            ):
-                continue
-            # 3.3 reads only the globals, and later releases the enclosing function's names first.
-            scopes = [scope for scope in (nonlocals, python.__globals__) if name in scope]
-            if not scopes and not is_traced and name not in (*names.assigned, *_PURE_BUILTINS):
+            values = [scope[name] for scope in scopes if name in scope]
+            if not (values or is_traced or name in names.assigned or name in _PURE_BUILTINS):
                 raise _OpaqueError
-            for value in (scope[name] for scope in scopes):
-                # Triton reads the global until the kernel has assigned a local of the same name.
-                is_local = is_traced and name in names.assigned and not self._reads_any_global
-                if not is_local or _kernels_can_read(value):
+            # Triton reads a global until the kernel has assigned a local of the same name.
+            is_local = is_traced and name in names.assigned and not self._reads_any_global
+            for value in values:
+                if not is_local or name in _PURE_BUILTINS or self._kernels_can_read(value):
                     self.words.append(name)
                     self._add_attribute(value, attributes)
         self.words.append("end")
+
+    def _kernels_can_read(self, value: Any) -> bool:
+        """False for a global of a kind that Triton's front end refuses, such as a torch tensor."""
+        return (
+            isinstance(value, ModuleType | self._jit_class)
+            or _is_tritons(type(value))
+            or str(getattr(value, "__module__", "")).startswith("triton")
+            or any(hasattr(value, mark) for mark in _MARKS_OF_READABLE)
+        )
 
     def _add_attribute(self, value: Any, attributes: list[str]) -> None:
         for attribute in attributes:
@@ -227,8 +243,11 @@ def digest(
     """For an `ASTSource`. None if only the front end can tell what the kernel is."""
     description = _Description(module_map, reads_any_global)
     hints = sorted((path, attributes) for path, attributes in source.attrs.items() if attributes)
+    constants = sorted(source.constants.items())
+    description.words += source.signature, hints, [path for path, _ in constants]
     try:
-        description.add((source.fn, source.signature, sorted(source.constants.items()), hints))
-    except (_OpaqueError, RecursionError):
+        description.add((source.fn, [value for _, value in constants]))
+    except Exception as error:  # reading the program's values can also run its code
+        signals.reraise(error)
         return None
     return hashlib.sha256(ascii(description.words).encode()).hexdigest()

@@ -47,12 +47,14 @@ def serves(target: Any) -> bool:
 def find(source: Any, target: Any, options: dict[str, Any]) -> Hit | str:
     """The hit, or why there is none. This never raises."""
     from ...._bundle.search import MissError
-    from .hit import Hit
     from .lookup import Lookup
 
     try:
         lookup = Lookup(source, target, options)
-        return Hit(lookup, lookup.find(folders.named()))
+        found = lookup.find(folders.named())
+        from .hit import Hit
+
+        return Hit(lookup, found)
     except MissError as miss:
         return str(miss)
     except Exception as error:  # the ordinary compile meets it again, if it is the kernel's fault

@@ -6,13 +6,13 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 from typing import Any
 
 from ...._bundle.records import Target
 from ...._bundle.search import MissError
-from ...._core import settings
+from ...._core import search_cache, settings
 from ...._core.optional_passes import in_order
 from ...._native import debug_keys
 from ...._native.identity import compiler_variables, option_files
@@ -31,19 +31,18 @@ CLOCK_RATE = "core_clock_rate"
 _KNOB_GROUPS = ("compilation", "language", "intel")
 # Triton reads these, and leaves them out of its own key.
 _UNLISTED_VARIABLES = ("TRITON_USE_SPIRV_BACKEND", "TRITON_ALLOW_NON_CONSTEXPR_GLOBALS")
-_CHANGES_NO_CODE = re.compile(
-    r"""
+_CHANGES_NO_CODE = {
     # What these select is in the key: the GPU, its features and the library of device functions.
-      TRITON_INTEL_DEVICE_(?:ARCH|EXTENSIONS) | TRITON_LIBDEVICE_PATH
-    | (?:NEO_(?:L0_|OCL_)?)? (?: ProductFamilyOverride | HardwareInfoOverride | NEOReadDebugKeys
+    *("TRITON_INTEL_DEVICE_ARCH", "TRITON_INTEL_DEVICE_EXTENSIONS", "TRITON_LIBDEVICE_PATH"),
+    *("NEOREADDEBUGKEYS", "PRODUCTFAMILYOVERRIDE", "HARDWAREINFOOVERRIDE"),
     # These say where the driver sends its commands, and what it calls itself.
-        | SetCommandStreamReceiver | UseAubStream | UseExternalAllocatorForSshAndDsh
-        | CreateMultipleRootDevices | OverrideDriverVersion )
-    | TRITON_(?: XPU_GEN_NATIVE_CODE | INTEL_SYCL_COMPILER | SPIRV_DIS_PATH | STORE_BINARY_ONLY
-               | FRONT_END_DEBUGGING | XPU_\w*DUMP_SPIRV_KERNEL_ARGS\w* )
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
+    *("SETCOMMANDSTREAMRECEIVER", "USEAUBSTREAM", "USEEXTERNALALLOCATORFORSSHANDDSH"),
+    *("CREATEMULTIPLEROOTDEVICES", "OVERRIDEDRIVERVERSION"),
+    *("TRITON_XPU_GEN_NATIVE_CODE", "TRITON_INTEL_SYCL_COMPILER", "TRITON_SPIRV_DIS_PATH"),
+    *("TRITON_STORE_BINARY_ONLY", "TRITON_FRONT_END_DEBUGGING"),
+}
+# Nothing in these folders of the plugin and the pass library takes part in a build.
+_BUILD_NOTHING = ("__pycache__", "autotune", "load", "interpreter")
 # Each names code that Triton loads, which the key does not cover.
 _PLUGIN_VARIABLES = ("LLVM_PASS_PLUGIN_PATH", "TRITON_PLUGIN_PATHS")
 # Any other value may be a path or a secret, and is stored as a digest.
@@ -54,8 +53,13 @@ def _short_digest(*contents: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(c).digest() for c in contents)).hexdigest()[:24]
 
 
-def _sources(paths: Iterable[Path]) -> list[bytes]:
-    return [path.read_bytes().replace(b"\r\n", b"\n") for path in sorted(paths, key=Path.as_posix)]
+def _sources(paths: Iterable[str | Path]) -> list[bytes]:
+    """The files' contents, whatever their order and line endings."""
+    contents = []
+    for path in paths:
+        with open(path, "rb", buffering=0) as file:
+            contents.append(file.readall().replace(b"\r\n", b"\n"))
+    return sorted(contents)
 
 
 @functools.cache
@@ -76,14 +80,11 @@ def plugin_build() -> str:
     """The version alone would not do, as the plugin is also installed from a clone."""
     plugin, passes = Path(__file__).parents[3], folder_of("triton_grf_passes")
     folders = (plugin / "_core", plugin / "_native", plugin / "_compat" / "triton", passes)
-    files = [
-        Path(root, name)
-        for folder in filter(None, folders)
-        for root, _, names in os.walk(folder)
-        for name in names
-        if name.endswith((".py", ".txt"))
-    ]
-    return f"{__version__} {_short_digest(*sorted(_sources(files)))}"
+    files = []
+    for root, below, names in (each for top in filter(None, folders) for each in os.walk(top)):
+        below[:] = {*below}.difference(_BUILD_NOTHING)
+        files += [os.path.join(root, name) for name in names if name.endswith((".py", ".txt"))]
+    return f"{__version__} {_short_digest(*_sources(files))}"
 
 
 @functools.cache
@@ -123,10 +124,15 @@ def _knob_variables() -> dict[str, str]:
     return found
 
 
+@functools.lru_cache(maxsize=4)
+def _compiler_variables(environment: Hashable) -> dict[str, str]:
+    return compiler_variables()
+
+
 def _variables() -> dict[str, str]:
     from triton._C.libtriton import get_cache_invalidating_env_vars
 
-    of_compiler, of_knobs = compiler_variables(), _knob_variables()
+    of_compiler, of_knobs = _compiler_variables(search_cache.environment()), _knob_variables()
     found = {name: os.environ[name] for name in _UNLISTED_VARIABLES if name in os.environ}
     found |= of_compiler | of_knobs | get_cache_invalidating_env_vars()
     found |= {name: text for name, text in of_knobs.items() if text.startswith("knob ")}
@@ -141,7 +147,7 @@ def _variables() -> dict[str, str]:
     return {
         name: text if _PLAIN_VALUE.fullmatch(text) else _short_digest(os.fsencode(text))
         for name, text in found.items()
-        if not (_CHANGES_NO_CODE.fullmatch(name) or debug_keys.is_foreign(name))
+        if not (name.upper() in _CHANGES_NO_CODE or debug_keys.is_foreign(name))
     }
 
 
