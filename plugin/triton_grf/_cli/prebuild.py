@@ -91,7 +91,7 @@ def _summarise(results: list[Result], bundle: Path) -> None:
         print(
             f"Triton's cache has {plural(libraries, 'C++ library', 'C++ libraries')} for launching"
         )
-    counts = Counter(each.status for each in results if each.is_kernel)
+    counts = Counter[str](each.status for each in results if each.is_kernel)
     words = {"built": "built", "present": "already there", **{each: each for each in _FAULTS}}
     parts = [f"{counts[status]:,} {word}" for status, word in words.items() if status in counts]
     print(f"{bundle}: {plural(counts.total(), 'kernel')}{': ' if parts else ''}{', '.join(parts)}")

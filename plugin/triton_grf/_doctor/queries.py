@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -26,7 +27,7 @@ def _driver() -> dict[str, Any]:
         return {"gpus": []}
 
 
-_QUERIES = {
+_QUERIES: dict[str, Callable[[], object]] = {
     "triton": inspection.triton_facts,
     "torch": lambda: {"xpu": ", ".join(inspection.xpu_names())},
     "contract": lambda: {"patches": len(contract.patches()), "mismatches": contract.mismatches()},

@@ -111,8 +111,9 @@ def _knob_variables() -> dict[str, str]:
     """The variables of Triton's knobs, and any knob that was assigned another value."""
     import triton
 
-    found = {}
-    for group in _KNOB_GROUPS if (knobs := getattr(triton, "knobs", None)) else ():
+    found: dict[str, str] = {}
+    knobs: Any = getattr(triton, "knobs", None)
+    for group in _KNOB_GROUPS if knobs else ():
         values = getattr(knobs, group)
         for name, knob in vars(type(values)).items():
             if not isinstance(variable := getattr(knob, "key", None), str):
