@@ -8,14 +8,7 @@ import sys
 import triton
 import triton.language as tl
 
-
-class Pointer:
-    def __init__(self, dtype="float32"):
-        self.dtype = dtype
-
-    @staticmethod
-    def data_ptr():
-        return 1 << 20
+from support.null_driver import Pointer
 
 
 def hold(x, HEAD: tl.constexpr, TAIL: tl.constexpr):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, get_args
 
@@ -61,6 +62,12 @@ def _places_for(folders: Sequence[str], target: Target, faults: list[str]) -> li
         raise MissError("no bundle has any kernel" if folders else "no bundle is named")
     differences = nearest([place.section for place in places], lambda section: target)
     raise MissError(f"no bundle is for this set-up ({'; '.join(differences)})")
+
+
+def has_name(folders: Sequence[str], target: Target, name: str) -> bool:
+    """True if some form of this kernel is prebuilt. Raises `MissError` if none of any is."""
+    places = itertools.product(_places_for(folders, target, []), get_args(KeyKind))
+    return any(place.bundle.has_any(place.folder_name, name, kind) for place, kind in places)
 
 
 def _search(places: list[_Place], name: str, address_of: AddressOf, faults: list[str]) -> Found:

@@ -124,4 +124,6 @@ def install(folder: str, *, executes: bool) -> None:
     recorder = _Recorder(Path(folder))
     if executes:
         apply(TABLE.patches)
-    hooks.listen(recorder.has_new_kernel, executes=executes, describe=recorder.describe)
+    hooks.listen(
+        recorder.has_new_kernel, lambda *built: None, executes=executes, describe=recorder.describe
+    )

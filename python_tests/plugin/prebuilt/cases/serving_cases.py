@@ -163,7 +163,7 @@ def test_a_files_folder_changes_only_the_digest_that_igc_leaves_in_the_code(work
     assert 0 < sum(one != other for one, other in pairs) <= 8
 
 
-@pytest.mark.parametrize("setting", ["all", "prune", "first", "off"])
+@pytest.mark.parametrize("setting", ["all", "prune", "first", "top:1", "off"])
 def test_an_autotuner_compiles_nothing(setting, work, monkeypatch):
     monkeypatch.setenv("TRITON_INTEL_GRF_AUTOTUNE", setting)
     monkeypatch.setenv(ONLY, "1")

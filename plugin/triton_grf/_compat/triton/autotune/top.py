@@ -6,6 +6,7 @@ from typing import Any
 
 from ...._core import log
 from ..architecture import device_of
+from ..prebuilt import serving
 from .ahead import is_possible
 from .launches import jit_function
 from .ranks import rank_configs
@@ -21,6 +22,9 @@ def best_configs(autotuner: Any, configs: list[Any], meta: dict[str, Any], count
         return configs
     *_, target, backend, _ = function.device_caches[driver.active.get_current_device()]
     if (device := device_of(backend)[0]) is None:
+        return configs
+    # Ranking would build every config again, with the cost model.
+    if serving.spares_compiles(backend, function.__name__):
         return configs
     arguments = {**autotuner.nargs, **meta}
     grid, _ = arguments.pop("grid"), arguments.pop("warmup", None)

@@ -62,6 +62,19 @@ def find(source: Any, target: Any, options: dict[str, Any]) -> Hit | str:
         return f"it could not be looked up: {error!r}"
 
 
+def spares_compiles(backend: Any, name: str) -> bool:
+    """True if kernels of this name are expected from a bundle, or may not be compiled."""
+    if not (is_on() and serves(backend.target)):
+        return False
+    from ...._bundle import search
+    from .target_key import target_for
+
+    with signals.suppress(search.MissError):
+        if search.has_name(folders.named(), target_for(backend, None, name), name):
+            return True
+    return settings.is_prebuilt_only()
+
+
 def must_not_compile(name: str, reason: str) -> BuildError:
     return BuildError(
         f"{name} is not prebuilt, and {settings.PREBUILT_ONLY_VARIABLE} forbids compiling it: "
