@@ -19,6 +19,11 @@ SLOW_TESTS = re.compile(
     | test_awkward_problems_with_nan_around_every_buffer.*_i64
     | test_every_algorithm_of_the_narrow_dtypes\[False
     | test_options_change_no_binary_and_no_generated_source\[hip
+    | test_commands\[prebuilding
+    | test_debian_12s_driver | test_the_recipe_for_a_container | test_pytest_for_two_cards
+    | test_a_model_gives_the_same_bundle | test_a_gpus_cache_is_rebuilt_for_another_card\[stock
+    | test_an_interrupted_run_leaves_the_earlier_bundle_whole\[SIGINT
+    | test_the_builds_of_triton_and_the_plugin.*runtime
     """,
     re.VERBOSE,
 )
