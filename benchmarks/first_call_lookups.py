@@ -108,5 +108,5 @@ def _measure(program):
 if __name__ == "__main__":
     os.environ["TRITON_INTEL_GRF_AUTOTUNE"] = "off"
     # The driver has started. With its debug keys on, the plugin would check each unknown variable.
-    del os.environ["NEOReadDebugKeys"]
+    del os.environ["NEOReadDebugKeys"]  # noqa: SIM112
     Path(sys.argv[2]).write_text(json.dumps(_measure(sys.argv[1])))
