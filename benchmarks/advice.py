@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 from pathlib import Path
 
 import triton_grf
@@ -40,6 +41,10 @@ def _findings(rows: list[triton_grf.Row]) -> str:
     return f"{len(findings)} findings in {len(rows)} configs; {checked} checked, {final} final"
 
 
+def _show_progress(row: triton_grf.Row) -> None:
+    print(f"built {row.name}", file=sys.stderr, flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", nargs="*", default=_PROGRAMS)
@@ -47,7 +52,7 @@ def main() -> None:
     for name in parser.parse_args().programs:
         executes = name in ("vllm", "liger")
         options = {"module": "tuned.programs", "arguments": [name], "devices": "B60"}
-        rows = triton_grf.report(**options, execute=executes)
+        rows = triton_grf.report(**options, execute=executes, on_row=_show_progress)
         print(f"{name}: {(_findings if name == 'winners' else _spills)(rows)}\n", flush=True)
 
 

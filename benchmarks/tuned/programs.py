@@ -64,16 +64,12 @@ def flex_attention() -> None:
 
 def liger() -> None:
     from liger_kernel.ops import LigerGELUMulFunction, LigerLayerNormFunction
-    from liger_kernel.ops.dyt import LigerDyTFunction
-    from liger_kernel.ops.softmax import LigerSoftmaxFunction
 
     def rows(*shape):
         return _random(*shape).requires_grad_()
 
     LigerGELUMulFunction.apply(rows(2, 28672), rows(2, 28672)).sum().backward()
-    LigerLayerNormFunction.apply(rows(2, 20480), rows(20480), rows(20480), 1e-6).sum().backward()
-    LigerDyTFunction.apply(rows(2, 8192), rows(1), rows(8192), rows(8192)).sum().backward()
-    LigerSoftmaxFunction.apply(rows(2, 65536)).sum().backward()
+    LigerLayerNormFunction.apply(rows(2, 12288), rows(12288), rows(12288), 1e-6).sum().backward()
 
 
 def _commonest(winners) -> list[dict]:
