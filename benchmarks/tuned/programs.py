@@ -63,13 +63,15 @@ def flex_attention() -> None:
 
 
 def liger() -> None:
-    from liger_kernel.ops import LigerGELUMulFunction, LigerLayerNormFunction
+    from liger_kernel.ops import LigerGELUMulFunction, LigerLayerNormFunction, LigerRopeFunction
 
     def rows(*shape):
         return _random(*shape).requires_grad_()
 
     LigerGELUMulFunction.apply(rows(2, 28672), rows(2, 28672)).sum().backward()
     LigerLayerNormFunction.apply(rows(2, 12288), rows(12288), rows(12288), 1e-6).sum().backward()
+    angles = _random(1, 2, 128)
+    LigerRopeFunction.apply(rows(1, 128, 2, 128), rows(1, 128, 2, 128), angles, angles)
 
 
 def _commonest(winners) -> list[dict]:

@@ -1,4 +1,4 @@
-// RUN: triton-grf-opt --no-verify --load-tiles-as-blocks --widen-atomics %s | grep -v '^ *//' | filecheck %s
+// RUN: triton-grf-opt --no-verify --load-tiles-as-blocks --widen-atomics --narrow-divisions %s | grep -v '^ *//' | filecheck %s
 
 // A tile with adjacent rows is loaded transposed. A gather, and a tile in runs, stay as they are.
 // CHECK:      tt.make_tensor_descriptor %base, {{.*}} : <f16>, <16x16xf16>
@@ -9,8 +9,10 @@
 // CHECK:      tt.atomic_rmw fadd, relaxed, gpu, {{.*}} -> tensor<16x16xf32>
 // CHECK-NEXT: %old = arith.truncf
 // CHECK-NEXT: %count = tt.atomic_rmw add
+// CHECK:      arith.divsi {{.*}} : i32
+// CHECK-NEXT: %quotient = arith.extsi
 module {
-  tt.func @k(%base: !tt.ptr<f16>, %rows: !tt.ptr<i32>) {
+  tt.func @k(%base: !tt.ptr<f16>, %rows: !tt.ptr<i32>, %n: i64) {
     %zero = arith.constant dense<0.0> : tensor<16x16xf32>
     %four = arith.constant dense<4> : tensor<16x16xi32>
     %range = tt.make_range {end = 16 : i32, start = 0 : i32} : tensor<16xi32>
@@ -31,6 +33,7 @@ module {
     %e = tt.dot %in_runs, %gathered, %d : tensor<16x16xf16> * tensor<16x16xf16> -> tensor<16x16xf32>
     %old = tt.atomic_rmw fadd, relaxed, gpu, %a, %in_runs : (tensor<16x16x!tt.ptr<f16>>, tensor<16x16xf16>) -> tensor<16x16xf16>
     %count = tt.atomic_rmw add, relaxed, gpu, %entries, %down : (tensor<16x16x!tt.ptr<i32>>, tensor<16x16xi32>) -> tensor<16x16xi32>
+    %quotient = arith.divsi %n, %n : i64
     tt.return
   }
 }

@@ -16,7 +16,7 @@ from .strides import Stride, Strides
 # A file and a line. Neither is known without line information.
 Location = tuple[str | None, int | None]
 
-_DIVISIONS = ("arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
+DIVISIONS = ("arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
 # A loaded tile that passes only through these on its way to a dot counts as that dot's operand.
 _PASSED_ON = frozenset(
     """tt.trans tt.reshape tt.fp_to_fp arith.extf arith.truncf ttg.convert_layout ttg.local_alloc
@@ -122,7 +122,7 @@ def source_lines(ttir: Module, ttgir: Module | None = None) -> dict[Location, So
             lines[_location(ttir, op)].calls_library = True
         elif op.name in COMBINERS:
             lines[_location(ttir, op)].reduces = True
-        elif op.name in _DIVISIONS and not strides.is_constant(op.operands[1]):
+        elif op.name in DIVISIONS and not strides.is_constant(op.operands[1]):
             line, result = lines[_location(ttir, op)], op.results[0].type
             line.divides_i64 |= result.element == "i64"
             line.divides_i64_tensor |= result.element == "i64" and bool(result.shape)

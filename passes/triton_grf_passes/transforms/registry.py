@@ -21,14 +21,14 @@ from .printers import PRINTERS
 from .shorten_live_ranges import ShortenLiveRanges
 from .specialize import SpecializeDotLoads
 from .spread_warps import SpreadWarps
-from .stand_ins import LoadTilesAsBlocks, WidenAtomics
+from .stand_ins import LoadTilesAsBlocks, NarrowDivisions, WidenAtomics
 
 ENTRY_POINT_GROUP = "triton_grf.passes"
 BUILT_IN: list[type[Pass]] = [RegisterPressure, SelectGrf, FitWarps, *PRINTERS]
 BUILT_IN += [OrderAccesses, ShortenLiveRanges, SpreadWarps]
 BUILT_IN += [EmulateLockStep, ExtendBf16, UseTf32, SpecializeDotLoads]
 BUILT_IN += [HideFromBlockIO, KeepFp8SpecialValues, RestoreAccessOrder, UnpairSignedDivisions]
-BUILT_IN += [PollWithAtomics, LoadTilesAsBlocks, WidenAtomics]
+BUILT_IN += [PollWithAtomics, LoadTilesAsBlocks, NarrowDivisions, WidenAtomics]
 
 
 def run_passes(module: Module, passes: Iterable[Pass]) -> None:

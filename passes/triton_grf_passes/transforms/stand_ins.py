@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..analysis.dataflow import Dataflow
-from ..analysis.source_ops import dots_by_load, enclosing_loops, is_half_atomic
+from ..analysis.source_ops import DIVISIONS, dots_by_load, enclosing_loops, is_half_atomic
 from ..analysis.strides import Strides
 from ..ir.edit import new_op, replace_ops
 from ..ir.model import Module, Op, Value
@@ -122,3 +122,26 @@ class WidenAtomics(Pass):
             ]
 
         replace_ops(module.top(), widened)
+
+
+class NarrowDivisions(Pass):
+    """Make each 64-bit division and remainder a 32-bit one, as if its values were known to fit."""
+
+    name = "narrow-divisions"
+
+    def run(self, module: Module) -> None:
+        def narrowed(op: Op) -> list[Op]:
+            if op.name not in DIVISIONS or (wide := op.results[0].type).element != "i64":
+                return [op]
+            own, narrow = f"%grf.narrow{op.line}", Type("i32", wide.shape)
+            casts = (
+                _op(f"{own}.{side}", "arith.trunci", f"{value.name} : {wide} to {narrow}", op)
+                for side, value in zip("ab", op.operands, strict=True)
+            )
+            return [
+                *casts,
+                _op(own, op.name, f"{own}.a, {own}.b : {narrow}", op),
+                _op(op.results[0].name, "arith.extsi", f"{own} : {narrow} to {wide}", op),
+            ]
+
+        replace_ops(module.top(), narrowed)

@@ -30,6 +30,7 @@ _MESSAGE_CYCLES, _ADDRESS_CYCLES, _BYTE_CYCLES = 2, 1 / 8, 1 / 128
 _BYTES_PER_CYCLE_PER_GB_PER_SECOND = 2.8
 
 NO_ESTIMATE = "Intel's compiler gave no cost for its loops"
+NO_PROGRAMS = "the grid is empty"
 UNKNOWN_TRIPS = "the length of a loop depends on data that could not be read"
 
 
@@ -102,6 +103,7 @@ def cost_of(
     resident = max(1, resident_groups(device, build.grf, warps, build.shared_bytes))
     whole_waves, rest = divmod(math.ceil(workload.programs / xe_cores), resident)
     doubt = UNKNOWN_TRIPS if workload.is_guess else None if thread.latency_cycles else NO_ESTIMATE
+    doubt = doubt if workload.programs else NO_PROGRAMS
     return Cost(whole_waves * wave(resident) + wave(rest), build.spill_bytes, doubt)
 
 

@@ -195,6 +195,8 @@ def _compiled(request: Request, warn: Warn, on_row: Callable[[Row], object]) -> 
 
     def is_wanted(job: Job) -> bool:
         names.add(job.name)
+        if not request.wants(job.name):
+            job.discard_launch()
         return request.wants(job.name)
 
     def keep(number: int, row: Row) -> None:

@@ -89,6 +89,7 @@ def evaluate_all(
             if not (stopping.is_set() and row.error):
                 on_row(number, row)
         finally:
+            job.discard_launch()
             idle.put(worker)
             queue_slots.release()
 

@@ -15,7 +15,8 @@ import triton.language as tl
 import triton_grf
 from support import processes, spilling
 from support.explained import job_for, plain_row
-from triton_grf._compat.capture import kernel_source
+from triton_grf._compat.capture import calls, kernel_source
+from triton_grf._compat.capture.calls import Call
 from triton_grf._compat.capture.inductor import InductorLabels
 from triton_grf._compat.offline.tunables import grf_mode_word
 from triton_grf._core.devices import require_device
@@ -54,31 +55,33 @@ def test_in_a_program_constants_are_tried_by_executing_and_configs_are_ranked(re
     )
     advice = tiled.explanation.advice
     assert (advice.constants, advice.spill_bytes) == ({"BLOCK": 2048}, 0)
-    assert advice.executed and advice.grid == [4, 1, 1]
+    assert advice.executed and advice.grid_factors == [2, 1, 1]
     assert "compiling and executing: clean at BLOCK=2048" in report[1]
-    assert f"with the grid (4, 1, 1), so check other sizes\n    BLOCK=2048, {LARGE}\n" in report[1]
-
-    assert "other sizes. Use BLOCK=2048, grf" in "\n".join(markdown.lines(report[0], None))
+    assert f"inputs do\n    BLOCK=2048, {LARGE}  # multiply grid axis 0 by 2\n" in report[1]
+    assert "inputs do. Use BLOCK=2048, grf" in "\n".join(markdown.lines(report[0], None))
 
     assert whole_row.explanation.advice is None
-    assert "BLOCK=2048 would spill less, but the outputs then differ" in whole_row.explanation.notes
+    assert "BLOCK=2048 would spill less, but then fails or gives other outputs" in report[1]
 
     [finding] = typed.findings
     assert finding.checked and finding.advice.startswith("remove `: tl.int64` from column_stride,")
 
-    ranks = {row.constants: (row.rank.place, row.rank.of) for row in named(report, "tuned")}
+    ranks = {
+        row.constants.split(",")[0]: (row.rank.place, row.rank.of) for row in named(report, "tuned")
+    }
     assert ranks == {"BLOCK=512": (1, 3), "BLOCK=32": (2, 3), "BLOCK=4096": (3, 3)}
     [spiller] = (row for row in named(report, "tuned") if row.spill_bytes)
-    assert spiller.explanation.advice.executed and spiller.explanation.advice.grid is None
+    assert spiller.explanation.advice.executed and spiller.explanation.advice.grid_factors is None
     pasted = eval(details_text.paste_text(spiller))
-    assert (pasted.kwargs["BLOCK"], pasted.num_warps) == (2048, 1)
+    assert (pasted.kwargs["BLOCK"], pasted.kwargs["WAY"], pasted.num_warps) == (2048, "plain", 1)
+    assert details_text.paste_text(spiller).endswith("# keep its pre_hook")
     assert "rank 1 of 3" in report[1] and "Ranks are estimates" in report[1]
     assert "\n".join(terminal.lines(report[0])).split() == report[1].split()
 
 
 def with_source(job, source, folder):
     path = folder / "kernel.source"
-    path.write_bytes(kernel_source.pickled(source, {}, {}, is_template=False))
+    path.write_bytes(kernel_source.pickled(source, {}, None, is_template=False))
     saved = kernel_source.KernelSource.read(str(path))
     (folder / "again.ttir").write_text(saved.ttir(require_device("bmg"), job.options, {}))
     return replace(job, path=str(folder / "again.ttir"), source_path=str(path))
@@ -93,6 +96,7 @@ def test_a_constant_that_was_not_executed_says_what_to_check_and_the_budget_hold
         "clean at BLOCK=2048 with 256 GRF; check that the grid follows BLOCK, and that the "
         "results are the same"
     )
+    assert details_text.paste_text(row).endswith("# check the grid and the results")
     short = evaluate(job, AnalysisOptions(explain="spills", advice_builds=1)).explanation
     assert short.advice is None and "--advice-builds allows more" in short.notes[-1]
     with pytest.raises(triton_grf.InputError, match="advice_builds is 0"):
@@ -106,6 +110,17 @@ def test_a_source_that_gives_other_ir_is_not_used(tmp_path):
     assert Changes(replace(saved, path=job.path)).source is None
 
 
+def test_a_constant_that_a_heuristic_sets_is_not_the_callers_to_change():
+    source, call = spilling.source(spilling.hold, 64), Call(spilling.hold, (), {})
+
+    def constants(*args):
+        return pickle.loads(kernel_source.pickled(source, {}, call, is_template=False)).constants()
+
+    heuristics = types.SimpleNamespace(values={"BLOCK": len})
+    assert constants() == {"BLOCK": 64}
+    assert calls._run_noting_heuristics(constants, heuristics) == {}
+
+
 def test_a_kernel_travels_with_only_what_it_names(monkeypatch):
     library = types.ModuleType("library")
     library.hold, library.unpicklable = spilling.hold, (each for each in ())
@@ -116,7 +131,7 @@ def test_a_kernel_travels_with_only_what_it_names(monkeypatch):
         library.hold(x, n, block)
 
     source = triton.compiler.ASTSource(caller, {"x": "*fp32", "n": "i32", "LEAST": "constexpr"})
-    pickled = kernel_source.pickled(source, {}, {"n": 1}, is_template=False)
+    pickled = kernel_source.pickled(source, {}, Call(caller, (None, 1), {}), is_template=False)
     monkeypatch.delitem(sys.modules, "support.spilling")
     saved = pickle.loads(pickled)
     assert saved.unit_arguments == {"n": ": tl.int32"}
@@ -173,7 +188,7 @@ def test_more_warps_are_advised_with_a_condition_where_arguments_may_overlap(tmp
 def test_inductors_user_is_given_a_variable_or_kernel_options():
     def pasted(prefix, advice):
         labels = InductorLabels("inductor", "", None, None, options_prefix=prefix)
-        return pasteable(advice, replace(plain_row("k"), inductor=labels), 16).paste
+        return pasteable(advice, replace(plain_row("k"), inductor=labels), 16, None).paste
 
     fit = Advice(256, 16, None, 0, "fit")
     assert pasted(None, fit) == "TRITON_INTEL_LARGE_GRF=fit"

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 from unittest import mock
 
 from ..._core import signals
 from ..triton.binding import own_descriptor, set_block_shapes
 
+_ALWAYS_SHOWN = ("num_warps", "num_stages")
 _launch_numbers = itertools.count()
 
 
@@ -18,6 +20,19 @@ class Tuned(NamedTuple):
 
     given: list[str]
     derived: list[str]
+
+
+class ConfigText(NamedTuple):
+    """A `triton.Config` as Python source: its dictionary, and its other arguments."""
+
+    settings: dict[str, str]
+    options: dict[str, str]
+    has_pre_hook: bool
+
+
+def _python_text(value: Any) -> str:
+    value = getattr(value, "value", value) if type(value).__name__ == "constexpr" else value
+    return str(getattr(value, "__name__", None) or repr(value)).replace("triton.language.", "tl.")
 
 
 class TunedLaunch:
@@ -38,6 +53,18 @@ class TunedLaunch:
                 if len({rule({**given, **config.all_kwargs()}) for config in configs}) > 1:
                     derived.add(name)
         return Tuned(sorted(names), sorted(derived - names))
+
+    def config_text(self, keywords: Mapping[str, Any]) -> ConfigText | None:
+        """That of the config which has set these of the kernel's keywords."""
+        for config in self._autotuner.configs:
+            if all(keywords.get(name) is value for name, value in config.all_kwargs().items()):
+                texts = {name: _python_text(value) for name, value in config.all_kwargs().items()}
+                settings = {name: texts.pop(name) for name in config.kwargs}
+                shown = (name for name in texts if name in _ALWAYS_SHOWN or texts[name] not in "01")
+                return ConfigText(
+                    settings, {name: texts[name] for name in shown}, bool(config.pre_hook)
+                )
+        return None
 
     def compile_all(self) -> None:
         """Compile every config, where Triton compiles only an earlier winner. None is launched."""

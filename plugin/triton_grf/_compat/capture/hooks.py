@@ -21,30 +21,12 @@ from ..triton.fit import warp_queries
 from ..triton.metadata import DECISION_KEY, pass_details
 from ..triton.passes.diagnostics import diagnosis
 from ..triton.pipeline import Pipeline
-from . import configs, inductor
+from . import calls, configs, inductor
+from .calls import Call
 from .inductor import InductorLabels
 from .labels import Specialization, specialization_of
-from .replay import Launch
 
 _NEEDS_BINARY = ("asm", "kernel", "metadata", "n_max_threads", "n_regs", "n_spills")
-
-
-@dataclass(frozen=True)
-class Call:
-    """A call of a JIT function's `run`."""
-
-    function: Any
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-
-    @functools.cached_property
-    def launch(self) -> Launch:
-        parameters = self.function.params
-        defaults = {each.name: each.default for each in parameters if each.has_default}
-        keywords = {**defaults, **dict(zip(self.function.arg_names, self.args, strict=False))}
-        keywords |= self.kwargs
-        keywords.pop("warmup", None)
-        return Launch(self.function, keywords.pop("grid", None), keywords)
 
 
 @dataclass
@@ -71,6 +53,7 @@ class Compile:
     # The `ASTSource`, and the launch that asked for it if one did.
     source: Any = field(default=None, repr=False)
     call: Call | None = field(default=None, repr=False)
+    config: configs.ConfigText | None = field(default=None, repr=False)
     # Tells the launches of an autotuner apart.
     search: int | None = field(default=None, repr=False)
 
@@ -130,7 +113,7 @@ def _describe(source: Any, target: Any, given: dict[str, Any]) -> Compile:
     launch, asked.inductor = caller(configs.TunedLaunch), caller(InductorLabels)
     asked.tuned, asked.search = (launch.constants, launch.number) if launch else (None, None)
     if (call := caller(Call)) and call.function is getattr(source, "fn", None):
-        asked.call = call
+        asked.call, asked.config = call, launch and launch.config_text(call.kwargs)
     printed: list[str] = []
     try:
         if isinstance(source, str):
@@ -177,11 +160,6 @@ def _compile_later(
     return kernel
 
 
-def _run_noting_call(run: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with context.called_by(Call(function, args, kwargs)):
-        return run(function, *args, **kwargs)
-
-
 def _run_untimed(run: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
     from triton.runtime import driver
 
@@ -210,12 +188,7 @@ TABLE = PatchTable(
             )
             for module in ("triton", "triton.compiler", "triton.compiler.compiler")
         ),
-        Patch(
-            "triton.runtime.jit:JITFunction.run",
-            around(_run_noting_call),
-            "advice and ranks need the grid and the arguments that led to a compile",
-            takes="self",
-        ),
+        *calls.PATCHES,
         Patch(
             "triton.runtime.autotuner:Autotuner.run",
             around(_run_untimed),

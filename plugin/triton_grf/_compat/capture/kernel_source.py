@@ -15,6 +15,7 @@ from ..offline.target import target_for
 from ..triton.options import POLICY_OPTIONS
 from ..triton.pipeline import Pipeline
 from . import portable
+from .calls import Call
 from .inductor import DEFINE, defines_of
 
 Constants = Mapping[str, bool | int]
@@ -31,6 +32,8 @@ class KernelSource:
     options: dict[str, Any]
     # The arguments that are 1 and were not compiled in, each with the text that prevents it.
     unit_arguments: dict[str, str]
+    # The constants that `triton.heuristics` sets.
+    derived: list[str]
     # Inductor writes a template's constants into the bodies of its functions.
     is_template: bool
 
@@ -50,7 +53,11 @@ class KernelSource:
     def constants(self) -> dict[str, bool | int]:
         """The numbers and switches that a caller can set."""
         found = defines_of(self.function.src) if self.is_template else {}
-        for parameter in (each for each in self.function.params if each.is_constexpr):
+        for parameter in (
+            each
+            for each in self.function.params
+            if each.is_constexpr and each.name not in self.derived
+        ):
             value = self.given_constants.get((parameter.num,))
             found[parameter.name] = getattr(value, "value", value)
         return {name: value for name, value in found.items() if isinstance(value, int)}
@@ -92,16 +99,17 @@ def _unit_arguments(source: Any, values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def pickled(
-    source: Any, options: Mapping[str, Any], values: Mapping[str, Any], *, is_template: bool
+    source: Any, options: Mapping[str, Any], call: Call | None, *, is_template: bool
 ) -> bytes:
-    """What `KernelSource.read` reads. `values` are the launch's, by name, if they are known."""
+    """What `KernelSource.read` reads."""
     described = KernelSource(
         portable.dumps(source.fn),
         dict(source.signature),
         dict(source.constants),
         dict(source.attrs),
         {name: value for name, value in options.items() if name not in POLICY_OPTIONS},
-        _unit_arguments(source, values),
+        _unit_arguments(source, call.launch.keywords if call else {}),
+        call.derived if call else [],
         is_template,
     )
     return portable.dumps(described)

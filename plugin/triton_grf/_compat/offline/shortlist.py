@@ -28,7 +28,7 @@ class Shortlist(list[Any]):
         super().__init__(each.config for each in ranking.best(top))
         self.ranked: list[RankedConfig] = ranking.ranked
         self.note = ranking.doubt and (
-            f"the ranks are by spill alone and all that spill least are kept, as {ranking.doubt}"
+            f"the ranks are by spill alone, and all that spill least are kept, as {ranking.doubt}"
         )
 
     def __str__(self) -> str:
@@ -46,10 +46,14 @@ class Shortlist(list[Any]):
         return f"{text}\n{self.note or 'The ranks are estimates. Nothing was timed.'}"
 
 
-def _own_configs(kernel: Any) -> list[Any]:
+def _candidates(kernel: Any, configs: Any) -> list[Any]:
     while kernel is not None and not hasattr(kernel, "configs"):
         kernel = getattr(kernel, "fn", None)
-    return list(getattr(kernel, "configs", ()))
+    given = getattr(kernel, "configs", ()) if configs is None else configs
+    candidates = list(given) if isinstance(given, Iterable) else [None]
+    if not all(isinstance(each, Mapping) or hasattr(each, "all_kwargs") for each in candidates):
+        raise InputError("configs must be a list, of triton.Config objects or of dictionaries")
+    return candidates
 
 
 def shortlist(
@@ -68,8 +72,8 @@ def shortlist(
     Tensors may be on any device, `meta` included, and none is written. Raises `InputError`, and
     `ToolError` with no Intel backend or ocloc.
     """
-    product, function = require_product(device), unwrapped(kernel)[0]
-    candidates = _own_configs(kernel) if configs is None else list(configs)
+    product, function = require_product(str(device)), unwrapped(kernel)[0]
+    candidates = _candidates(kernel, configs)
     if isinstance(product.device, OtherGpu):
         raise InputError(f"configs can be ranked only for Intel's GPUs, and {device} is none")
     if not hasattr(function, "params"):
@@ -88,8 +92,11 @@ def shortlist(
         ranking = rank_configs(
             kernel, candidates, grid, arguments, target, product.device, product.xe_cores
         )
-    except TypeError as error:
-        cause = str(error).removeprefix("dynamic_func() ")
+    except InputError:
+        raise
+    except (TypeError, KeyError, ValueError) as error:
+        cause = "no value is named " * isinstance(error, KeyError)
+        cause += str(error).removeprefix("dynamic_func() ")
         raise InputError(
             f"{name} cannot be launched with that grid and arguments: {cause}"
         ) from error

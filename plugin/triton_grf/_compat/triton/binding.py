@@ -74,7 +74,9 @@ def set_block_shapes(config: Any, named: dict[str, Any]) -> None:
 def grid_of(grid: Any, values: Mapping[str, Any]) -> tuple[int, ...]:
     """The three extents of a launch's grid, which may be a function of its values."""
     extents = tuple(map(int, grid(dict(values)) if callable(grid) else grid))
-    return (*extents, 1, 1, 1)[:3]
+    if not 0 < len(extents) <= 3 or min(extents) < 0:
+        raise ValueError(f"{extents} is no grid")
+    return (*extents, 1, 1)[:3]
 
 
 def _descriptor_parts(descriptor: Any) -> list[tuple[str, Any]]:

@@ -37,8 +37,6 @@ class Executions:
     def close(self) -> None:
         if self._worker:
             self._worker.stop()
-        if self._job.launch_path:
-            Path(self._job.launch_path).unlink(missing_ok=True)
 
     def _call(self, function: Callable[..., _Result], *arguments: Any) -> _Result | None:
         if self._worker is None:
@@ -63,8 +61,13 @@ class Executions:
     def is_possible(self) -> bool:
         return self.is_saved and bool(self._call(replay.can_replay))
 
-    def agreeing_grid(self, change: Change) -> tuple[int, ...] | None:
-        """None if the outputs differ. Otherwise the grid that it needs, or () for its own."""
+    @functools.cached_property
+    def is_conclusive(self) -> bool:
+        """False if outputs that agree would say little, as of a kernel that reads only indices."""
+        return self.is_possible and bool(self._call(replay.is_conclusive))
+
+    def agreeing_factors(self, change: Change) -> tuple[int, ...] | None:
+        """The factor for each axis of the grid. None if it fails, or the outputs differ."""
         keywords = {**change.constants, **change.options}
         keywords.pop("large_grf", None)
-        return self._call(replay.agreeing_grid, keywords, change.variables)
+        return self._call(replay.agreeing_factors, keywords, change.variables)

@@ -63,10 +63,10 @@ def _labels(job: Job, asked: Compile) -> Labels:
 
 def _with_contest(job: Job, asked: Compile) -> Job:
     """A kernel whose work cannot be counted gets no rank."""
-    if asked.call and asked.search is not None and job.error is None:
+    if asked.call and not asked.call.is_warmup and asked.search is not None and not job.error:
         with signals.suppress(Exception):
-            launch = asked.call.launch
-            workload = LaunchCounter().count(asked.ir, asked.source, launch.keywords, launch.grid)
+            keywords, grid = asked.call.launch.keywords, asked.call.grid
+            workload = LaunchCounter().count(asked.ir, asked.source, keywords, grid)
             gpu = simulation.of_this_process()
             contest = Contest(
                 f"{os.getpid()} {asked.search}", workload, gpu.product.xe_cores if gpu else None
@@ -81,11 +81,10 @@ def _with_source(job: Job, asked: Compile) -> Job:
         return job
     path = Path(job.path).with_suffix(".source")
     with signals.suppress(Exception):
-        values = asked.call.launch.keywords if asked.call else {}
         is_template = bool(asked.inductor and asked.inductor.shape)
         path.write_bytes(
             kernel_source.pickled(
-                asked.source, asked.given_options, values, is_template=is_template
+                asked.source, asked.given_options, asked.call, is_template=is_template
             )
         )
         return replace(job, source_path=str(path))
@@ -104,6 +103,9 @@ class _Writer:
     def _with_launch(self, job: Job, asked: Compile) -> Job:
         if not (self._replays and job.source_path and asked.call):
             return job
+        # A program's own warm-up has a grid that means nothing.
+        if asked.call.is_warmup and asked.search is None:
+            return job
         path = Path(job.path).with_suffix(".launch")
         self._launch_files[id(asked)] = files.locked(path, "wb")
         return replace(job, launch_path=str(path))
@@ -118,7 +120,7 @@ class _Writer:
         path = self._folder / f"{next(self._numbers):08}-{os.getpid()}.{job.kind}"
         if job.error is None:
             path.write_text(ir, encoding="utf-8")
-        job = replace(job, path=str(path), labels=_labels(job, asked))
+        job = replace(job, path=str(path), labels=_labels(job, asked), tuned_config=asked.config)
         if self._advises:
             job = self._with_launch(_with_source(_with_contest(job, asked), asked), asked)
         partial = path.with_suffix(".partial")
@@ -127,7 +129,7 @@ class _Writer:
         return True
 
     def _has_room(self) -> bool:
-        """A worker deletes each launch once it has used it, but the program may be far ahead."""
+        """Each launch is deleted with its job, but the program may be far ahead of the workers."""
         saved_bytes = 0
         for path in self._folder.glob("*.launch"):
             with signals.suppress(OSError):

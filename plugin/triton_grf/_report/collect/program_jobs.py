@@ -88,6 +88,8 @@ def jobs_of_program(
                     seen.add(identity := repr(replace(job, device=device, path="")))
                     if identity not in earlier:
                         yield replace(job, device=device)
+                    else:
+                        job.discard_launch()
         if status := process.wait():
             hint = "" if executes else " (under --no-execute its checks of results fail)"
             on_failure(

@@ -45,8 +45,8 @@ class _Outcome:
     grf: int
     num_warps: int | None
     spill_bytes: float
-    # For changed constants whose outputs agree: the grid that they need, or () for the launch's.
-    grid: tuple[int, ...] | None = None
+    # If it was executed and the outputs agree: the factor for each axis of the grid.
+    grid_factors: tuple[int, ...] | None = None
 
 
 class Search:
@@ -68,7 +68,7 @@ class Search:
         first_bytes = self._first.spill_bytes if self._first.spill_bytes < math.inf else 0
         if outcome.spill_bytes > _NEARLY_CLEAN_SHARE * first_bytes:
             return 1, outcome.spill_bytes
-        is_unsure = bool(outcome.change.constants) and outcome.grid is None
+        is_unsure = bool(outcome.change.constants) and outcome.grid_factors is None
         needs_plugin = outcome.change.options.get("large_grf") == "fit"
         return 0, is_unsure, outcome.spill_bytes > 0, needs_plugin, outcome.spill_bytes
 
@@ -92,11 +92,11 @@ class Search:
         own = {name: value for name, value in step.options.items() if name not in _ALWAYS_RIGHT}
         settings = {**step.constants, **step.variables, **own}
         if not (settings and self._executions.is_possible):
-            return replace(outcome, grid=self._plain.grid)
-        if (grid := self._executions.agreeing_grid(outcome.change)) is None:
+            return replace(outcome, grid_factors=self._plain.grid_factors)
+        if (factors := self._executions.agreeing_factors(outcome.change)) is None:
             self._rejected += (f"{name}={value}" for name, value in settings.items())
             return None
-        return replace(outcome, grid=grid)
+        return replace(outcome, grid_factors=factors if self._executions.is_conclusive else None)
 
     def _try(self, step: Change) -> bool:
         """Adds a step to those that need no plugin. Returns whether it helped, and so was kept."""
@@ -188,7 +188,9 @@ class Search:
         self._fitted.append(change)
         outcome = self._build(change)
         if outcome and outcome.spill_bytes <= _WORTHWHILE_SHARE * after.spill_bytes:
-            self._best = min(self._best, replace(outcome, grid=after.grid), key=self._rank)
+            self._best = min(
+                self._best, replace(outcome, grid_factors=after.grid_factors), key=self._rank
+            )
 
     def _try_constants(self, constants: dict[str, bool | int]) -> Iterator[None]:
         for name, value in constants.items():
@@ -229,7 +231,7 @@ class Search:
             likely, others = moves.constants_of(source, row)
             yield from self._try_constants(likely)
             yield from self._try_all_halved(likely)
-            if not self._is_cured and self._executions.is_possible:
+            if not self._is_cured and self._executions.is_conclusive:
                 yield from self._try_constants(others)
         self._try_fit(self._plain)
         yield
@@ -257,10 +259,10 @@ class Search:
             options,
             best.change.variables,
             best.change.constants,
-            best.grid is not None,
-            list(best.grid or ()) or None,
+            best.grid_factors is not None,
+            list(factors) if max(factors := best.grid_factors or (1,)) > 1 else None,
         )
-        return pasteable(advice, self._row, asked_warps)
+        return pasteable(advice, self._row, asked_warps, self._changes.job.tuned_config)
 
     def _notes(self) -> list[str]:
         best, dependence, notes = self._best, self._trials.dependence, []
@@ -273,10 +275,8 @@ class Search:
             return notes
         if (fixed := self._trials.fixed_warps()) and not is_fit:
             notes.append(f"no other warp count was tried, as {fixed}")
-        if self._rejected:
-            notes.append(
-                f"{', '.join(self._rejected)} would spill less, but the outputs then differ"
-            )
+        if rejected := ", ".join(self._rejected):
+            notes.append(f"{rejected} would spill less, but then fails or gives other outputs")
         if self._ran_out:
             spent = plural(self._builds, "build")
             return [*notes, f"the search stopped after {spent}: --advice-builds allows more"]
@@ -302,5 +302,7 @@ def advise_on_failure(row: Row, trials: Trials) -> Advice | None:
     for count, stages in changes:
         if (trial := trials.build(None, count, stages)).spill_bytes is not None:
             advice = Advice(trial.grf or 0, trial.num_warps, stages, trial.spill_bytes)
-            return pasteable(advice, row, count if count != warps else None)
+            return pasteable(
+                advice, row, count if count != warps else None, trials.job.tuned_config
+            )
     return None

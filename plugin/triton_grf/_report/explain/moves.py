@@ -64,7 +64,7 @@ def constants_of(source: KernelSource, row: Row) -> tuple[dict[str, bool | int],
     for name, value in sorted(constants, key=lambda pair: (type(pair[1]) is int, -pair[1])):
         is_switch = isinstance(value, bool)
         is_halvable = value > 1 and value.bit_count() == 1 and not name.startswith("num_")
-        if not (is_switch or is_halvable) or name in (row.derived or ()):
+        if not (is_switch or is_halvable):
             continue
         if row.is_generated:
             is_flex = row.inductor and row.inductor.options_prefix

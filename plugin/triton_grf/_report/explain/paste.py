@@ -6,7 +6,9 @@ import json
 
 import msgspec
 
+from ..._compat.capture.configs import ConfigText
 from ..._compat.offline import tunables
+from ..._compat.triton.options import POLICY_OPTIONS
 from ..._core.devices import SMALL_GRF, find_device
 from ..._core.settings import POLICY_VARIABLE
 from ..formatting import items_of
@@ -45,27 +47,35 @@ def _for_inductor(advice: Advice, row: Row, settings: dict[str, str]) -> str | N
     return f"{options}  # and set {variable}" if variable else options
 
 
-def _text(advice: Advice, row: Row, num_warps: int | None) -> str | None:
+def _remarks(advice: Advice) -> list[str]:
+    """What else must be done, for those who read only this line."""
+    remarks = [f"set {name}={value}" for name, value in advice.variables.items()]
+    factors = enumerate(advice.grid_factors or ())
+    remarks += [f"multiply grid axis {axis} by {factor}" for axis, factor in factors if factor > 1]
+    return remarks + ["check the grid and the results"] * bool(
+        advice.constants and not advice.executed
+    )
+
+
+def _text(advice: Advice, row: Row, num_warps: int | None, config: ConfigText | None) -> str | None:
     shape = {"num_warps": num_warps, "num_stages": advice.num_stages}
     launch = {name: str(value) for name, value in shape.items() if value}
     own = {name: str(value) for name, value in (advice.constants | advice.options).items()}
     if row.is_generated:
         return _for_inductor(advice, row, own | launch)
-    own |= _mode(advice, row)
-    remarks = [f"set {name}={value}" for name, value in advice.variables.items()]
-    config = _settings(row.config)
-    if row.autotuned:
-        given = set(row.tuned or ()) - set(row.derived or ())
-        tuned = {name: value for name, value in _settings(row.constants).items() if name in given}
-        launch = {name: config[name] for name in shape if name in config} | launch
-        text = f"triton.Config({_dictionary(tuned | own)}, {_keywords(launch)})"
-        remarks += [f"stop passing {name}" for name in advice.constants if name not in given]
+    own, remarks = own | _mode(advice, row), _remarks(advice)
+    kept = {k: v for k, v in (config.settings if config else {}).items() if k not in POLICY_OPTIONS}
+    if config:
+        text = f"triton.Config({_dictionary(kept | own)}, {_keywords(config.options | launch)})"
+        remarks += ["keep its pre_hook"] * config.has_pre_hook
+        remarks += [f"stop passing {name}" for name in advice.constants if name not in kept]
     else:
         text = _keywords(own | launch)
-        remarks += ["drop the launch's own register mode"] * ("large_grf" in config)
+    if "large_grf" in _settings(row.config) and len(kept) == len(config.settings if config else ()):
+        remarks.append("drop the launch's own register mode")
     return f"{text}  # {'; '.join(remarks)}" if remarks else text or None
 
 
-def pasteable(advice: Advice, row: Row, num_warps: int | None) -> Advice:
+def pasteable(advice: Advice, row: Row, num_warps: int | None, config: ConfigText | None) -> Advice:
     """`num_warps` is the count to ask for, if that changes. `fit` may then add more."""
-    return msgspec.structs.replace(advice, paste=_text(advice, row, num_warps))
+    return msgspec.structs.replace(advice, paste=_text(advice, row, num_warps, config))

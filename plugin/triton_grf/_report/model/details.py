@@ -52,8 +52,8 @@ class Advice(Struct, frozen=True, omit_defaults=True):
     constants: dict[str, bool | int] = {}
     # The launch was executed with those constants, and the outputs agree with the original's.
     executed: bool = False
-    # The grid that it then had, if the launch's own grid does not follow the constants.
-    grid: list[Count] | None = None
+    # What each axis of the grid was multiplied by, if the launch's own does not follow them.
+    grid_factors: list[Count] | None = None
     # Launch options, a `triton.Config` or a variable, as it is typed.
     paste: str | None = None
 
@@ -63,7 +63,7 @@ class Rank(Struct, frozen=True):
 
     place: Count
     of: Count
-    # False where the model has not proved better than ordering by spill, which was used instead.
+    # False where the model lacked an input, and only the spills were compared.
     by_cost: bool
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from triton_grf_passes.analysis.workload import Workload
 
+from ..._compat.capture.configs import ConfigText
 from ..._core.record import Workaround
 from .row import Labels, Row
 
@@ -41,7 +42,12 @@ class Job:
     # Where the program saved the kernel's source, and will save its first launch if it spills.
     source_path: str | None = field(default=None, repr=False)
     launch_path: str | None = field(default=None, repr=False)
+    tuned_config: ConfigText | None = field(default=None, repr=False)
     contest: Contest | None = field(default=None, repr=False)
+
+    def discard_launch(self) -> None:
+        if self.launch_path:
+            Path(self.launch_path).unlink(missing_ok=True)
 
     def failed(self, policy: str, error: str) -> Row:
         return Row(

@@ -28,8 +28,8 @@ def _caveat(advice: Advice, row: Row) -> str:
         return ""
     if not advice.executed:
         return f"; check that the grid follows {names}, and that the results are the same"
-    grid = f" with the grid {tuple(advice.grid)}" if advice.grid else ""
-    return f"; the first launch gives the same outputs{grid}, so check other sizes"
+    grid = " with a larger grid" * bool(advice.grid_factors)
+    return f"; the first launch gives the same outputs{grid}, but check that other inputs do"
 
 
 def advice_text(row: Row) -> str | None:

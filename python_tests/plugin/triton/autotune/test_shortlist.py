@@ -38,8 +38,8 @@ DATA = torch.empty(8, device="meta")
 
 
 def shortlist(lengths, **options):
-    options = {"device": "B60", "configs": [NARROW, REFUSED, WIDE], **options}
-    return triton_grf.shortlist(row_sums, (4,), (DATA, lengths, DATA), **options)
+    options = {"device": "B60", "grid": (4,), "configs": [NARROW, REFUSED, WIDE], **options}
+    return triton_grf.shortlist(row_sums, args=(DATA, lengths, DATA), **options)
 
 
 def test_the_ranks_follow_the_problem_size_and_the_builds_serve_every_size(threads):
@@ -56,6 +56,7 @@ def test_the_ranks_follow_the_problem_size_and_the_builds_serve_every_size(threa
     built = len(threads)
     assert shortlist(short) == [NARROW, WIDE] and len(threads) == built
 
+    assert shortlist(long, grid=(0,)).note.endswith("the grid is empty")
     unread = shortlist(long.to("meta"), top=1)
     assert unread == [NARROW, WIDE] and "could not be read" in unread.note in str(unread)
 
@@ -66,6 +67,13 @@ def test_the_ranks_follow_the_problem_size_and_the_builds_serve_every_size(threa
         ({"device": "H100 please"}, "unknown device"),
         ({"device": "sm_90"}, "only for Intel's GPUs"),
         ({"configs": []}, "no configs to rank"),
+        ({"configs": NARROW}, "must be a list"),
+        ({"configs": triton.Config(NARROW)}, "must be a list"),
+        ({"device": None}, "unknown device"),
+        ({"configs": [{"SCALE": 1, "num_warps": 3}]}, "builds for B60: AssertionError"),
+        ({"configs": [{"SCALE": 1, "num_warps": 64}]}, "a work-group holds 32 warps|unsupported"),
+        ({"grid": (-4,)}, "is no grid"),
+        ({"grid": lambda meta: (meta["SCAEL"],)}, "no value is named 'SCAEL'"),
         ({"top": 0}, "top is 0"),
         ({"configs": [{"SCALE": 1, "SCAEL": 2}]}, "takes no SCAEL"),
         ({"configs": [REFUSED]}, "no config of row_sums builds"),
@@ -73,7 +81,7 @@ def test_the_ranks_follow_the_problem_size_and_the_builds_serve_every_size(threa
 )
 def test_bad_input_names_its_cause(options, message):
     with pytest.raises(triton_grf.InputError, match=message):
-        shortlist(DATA.int(), **options)
+        shortlist(DATA.int(), **{"configs": [NARROW], **options})
 
 
 def test_stages_tie_heavy_spillers_come_last_and_a_doubt_leaves_only_the_spills():

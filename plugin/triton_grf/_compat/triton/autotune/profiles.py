@@ -28,7 +28,7 @@ class Profile:
     regions: list[Region] = field(default_factory=list)
 
 
-def _failure(error: Exception) -> Profile:
+def failure(error: Exception) -> Profile:
     signals.reraise(error)
     lines = str(getattr(error, "error_message", None) or error).strip().splitlines()
     return Profile(f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__)
@@ -46,6 +46,8 @@ def _finish(compile: AheadCompile, device: Device) -> Profile:
     profile = Profile(None, ttir, build, read_regions(compile.output, device))
     if build.shared_bytes > device.shared_memory_bytes:
         profile = Profile(f"OutOfResources: it needs {build.shared_bytes:,} B of shared memory")
+    if build.num_warps > (most := device.max_warps(grf, metadata["threads_per_warp"])):
+        profile = Profile(f"OutOfResources: a work-group holds {most} warps")
     if not (is_bypassed() or was_interrupted(builds_in(metadata))):
         CacheRecord(compile.key, _FILE_NAME, Profile).write(profile)
     return profile
@@ -67,7 +69,7 @@ def profiles_of(compiles: Sequence[AheadCompile], device: Device) -> list[Profil
             with scope():
                 found[compile.key] = _finish(compile, device)
         except Exception as error:  # one config's failure is part of the answer
-            found[compile.key] = _failure(error)
+            found[compile.key] = failure(error)
 
     def jobs() -> Iterator[Job]:
         for key, compile in {each.key: each for each in compiles}.items():
@@ -78,7 +80,7 @@ def profiles_of(compiles: Sequence[AheadCompile], device: Device) -> list[Profil
                 with scope():
                     compile.run_front_end()
             except Exception as error:  # as above
-                found[key] = _failure(error)
+                found[key] = failure(error)
             else:
                 yield functools.partial(finish, compile)
 

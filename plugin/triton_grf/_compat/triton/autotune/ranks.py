@@ -13,7 +13,7 @@ from ..binding import Binder, Binding, bind, own_descriptor, set_block_shapes
 from ..options import POLICY_OPTIONS
 from ..workload import LaunchCounter
 from .ahead import AheadCompile
-from .profiles import Profile, profiles_of
+from .profiles import Profile, failure, profiles_of
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,10 @@ class Ranking:
     doubt: str | None
 
     def best(self, count: int | None) -> list[RankedConfig]:
-        """In doubt, all those that spill least, however many they are."""
+        """In doubt, also all those that spill least, however many they are."""
         built = [each for each in self.ranked if each.rank]
-        if self.doubt:
-            return [each for each in built if each.spill_bytes == built[0].spill_bytes]
-        return built[:count]
+        least = sum(each.spill_bytes == built[0].spill_bytes for each in built)
+        return built[: max(count, least) if count and self.doubt else count]
 
 
 def settings_of(config: Any) -> dict[str, Any]:
@@ -93,13 +92,19 @@ def rank_configs(
     """Raises `TypeError` if the launch's `arguments`, by name, do not fit the kernel."""
     function, rules = unwrapped(kernel)
     binder, counter = Binder(function, target), LaunchCounter()
+    bindings: dict[int, Binding] = {}
+    profiles: dict[int, Profile] = {}
     with context.scope(search_cache={}):
-        bindings = [_binding(binder, rules, arguments, config) for config in configs]
-        compiles = [_native_compile(each, target) for each in bindings]
-    profiles = profiles_of(compiles, device)
+        for index, config in enumerate(configs):
+            try:
+                bindings[index] = _binding(binder, rules, arguments, config)
+            except AssertionError as error:  # how Triton refuses the value of an option
+                profiles[index] = failure(error)
+        compiles = [_native_compile(each, target) for each in bindings.values()]
+    profiles.update(zip(bindings, profiles_of(compiles, device), strict=True))
     costs: dict[int, Cost] = {}
-    for index, (binding, profile) in enumerate(zip(bindings, profiles, strict=True)):
-        if profile.build:
+    for index, binding in bindings.items():
+        if (profile := profiles[index]).build:
             workload = counter.count(profile.ttir, binding.source, binding.values, grid)
             costs[index] = cost_of(profile.regions, profile.build, workload, device, xe_cores)
     shapes = [repr(settings_of(configs[index]) | {"num_stages": 0}) for index in costs]

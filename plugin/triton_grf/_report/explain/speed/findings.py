@@ -24,6 +24,7 @@ _LOW_OCCUPANCY_PERCENT = 25
 _INDUCTOR_POINTWISE_PREFIX = "triton_poi_"
 # Triton's DPAS layouts are for 16 lanes, and Xe-HPG's engine has 8.
 _DPAS_LANES = 16
+_TF32_ADVICE = 'give every dot fp16 or bf16 operands, or input_precision="tf32"'
 CANNOT_IMPROVE = "cannot be improved here"
 
 
@@ -59,7 +60,7 @@ def _dpas_advice(device: Device, elements: set[str]) -> str:
     if "f64" in elements:
         return "the matrix engine has no fp64, and one such dot keeps all the kernel's dots off it"
     if "f32" in elements:
-        return 'give every dot fp16 or bf16 operands, or input_precision="tf32"'
+        return _TF32_ADVICE
     return "give every dot fp16, bf16 or int8 tiles of 16x16 or more, and leave the warp size alone"
 
 
@@ -116,6 +117,8 @@ def _shared_memory_in_loop(line: _Line) -> Iterator[PerformanceFinding]:
     elif evidence:
         text = "a tensor changes layout through shared memory, behind a barrier"
         advice = "load it in the orientation in which it is used, or change it outside the loop"
+        if any(access.is_gather and access.dots for access in line.source.accesses):
+            advice = f"{CANNOT_IMPROVE}: a gathered tile reaches its dot in this way"
         yield line.finding("layout-change", text, advice, evidence)
 
 
@@ -140,7 +143,7 @@ def _for_inductors_user(row: Row, finding: PerformanceFinding) -> PerformanceFin
     advice = f"{CANNOT_IMPROVE}: Inductor writes this kernel"
     if not finding.can_improve:
         return finding
-    if finding.kind == "no-dpas":
+    if finding.advice == _TF32_ADVICE:
         advice = 'torch.set_float32_matmul_precision("high") allows tf32, which DPAS has'
         return msgspec.structs.replace(finding, advice=advice)
     if row.inductor and row.inductor.shape and not row.inductor.options_prefix:

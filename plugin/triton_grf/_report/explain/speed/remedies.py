@@ -13,7 +13,7 @@ from triton_grf_passes import Pass, parse
 from triton_grf_passes.analysis.source_ops import Access, source_lines
 from triton_grf_passes.transforms.precision import UseTf32
 from triton_grf_passes.transforms.specialize import assume_constant, assume_divisible
-from triton_grf_passes.transforms.stand_ins import LoadTilesAsBlocks, WidenAtomics
+from triton_grf_passes.transforms.stand_ins import LoadTilesAsBlocks, NarrowDivisions, WidenAtomics
 
 from ...._compat.offline import tunables
 from ...._core.devices import require_device
@@ -120,6 +120,8 @@ def _remedies(
         yield from _for_accesses(changes, row, finding)
     elif finding.kind == "atomic-loop":
         yield from _rewritten(finding.advice, ttir, WidenAtomics())
+    elif finding.kind == "emulated-division":
+        yield from _rewritten("divide in tl.int32, if the values fit", ttir, NarrowDivisions())
     elif finding.kind in ("low-occupancy", "barrier-in-loop", "layout-change"):
         lacks_occupancy = finding.kind == "low-occupancy"
         if lacks_occupancy and (trials.num_stages or 1) > 1:
