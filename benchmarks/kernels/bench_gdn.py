@@ -1,4 +1,4 @@
-"""The GDN split beside the four copies that it replaces, alone and after its two GEMMs."""
+"""The GDN split beside four copies, eager and compiled, alone and after two GEMMs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from triton_grf_kernels import gdn_split
 
 # One of four tensor-parallel ranks of a model with 48 value heads.
 HIDDEN, QKV, Z, GATES = 2560, 2560, 1536, 12
-DECODE_ROWS = (2, 4, 8, 16, 32, 64)
+DECODE_ROWS = (2, 16, 64)
 _WEIGHT_COPIES = 16
 
 split = partial(
@@ -23,6 +23,11 @@ split = partial(
 
 def four_copies(qkvz: torch.Tensor, ba: torch.Tensor) -> list[torch.Tensor]:
     return [part.contiguous() for part in (*qkvz.split([QKV, Z], 1), *ba.chunk(2, 1))]
+
+
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """With `combo_kernels`, Inductor makes the four copies in one launch too."""
+    return torch.compile(function, dynamic=False, fullgraph=True, options={"combo_kernels": True})
 
 
 def projections(m: int, device: torch.device) -> list[torch.Tensor]:
@@ -36,7 +41,7 @@ def _split_row(m: int, device: torch.device) -> Row:
     moved_bytes = 2 * sum(tensor.nbytes for tensor in first)
     inputs = [projections(m, device) for _ in range(copies_to_defeat_cache(moved_bytes))]
     torch.compiler.reset()
-    compiled = torch.compile(four_copies, dynamic=False, fullgraph=True)
+    compiled = _compiled(four_copies)
     contenders = {"ours": split, "four copies": four_copies, "torch.compile": compiled}
     calls = {name: [partial(f, *each) for each in inputs] for name, f in contenders.items()}
     us = device_us(device, calls)
@@ -51,7 +56,12 @@ def _projection_row(m: int, weights: list[list[torch.Tensor]], device: torch.dev
     def project(finish: Callable[..., Any], pair: list[torch.Tensor]) -> Any:
         return finish(*(torch.nn.functional.linear(hidden, weight) for weight in pair))
 
-    contenders = {"ours": split, "four copies": four_copies}
+    torch.compiler.reset()
+    contenders = {
+        "ours": split,
+        "four copies": four_copies,
+        "torch.compile": _compiled(four_copies),
+    }
     calls = {
         name: [partial(project, f, pair) for pair in weights] for name, f in contenders.items()
     }

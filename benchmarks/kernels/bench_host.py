@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
 import triton
 import triton.language as tl
-from harness import Call, Case, Row, host_us
+from harness import Call, Case, Row, wall_us
+from torch import Tensor
 
 import triton_grf_kernels as kernels
 
@@ -19,7 +21,41 @@ def _add(a, b, d):
 
 
 def _row(device: torch.device, case: str, ours: Call, peers: dict[str, Call]) -> Row:
-    return Row("eager host cost", case, host_us(device, {"ours": ours, **peers}))
+    return Row("eager host cost", case, wall_us(device, {"ours": ours, **peers}, 200))
+
+
+def _training(layer: Callable[[Tensor], Tensor], x: Tensor) -> Call:
+    """Eight layers deep, so that the hand-over to autograd's thread is not what is timed."""
+
+    def step() -> None:
+        y = x
+        for _ in range(8):
+            y = layer(y)
+        y.backward(x.detach())
+
+    return step
+
+
+def _layer_cases(device: torch.device) -> Iterator[tuple[str, Call, dict[str, Call]]]:
+    kind = {"device": device, "dtype": torch.bfloat16}
+    linear = torch.nn.Linear(1280, 1280, False, **kind).requires_grad_(False)
+    quantised = kernels.nn.smooth_and_quantize(linear, [torch.randn(512, 1280, **kind)])
+    for rows in (1, 32):
+        x = torch.randn(rows, 1, 1280, **kind)
+        yield f"W8A8Linear, {rows} rows", partial(quantised, x), {"Linear": partial(linear, x)}
+    x, w = (torch.randn(n, 256, **kind).div(16).requires_grad_() for n in (64, 256))
+    by_torch = {"F.linear": _training(lambda y: torch.nn.functional.linear(y, w), x)}
+    yield (
+        "8 matmuls, forward and backward",
+        _training(lambda y: kernels.matmul(y, w.T), x),
+        by_torch,
+    )
+    conv = torch.nn.Conv2d(64, 64, 3, padding=1, groups=64, bias=False, **kind)
+    image = torch.randn(2, 14, 14, 64, **kind).movedim(-1, 1).requires_grad_()
+    for case, triton_only in (("", False), (", Triton only", True)):
+        swapped = kernels.nn.swap_grouped_convs(copy.deepcopy(conv), triton_only=triton_only)
+        by_torch = {"Conv2d": _training(conv, image)}
+        yield f"8 convolutions, forward and backward{case}", _training(swapped, image), by_torch
 
 
 def cases(device: torch.device) -> Iterator[Case]:
@@ -38,5 +74,6 @@ def cases(device: torch.device) -> Iterator[Case]:
         ("grouped_conv", lambda: kernels.grouped_conv(image, filters, None, 1, 1, 1, 32), conv),
         ("smoothquant", lambda: kernels.smoothquant(x, scale), launch),
         ("gdn_split", lambda: kernels.gdn_split(x, ba, **heads, layout="contiguous"), launch),
+        *_layer_cases(device),
     ):
         yield partial(_row, device, case, ours, peers)

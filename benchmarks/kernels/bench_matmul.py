@@ -1,8 +1,7 @@
-"""Real models' linear and MoE layers by the Triton algorithms, untuned, beside PyTorch."""
+"""Real models' linear and MoE layers, untuned, beside PyTorch."""
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,11 +9,12 @@ from typing import Any
 
 import torch
 from harness import Case, Row, check_and_time, copies_to_defeat_cache
-from models import HELD_OUT, LINEAR, MIXTURES
+from models import LINEAR, MIXTURES
 from torch import Tensor
 from torch.nn import functional
 
 from triton_grf_kernels import grouped_matmul, matmul, smoothquant
+from triton_grf_kernels.nn import W8A8Linear
 
 TOKENS = (1, 16, 64, 200, 512, 2048, 4097)
 TRAINING_TOKENS = (512, 4096)
@@ -39,19 +39,33 @@ def _quantised(x: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
 
 def _forward(device: torch.device, m: int, n: int, k: int) -> Row:
     contenders = {"ours": lambda x, w: product(x, w.T), "F.linear": functional.linear}
-    return check_and_time("bf16 forward", f"{m}x{n}x{k}", _layers(device, m, n, k), contenders)
+    return check_and_time(
+        "bf16 forward, Triton only", f"{m}x{n}x{k}", _layers(device, m, n, k), contenders
+    )
 
 
-def _fp8(device: torch.device, m: int, n: int, k: int) -> Row:
-    fp8 = torch.float8_e4m3fn
-    sets = [(*_quantised(x, fp8), *_quantised(w, fp8)) for x, w in _layers(device, m, n, k)]
+def _fp8(device: torch.device, m: int, n: int, k: int, by_rows: bool) -> Row:
+    def quantised(x: Tensor) -> tuple[Tensor, Tensor]:
+        codes, scale = _quantised(x, torch.float8_e4m3fn)
+        return codes, scale if by_rows else scale.mean()
+
+    def ours(x: Tensor, xs: Tensor, w: Tensor, ws: Tensor, **options: bool) -> Tensor:
+        return matmul(x, w.T, a_scale=xs, b_scale=ws, **options)
+
+    def peer(x: Tensor, xs: Tensor, w: Tensor, ws: Tensor, fast: bool) -> Tensor:
+        scales = (xs[:, None], ws[None]) if by_rows else (xs, ws)
+        return torch._scaled_mm(x, w.T, *scales, out_dtype=torch.bfloat16, use_fast_accum=fast)
+
+    sets = [(*quantised(x), *quantised(w)) for x, w in _layers(device, m, n, k)]
     contenders = {
-        "ours": lambda x, xs, w, ws: product(x, w.T, a_scale=xs, b_scale=ws),
-        "_scaled_mm": lambda x, xs, w, ws: torch._scaled_mm(
-            x, w.T, xs[:, None], ws[None], out_dtype=torch.bfloat16
-        ),
+        "ours": ours,
+        "ours, fast_accum": partial(ours, fast_accum=True),
+        "ours, fast_accum, Triton only": partial(ours, fast_accum=True, triton_only=True),
+        "_scaled_mm": partial(peer, fast=False),
+        "_scaled_mm, fast": partial(peer, fast=True),
     }
-    return check_and_time("fp8, scaled by rows", f"{m}x{n}x{k}", sets, contenders)
+    work = f"fp8, scaled by {'rows' if by_rows else 'tensor'}"
+    return check_and_time(work, f"{m}x{n}x{k}", sets, contenders, samples=3)
 
 
 def _int8(device: torch.device, m: int, n: int, k: int) -> Row:
@@ -64,14 +78,12 @@ def _int8(device: torch.device, m: int, n: int, k: int) -> Row:
 
 
 def _w8a8(device: torch.device, m: int, n: int, k: int) -> Row:
-    smooth_scale = torch.ones(k, device=device)
-
-    def ours(x: Tensor, _: Tensor, codes: Tensor, weight_scale: Tensor) -> Tensor:
-        q, scale = smoothquant(x, smooth_scale)
-        return product(q, codes.T, a_scale=scale, b_scale=weight_scale)
-
-    sets = [(x, w, *_quantised(w, torch.int8)) for x, w in _layers(device, m, n, k)]
-    contenders = {"ours": ours, "bf16 F.linear": lambda x, w, *_: functional.linear(x, w)}
+    ones = torch.ones(k, device=device)
+    sets = [(x, w, W8A8Linear(w, None, ones)) for x, w in _layers(device, m, n, k)]
+    contenders = {
+        "ours": lambda x, _, layer: layer(x),
+        "bf16 F.linear": lambda x, w, _: functional.linear(x, w),
+    }
     return check_and_time("W8A8 layer", f"{m}x{n}x{k}", sets, contenders, tolerance=0.05)
 
 
@@ -96,7 +108,9 @@ def _time_training(work: str, case: str, sets: list[Any], contenders: dict[str, 
 def _dense_training(device: torch.device, m: int, n: int, k: int) -> Row:
     contenders = {"ours": lambda x, w: product(x, w.T), "F.linear": functional.linear}
     sets = _layers(device, m, n, k)
-    return _time_training("bf16 forward and backward", f"{m}x{n}x{k}", sets, contenders)
+    return _time_training(
+        "bf16 forward and backward, Triton only", f"{m}x{n}x{k}", sets, contenders
+    )
 
 
 def _grouped(device: torch.device, trains: bool, experts: int, m: int, n: int, k: int) -> Row:
@@ -115,14 +129,10 @@ def _grouped(device: torch.device, trains: bool, experts: int, m: int, n: int, k
     return check_and_time("MoE forward", case, sets, contenders)
 
 
-def _held_out(work: Callable[..., Row], *arguments: Any) -> Row:
-    row = work(*arguments)
-    return dataclasses.replace(row, work=f"{row.work}, held out")
-
-
 def cases(device: torch.device) -> Iterator[Case]:
     layers = [layer for model in LINEAR.values() for layer in model]
-    for work, layer, m in itertools.product((_forward, _w8a8, _int8, _fp8), layers, TOKENS):
+    fp8 = partial(_fp8, by_rows=True), partial(_fp8, by_rows=False)
+    for work, layer, m in itertools.product((_forward, _w8a8, _int8, *fp8), layers, TOKENS):
         if work is not _int8 or m >= _FEWEST_INT_MM_ROWS:
             yield partial(work, device, m, *layer)
     for layer, m in itertools.product(layers, TRAINING_TOKENS):
@@ -132,5 +142,3 @@ def cases(device: torch.device) -> Iterator[Case]:
             for tokens in MOE_TOKENS:
                 yield partial(_grouped, device, False, experts, tokens * top_k, *layer)
             yield partial(_grouped, device, True, experts, MOE_TOKENS[-1] * top_k, *layer)
-    for work, layer, m in itertools.product((_forward, _w8a8), HELD_OUT, TOKENS):
-        yield partial(_held_out, work, device, m, *layer)

@@ -26,7 +26,10 @@ only_builds = False
 
 @dataclass(frozen=True)
 class Row:
-    """One problem, timed beside its peers. `us` maps "ours" and each peer to microseconds."""
+    """One problem, timed beside its peers. `us` maps each contender to microseconds.
+
+    The names of ours start with "ours".
+    """
 
     work: str
     case: str
@@ -35,7 +38,7 @@ class Row:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
-Case = Callable[[], Row]
+Case = Callable[[], Row | list[Row]]
 
 
 def copies_to_defeat_cache(bytes_per_call: int) -> int:
@@ -66,20 +69,27 @@ def _sampler(device: torch.device, calls: Sequence[Call], graph: bool) -> Callab
         repeats = max(1, min(_MOST_REPEATS, int(_SAMPLE_US / _elapsed_us(device, turn))))
         return lambda: _elapsed_us(device, turn, repeats) / len(calls)
     turns = max(1, min(_MOST_REPEATS // len(calls), int(_SAMPLE_US / _elapsed_us(device, turn))))
+    replay = recorded_graph(device, turn, turns)
+    return lambda: _elapsed_us(device, replay) / (turns * len(calls))
+
+
+def recorded_graph(device: torch.device, call: Call, repeats: int = 1) -> Call:
+    """The replay of a device graph that holds the call `repeats` times."""
     runtime = getattr(torch, device.type)
     recording = runtime.XPUGraph() if device.type == "xpu" else runtime.CUDAGraph()
     # `runtime.graph` would also collect garbage and empty the allocator's cache, which is slow.
     runtime.synchronize()
     with runtime.stream(_capture_stream(device)):
-        turn()
+        call()
         recording.capture_begin()
         try:
-            for _ in range(turns):
-                turn()
+            for _ in range(repeats):
+                call()
         finally:
             recording.capture_end()
     runtime.synchronize()
-    return lambda: _elapsed_us(device, recording.replay) / (turns * len(calls))
+    # The graph does not keep the call's tensors alive.
+    return lambda inputs=call: recording.replay()
 
 
 @functools.cache
@@ -111,18 +121,25 @@ def device_us(
     return {name: statistics.median(times[name] for times in rounds) for name in samplers}
 
 
-def host_us(device: torch.device, contenders: Mapping[str, Call]) -> dict[str, float]:
-    """Each contender's median wall time to queue one eager call. Give it tiny problems."""
+def wall_us(
+    device: torch.device, contenders: Mapping[str, Call], repeats: int, samples: int = 7
+) -> dict[str, float]:
+    """Each contender's median wall time per call, sampled in alternation after a warm-up."""
+    synchronize = getattr(torch, device.type).synchronize
 
-    def sample(call: Call, repeats: int = 200) -> float:
-        getattr(torch, device.type).synchronize()
+    def sample(call: Call) -> float:
+        synchronize()
         start = time.perf_counter()
         for _ in range(repeats):
             call()
+        synchronize()
         return 1e6 * (time.perf_counter() - start) / repeats
 
-    rounds = [{name: sample(call) for name, call in contenders.items()} for _ in range(10)]
-    return {name: statistics.median(times[name] for times in rounds[1:]) for name in contenders}
+    warm_up = {name: sample(call) for name, call in contenders.items()}
+    if only_builds:
+        return warm_up
+    rounds = [{name: sample(call) for name, call in contenders.items()} for _ in range(samples)]
+    return {name: statistics.median(times[name] for times in rounds) for name in contenders}
 
 
 def check_and_time(
@@ -137,6 +154,9 @@ def check_and_time(
     with recorded_algorithms() as ran:
         ours = contenders["ours"](*inputs[0])
     if only_builds:
+        for name in contenders:
+            if name.startswith("ours"):
+                contenders[name](*inputs[0])
         return Row(work, case, {})
     for name in contenders.keys() - {"ours"}:
         theirs = contenders[name](*inputs[0])

@@ -1,62 +1,54 @@
-"""The layers of public models, by their published dimensions."""
+"""The layers of public models, by their published dimensions.
+
+No tile was fitted to these layers.
+"""
 
 from typing import NamedTuple
 
 # Output and input features of each distinct linear layer.
 LINEAR = {
-    "Llama-3-8B": ((4096, 4096), (1024, 4096), (14336, 4096), (4096, 14336)),
-    "Qwen2.5-7B": ((3584, 3584), (512, 3584), (18944, 3584), (3584, 18944)),
-    "Qwen3-0.6B": ((2048, 1024), (1024, 1024), (1024, 2048), (3072, 1024), (1024, 3072)),
+    "Qwen3-14B": ((5120, 5120), (17408, 5120), (5120, 17408)),
+    "Gemma-3-4B": ((2048, 2560), (1024, 2560), (2560, 2048), (10240, 2560), (2560, 10240)),
+    "Llama-3.2-1B": ((2048, 2048), (512, 2048), (8192, 2048), (2048, 8192)),
+    "Qwen2.5-0.5B": ((896, 896), (128, 896), (4864, 896), (896, 4864)),
 }
-# No tile or estimate was fitted to these: Gemma-2-2B's.
-HELD_OUT = ((2048, 2304), (1024, 2304), (2304, 2048), (9216, 2304), (2304, 9216))
 # Experts, experts per token, hidden size, and an expert's width.
 MIXTURES = {
-    "Mixtral-8x7B": (8, 2, 4096, 14336),
-    "DeepSeek-V2-Lite": (64, 6, 2048, 1408),
-    "Qwen3-30B-A3B": (128, 8, 2048, 768),
+    "OLMoE-1B-7B": (64, 8, 2048, 1024),
+    "Phi-3.5-MoE": (16, 2, 4096, 6400),
 }
 
 
 class Conv(NamedTuple):
+    batch: int
     channels: int
     # The input's height and width.
     size: int
-    groups: int
+    # The channels in a group.
+    width: int
     taps: int
-    stride: int
+    stride: int = 1
+    dilation: int = 1
 
 
-def _depthwise(*layers: tuple[int, int, int, int]) -> list[Conv]:
-    return [Conv(channels, size, channels, taps, stride) for channels, size, taps, stride in layers]
-
-
-# Each distinct grouped layer, for images of 224x224.
+# A sample of each model's grouped layers.
 GROUPED = {
-    "ResNeXt-50": [
-        Conv(channels, size, 32, 3, stride)
-        for channels, size, stride in (
-            (128, 56, 1), (256, 56, 2), (256, 28, 1), (512, 28, 2), (512, 14, 1), (1024, 14, 2),
-            (1024, 7, 1),
-        )
+    "ConvNeXt-B": [Conv(64, 128, 56, 1, 7), Conv(64, 256, 28, 1, 7), Conv(64, 1024, 7, 1, 7)],
+    "EfficientNet-B4": [
+        Conv(32, 144, 190, 1, 3, 2), Conv(32, 192, 95, 1, 3), Conv(32, 192, 95, 1, 5, 2),
+        Conv(32, 336, 48, 1, 5), Conv(32, 672, 24, 1, 3), Conv(32, 1632, 12, 1, 5),
     ],
-    "RegNetY-3.2GF": [
-        Conv(channels, size, channels // 24, 3, stride)
-        for channels, size, stride in (
-            (72, 112, 2), (72, 56, 1), (216, 56, 2), (216, 28, 1), (576, 28, 2), (576, 14, 1),
-            (1512, 14, 2),
-        )
+    "RegNetX-800MF": [Conv(64, 64, 112, 16, 3, 2), Conv(64, 288, 14, 16, 3)],
+    "RegNetY-1.6GF": [
+        Conv(64, 120, 56, 24, 3, 2), Conv(64, 120, 28, 24, 3), Conv(64, 888, 7, 24, 3),
     ],
-    "MobileNetV2": _depthwise(
-        (32, 112, 3, 1), (96, 112, 3, 2), (144, 56, 3, 1), (144, 56, 3, 2), (192, 28, 3, 1),
-        (192, 28, 3, 2), (384, 14, 3, 1), (576, 14, 3, 1), (576, 14, 3, 2), (960, 7, 3, 1),
-    ),
-    # Its first three are MobileNetV2's.
-    "EfficientNet-B0": _depthwise(
-        (144, 56, 5, 2), (240, 28, 5, 1), (240, 28, 3, 2), (480, 14, 3, 1), (480, 14, 5, 1),
-        (672, 14, 5, 1), (672, 14, 5, 2), (1152, 7, 5, 1), (1152, 7, 3, 1),
-    ),
-    "ConvNeXt-T": _depthwise((96, 56, 7, 1), (192, 28, 7, 1), (384, 14, 7, 1), (768, 7, 7, 1)),
+    "RegNetY-16GF": [Conv(32, 448, 28, 112, 3), Conv(32, 1232, 28, 112, 3, 2)],
+    "ResNeXt-101 32x8d": [
+        Conv(32, 256, 56, 8, 3), Conv(32, 1024, 14, 32, 3), Conv(32, 2048, 14, 64, 3, 2),
+    ],
+    "VAN-B2": [Conv(64, 128, 28, 1, 7, 1, 3), Conv(64, 512, 7, 1, 7, 1, 3)],
+    "RepLKNet-31B": [Conv(16, 256, 28, 1, 29)],
+    "DeepLabV3+": [Conv(8, 1024, 33, 1, 3, 1, 2), Conv(8, 2048, 33, 1, 3, 1, 6)],
 }  # fmt: skip
-# Batch, channels and length of the width-4 causal convolution in Mamba-130M and Qwen3-Next.
-CAUSAL = ((8, 1536, 2048), (2, 8192, 2048))
+# Batch, channels and length of the width-4 causal convolution in Mamba-790M.
+CAUSAL = ((4, 3072, 2048),)

@@ -1,4 +1,4 @@
-"""A language model's perplexity before and after `smooth_and_quantize`. Needs `transformers`.
+"""Language models' perplexity before and after `smooth_and_quantize`. Needs `transformers`.
 
 The text is the language reference that ships with Python. Its first windows calibrate, and the
 next ones are scored.
@@ -6,6 +6,7 @@ next ones are scored.
 
 import argparse
 import copy
+import math
 from pydoc_data.topics import topics
 
 import torch
@@ -14,7 +15,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from triton_grf_kernels import backend, default_device
 from triton_grf_kernels.nn import smooth_and_quantize
 
+MODELS = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M")
 WINDOW_TOKENS, CALIBRATION_WINDOWS, SCORED_WINDOWS = 256, 4, 16
+FEW_TOKENS = 16
 
 
 @torch.no_grad()
@@ -22,11 +25,8 @@ def perplexity(model: torch.nn.Module, windows: torch.Tensor) -> float:
     return torch.stack([model(ids, labels=ids).loss for ids in windows]).mean().exp().item()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", nargs="?", default="distilbert/distilgpt2")
-    name = parser.parse_args().model
-    model = AutoModelForCausalLM.from_pretrained(name).to(default_device())
+def measure(name: str) -> None:
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).to(default_device())
     text = " ".join(" ".join(topics.values()).split())
     tokens = WINDOW_TOKENS * (CALIBRATION_WINDOWS + SCORED_WINDOWS)
     ids = AutoTokenizer.from_pretrained(name)(text, truncation=True, max_length=tokens).input_ids
@@ -34,11 +34,21 @@ def main() -> None:
     calibration, scored = windows.split([CALIBRATION_WINDOWS, SCORED_WINDOWS])
     before = perplexity(model, scored)
     print(f"{name} on the {backend()} backend, unquantised: {before:.2f}")
-    for alpha in (0.5, None):
-        after = perplexity(
-            smooth_and_quantize(copy.deepcopy(model), list(calibration), alpha), scored
-        )
-        print(f"W8A8, alpha={alpha}: {after:.2f} ({after / before - 1:+.1%})")
+    for label, batches, options in (
+        ("the defaults", list(calibration), {}),
+        (f"calibrated on {FEW_TOKENS} tokens", [calibration[0, :, :FEW_TOKENS]], {}),
+        ("no smoothing, no limit", list(calibration), {"alpha": None, "max_error": math.inf}),
+    ):
+        converted = smooth_and_quantize(copy.deepcopy(model), batches, **options)
+        after = perplexity(converted, scored)
+        print(f"W8A8, {label}: {after:.2f} ({after / before - 1:+.1%})\n{converted.w8a8_report}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=MODELS)
+    for name in parser.parse_args().models:
+        measure(name)
 
 
 if __name__ == "__main__":

@@ -27,13 +27,14 @@ SCHEMA = 1
 SUITES = sorted(p.stem.removeprefix("bench_") for p in Path(__file__).parent.glob("bench_*.py"))
 
 
-def speedups(rows: list[dict[str, Any]]) -> dict[tuple[str, str], list[float]]:
-    """The peer's time over ours in each case, by work and peer."""
+def speedups(rows: list[dict[str, Any]]) -> dict[str, list[float]]:
+    """The fastest peer's time over ours in each case, by work and by our options."""
     ratios = defaultdict(list)
     for row in rows:
-        for peer, us in row["us"].items():
-            if peer != "ours":
-                ratios[row["work"], peer].append(us / row["us"]["ours"])
+        ours = {name: us for name, us in row["us"].items() if name.startswith("ours")}
+        peer_us = min(us for name, us in row["us"].items() if name not in ours)
+        for name, us in ours.items():
+            ratios[row["work"] + name.removeprefix("ours")].append(peer_us / us)
     return ratios
 
 
@@ -53,6 +54,11 @@ def _cases(suite: str) -> list[harness.Case]:
     return list(importlib.import_module(f"bench_{suite}").cases(_device()))
 
 
+def _rows(case: harness.Case) -> list[harness.Row]:
+    found = case()
+    return found if isinstance(found, list) else [found]
+
+
 def _build(suites: list[str], share: int, shares: int) -> None:
     harness.only_builds = True
     for case in list(itertools.chain(*map(_cases, suites)))[share::shares]:
@@ -70,8 +76,7 @@ def _measure(suite: str, results: dict[str, Any], path: Path | None) -> None:
         "triton": triton.__version__,
         "rows": rows,
     }
-    for case in _cases(suite):
-        row = case()
+    for row in itertools.chain.from_iterable(map(_rows, _cases(suite))):
         times = {name: round(us, 3) for name, us in row.us.items()}
         rows.append({**dataclasses.asdict(row), "us": times})
         print(row.work, row.case, *(f"{n} {us:.1f} us" for n, us in times.items()), sep=" | ")
@@ -79,9 +84,9 @@ def _measure(suite: str, results: dict[str, Any], path: Path | None) -> None:
             path.write_text(_text(results), encoding="utf-8")
         if runtime.memory_reserved(device) > runtime.get_device_properties(device).total_memory / 3:
             runtime.empty_cache()
-    for (work, peer), ratios in speedups(rows).items():
+    for work, ratios in speedups(rows).items():
         mean = statistics.geometric_mean(ratios)
-        print(f"{work} against {peer}: {mean:.2f}x ({min(ratios):.2f} to {max(ratios):.2f})")
+        print(f"{work}: {mean:.2f}x ({min(ratios):.2f} to {max(ratios):.2f})")
 
 
 def main() -> None:

@@ -7,23 +7,33 @@ from collections.abc import Iterator
 
 import torch
 
+from ._backend import Backend
+
 # The name of the algorithm that calls PyTorch, and so cuBLAS, cuDNN, oneDNN or ROCm's libraries.
 VENDOR = "vendor"
 _records: dict[object, list[tuple[str, str]]] = {}
 
 
-def vendor_rounds_to_tf32(device: torch.device, *, convolution: bool = False) -> bool:
-    """True if PyTorch's current settings let the library round float32 operands to TF32."""
+def is_measured(backend: Backend) -> bool:
+    """True for the only GPUs on which Triton's kernels were timed beside the library."""
+    return backend.arch == "sm_90"
+
+
+def vendor_rounds_to_tf32(device: torch.device) -> bool:
+    """True if PyTorch's current settings let a product round float32 operands to TF32."""
     if device.type == "xpu":
         return bool(torch.backends.mkldnn.allow_tf32)
-    settings = torch.backends.cudnn.conv if convolution else torch.backends.cuda.matmul
-    return settings.fp32_precision == "tf32"
+    return torch.backends.cuda.matmul.fp32_precision == "tf32"
 
 
-def record(op: str, algorithm: str) -> None:
+def is_recording() -> bool:
+    return bool(_records)
+
+
+def record(op: str, algorithm: str, count: int = 1) -> None:
     if _records:
         for ran in list(_records.values()):
-            ran.append((op, algorithm))
+            ran.extend([(op, algorithm)] * count)
 
 
 @contextlib.contextmanager

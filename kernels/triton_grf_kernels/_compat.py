@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 import triton
-from torch.autograd import forward_ad
+from torch.autograd import forward_ad, profiler
+from torch.utils import _pytree
 from triton.runtime import driver
 
 Launcher = Callable[[Sequence[Any]], None]
@@ -17,22 +21,97 @@ _knobs = getattr(getattr(triton, "knobs", None), "runtime", None)
 is_any_autocast_enabled: Callable[[], bool] = torch._C._is_any_autocast_enabled
 autocast_disabled = torch._C._DisableAutocast
 below_autograd = torch._C._AutoDispatchBelowAutograd
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+_has_function_mode = torch._C._is_torch_function_mode_enabled
+_has_transform = torch._C._are_functorch_transforms_active
+_is_tracing = torch._C._is_tracing
 
 
 def is_in_forward_mode() -> bool:
     return bool(forward_ad._current_level >= 0)
 
 
-def is_intercepted() -> bool:
-    """True if a dispatch or function mode, a transform, a tracer or the profiler is active."""
+def is_transformed() -> bool:
+    """True if a dispatch or function mode, a transform or a tracer is active."""
     return bool(
-        torch._C._len_torch_dispatch_stack()
-        or torch._C._is_torch_function_mode_enabled()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-        or torch.autograd.profiler._is_profiler_enabled
+        _dispatch_modes()
+        or _has_function_mode()
+        or _has_transform()
+        or _is_tracing()
         or forward_ad._current_level >= 0
     )
+
+
+def is_profiled() -> bool:
+    return bool(profiler._is_profiler_enabled)
+
+
+def is_intercepted() -> bool:
+    """True if the call is transformed or profiled."""
+    return profiler._is_profiler_enabled or is_transformed()
+
+
+def is_capturing(device: torch.device) -> bool:
+    ask = getattr(getattr(torch, device.type, None), "is_current_stream_capturing", None)
+    return ask is not None and ask()
+
+
+def current_stream_id(tensor: torch.Tensor) -> int:
+    """A number for the stream that takes work on a real tensor's device, and otherwise 0."""
+    if type(tensor) is not torch.Tensor:
+        return 0
+    if tensor.is_cuda:
+        return int(torch._C._cuda_getCurrentRawStream(tensor.get_device()))
+    return int(torch._C._xpu_getCurrentRawStream(tensor.get_device())) if tensor.is_xpu else 0
+
+
+def applier(function: type[torch.autograd.Function]) -> Callable[..., Any]:
+    """`function.apply` without its Python wrapper, which only `torch.func` needs."""
+    return super(torch.autograd.Function, function).apply
+
+
+def strided_allocator(
+    shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype, device: torch.device
+) -> Callable[[], torch.Tensor]:
+    """`torch.empty_strided`. On CUDA it is Inductor's, which skips the dispatcher."""
+    layout = tuple(shape), tuple(strides)
+    public = functools.partial(torch.empty_strided, *layout, dtype=dtype, device=device)
+    if device.type != "cuda":
+        return public
+    on_current = functools.partial(torch._C._dynamo.guards._empty_strided_cuda, *layout, dtype)
+    current, index = current_device_getter("cuda"), device.index
+    return lambda: on_current() if current() == index else public()
+
+
+def conv_memory_format(
+    x: torch.Tensor, weight: torch.Tensor, stride: Any, padding: Any, dilation: Any, groups: int
+) -> torch.memory_format:
+    """The memory format in which PyTorch's own convolution of 2 or 3 axes would give its result."""
+    geometry = stride, padding, dilation, False, [0] * len(stride), groups
+    library = torch._C._select_conv_backend(x, weight, None, *geometry)
+    return torch._C._conv_determine_backend_memory_format(x, weight, library)
+
+
+def has_hooks(module: torch.nn.Module) -> bool:
+    """True if the module has a hook of any kind: forward, backward or for `state_dict`."""
+    return any(name.endswith("_hooks") and held for name, held in vars(module).items())
+
+
+def copy_attributes(source: torch.nn.Module, target: torch.nn.Module) -> None:
+    """Give `target` the plain attributes that it lacks, but not `source`'s compiled call."""
+    for name in vars(source).keys() - vars(target).keys() - {"_compiled_call_impl"}:
+        setattr(target, name, getattr(source, name))
+
+
+def compiler_off() -> contextlib.AbstractContextManager[Any]:
+    """Run compiled functions eagerly. With Dynamo not imported, there are none."""
+    has_dynamo = "torch._dynamo" in sys.modules
+    return torch.compiler.set_stance("force_eager") if has_dynamo else contextlib.nullcontext()
+
+
+def map_tensors(function: Callable[[torch.Tensor], Any], tree: Any) -> Any:
+    """Apply `function` to the tensors in nested tuples, lists, dicts and registered containers."""
+    return _pytree.tree_map_only(torch.Tensor, function, tree)
 
 
 def current_device_getter(device_type: str) -> Callable[[], int]:

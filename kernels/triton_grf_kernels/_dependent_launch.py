@@ -37,15 +37,27 @@ def wait_for_prior_kernel(launch_dependents):
 
 
 @triton.jit
+def _prefetch(base, row, pitch, row_bytes):
+    address = (base + row.to(tl.int64) * pitch).to(tl.int64, bitcast=True) & -16
+    tl.inline_asm_elementwise(
+        "{ .reg .pred p; setp.gt.s32 p, $2, 0; @p cp.async.bulk.prefetch.L2.global [$1], $2; }",
+        "=r,l,r", [address, row_bytes], tl.int32, False, 1,
+    )  # fmt: skip
+
+
+@triton.jit
 def prefetch_rows(base, rows, pitch, row_bytes, programs):
     """Prefetch the first `row_bytes` of each row into L2. `programs` programs share the work.
 
     L2 is coherent, so this may precede `wait_for_prior_kernel`. `row_bytes` is a multiple of 16.
     """
     row = tl.program_id(0) + programs * tl.arange(0, _PREFETCH_LANES)
-    address = (base + row.to(tl.int64) * pitch).to(tl.int64, bitcast=True) & -16
-    size = tl.where((row < rows) & (tl.program_id(0) < programs), row_bytes, 0)
-    tl.inline_asm_elementwise(
-        "{ .reg .pred p; setp.gt.s32 p, $2, 0; @p cp.async.bulk.prefetch.L2.global [$1], $2; }",
-        "=r,l,r", [address, size], tl.int32, False, 1,
-    )  # fmt: skip
+    wanted = (row < rows) & (tl.program_id(0) < programs)
+    _prefetch(base, row, pitch, tl.where(wanted, row_bytes, 0))
+
+
+@triton.jit
+def prefetch_own_rows(base, rows, pitch, row_bytes):
+    """As `prefetch_rows`, for up to 256 rows that only this program reads."""
+    row = tl.arange(0, _PREFETCH_LANES)
+    _prefetch(base, row, pitch, tl.where(row < rows, row_bytes, 0))

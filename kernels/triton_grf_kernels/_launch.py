@@ -13,7 +13,7 @@ from ._backend import Backend
 from ._compat import Launcher, current_device_getter, intel_options, launcher_of
 
 # Triton compiles a separate kernel for pointers that are not a multiple of this.
-_ALIGNMENT_BYTES = 16
+ALIGNMENT_BYTES = 16
 # The thread that is known to have a CUDA context. A flag would not do, because `asyncio.to_thread`
 # and the like copy context variables to other threads.
 _THREAD_WITH_CUDA_CONTEXT: ContextVar[threading.Thread | None] = ContextVar("thread", default=None)
@@ -22,7 +22,7 @@ _THREAD_WITH_CUDA_CONTEXT: ContextVar[threading.Thread | None] = ContextVar("thr
 def _specialisation(argument: Any) -> Any:
     """The properties of an argument on which Triton specialises the kernel."""
     if isinstance(argument, torch.Tensor):
-        return argument.dtype, argument.data_ptr() % _ALIGNMENT_BYTES == 0
+        return argument.dtype, argument.data_ptr() % ALIGNMENT_BYTES == 0
     if isinstance(argument, float):
         return float
     if hasattr(argument, "block_shape"):
@@ -93,7 +93,7 @@ class Launch:
             for position in positions:
                 arguments[position] = address = leading[position].data_ptr()
                 bits |= address
-            if bits % _ALIGNMENT_BYTES == 0:
+            if bits % ALIGNMENT_BYTES == 0:
                 return aligned(arguments)
         key = tuple([None if each is None else _specialisation(each) for each in leading])
         launcher = self._launchers.get(key)
@@ -108,6 +108,14 @@ class Launch:
             if self._by_address and all(_specialisation(leading[i])[1] for i in positions):
                 self._aligned = launcher, positions
         return None
+
+    @property
+    def by_addresses(self) -> Launcher | None:
+        """After a call with `same_types`: a launcher that takes tensors' addresses in their place.
+
+        It checks nothing. They must be aligned, and the backend's device must be the current one.
+        """
+        return None if self._aligned is None else self._aligned[0]
 
     def through_jit(self, *leading: Any, compile_only: bool = False) -> Any:
         """Launch through the JIT, on the current device, and return the compiled kernel."""

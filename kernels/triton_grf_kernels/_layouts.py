@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 import threading
@@ -12,10 +11,13 @@ from typing import Any, TypeVar
 import torch
 
 from ._backend import backend_of
+from ._compat import strided_allocator
 
 Allocator = Callable[[], torch.Tensor]
 _Prepared = TypeVar("_Prepared")
 _MOST_CACHED_LAYOUTS = 4096
+_caches: list[dict[Any, Any]] = []
+_lock = threading.Lock()
 # Looking a type up here is faster than `isinstance(value, torch.Tensor)`.
 SCALARS = frozenset({type(None), int, float, bool, str, tuple, list, torch.dtype})
 
@@ -43,15 +45,14 @@ def may_overlap(shape: Sequence[int], strides: Sequence[int]) -> bool:
 
 
 def allocator(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Allocator:
-    """A function that allocates contiguous tensors. `empty_strided` is PyTorch's fastest way."""
+    """A function that allocates contiguous tensors."""
     strides = [math.prod(shape[index + 1 :]) for index in range(len(shape))]
-    return functools.partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)
+    return strided_allocator(shape, strides, dtype, device)
 
 
 def allocator_like(tensor: torch.Tensor) -> Allocator:
     """A function that allocates tensors with this tensor's shape, strides, dtype and device."""
-    kind = {"dtype": tensor.dtype, "device": tensor.device}
-    return functools.partial(torch.empty_strided, tensor.shape, tensor.stride(), **kind)
+    return strided_allocator(tensor.shape, tensor.stride(), tensor.dtype, tensor.device)
 
 
 def layout_key(arguments: Sequence[Any]) -> tuple[Any, ...]:
@@ -65,14 +66,19 @@ def layout_key(arguments: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(layouts)
 
 
+def new_cache() -> dict[Any, Any]:
+    """A dict that `forget_prepared` empties."""
+    _caches.append({})
+    return _caches[-1]
+
+
 def cached_by_layout(prepare: Callable[..., _Prepared]) -> Callable[..., _Prepared]:
     """Cache `prepare(backend, tensor, *others)`, to be called as `cached(tensor, *others)`.
 
     Checks and the choice of a tile then run once per `layout_key`. The result must not refer to
     the tensors. When the cache is full, its oldest entry is evicted.
     """
-    cache: dict[Any, _Prepared] = {}
-    lock = threading.Lock()
+    cache: dict[Any, _Prepared] = new_cache()
 
     def cached(*arguments: Any) -> _Prepared:
         backend = backend_of(arguments[0].device)
@@ -80,10 +86,17 @@ def cached_by_layout(prepare: Callable[..., _Prepared]) -> Callable[..., _Prepar
         prepared = cache.get(key)
         if prepared is None:
             prepared = prepare(backend, *arguments)
-            with lock:
+            with _lock:
                 cache[key] = prepared
                 if len(cache) > _MOST_CACHED_LAYOUTS:
                     del cache[next(iter(cache))]
         return prepared
 
     return cached
+
+
+def forget_prepared() -> None:
+    """Empty every cache of prepared calls, so that each call chooses its algorithm again."""
+    with _lock:
+        for cache in _caches:
+            cache.clear()

@@ -10,6 +10,7 @@ import torch
 from torch.autograd import forward_ad
 
 from ._compat import (
+    applier,
     below_autograd,
     is_any_autocast_enabled,
     is_in_forward_mode,
@@ -29,16 +30,29 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
+def is_plain(tensor: Any) -> bool:
+    """True if a kernel may read the tensor's memory as it is."""
+    return type(tensor) in _PLAIN_TENSORS and not tensor.is_neg()
+
+
 def _needs_dispatcher(arguments: tuple[Any, ...]) -> bool:
-    """True if anything could observe, record or transform this call."""
+    """True if anything but autograd could observe or transform this call."""
     if is_intercepted():
         return True
     for argument in arguments:
         if type(argument) in _PLAIN_TENSORS:
-            if argument.is_neg() or (argument.requires_grad and torch.is_grad_enabled()):
+            if argument.is_neg():
                 return True
         elif type(argument) not in SCALARS and isinstance(argument, torch.Tensor):
             return True
+    return False
+
+
+def needs_gradient(arguments: tuple[Any, ...]) -> bool:
+    if torch.is_grad_enabled():
+        for argument in arguments:
+            if type(argument) in _PLAIN_TENSORS and argument.requires_grad:
+                return True
     return False
 
 
@@ -50,15 +64,25 @@ def eager_call_key(tensors: tuple[Any, ...], *options: Any) -> tuple[Any, ...] |
     for each in tensors:
         if each is None:
             key.append(())
-        elif (
-            type(each) not in _PLAIN_TENSORS
-            or each.is_neg()
-            or (each.requires_grad and torch.is_grad_enabled())
-        ):
+        elif type(each) not in _PLAIN_TENSORS or each.is_neg():
             return None
         else:
             key.append((each.shape, each.stride(), each.dtype, each.device))
     return tuple(key)
+
+
+def _differentiable(
+    name: str, run: Callable[..., Any], setup_context: Any, backward: Callable[..., Any]
+) -> Callable[..., Any]:
+    """`run` as a plain `autograd.Function`, which costs the host half of what the op does."""
+
+    def forward(ctx: Any, *arguments: Any) -> Any:
+        output = run(*arguments)
+        setup_context(ctx, arguments, output)
+        return output
+
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    return applier(type(name, (torch.autograd.Function,), methods))
 
 
 def _refuse_tangents(name: str, arguments: tuple[Any, ...]) -> None:
@@ -68,14 +92,18 @@ def _refuse_tangents(name: str, arguments: tuple[Any, ...]) -> None:
         raise NotImplementedError(f"{name} has no forward-mode derivative: use reverse mode")
 
 
-def autocast(tensor: Any) -> Any:
-    """Cast `tensor` as the current autocast region would cast an operand of `torch.mm`."""
+def autocast_dtype(tensor: Any) -> torch.dtype | None:
+    """The dtype to which the current autocast region would cast an operand of `torch.mm`."""
     if not isinstance(tensor, torch.Tensor) or tensor.dtype not in _AUTOCAST_DTYPES:
-        return tensor
+        return None
     kind = tensor.device.type
-    if kind != "meta" and torch.is_autocast_enabled(kind):
-        return tensor.to(torch.get_autocast_dtype(kind))
-    return tensor
+    is_enabled = kind != "meta" and torch.is_autocast_enabled(kind)
+    return torch.get_autocast_dtype(kind) if is_enabled else None
+
+
+def autocast(tensor: Any) -> Any:
+    dtype = autocast_dtype(tensor)
+    return tensor if dtype is None or dtype == tensor.dtype else tensor.to(dtype)
 
 
 def define_op(
@@ -95,28 +123,32 @@ def define_op(
     """
     name = schema.partition("(")[0]
     _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag, torch.Tag.needs_fixed_stride_order))
-    _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
     op = getattr(getattr(torch.ops, _NAMESPACE), name).default
+    eager = direct or run
+
+    def without_gradient(*arguments: Any) -> Any:
+        if not torch.is_grad_enabled():
+            return run(*arguments)
+        with below_autograd():
+            return run(*arguments)
+
+    _LIBRARY.impl(name, without_gradient if backward is None else run, "CompositeExplicitAutograd")
     torch.library.register_fake(op, fake, lib=_LIBRARY)
-    if backward is not None:
-        torch.library.register_autograd(op, backward, setup_context=setup_context, lib=_LIBRARY)
+    if backward is None:
+        _LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
+        recorded = without_gradient
     else:
-
-        def without_gradient(*arguments: Any) -> Any:
-            with below_autograd():
-                return op(*arguments)
-
-        _LIBRARY.impl(name, without_gradient, "Autograd")
+        torch.library.register_autograd(op, backward, setup_context=setup_context, lib=_LIBRARY)
+        recorded = _differentiable(name, eager, setup_context, backward)
     parameters = list(enumerate(op._schema.arguments))
     written = [index for index, parameter in parameters if parameter.is_write]
     typed = [(i, *_TYPES[str(p.type)]) for i, p in parameters if str(p.type) in _TYPES]
-    eager = direct or run
 
     def call(*arguments: Any) -> Any:
         if torch.compiler.is_compiling():
             return op(*arguments)
         for index, types, wanted in typed:
-            if not isinstance(arguments[index], types):
+            if index < len(arguments) and not isinstance(arguments[index], types):
                 found = type(arguments[index]).__name__
                 raise TypeError(
                     f"{name}: {parameters[index][1].name} must be {wanted}, not {found}"
@@ -127,6 +159,16 @@ def define_op(
             # Autograd finds out that a saved tensor was overwritten from its version alone.
             torch.autograd.graph.increment_version(arguments[index])
         # A call through the dispatcher and back into Python costs as much as the launch.
-        return op(*arguments) if _needs_dispatcher(arguments) else eager(*arguments)
+        if _needs_dispatcher(arguments):
+            return op(*arguments)
+        return recorded(*arguments) if needs_gradient(arguments) else eager(*arguments)
 
     return call
+
+
+def define_composite(schema: str, run: Callable[..., Any]) -> Any:
+    """Define and return an op that stands for the ops that `run` calls."""
+    name = schema.partition("(")[0]
+    _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    _LIBRARY.impl(name, run, "CompositeImplicitAutograd")
+    return getattr(getattr(torch.ops, _NAMESPACE), name).default

@@ -1,4 +1,4 @@
-"""Calls that reach every shipped config of the row quantiser and the GDN split."""
+"""Calls that reach every shipped config of the row quantiser, int8 layers and the GDN split."""
 
 import functools
 import itertools
@@ -7,6 +7,9 @@ import torch
 
 import triton_grf_kernels as kernels
 from triton_grf_kernels._smoothquant.tiles import CONFIGS
+from triton_grf_kernels._w8a8.launches import TileRunner
+from triton_grf_kernels._w8a8.problem import Layer, Problem
+from triton_grf_kernels._w8a8.tiles import tiles_for
 
 FORMS = ("plain", "moe", "norm")
 OUTPUT_DTYPES = (torch.int8, torch.float8_e4m3fn, torch.float8_e4m3fnuz, torch.float8_e5m2)
@@ -49,6 +52,19 @@ def quantiser_builds(vendor):
             x = torch.empty(5, width, dtype=x_dtype)
             name = f"{form}-{width}-{x_dtype}-{dtype}-{rounding}".replace("torch.", "")
             yield name, quantiser_call(form, x, dtype=dtype, rounding=rounding)
+
+
+def w8a8_builds(backend):
+    """`(name, call)` for each of the backend's tiles for few rows, with three layers."""
+
+    def run(tile):
+        x, smooth = torch.empty(tile.m, 4096, dtype=torch.bfloat16), torch.empty(4096)
+        layer = torch.empty(256, 4096, dtype=torch.int8), torch.empty(256), x.new_empty(256)
+        problem = Problem(backend, x, smooth, [Layer(*layer)] * 3)
+        TileRunner(problem, tile)(x, smooth, *layer * 3)
+
+    for tile in tiles_for(backend, 1, 4096):
+        yield tile.name, functools.partial(run, tile)
 
 
 def gdn_builds():

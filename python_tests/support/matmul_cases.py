@@ -97,7 +97,7 @@ def assert_matches(result, answer, activation=None):
     torch.testing.assert_close(exact(result), rounded, rtol=rtol, atol=atol)
 
 
-def _launch_tile(tile, dtype, tf32, ragged, transposed, size):
+def _launch_tile(tile, dtype, kind, ragged, transposed, size):
     def matrix(dtype, transposed, *batch):
         tensor = torch.empty(*batch, size, size, dtype=dtype)
         return tensor.mT if transposed else tensor
@@ -107,13 +107,18 @@ def _launch_tile(tile, dtype, tf32, ragged, transposed, size):
     k_major = tile.form == "tma" and dtype.itemsize == 1
     b = matrix(dtype, k_major or (transposed and not ragged), *[groups] * (ragged == "m"))
     d = matrix(dtype if dtype.itemsize > 1 else torch.bfloat16, False, *[groups] * (ragged == "k"))
-    fields = {"tf32": tf32, "groups": groups, "ragged": ragged} if ragged else {"tf32": tf32}
+    fields = {"groups": groups, "ragged": ragged} if ragged else {"fast_accum": kind == "fp8_fast"}
+    fields["tf32"] = kind == "tf32"
     if dtype.itemsize == 1 and not ragged:
         fields.update(a_scale="vector", b_scale="vector", d_amax=True)
     if tile.form != "tma" and not tile.no_c_or_aux:
         fields.update(c=d, beta=1.0)
     plan = plan_for(
-        a, b, d, Epilogue.BIAS_GELU if tile.no_c_or_aux else Epilogue.BIAS_GELU_AUX, **fields
+        a,
+        b,
+        d,
+        Epilogue.BIAS_GELU if tile.no_c_or_aux or tile.strip_n else Epilogue.BIAS_GELU_AUX,
+        **fields,
     )
     tensors = {
         name: torch.empty(wanted.shape, dtype=wanted.dtype)
@@ -134,9 +139,13 @@ def tile_builds(backend, turn=0):
     tuning = tuning_for(backend)
     dtypes = {"16bit": torch.bfloat16, "int8": torch.int8, "fp8": fp8_dtypes(backend)[0]}
     for kind, tiles in tuning.tiles.items():
+        # Its tiles are among the regular kind's.
+        if kind == "16bit_grouped":
+            continue
         for tile in (*tiles, tuning.general):
             turn += 1
             variant = VARIANTS[turn % {"pointer": 4, "descriptor": 3}.get(tile.form, 2)]
+            variant = VARIANTS[0] if tile.strip_n or kind == "fp8_fast" else variant
             name = f"{kind}-{tile.form}-{tile.m}x{tile.n}x{tile.k}-{variant[0]}"
-            dtype = dtypes.get(kind, torch.float32)
-            yield name, tile, functools.partial(_launch_tile, tile, dtype, kind == "tf32", *variant)
+            dtype = dtypes.get(kind.removesuffix("_fast"), torch.float32)
+            yield name, tile, functools.partial(_launch_tile, tile, dtype, kind, *variant)

@@ -24,7 +24,7 @@ from triton_grf_kernels._matmul import tiles as _tiles
 KIND = {"dtype": torch.float16}
 FORMS = ("tma", "pointer")
 MAIN = [_tiles.Tile(form, 16, 32, 16, 4, 2, persistent=form == "tma") for form in FORMS]
-TILES = {"16bit": (*MAIN, _tiles.Tile("tma", 16, 16, 16, 4, 2))}
+TILES = {"16bit": (*MAIN, *(_tiles.Tile("tma", 16, n, 16, 4, 2) for n in (16, 48)))}
 SIZES = [3, 0, 18, -1, 9]
 
 
@@ -78,6 +78,16 @@ def check_tail():
     assert d.is_intact()
 
 
+def check_named(name, m, n, k):
+    a, b, bias = whole(m, k, **KIND), whole(n, k, **KIND).T, whole(n, **KIND)
+    d = Fenced(torch.full((m, n), torch.nan, **KIND))
+    plan = plan_for(a, b, d.view, Epilogue.BIAS)
+    (algorithm,) = (one for one in plan.algorithms() if one.name == name)
+    plan.execute(a, b, d.view, bias=bias, algorithm=algorithm)
+    assert_matches(d.view, exact(a) @ exact(b) + exact(bias))
+    assert d.is_intact()
+
+
 TMA = list(FORMS[:1])
 BY_ROWS = (False, False, False)
 CASES = {
@@ -93,6 +103,8 @@ CASES = {
     "ragged k": partial(check_grouped, "k", False, []),
     "ragged batch": partial(check_grouped, "batch", False, TMA),
     "tail of smaller tiles": check_tail,
+    "a strip": partial(check_named, "tma_16x48x16", 20, 88, 40),
+    "split along k": partial(check_named, "tma_16x16x16_split2", 5, 16, 72),
 }
 
 

@@ -3,12 +3,12 @@ import sys
 
 import pytest
 
-from support.kernel_cases import gdn_builds, quantiser_builds
-from support.kernel_compile import compile_launches
+from support.kernel_cases import gdn_builds, quantiser_builds, w8a8_builds
+from support.kernel_compile import backend_for, compile_launches
 
 # NVIDIA's tiles are run on hardware, so every fifth is enough to show that the source compiles.
 BUILDS = {
-    "gfx942": dict([*quantiser_builds("rocm"), *gdn_builds()]),
+    "gfx942": dict([*quantiser_builds("rocm"), *gdn_builds(), *w8a8_builds(backend_for("gfx942"))]),
     "sm_90": dict([*list(quantiser_builds("cuda"))[::5], *gdn_builds()]),
 }
 

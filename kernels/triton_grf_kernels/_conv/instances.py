@@ -16,7 +16,8 @@ import torch
 from .._backend import Backend, backend_of, resolve_device
 from .._block_io import BLOCK_IO_BYTES
 from .._checks import check_choice, check_dtype
-from .._choices import VENDOR, vendor_rounds_to_tf32
+from .._choices import VENDOR
+from .._overlap import check_apart
 from . import vendor
 from .launches import prepare
 from .problem import (
@@ -33,7 +34,7 @@ from .problem import (
 from .reference import run_reference
 from .support import fits, groups_per_tile
 from .surfaces import block_diagonal
-from .tiles import Tile, matches_vendor, tiles_for
+from .tiles import Tile, estimated_saving_us, tiles_for
 
 # Takes x, weight, y and a contiguous bias or None. Nothing is checked.
 Runner = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor | None], None]
@@ -69,7 +70,7 @@ class ConvInstance:
 
     def _computes(self, problem: ConvProblem) -> bool:
         if self.name == VENDOR:
-            return vendor.supports(problem) and not rounds_operands(problem.dtype, problem.device)
+            return vendor.supports(problem)
         return self._tile is None or fits(self._tile, problem)
 
     def workspace_bytes(self, problem: ConvProblem) -> int:
@@ -160,16 +161,11 @@ class ConvInstance:
                 )
         if any(each is not None and each.is_neg() for each in (x, weight, y, bias)):
             raise ValueError(f"{OP}: call resolve_neg() on a negated view first")
-        written = written_by(self.direction, x, weight, y).data_ptr()
-        if written and [x.data_ptr(), weight.data_ptr(), y.data_ptr()].count(written) > 1:
-            raise ValueError(f"{OP}: the result must not share memory with an input")
+        inputs = {"x": x, "weight": weight, "y": y, "bias": bias}
+        name = written_by(self.direction, "x", "weight", "y")
+        check_apart(OP, name, inputs.pop(name), inputs)
         self._require_support(problem)
         return runner_for(self, problem, bias is not None)
-
-
-def rounds_operands(dtype: torch.dtype, device: torch.device) -> bool:
-    """True if the vendor's library would round these operands to TF32 under current settings."""
-    return dtype == torch.float32 and vendor_rounds_to_tf32(device, convolution=True)
 
 
 def _is_empty(problem: ConvProblem) -> bool:
@@ -295,13 +291,24 @@ def _suits(tile: Tile, problem: ConvProblem) -> bool:
     return tile.packs or (2 * pack * channels[0] > tile.ins and 2 * pack * channels[1] > tile.outs)
 
 
-def choose_conv_instance(problem: ConvProblem, *, triton_only: bool = False) -> ConvInstance:
-    """The instance that `grouped_conv` uses. Its indices have 32 bits wherever that is enough."""
+def suitable_instances(problem: ConvProblem) -> list[ConvInstance]:
+    """Triton's instances that are worth timing, in the heuristic's order."""
     listed = conv_instances(problem.direction, problem.rank, problem.dtype, problem.device)
-    usable = [instance for instance in listed if instance.supports(problem)]
-    if _is_empty(problem):
-        return usable[0]
-    ours = next(one for one in usable if one._tile is None or _suits(one._tile, problem))
-    if triton_only or usable[-1].name != VENDOR or ours._tile is None:
+    usable = [one for one in listed if one.name != VENDOR and one.supports(problem)]
+    if _is_empty(problem) or usable[0]._tile is None:
+        return usable[:1]
+    narrowest = [one for one in usable if one.index_bits == problem.index_bits]
+    return [one for one in narrowest if one._tile is not None and _suits(one._tile, problem)]
+
+
+def choose_conv_instance(problem: ConvProblem, *, triton_only: bool = False) -> ConvInstance:
+    """The heuristic's choice. Its indices have 32 bits wherever that is enough."""
+    ours = suitable_instances(problem)[0]
+    library = conv_instances(problem.direction, problem.rank, problem.dtype, problem.device)[-1]
+    if (
+        triton_only
+        or _is_empty(problem)
+        or not (library.name == VENDOR and library.supports(problem))
+    ):
         return ours
-    return ours if matches_vendor(ours._backend, ours._tile, problem) else usable[-1]
+    return ours if estimated_saving_us(ours._backend, ours._tile, problem) > 0 else library

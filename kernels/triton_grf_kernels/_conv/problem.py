@@ -6,7 +6,7 @@ import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import torch
 
@@ -16,6 +16,7 @@ from .._layouts import may_overlap
 Direction = Literal["forward", "backward_data", "backward_weight"]
 PerAxis = int | Sequence[int]
 Padding = int | str | Sequence[int | Sequence[int]]
+_Any = TypeVar("_Any")
 
 OP = "grouped_conv"
 DIRECTIONS: tuple[Direction, ...] = ("forward", "backward_data", "backward_weight")
@@ -242,7 +243,5 @@ def oriented(problem: ConvProblem) -> tuple[Layout, Layout]:
     return (problem.y, problem.x) if backward else (problem.x, problem.y)
 
 
-def written_by(
-    direction: Direction, x: torch.Tensor, weight: torch.Tensor, y: torch.Tensor
-) -> torch.Tensor:
+def written_by(direction: Direction, x: _Any, weight: _Any, y: _Any) -> _Any:
     return y if direction == "forward" else x if direction == "backward_data" else weight

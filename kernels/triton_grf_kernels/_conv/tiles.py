@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,7 @@ import torch
 
 from .._backend import Backend
 from .._block_io import HAS_DESCRIPTORS
+from .._choices import is_measured
 from .problem import DIRECTIONS, DTYPES, ConvProblem, Direction
 
 
@@ -119,6 +121,11 @@ _XE_HPG: _Table = [
 
 _TABLES = {"cuda": _CUDA, "rocm": _ROCM, "xe_hpc": _XE_HPC, "xe_hpg": _XE_HPG}
 
+# With fewer or wider groups than these, a dense kernel for each group fills the device.
+_FEWEST_GROUPS, _WIDEST_GROUP = 4, 128
+_CUDNN_CHANNELS = 64
+_BYTES_PER_US = 3e6
+
 
 def tiles_for(backend: Backend, direction: Direction, dtype: torch.dtype) -> list[Tile]:
     """The tiles in order of preference. The last one supports every problem."""
@@ -127,10 +134,47 @@ def tiles_for(backend: Backend, direction: Direction, dtype: torch.dtype) -> lis
     return [tile for tile in tiles if tile.family != "block" or HAS_DESCRIPTORS]
 
 
-def matches_vendor(backend: Backend, tile: Tile, problem: ConvProblem) -> bool:
-    """True if the tile was measured to be as fast as the vendor's library on such layers."""
-    if backend.arch != "sm_90" or problem.dtype not in _HALF or tile.family in ("gemm", "direct"):
-        return False
-    # cuDNN is at its best where a group's width is a power of two, except in backward-data.
-    at_its_best = problem.weight.shape[1].bit_count() == 1 and problem.direction != "backward_data"
-    return not (at_its_best and (tile.family == "strided" or tile.outs == 64))
+def _has_cudnn_kernel(problem: ConvProblem) -> bool:
+    """True if cuDNN has a fast kernel for these groups. Otherwise it launches one for each."""
+    outs, width = problem.weight.shape[:2]
+    return outs == problem.x.shape[1] and width.bit_count() == 1 and outs % _CUDNN_CHANNELS == 0
+
+
+def _depthwise_saving(tile: Tile, problem: ConvProblem) -> float:
+    taps, is_nchw = math.prod(problem.weight.shape[2:]), not problem.x.has_contiguous_channels
+    if tile.family != "direct":
+        is_upsampling = problem.direction == "backward_data" and max(problem.stride) > 1
+        return taps / 6 if is_nchw else (taps / 25) ** 2 + 2.5 * is_upsampling
+    if is_nchw:
+        # PyTorch has a kernel of its own for these, which needs no copies.
+        return taps / 9 if tile.width > 1 and problem.dtype in _HALF else 0
+    is_atrous = problem.weight.shape[2:] == (3, 3) and problem.dilation == (2, 2)
+    return 0 if is_atrous and problem.dtype in _HALF and _has_cudnn_kernel(problem) else taps / 4
+
+
+def _grouped_saving(tile: Tile, problem: ConvProblem) -> float:
+    width = max(problem.weight.shape[0] // problem.groups, problem.weight.shape[1])
+    if problem.dtype not in _HALF or problem.groups < _FEWEST_GROUPS or width > _WIDEST_GROUP:
+        return 0
+    if tile.family == "direct":
+        is_read_in_place = problem.direction == "forward" and problem.x.has_contiguous_channels
+        return 4 if is_read_in_place or problem.direction == "backward_data" else 0
+    if tile.family == "gemm" and tile.width == 1:
+        return 0
+    if not _has_cudnn_kernel(problem):
+        return 4
+    if problem.direction == "backward_data" and max(problem.stride) > 1:
+        return 2
+    return 1 if tile.family == "slide" and width < _CUDNN_CHANNELS else 0
+
+
+def estimated_saving_us(backend: Backend, tile: Tile | None, problem: ConvProblem) -> float:
+    """Roughly the time that the tile saves beside the vendor's library, or 0 if it saves none.
+
+    The rules follow timings on Hopper. Each gives the saving in passes over both images.
+    """
+    if tile is None or not is_measured(backend):
+        return 0
+    is_depthwise = problem.x.shape[1] == problem.y.shape[1] == problem.groups
+    passes = (_depthwise_saving if is_depthwise else _grouped_saving)(tile, problem)
+    return passes * (problem.x.size + problem.y.size) * problem.dtype.itemsize / _BYTES_PER_US

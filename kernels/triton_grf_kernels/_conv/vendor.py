@@ -9,8 +9,9 @@ from .problem import ConvProblem
 
 
 def supports(problem: ConvProblem) -> bool:
-    """False for uneven padding, which needs a copy, and past 2**31 elements, where it is slow."""
-    return problem.index_bits == 32 and all(before == after for before, after in problem.padding)
+    """False for uneven padding, for empty tensors, and past 2**31 elements, where it is slow."""
+    is_even = all(before == after for before, after in problem.padding)
+    return is_even and problem.index_bits == 32 and bool(problem.x.size and problem.weight.size)
 
 
 def compute(

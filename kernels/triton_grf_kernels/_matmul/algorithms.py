@@ -17,18 +17,19 @@ from .tiles import Tile, Tuning, kind_of, tuning_for
 # Up to these sizes the launch costs more than the product, so the general kernel saves a compile.
 _TINY_MULTIPLIES = 2**20
 _TINY_K = 256
+_LARGEST_TAIL_TILE = 64 * 128
 _SPLITS = (2, 4, 8, 16, 32, 64)
 _FEWEST_STEPS_PER_SPLIT = 2
-_SECOND_LAUNCH_US = 5.5
-_TAIL_LAUNCH_US = 2.5
-# Split-K costs two more compiles and a workspace, so it must win clearly.
-_SPLIT_MARGIN = 1.2
+_TAIL_LAUNCH_US = 1.5
+# Split-K costs two more compiles and a workspace, so by a rough estimate it must win clearly.
+_UNFITTED_SPLIT_COSTS = 5.5, 1.2
 # With ragged K, a persistent program searches twice for each tile's group, with no work to overlap.
 _GROUP_SEARCH_US = 0.9
 # When arithmetic and memory traffic overlap, this share of the shorter still adds to the time.
 _EXPOSED_SHARE = 0.15
 _SLOWDOWN = {"tma": 1.0, "descriptor": 1.0, "pointer": 1.1, "general": 4.0}
-_RELATIVE_RATE = {"16bit": 1.0, "int8": 2.0, "fp8": 2.0, "tf32": 0.5, "fp32": 0.07}
+# Beside the rate for 16-bit operands.
+_RELATIVE_RATE = {"int8": 2.0, "fp8": 2.0, "fp8_fast": 2.0, "tf32": 0.5, "fp32": 0.07}
 
 
 class Tail(NamedTuple):
@@ -67,6 +68,8 @@ def _supports(problem: Problem, tile: Tile, among: tuple[Tile, ...]) -> bool:
     config = problem.config
     if tile.no_c_or_aux and (config.beta or problem.epilogue.has_aux):
         return False
+    if tile.strip_n and (problem.ragged or problem.epilogue.has_aux):
+        return False
     if tile.form == "descriptor":
         matrices = {"a", "b", "c", "d"} if config.beta else {"a", "b", "d"}
         blocks = matrices & problem.block_operands
@@ -98,7 +101,7 @@ def _tile_count(problem: Problem, tile: Tile, n: int) -> float:
 
 def _split_counts(problem: Problem, tile: Tile, cores: int) -> Iterator[int]:
     yield 1
-    if problem.ragged or tile.form == "tma":
+    if problem.ragged or tile.persistent or tile.strip_n:
         return
     for splits in _SPLITS:
         leaves_cores_idle = 0 < _tile_count(problem, tile, problem.n) * splits / 2 < cores
@@ -116,11 +119,14 @@ def _estimate_us(
     """The estimated time to compute `n` of the result's columns."""
     config = problem.config
     element_bytes = config.a.dtype.itemsize
-    rate = tuning.core_flops_per_us * _RELATIVE_RATE[kind_of(config.a.dtype, config.tf32, backend)]
+    kind = kind_of(problem, backend)
+    rate = tuning.core_flops_per_us * _RELATIVE_RATE.get(kind, 1.0)
     depth = problem.k / max(problem.groups, 1) if problem.ragged == "k" else problem.k
+    # TMA takes about twice as long over a row that lies past the matrix's end.
+    rows = tile.m + (max(tile.m - problem.m, 0) if tile.form == "tma" and not problem.ragged else 0)
     tile_us = k_per_split(int(depth) or 1, tile, splits) * _overlapped_us(
         2 * tile.m * tile.n / rate,
-        (tile.m + tile.n) * element_bytes / tuning.core_cache_bytes_per_us,
+        (rows + tile.n) * element_bytes / tuning.core_cache_bytes_per_us,
     )
     programs = _tile_count(problem, tile, n) * splits
     if problem.ragged == "m":
@@ -136,10 +142,9 @@ def _estimate_us(
         max(waves, tile.lone_slowdown) * tile_us, read_bytes / tuning.memory_bytes_per_us
     )
     if splits > 1:
-        total += (
-            _SECOND_LAUNCH_US + 2 * _workspace_bytes(problem, splits) / tuning.memory_bytes_per_us
-        )
-        total *= _SPLIT_MARGIN
+        summing_us, margin = tuning.split_costs.get(kind, _UNFITTED_SPLIT_COSTS)
+        total += summing_us + 2 * _workspace_bytes(problem, splits) / tuning.memory_bytes_per_us
+        total *= margin
     return total
 
 
@@ -160,7 +165,9 @@ def _tails(problem: Problem, tile: Tile, among: list[Tile], cores: int) -> list[
         return []
     down = int(_tile_count(problem, tile, 1))
     start = down * cdiv(problem.n, tile.n) // cores * cores // down * tile.n
-    smaller = [one for one in among if one.form == tile.form and one.m * one.n < tile.m * tile.n]
+    smaller = [
+        one for one in among if one.form == tile.form and one.m * one.n <= _LARGEST_TAIL_TILE
+    ]
     return [Tail(one, start) for one in smaller if 0 < start < problem.n and start % one.n == 0]
 
 
@@ -178,7 +185,7 @@ def ranked_algorithms(problem: Problem, backend: Backend) -> tuple[MatmulAlgorit
     if backend.name == "reference":
         return (MatmulAlgorithm("reference"),)
     tuning = tuning_for(backend)
-    kind = kind_of(problem.config.a.dtype, problem.config.tf32, backend)
+    kind = kind_of(problem, backend)
     multiplies = problem.batch * problem.m * problem.n * problem.k
     tiny = multiplies <= _TINY_MULTIPLIES and problem.k <= _TINY_K
 
@@ -201,5 +208,5 @@ def ranked_algorithms(problem: Problem, backend: Backend) -> tuple[MatmulAlgorit
     ranked = [algorithm_for(problem, *choice) for choice in sorted(choices, key=rank)]
     if backend.has_vendor_library and vendor.supports(problem, backend):
         # The library is at least second, so that a short list for tuning includes it.
-        ranked.insert(0 if vendor.is_default(problem) else 1, MatmulAlgorithm(VENDOR))
+        ranked.insert(0 if vendor.is_default(problem, backend) else 1, MatmulAlgorithm(VENDOR))
     return tuple(ranked)

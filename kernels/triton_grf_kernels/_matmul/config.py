@@ -206,7 +206,8 @@ class GemmConfig(_BaseConfig):
     """`d = d_scale * epilogue(alpha * a_scale * b_scale * (a @ b) + beta * c_scale * c)`.
 
     A scale of "tensor" is one value; "vector" is one per row of `a` or column of `b`. `d_amax`
-    asks for the largest magnitude before `d_scale`. With `beta` 0, `c` is not read.
+    asks for the largest magnitude before `d_scale`. With `beta` 0, `c` is not read. `fast_accum`
+    lets Hopper keep the sums of fp8 products in its matrix unit, in fewer bits than float32 has.
     """
 
     a_scale: ScaleMode | None = None
@@ -214,9 +215,11 @@ class GemmConfig(_BaseConfig):
     c_scale: Literal["tensor"] | None = None
     d_scale: Literal["tensor"] | None = None
     d_amax: bool = False
+    fast_accum: bool = False
 
     def __post_init__(self) -> None:
         self._check(_OP)
+        object.__setattr__(self, "fast_accum", bool(self.fast_accum) and self.a.dtype in FP8)
 
 
 @dataclass(frozen=True, kw_only=True)

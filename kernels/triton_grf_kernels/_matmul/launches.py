@@ -26,7 +26,7 @@ from .device.access import (
     RAGGED_ROWS,
 )
 from .device.arguments import Constants, MatrixStrides, Sizes, VectorStrides, encode
-from .device.dot import BF16_PARTS, THROUGH_FP16, THROUGH_FP32
+from .device.dot import BF16_PARTS, FAST_ACCUM, THROUGH_FP16, THROUGH_FP32
 from .device.product import general_matmul_kernel, matmul_kernel
 from .problem import (
     DESCRIPTOR_ALIGNMENT_BYTES,
@@ -58,7 +58,7 @@ _FLAG_OF = {
 _ALIGNMENT_BYTES = {"tma": DESCRIPTOR_ALIGNMENT_BYTES, "descriptor": BLOCK_IO_BYTES}
 # The kernel's first parameters, in order.
 _POINTERS = (*Operands._fields, "partials")
-_SLOTS = (*_POINTERS, "d_descriptor", "aux_descriptor", "b_head")
+_SLOTS = (*_POINTERS, "d_descriptor", "aux_descriptor", "b_head", "b_strip", "d_strip")
 _FEWEST_GROUPS = 32
 _WIDEST_ACCESS_ELEMENTS = 16
 # On an H100 more than this delays the loads that follow.
@@ -119,7 +119,7 @@ def _grid(problem: Problem, tile: Tile, backend: Backend, across: int) -> int:
 
 def _precision(problem: Problem, backend: Backend) -> str | None:
     dtype = problem.config.a.dtype
-    kind = kind_of(dtype, problem.config.tf32, backend)
+    kind = kind_of(problem, backend)
     if kind == "fp32":
         return BF16_PARTS.value if backend.arch == "xe_hpc" else "ieee"
     if backend.widens_for_dot(dtype):
@@ -127,7 +127,7 @@ def _precision(problem: Problem, backend: Backend) -> str | None:
     # Of Intel's releases, only 3.3 has no descriptors.
     if kind == "fp8" and backend.name == "xpu" and not HAS_DESCRIPTORS:
         return THROUGH_FP16.value
-    return "tf32" if kind == "tf32" else None
+    return {"tf32": "tf32", "fp8_fast": FAST_ACCUM.value}.get(kind)
 
 
 def _descriptor_accesses(problem: Problem, tile: Tile, writes_partials: bool) -> dict[str, Any]:
@@ -148,12 +148,14 @@ def _descriptor_accesses(problem: Problem, tile: Tile, writes_partials: bool) ->
     # A descriptor's store writes whole 16-byte pieces, even past the end of a row.
     whole_pieces = config.d.shape[-1] * config.d.dtype.itemsize % DESCRIPTOR_ALIGNMENT_BYTES == 0
     # Nor can it stop at a group's end. With c, c's tile uses the shared memory that it needs.
-    if by_rows and whole_pieces and problem.ragged != "m" and config.beta == 0:
+    if by_rows and whole_pieces and problem.ragged != "m" and not (config.beta or writes_partials):
         accesses["d"] = HOST_DESCRIPTORS
     return accesses
 
 
-def _dependent_launch_arguments(problem: Problem, tile: Tile, backend: Backend) -> dict[str, Any]:
+def _dependent_launch_arguments(
+    problem: Problem, tile: Tile, backend: Backend, flags: int
+) -> dict[str, Any]:
     """The kernel's arguments for prefetching `b`, and for letting the next kernel start early."""
     arguments = dict.fromkeys(("b_head_rows", "b_head_bytes", "cores", "launch_dependents"))
     if not has_dependent_launch(backend):
@@ -161,6 +163,8 @@ def _dependent_launch_arguments(problem: Problem, tile: Tile, backend: Backend) 
     b, element_bytes = problem.config.b, problem.config.b.dtype.itemsize
     is_short = problem.m <= _SHORT_ROWS or problem.k * element_bytes <= _SHORT_K_BYTES
     arguments["launch_dependents"] = int(is_short and not problem.ragged)
+    if flags & (flag.WRITE_PARTIALS.value | flag.SUM_PARTIALS.value):
+        return arguments | {"launch_dependents": 1}
     # 8-bit products follow a quantiser, during which memory would be idle.
     is_useful = tile.form == "pointer" or (tile.form == "tma" and element_bytes == 1)
     if is_useful and len(b.shape) == 2 and not problem.ragged and fits_descriptor(b):
@@ -202,6 +206,8 @@ def _problem_arguments(
         A_BY_COLUMNS="a" in described and strides.a.by_columns,
         B_BY_COLUMNS="b" in described and strides.b.by_columns,
         PERSISTENT=tile.persistent,
+        # c may be d, and a descriptor's innermost offset must be aligned.
+        SHIFTS_LAST_ROWS=tile.form == "tma" and not (problem.ragged or config.beta or along_m),
         # The tile that `_zero_fill` stores is 64 wide.
         WIDE=general or longest_step * max(tile.m, tile.n, tile.k, 64) >= 2**31,
         PRECISION=_precision(problem, backend),
@@ -225,12 +231,16 @@ def _host_descriptors(
     """For each host descriptor: its argument's index, its tensor's index, and its constructor."""
     if tile.form != "tma":
         return []
-    wanted = [("a", "a", tile.m, tile.k), ("b", "b", tile.k, tile.n)]
+    main_n = tile.n - tile.strip_n
+    # The descriptors of `a` and `b` take their tensors' places, so they are made last.
+    wanted = [("b_strip", "b", tile.k, tile.strip_n)]
+    wanted += [("a", "a", tile.m, tile.k), ("b", "b", tile.k, main_n)]
     if "d" in described:
-        wanted += [(f"{name}_descriptor", name, tile.m, tile.n) for name in ("d", "aux")]
+        wanted += [(f"{name}_descriptor", name, tile.m, main_n) for name in ("d", "aux")]
+        wanted += [("d_strip", "d", tile.m, tile.strip_n)]
     makers = []
     for slot, name, rows, cols in wanted:
-        if isinstance(layout := problem.operands.get(name), MatrixLayout):
+        if cols and isinstance(layout := problem.operands.get(name), MatrixLayout):
             ragged = described.get(name) is RAGGED_DESCRIPTORS
             describe = _descriptor_maker(layout, rows, cols, ragged)
             makers.append((_SLOTS.index(slot), _SLOTS.index(name), describe))
@@ -271,10 +281,11 @@ class _KernelLaunch:
         tiles_n = cdiv(len(columns), tile.n)
         general = tile.form == "general"
         writes_partials = bool(flags & flag.WRITE_PARTIALS.value)
+        sums_partials = bool(flags & flag.SUM_PARTIALS.value)
         described = _descriptor_accesses(problem, tile, writes_partials)
         self._host_descriptors = _host_descriptors(problem, tile, described)
         self._nulls = _nulls(problem, backend.device, splits) if general else []
-        dependent_launch = _dependent_launch_arguments(problem, tile, backend)
+        dependent_launch = _dependent_launch_arguments(problem, tile, backend, flags)
         self._prefetches = dependent_launch["b_head_rows"] is not None
         steps_per_split = k_per_split(problem.k, tile, splits) // tile.k
         self._launch = Launch(
@@ -289,7 +300,8 @@ class _KernelLaunch:
             alpha=problem.config.alpha,
             beta=problem.config.beta,
             flags=flags if general else tl.constexpr(flags),
-            splits=splits,
+            # With a constant count, the loads of all the parts are issued together.
+            splits=tl.constexpr(splits) if sums_partials and not general else splits,
             first_tile_n=columns.start // tile.n,
             tiles_n=tiles_n,
             steps_per_split=steps_per_split if writes_partials else 0,
@@ -298,13 +310,14 @@ class _KernelLaunch:
             BLOCK_M=tile.m,
             BLOCK_N=tile.n,
             BLOCK_K=tile.k,
+            STRIP_N=tile.strip_n,
             num_warps=tile.num_warps,
             num_stages=tile.num_stages,
         )
 
     def __call__(self, operands: Operands, partials: torch.Tensor | None) -> None:
         b_head = operands.b if self._prefetches else None
-        slots: list[Any] = [*operands, partials, None, None, b_head]
+        slots: list[Any] = [*operands, partials, None, None, b_head, None, None]
         for slot, source, describe in self._host_descriptors:
             slots[slot] = describe(slots[source])
         for slot, null in self._nulls:
@@ -330,17 +343,17 @@ class AlgorithmRunner:
         elif splits == 1:
             self._launches = [_KernelLaunch(problem, tile, backend, flags)]
         else:
-            general = tuning_for(backend).general
+            summing = tuning_for(backend).summing or tuning_for(backend).general
             self._launches = [
                 _KernelLaunch(problem, tile, backend, flag.WRITE_PARTIALS.value, splits),
-                _KernelLaunch(problem, general, backend, flags | flag.SUM_PARTIALS.value, splits),
+                _KernelLaunch(problem, summing, backend, flags | flag.SUM_PARTIALS.value, splits),
             ]
 
     @functools.cached_property
     def _fallback(self) -> AlgorithmRunner:
         """The next pointer tile in the vendor's list. Such tiles accept any alignment."""
-        config, tuning = self._problem.config, tuning_for(self._backend)
-        tiles = tuning.tiles[kind_of(config.a.dtype, config.tf32, self._backend)]
+        tuning = tuning_for(self._backend)
+        tiles = tuning.tiles[kind_of(self._problem, self._backend)]
         later = tiles[tiles.index(self._tile) + 1 :]
         tile = next((tile for tile in later if tile.form == "pointer"), tuning.general)
         return AlgorithmRunner(self._problem, self._backend, tile, self._splits)

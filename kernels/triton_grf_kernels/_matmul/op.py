@@ -11,7 +11,8 @@ from torch import Tensor
 
 from .._checks import check_dtype, check_shape
 from .._compat import is_any_autocast_enabled
-from .._library import autocast, eager_call_key
+from .._library import autocast, eager_call_key, needs_gradient
+from .._tuning import timing
 from .config import GemmConfig, MatrixLayout, addend_dtypes, result_shape
 from .handle import handle_of
 from .product_op import ProductOp, backward_needs_aux, default_result_dtype, laid_out_as
@@ -20,7 +21,7 @@ _OP = "matmul"
 _SCHEMA = (
     "matmul(Tensor a, Tensor b, Tensor? bias, Tensor? c, Tensor? a_scale, Tensor? b_scale, "
     "str? activation, ScalarType dtype, bool keep_aux, float alpha, float beta, bool tf32, "
-    "bool tune, bool triton_only=False) -> (Tensor, Tensor)"
+    "bool tune, bool triton_only=False, bool fast_accum=False) -> (Tensor, Tensor)"
 )
 
 
@@ -41,6 +42,7 @@ class _Call(NamedTuple):
     tf32: bool
     tune: bool
     triton_only: bool = False
+    fast_accum: bool = False
 
 
 class _MatmulOp(ProductOp):
@@ -56,7 +58,7 @@ class _MatmulOp(ProductOp):
     def config(self, call: _Call, *a_b_d: MatrixLayout, **common: Any) -> GemmConfig:
         if call.c is not None:
             common.update(c=MatrixLayout.of(call.c), beta=call.beta)
-        return GemmConfig(*a_b_d, alpha=call.alpha, **common)
+        return GemmConfig(*a_b_d, alpha=call.alpha, fast_accum=call.fast_accum, **common)
 
     def gradients(self, call: Any, grad: Tensor, needed: set[str]) -> dict[str, Tensor]:
         a, b, grads = call.a, call.b, {}
@@ -107,19 +109,23 @@ def matmul(
     tf32: bool = False,
     tune: bool = False,
     triton_only: bool = False,
+    fast_accum: bool = False,
 ) -> Tensor:
     """`activation(alpha * a @ b + beta * c + bias)` for `a` [..., M, K] and `b` [..., K, N].
 
     Batches and `c` broadcast; `bias` is [N]. `activation` is "relu", "gelu" (its tanh form) or
     "silu". int8 and fp8 operands take fp32 scales: one value, or one per row of `a` and per column
     of `b`. `tune` times the algorithms at the first call that finds no saved result. The vendor's
-    library is used where it is not known to be slower, unless `triton_only` is set.
+    library is used where it is not known to be slower, unless `triton_only` is set. `fast_accum`
+    lets Hopper sum fp8 products in fewer bits than float32 has.
     """
-    key = None
+    key = plan = None
     if c is None and not tune and a is not None:
         tensors = a, b, bias, a_scale, b_scale
-        key = eager_call_key(tensors, activation, alpha, beta, out_dtype, tf32, triton_only)
-        if key is not None and (plan := handle_of(a.device)._plan_of_call(key)) is not None:
+        options = activation, alpha, beta, out_dtype, tf32, triton_only, fast_accum
+        key = eager_call_key(tensors, *options)
+        plan = None if key is None or timing.collections else handle_of(a.device)._plan_of_call(key)
+        if plan is not None and (not needs_gradient(tensors) or plan._is_pytorchs_own(triton_only)):
             # A call with these layouts has passed the checks below, and needed no copies.
             if a.dim() == 2:
                 return plan._run_eager(tensors, triton_only)
@@ -155,10 +161,11 @@ def matmul(
     keep_aux = backward_needs_aux(activation, a, b, bias, c)
     arguments = (
         a, b, bias, c, a_scale, b_scale, activation, dtype, keep_aux, alpha, beta, tf32, tune,
-        triton_only,
+        triton_only, fast_accum,
     )  # fmt: skip
     d, _ = _op.invoke(*arguments)
-    if key is not None and all(v is None or v.is_contiguous() for v in (bias, a_scale, b_scale)):
+    is_new = key is not None and plan is None and not keep_aux
+    if is_new and all(v is None or v.is_contiguous() for v in (bias, a_scale, b_scale)):
         _op.plan(_Call(*arguments), key)
     return d if shape is None else d.view(shape)
 

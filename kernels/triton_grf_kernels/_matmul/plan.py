@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import torch
-import triton
 
 from .._backend import Backend
-from .._choices import VENDOR, record
+from .._choices import VENDOR, is_recording, record
 from .._layouts import allocator
-from . import tuning_file
+from .._overlap import check_apart
+from .._tuning import file as tuning_file
+from .._tuning import timing
 from .algorithms import MatmulAlgorithm, ranked_algorithms
 from .config import FP8, Epilogue, GemmConfig, GroupedGemmConfig
 from .launches import AlgorithmRunner
@@ -24,31 +25,14 @@ from .vendor import is_plain_mm, rejects_call, run_vendor
 
 DEFAULT_COUNT = 128
 DEFAULT_WORKSPACE_BYTES = 32 * 2**20
-# Enough to average over launches, and short enough to try dozens of algorithms.
-_WARMUP_MS, _TIMING_MS = 5, 20
+_WRITTEN = ("d", "aux", "d_amax")
+_log = logging.getLogger("triton_grf_kernels")
 
 
-@functools.cache
-def _machine(backend: Backend) -> str:
-    """The device and Triton's version, as the start of a key in the tuning file."""
-    name = backend.device.type
-    if name in ("xpu", "cuda"):
-        name = getattr(torch, name).get_device_name(backend.device)
-    return f"{name}, {backend.name} {backend.arch} x{backend.cores}, Triton {triton.__version__}"
-
-
-def _tuning_key(problem: Problem, backend: Backend) -> str:
-    # In the file's schema 1, a grouped config names its scales only if it has one.
+def _tuning_name(problem: Problem) -> str:
+    # In the file's schema 1, a config names these fields only if they are set.
     config = repr(problem.config).replace(", a_scale=None, b_scale=None)", ")")
-    return f"{_machine(backend)}: {config}, {problem.epilogue.name}"
-
-
-def _time_us(device: torch.device, call: Callable[[], None]) -> float:
-    bench = triton.runtime.driver.active.get_benchmarker()
-    on_device = device.index is not None
-    with getattr(torch, device.type).device(device) if on_device else contextlib.nullcontext():
-        median_ms, _ = bench(call, warmup=_WARMUP_MS, rep=_TIMING_MS, quantiles=(0.5, 0.2))
-    return 1000 * float(median_ms)
+    return f"{config.replace(', fast_accum=False', '')}, {problem.epilogue.name}"
 
 
 class MatmulPlan:
@@ -64,7 +48,7 @@ class MatmulPlan:
         self._problem = problem
         self._backend = backend
         self._ranked = ranked_algorithms(problem, backend)
-        self._tuning_key = _tuning_key(problem, backend)
+        self._tuning_key = timing.key_of(backend, _tuning_name(problem))
         self._timings = tuning_file.load(self._tuning_key)
         self._default = self._best(self._ranked, DEFAULT_WORKSPACE_BYTES)
         self._triton = self._best_triton(self._ranked, DEFAULT_WORKSPACE_BYTES)
@@ -74,6 +58,7 @@ class MatmulPlan:
         self._new_result = allocator(config.d.shape, config.d.dtype, backend.device)
         self._is_empty = 0 in config.d.shape
         self._is_plain_mm = is_plain_mm(problem)
+        self._library_failed = False
 
     @property
     def config(self) -> GemmConfig | GroupedGemmConfig:
@@ -138,6 +123,7 @@ class MatmulPlan:
         one, PyTorch allocates it. No gradient is recorded.
         """
         operands = self._checked(a, b, d, others)
+        self._check_apart(operands, workspace)
         if algorithm is None:
             algorithm = self._default
             if workspace is not None and workspace.nbytes < algorithm.workspace_bytes:
@@ -178,16 +164,18 @@ class MatmulPlan:
         candidates = self.algorithms(max_count, max_workspace_bytes)
         timings = {**self._timings, **tuning_file.load(self._tuning_key)}
         untimed = [one for one in candidates if one.name not in timings]
-        if rejects_call(self._problem, operands):
+        if self._library_rejects(operands):
             untimed = [one for one in untimed if one.name != VENDOR]
         if untimed and len(self._ranked) > 1 and not self._is_empty:
             for one in untimed:
                 call = functools.partial(self._run, operands, one, None)
-                timings[one.name] = round(_time_us(self._backend.device, call), 2)
+                timings[one.name] = timing.time_us(self._backend.device, call)
             tuning_file.save(self._tuning_key, timings)
         self._timings = timings
         self._triton = self._best_triton(candidates, max_workspace_bytes)
         best = self._default = self._best(candidates, max_workspace_bytes)
+        if timings:
+            timing.report(self._problem.op, _tuning_name(self._problem), best.name, timings)
         return best
 
     def _checked(
@@ -209,9 +197,22 @@ class MatmulPlan:
             if any(each is not None and each.is_neg() for each in operands):
                 raise ValueError(f"{self._problem.op}: call resolve_neg() on a negated view first")
             self._checked_layouts = signature
-        if (address := d.data_ptr()) and address in (a.data_ptr(), b.data_ptr()):
-            raise ValueError(f"{self._problem.op}: d must not share memory with a or b")
         return operands
+
+    def _check_apart(self, operands: Operands, workspace: torch.Tensor | None) -> None:
+        """Raise if what is written overlaps another tensor. Only `c` may be the same as `d`."""
+        others = {**operands._asdict(), "workspace": workspace}
+        c, config = operands.c, self.config
+        if c is not None and (
+            not config.beta or (config.c == config.d and c.data_ptr() == operands.d.data_ptr())
+        ):
+            del others["c"]
+        for name in (*_WRITTEN, "workspace"):
+            if (written := others.pop(name)) is not None:
+                check_apart(self._problem.op, name, written, others)
+
+    def _library_rejects(self, operands: Operands) -> bool:
+        return self._library_failed or rejects_call(self._problem, self._backend, operands)
 
     def _partials(self, algorithm: MatmulAlgorithm, workspace: torch.Tensor | None) -> torch.Tensor:
         needed, device = algorithm.workspace_bytes, self._backend.device
@@ -227,8 +228,13 @@ class MatmulPlan:
             )
         return workspace[:needed].view(dtype)
 
+    def _is_pytorchs_own(self, triton_only: bool) -> bool:
+        """True if `torch.mm` or `torch.addmm` is what would run, also for the gradients."""
+        untuned_default = not (triton_only or self._timings) and self._default.name == VENDOR
+        return untuned_default and self._is_plain_mm and not is_recording()
+
     def _run_eager(self, tensors: tuple[Any, ...], triton_only: bool) -> torch.Tensor:
-        """`matmul`'s fast path: `_run` into a new tensor, for operands that need no gradient."""
+        """`matmul`'s fast path: `_run` into a new tensor. Only PyTorch's call has a gradient."""
         a, b, bias, a_scale, b_scale = tensors
         algorithm = self._triton if triton_only else self._default
         if algorithm.name == VENDOR and self._is_plain_mm:
@@ -249,15 +255,14 @@ class MatmulPlan:
         self, operands: Operands, algorithm: MatmulAlgorithm, workspace: torch.Tensor | None
     ) -> None:
         """Run `algorithm` without checking `operands`."""
-        if algorithm.name == VENDOR and rejects_call(self._problem, operands):
+        if algorithm.name == VENDOR and self._library_rejects(operands):
             fits = workspace is None or workspace.nbytes >= self._triton.workspace_bytes
             algorithm = self._triton if fits else self._best_triton(self._ranked, 0)
-        record(self._problem.op, algorithm.name)
         partials = self._partials(algorithm, workspace) if algorithm.workspace_bytes else None
         if operands.d_amax is not None:
             operands.d_amax.zero_()
         if self._is_empty:
-            return
+            return record(self._problem.op, algorithm.name)
         runner = self._runners.get(algorithm.name)
         if runner is None:
             if algorithm._tile is None:
@@ -267,4 +272,14 @@ class MatmulPlan:
                 shape = algorithm._tile, algorithm._splits, algorithm._tail
                 runner = AlgorithmRunner(self._problem, self._backend, *shape)
             self._runners[algorithm.name] = runner
-        runner(operands, partials)
+        try:
+            runner(operands, partials)
+        except RuntimeError as error:
+            # Which 8-bit products a library has depends on the card and on PyTorch's build.
+            is_8_bit = algorithm.name == VENDOR and operands.a.dtype.itemsize == 1
+            if not is_8_bit or isinstance(error, torch.OutOfMemoryError):
+                raise
+            _log.info("the vendor's library refused %s: %s", self.config, error)
+            self._library_failed = True
+            return self._run(operands, algorithm, workspace)
+        return record(self._problem.op, algorithm.name)

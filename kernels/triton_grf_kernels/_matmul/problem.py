@@ -100,6 +100,7 @@ class Problem:
         self.k = config.a.shape[-1]
         self.ragged = config.ragged if isinstance(config, GroupedGemmConfig) else None
         self.groups = config.groups if isinstance(config, GroupedGemmConfig) else 0
+        self.fast_accum = isinstance(config, GemmConfig) and config.fast_accum
         self.op = "grouped_matmul" if self.ragged else "matmul"
         self.sum_dtype = torch.int32 if config.a.dtype == torch.int8 else torch.float32
         check_epilogue(self.op, epilogue, config.d.dtype)

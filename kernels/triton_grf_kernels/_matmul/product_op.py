@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 from .._checks import check_choice, check_dtype, check_same_device, check_shape
+from .._compat import is_capturing
 from .._layouts import layout_key
 from .._library import define_op
+from .._tuning import timing
 from .config import (
     Epilogue,
     GemmConfig,
@@ -106,7 +108,7 @@ class ProductOp(abc.ABC):
         for name in self._vectors:
             if (vector := getattr(call, name)) is not None:
                 others[name] = vector.contiguous()
-        if call.tune and not plan._timings and not _is_capturing(a.device):
+        if (timing.collections or (call.tune and not plan._timings)) and not is_capturing(a.device):
             plan.tune(a, b, **others)
         d = plan._new_result()
         aux = plan._new_result() if plan._problem.epilogue.has_aux else None
@@ -153,11 +155,6 @@ class ProductOp(abc.ABC):
             grads = self.gradients(call, grad.contiguous(), needed)
         # The dispatcher drops trailing arguments that were left at their defaults.
         return tuple(map(grads.get, call._fields[: len(ctx.needs_input_grad)]))
-
-
-def _is_capturing(device: torch.device) -> bool:
-    ask = getattr(getattr(torch, device.type, None), "is_current_stream_capturing", None)
-    return ask is not None and ask()
 
 
 def _activation_backward(activation: str, grad: Tensor, x: Tensor) -> Tensor:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import torch
 
 from .._backend import Backend
 from .config import FNUZ_FP8, FP8, OCP_FP8
+from .problem import Problem
 
 Form = Literal["general", "pointer", "tma", "descriptor"]
-Kind = Literal["16bit", "int8", "fp8", "tf32", "fp32"]
+Kind = Literal["16bit", "16bit_grouped", "int8", "fp8", "fp8_fast", "tf32", "fp32"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Tile:
     # The slowdown when no second program shares the core to hide this one's latency.
     lone_slowdown: float = 1.0
 
+    @property
+    def strip_n(self) -> int:
+        """The columns past the largest power of two. Only the form "tma" may have any."""
+        return self.n - 2 ** (self.n.bit_length() - 1)
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -51,6 +58,10 @@ class Tuning:
     memory_bytes_per_us: float
     general: Tile
     tiles: dict[Kind, tuple[Tile, ...]]
+    # The tile that adds up the parts of split-K, where that is not the general one.
+    summing: Tile | None = None
+    # Where they were fitted: that launch's time, and the factor by which split-K must win.
+    split_costs: dict[Kind, tuple[float, float]] = field(default_factory=dict)
 
 
 _NVIDIA_GENERAL = Tile("general", 32, 32, 32, 4, 1)
@@ -59,12 +70,28 @@ _NVIDIA_8BIT = (Tile("pointer", 128, 128, 64, 8, 4), Tile("pointer", 16, 64, 128
 
 _NVIDIA_TF32 = (Tile("pointer", 128, 128, 32, 8, 3), Tile("pointer", 16, 64, 64, 4, 4))
 
+_persistent = functools.partial(Tile, "tma", persistent=True)
 _HOPPER = Tuning(
-    5.3e6, 9e4, 2.8e6, _NVIDIA_GENERAL,
+    5.3e6, 9e4, 2.8e6, replace(_NVIDIA_GENERAL, start_us=3.0),
     {
         "16bit": (
-            Tile("tma", 128, 256, 64, 8, 3, persistent=True, slowdown=0.68, start_us=1.6),
-            Tile("tma", 128, 128, 64, 4, 5, persistent=True, slowdown=0.7, start_us=0.9),
+            _persistent(128, 256, 64, 8, 3, slowdown=0.65, start_us=1.1),
+            _persistent(128, 128, 64, 4, 5, slowdown=0.66, start_us=0.9, lone_slowdown=1.06),
+            Tile("tma", 128, 192, 64, 4, 5, slowdown=0.73, start_us=1.7),
+            Tile("tma", 64, 320, 64, 4, 4, slowdown=0.65, start_us=1.9),
+            Tile("tma", 64, 256, 64, 4, 5, slowdown=0.60, start_us=1.8),
+            Tile("tma", 64, 192, 64, 4, 6, slowdown=0.63, start_us=1.3),
+            Tile("tma", 64, 128, 128, 4, 4, slowdown=0.64, start_us=1.0),
+            Tile("tma", 64, 64, 128, 4, 6, slowdown=0.72, start_us=0.7),
+            Tile("tma", 64, 32, 256, 4, 4, slowdown=0.84, start_us=0.1, lone_slowdown=1.12),
+            Tile("pointer", 128, 128, 64, 8, 3, slowdown=0.91, start_us=0.4, lone_slowdown=1.34),
+            Tile("pointer", 64, 128, 64, 4, 4, slowdown=0.77, start_us=0.7, lone_slowdown=1.40),
+            Tile("pointer", 16, 32, 256, 4, 5, slowdown=0.97, start_us=0.7, lone_slowdown=1.50),
+            Tile("pointer", 16, 16, 512, 2, 4, slowdown=0.99, start_us=1.0, lone_slowdown=1.18),
+        ),
+        "16bit_grouped": (
+            _persistent(128, 256, 64, 8, 3, slowdown=0.68, start_us=1.6),
+            _persistent(128, 128, 64, 4, 5, slowdown=0.7, start_us=0.9),
             Tile("tma", 64, 128, 128, 4, 4, slowdown=0.76, start_us=0.5),
             Tile("tma", 64, 64, 128, 4, 6, slowdown=0.82, start_us=0.3),
             Tile("pointer", 128, 128, 64, 8, 3, slowdown=0.96, start_us=0.9),
@@ -72,25 +99,39 @@ _HOPPER = Tuning(
             Tile("pointer", 16, 32, 256, 4, 5, slowdown=1.1, start_us=0.7),
         ),
         "int8": (
-            Tile("tma", 128, 128, 128, 4, 3, slowdown=0.74, start_us=0.7, lone_slowdown=1.55),
-            Tile("tma", 64, 128, 128, 4, 4, slowdown=0.76, start_us=0.6, lone_slowdown=1.3),
-            Tile("tma", 64, 128, 256, 4, 4, slowdown=0.85, start_us=0.8),
-            Tile("tma", 64, 32, 512, 4, 4, slowdown=0.95, start_us=0.6),
-            Tile("pointer", 128, 128, 128, 8, 3, slowdown=1.06, start_us=1.3),
-            Tile("pointer", 64, 32, 256, 4, 6, slowdown=1.12, start_us=0.8),
-            Tile("pointer", 16, 32, 512, 4, 6, slowdown=1.12, start_us=0.7),
+            Tile("tma", 128, 128, 128, 4, 3, slowdown=0.70, start_us=1.0, lone_slowdown=1.76),
+            Tile("tma", 64, 128, 128, 4, 4, slowdown=0.71, start_us=1.1, lone_slowdown=1.36),
+            Tile("tma", 64, 128, 256, 4, 4, slowdown=0.75, start_us=1.5),
+            Tile("tma", 64, 32, 512, 4, 4, slowdown=0.83, start_us=1.0, lone_slowdown=1.04),
+            Tile("pointer", 128, 128, 128, 8, 3, slowdown=0.81, start_us=1.5, lone_slowdown=1.66),
+            Tile("pointer", 64, 32, 256, 4, 6, slowdown=1.08, start_us=1.2),
+            Tile("pointer", 16, 32, 512, 4, 6, slowdown=1.25, start_us=1.1),
         ),
         "fp8": (
-            Tile("tma", 64, 128, 256, 4, 4, slowdown=0.8, start_us=1.3),
-            Tile("tma", 64, 128, 128, 4, 4, slowdown=0.9, start_us=0.6),
-            Tile("tma", 64, 64, 256, 4, 6, slowdown=0.86, start_us=1.3),
-            Tile("pointer", 64, 128, 128, 4, 4, slowdown=1.18, start_us=0.8),
-            Tile("pointer", 64, 32, 256, 4, 6, slowdown=1.12, start_us=1.2),
-            Tile("pointer", 16, 32, 512, 4, 5, slowdown=1.58, start_us=0.8),
+            _persistent(128, 128, 256, 8, 3, slowdown=0.82, start_us=1.8, lone_slowdown=1.28),
+            Tile("tma", 64, 128, 256, 4, 4, slowdown=0.72, start_us=1.9),
+            Tile("tma", 64, 128, 128, 4, 4, slowdown=0.77, start_us=0.9, lone_slowdown=1.36),
+            Tile("tma", 64, 64, 256, 4, 6, slowdown=0.75, start_us=1.7),
+            Tile("pointer", 64, 128, 128, 4, 4, slowdown=1.09, start_us=1.0, lone_slowdown=1.24),
+            Tile("pointer", 64, 32, 256, 4, 6, slowdown=1.19, start_us=1.1),
+            Tile("pointer", 16, 32, 512, 4, 5, slowdown=1.39, start_us=0.7, lone_slowdown=1.30),
+        ),
+        "fp8_fast": (
+            _persistent(128, 256, 128, 8, 3, slowdown=0.63, start_us=3.1),
+            _persistent(128, 128, 128, 4, 5, slowdown=0.64, start_us=1.8, lone_slowdown=1.08),
+            Tile("tma", 128, 192, 128, 4, 5, slowdown=0.76, start_us=3.0),
+            Tile("tma", 64, 128, 256, 4, 4, slowdown=0.65, start_us=1.7),
+            Tile("tma", 64, 64, 256, 4, 6, slowdown=0.70, start_us=1.8),
+            Tile("tma", 64, 32, 512, 4, 4, slowdown=0.68, start_us=1.1),
+            Tile("pointer", 64, 128, 128, 4, 4, slowdown=0.81, start_us=0.8, lone_slowdown=1.12),
+            Tile("pointer", 64, 32, 256, 4, 6, slowdown=0.84, start_us=1.1),
+            Tile("pointer", 16, 32, 512, 4, 5, slowdown=1.37, start_us=0.7, lone_slowdown=1.56),
         ),
         "tf32": _NVIDIA_TF32,
         "fp32": _NVIDIA_FP32,
     },
+    summing=Tile("pointer", 16, 64, 32, 4, 1),
+    split_costs={"16bit": (1.5, 1.03)},
 )  # fmt: skip
 
 # These stay within the 99 KiB of shared memory that the smallest parts since Ampere have.
@@ -181,9 +222,14 @@ def fp8_dtypes(backend: Backend) -> tuple[torch.dtype, ...]:
     return OCP_FP8 if backend.name == "xpu" else FP8
 
 
-def kind_of(dtype: torch.dtype, tf32: bool, backend: Backend) -> Kind:
-    """The key of `Tuning.tiles` for these operands. A device without tf32 uses fp32."""
+def kind_of(problem: Problem, backend: Backend) -> Kind:
+    """The key of `Tuning.tiles` for a problem. A device ignores a shortcut that it lacks."""
+    dtype = problem.config.a.dtype
     if dtype == torch.float32:
         has_tf32 = backend.arch in ("xe_hpc", "gfx942") or nvidia_capability(backend) >= 80
-        return "tf32" if tf32 and has_tf32 else "fp32"
-    return "int8" if dtype == torch.int8 else "fp8" if dtype in FP8 else "16bit"
+        return "tf32" if problem.config.tf32 and has_tf32 else "fp32"
+    if dtype in FP8:
+        return "fp8_fast" if problem.fast_accum and backend.arch == "sm_90" else "fp8"
+    if dtype == torch.int8:
+        return "int8"
+    return "16bit_grouped" if problem.ragged and backend.arch == "sm_90" else "16bit"

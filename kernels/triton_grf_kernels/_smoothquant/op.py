@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._library import define_op
+from .._overlap import check_apart
 from . import reference
 from .launches import Problem, check, prepare
 
@@ -43,6 +44,7 @@ def _run_plain(x: Tensor, smooth_scale: Tensor, dtype: torch.dtype, rounding: st
 
 
 def _run_into(x: Tensor, smooth_scale: Tensor, out: Tensor, rounding: str) -> Tensor:
+    check_apart("smoothquant", "out", out, {"x": x, "smooth_scale": smooth_scale})
     outputs = _quantise(Problem(x, "smoothquant", out.dtype, rounding, smooth_scale, out))
     if outputs is None:
         outputs = reference.smoothquant(x, smooth_scale, out.dtype, rounding)

@@ -1,6 +1,15 @@
-"""Puts the kernel set into an existing model, with one call."""
+"""Puts the kernel set into an existing model, and tunes it there, with one call each."""
 
 from ._conv import swap_grouped_convs
-from ._w8a8 import W8A8Linear, smooth_and_quantize
+from ._convert import smooth_and_quantize
+from ._report import ConversionReport
+from ._tune import tune_model
+from ._w8a8 import W8A8Linear
 
-__all__ = ["W8A8Linear", "smooth_and_quantize", "swap_grouped_convs"]
+__all__ = [
+    "ConversionReport",
+    "W8A8Linear",
+    "smooth_and_quantize",
+    "swap_grouped_convs",
+    "tune_model",
+]

@@ -1,55 +1,92 @@
-"""Linear layers with int8 weights and activations, by the SmoothQuant method."""
+"""A linear layer with int8 weights and activations."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from numbers import Real
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_dynamo_compiling
 
-from .._compat import is_any_autocast_enabled
-from .._library import autocast
-from .._matmul.op import matmul
+from .._compat import is_any_autocast_enabled, is_in_forward_mode
+from .._library import autocast, autocast_dtype
 from .._smoothquant.op import smoothquant
+from .._w8a8.op import LinearWithGradient, forget_results, linear, traced_linear
+from .._w8a8.problem import MOST_LAYERS
 
-_OP = "smooth_and_quantize"
-# A channel that was zero during calibration must not get an unbounded factor.
-_SMALLEST_PEAK = 1e-5
+
+class _Codes(Tensor):
+    """A layer's int8 codes, which refuse to pass for its floating-point weight."""
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = super().__torch_function__(func, types, args, kwargs)
+        if isinstance(result, Tensor) and result.is_floating_point():
+            # Python would turn an operator's TypeError into its own, with no hint.
+            raise RuntimeError(
+                "W8A8Linear: `weight` holds int8 codes, not the layer's weights; call "
+                "`dequantized_weight()`, or name the layer in smooth_and_quantize's `exclude`"
+            )
+        return result
 
 
 class W8A8Linear(nn.Module):
-    """`F.linear` for inference, from a float `weight[out, in]` that `smoothing[in]` multiplies.
+    """`F.linear` with a frozen `weight[out, in]`, which `smoothing[in]` multiplies.
 
     The input is divided by `smoothing` and quantised by rows on each call.
     """
 
+    # Layers that are given this one's input after it. Its call computes their results too.
+    _followers: tuple[W8A8Linear, ...] = ()
+    # Layers share the quantised input only while their factors are equal.
+    _smoothing_hash: int | None = None
+
     def __init__(self, weight: Tensor, bias: Tensor | None, smoothing: Tensor) -> None:
         super().__init__()
         self.out_features, self.in_features = weight.shape
-        codes, weight_scale = smoothquant(weight.detach().contiguous(), smoothing)
-        self.register_buffer("weight", codes)
+        self._buffers["weight"], weight_scale = smoothquant(weight.detach().contiguous(), smoothing)
         self.register_buffer("weight_scale", weight_scale)
-        self.register_buffer("smooth_scale", smoothing.float().reciprocal())
+        self.register_buffer("smooth_scale", smoothing.detach().float().reciprocal())
         self.register_buffer("bias", None if bias is None else bias.detach())
+        self._hash_smoothing()
+
+    @property
+    def weight(self) -> Tensor:
+        """The int8 codes. Making floats of them raises `RuntimeError`."""
+        codes = self._buffers["weight"]
+        return codes.as_subclass(_Codes) if type(codes) is Tensor else codes
+
+    def dequantized_weight(self) -> Tensor:
+        """The float32 `[out, in]` weight that the codes stand for."""
+        return self._codes() * self.weight_scale[:, None] * self.smooth_scale
+
+    def _codes(self) -> Tensor:
+        buffers = self._buffers
+        if type(buffers["weight"]) is _Codes:
+            # Tools that swap a module's tensors put back what they read from the attribute.
+            buffers["weight"] = buffers["weight"].as_subclass(Tensor)
+        return buffers["weight"]
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.dim() == 0 or input.shape[-1] != self.in_features:
-            raise ValueError(
-                f"W8A8Linear: the input must be [..., {self.in_features}], not {tuple(input.shape)}"
-            )
-        if is_any_autocast_enabled():
-            input = autocast(input)
-        rows = input.reshape(-1, self.in_features).contiguous()
-        codes, scale = smoothquant(rows, self.smooth_scale)
-        scales = {"a_scale": scale, "b_scale": self.weight_scale}
-        result = matmul(codes, self.weight.T, bias=self.bias, out_dtype=input.dtype, **scales)
-        return result.view(*input.shape[:-1], self.out_features)
+        own, codes = self._buffers, self._codes()
+        operands = [own["smooth_scale"], codes, own["weight_scale"], own["bias"]]
+        if (input.requires_grad and torch.is_grad_enabled()) or is_in_forward_mode():
+            return LinearWithGradient.apply(autocast(input), *operands)
+        for layer in self._followers:
+            theirs, their_codes = layer._buffers, layer._codes()
+            if layer._smoothing_hash == self._smoothing_hash and their_codes.device == codes.device:
+                operands += [their_codes, theirs["weight_scale"], theirs["bias"]]
+        dtype = autocast_dtype(input) if is_any_autocast_enabled() else None
+        return (traced_linear if is_dynamo_compiling() else linear)(input, dtype, *operands)
+
+    def _hash_smoothing(self) -> None:
+        factors = self.smooth_scale
+        self._smoothing_hash = None if factors.is_meta else hash(tuple(factors.tolist()))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> W8A8Linear:
         """Move the scales with the module, but keep them float32 under `.half()` and the like."""
+        forget_results()
         scales = {name: getattr(self, name) for name in ("weight_scale", "smooth_scale")}
         super()._apply(fn, recurse)
         for name, scale in scales.items():
@@ -57,100 +94,27 @@ class W8A8Linear(nn.Module):
                 setattr(self, name, scale.to(self.weight.device))
         return self
 
+    def _save_to_state_dict(self, *arguments: Any) -> None:
+        self._codes()
+        super()._save_to_state_dict(*arguments)
+
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
         """Refuse float weights, which a copy would truncate to integers, nearly all to zero."""
         weight = state.get(f"{prefix}weight")
         if isinstance(weight, Tensor) and weight.dtype != torch.int8:
             raise TypeError(
                 f"W8A8Linear: {prefix}weight is {weight.dtype}, not int8; load float weights "
-                f"before calling {_OP}"
+                "before calling smooth_and_quantize, or name this layer in its `exclude`"
             )
+        forget_results()
         super()._load_from_state_dict(state, prefix, *others)
+        self._hash_smoothing()
 
     def extra_repr(self) -> str:
         return f"in_features={self.in_features}, out_features={self.out_features}"
 
 
-def _weight_of(module: nn.Module) -> Tensor | None:
-    """A linear layer's weight as [out, in]. Transformers' `Conv1D` stores its transpose."""
-    if type(module) is nn.Linear:
-        return module.weight
-    return module.weight.T if type(module).__name__ == "Conv1D" and hasattr(module, "nf") else None
-
-
-def _input_peaks(model: nn.Module, batches: Iterable[Any]) -> dict[nn.Module, Tensor]:
-    """The largest magnitude in each input channel of each linear layer that the batches reach."""
-    peaks: dict[nn.Module, Tensor] = {}
-
-    def observe(layer: nn.Module, args: tuple[Tensor, ...], kwargs: dict[str, Tensor]) -> None:
-        (x,) = (*args, *kwargs.values())
-        if x.numel():
-            peak = x.reshape(-1, x.shape[-1]).abs().amax(0).float()
-            peaks[layer] = peak.maximum(peaks.get(layer, peak))
-
-    modes = {module: module.training for module in model.modules()}
-    users = Counter(id(each) for module in modes for each in module.parameters(recurse=False))
-    layers = [m for m in modes if _weight_of(m) is not None and users[id(m.weight)] == 1]
-    hooks = [layer.register_forward_pre_hook(observe, with_kwargs=True) for layer in layers]
-    try:
-        model.eval()
-        for batch in batches:
-            if isinstance(batch, Mapping):
-                model(**batch)
-            else:
-                model(*batch if isinstance(batch, tuple | list) else (batch,))
-    finally:
-        for hook in hooks:
-            hook.remove()
-        for module, training in modes.items():
-            module.training = training
-    return peaks
-
-
-def _quantised(layer: nn.Module, input_peak: Tensor, alpha: float | None) -> W8A8Linear:
-    weight: Any = _weight_of(layer)
-    smoothing = torch.ones_like(input_peak)
-    if alpha is not None:
-        weight_peak = weight.abs().amax(0).float().clamp(min=_SMALLEST_PEAK)
-        smoothing = input_peak.clamp(min=_SMALLEST_PEAK) ** alpha / weight_peak ** (1 - alpha)
-    return W8A8Linear(weight, layer.bias, smoothing).train(layer.training)
-
-
-@torch.no_grad()
-def smooth_and_quantize(
-    model: nn.Module, calibration_batches: Iterable[Any], alpha: float | None = 0.5
-) -> nn.Module:
-    """Replace the model's linear layers with `W8A8Linear` ones, in place, and return it.
-
-    A batch is the model's one argument, a tuple or list of them, or a mapping of keywords. `alpha`
-    is the share of the activations' range that moves into the weights; None moves none. A layer
-    stays as it is if no batch reaches it or if its weight is tied to another module's.
-    """
-    if not isinstance(model, nn.Module):
-        raise TypeError(f"{_OP}: model must be an nn.Module, not {type(model).__name__}")
-    if alpha is not None and not (isinstance(alpha, Real) and 0 <= float(alpha) <= 1):
-        raise ValueError(f"{_OP}: alpha must be from 0 to 1, or None, not {alpha!r}")
-    if isinstance(calibration_batches, Tensor | Mapping):
-        raise TypeError(f"{_OP}: calibration_batches is one batch; put it in a list")
-    peaks = _input_peaks(model, calibration_batches)
-    if not peaks:
-        raise ValueError(
-            f"{_OP}: no batch reached an nn.Linear or Conv1D with a weight of its own; give at "
-            "least one batch, and a model that is not quantised yet"
-        )
-    places = [pair for pair in model.named_modules(remove_duplicate=False) if pair[1] in peaks]
-    for name, layer in places:
-        if not peaks[layer].isfinite().all():
-            raise ValueError(f"{_OP}: layer {name!r} got NaN or infinity; check the batches")
-    layers = {layer: _quantised(layer, peak, alpha) for layer, peak in peaks.items()}
-    if model in layers:
-        return layers[model]
-    for name, layer in places:
-        model.set_submodule(name, layers[layer])
-    # PyTorch's fused encoder would read the weights without calling the layers.
-    for module in model.modules():
-        if isinstance(module, nn.TransformerEncoderLayer):
-            module.activation_relu_or_gelu = 0
-        elif isinstance(module, nn.TransformerEncoder):
-            module.use_nested_tensor = False
-    return model
+def share_input(layers: Sequence[W8A8Linear]) -> None:
+    """Let layers that are called on one tensor, in this order, quantise it once."""
+    for at, layer in enumerate(layers):
+        layer._followers = () if at % MOST_LAYERS else tuple(layers[at + 1 : at + MOST_LAYERS])

@@ -44,6 +44,13 @@ def _seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def tuning_file(tmp_path, monkeypatch):
+    path = tmp_path / "tuning.json"
+    monkeypatch.setenv("TRITON_GRF_TUNING_FILE", str(path))
+    return path
+
+
 @pytest.fixture(params=["kernel", "reference"])
 def either(request, device):
     """The device, and then a plain CPU: the kernel and its reference keep one contract."""

@@ -1,9 +1,13 @@
 """The kernel set put into models."""
 
+import contextlib
 import copy
 import functools
+import itertools
+import math
 import runpy
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -11,6 +15,9 @@ from torch import nn
 
 from support.kernel_runs import ON_HARDWARE, captured
 from triton_grf_kernels import recorded_algorithms
+from triton_grf_kernels._conv import eager
+from triton_grf_kernels._launch import Launch
+from triton_grf_kernels._layouts import forget_prepared
 from triton_grf_kernels.nn import W8A8Linear, smooth_and_quantize, swap_grouped_convs
 
 MOE_EXAMPLE = str(Path(__file__).parents[3] / "examples" / "moe_w8a8.py")
@@ -37,11 +44,15 @@ def error(found, wanted):
     return ((found.float() - wanted).norm() / wanted.norm()).item()
 
 
+@pytest.mark.filterwarnings("ignore:smooth_and_quantize")
 def test_smoothing_reduces_the_error_from_an_outlier_channel(either):
     model, x = mlp(either).eval(), torch.randn(3, 20, 32, device=either)
     x[..., 5] *= 200
     model[0].weight.data[:, 5] /= 200
-    smoothed, plain = (smooth_and_quantize(copy.deepcopy(model), [x], a) for a in (0.5, None))
+    smoothed, plain = (
+        smooth_and_quantize(copy.deepcopy(model), [x], alpha, max_error=math.inf)
+        for alpha in (0.5, None)
+    )
     assert [type(layer) is W8A8Linear for layer in smoothed] == [True, False, False, True]
     assert error(smoothed(x), model(x)) < 0.01 < 0.05 < error(plain(x), model(x))
 
@@ -143,6 +154,58 @@ def test_swapped_convolutions_keep_their_parameters_and_results(device):
     assert [op for op, _ in ran] == ["grouped_conv"] * 2 + ["grouped_conv_backward_weight"]
     found, wanted = ([p.grad.cpu() for p in each.parameters()] for each in (model, original))
     torch.testing.assert_close(found, wanted, rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("triton_only", [False, True])
+def test_a_swapped_convolution_gives_pytorchs_strides(with_vendor, rank, triton_only):
+    kind = getattr(nn, f"Conv{rank}d")
+    for groups, size, x_last, weight_last in itertools.product(
+        (2, 8), (1, 5), *[(False, True)] * 2
+    ):
+        stock = kind(8, 8, 3, padding=1, groups=groups).to(with_vendor).requires_grad_(False)
+        if weight_last:
+            stock.weight.data = stock.weight.movedim(1, -1).contiguous().movedim(-1, 1)
+        x = torch.randn(2, *[size] * rank, 8, device=with_vendor).movedim(-1, 1)
+        x = x if x_last else x.contiguous()
+        ours = swap_grouped_convs(copy.deepcopy(stock), triton_only=triton_only)
+        # The strides are settled before any launch, and each layout would cost a build.
+        with contextlib.nullcontext() if ON_HARDWARE else mock.patch.object(Launch, "__call__"):
+            for each in (x, x[0]):
+                found, wanted = ours(each), stock(each)
+                assert found.stride() == wanted.stride(), (groups, size, x_last, weight_last)
+                if ON_HARDWARE:
+                    torch.testing.assert_close(found, wanted, rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.parametrize("host_cost_us", [-1, math.inf])
+def test_a_swapped_convolution_trains_alike_by_its_own_gradient_or_pytorchs(
+    with_vendor, monkeypatch, host_cost_us
+):
+    monkeypatch.setattr(eager, "_HOST_COST_US", host_cost_us)
+    forget_prepared()
+    stock = nn.Conv2d(8, 8, 3, (2, 1), 1, groups=8).to(with_vendor)
+    ours, x = swap_grouped_convs(copy.deepcopy(stock)), torch.randn(2, 8, 6, 7, device=with_vendor)
+
+    def step(layer):
+        y = layer(x.requires_grad_())
+        return [y, *torch.autograd.grad(y.square().sum(), [x, *layer.parameters()])]
+
+    step(ours)
+    found = step(ours)
+    assert ("GroupedConv" in found[0].grad_fn.name()) == (host_cost_us < 0)
+    torch.testing.assert_close(found, step(stock), rtol=1e-2, atol=1e-2)
+
+
+def test_a_compiled_swapped_convolution_gives_pytorchs_strides(device):
+    stock = nn.Sequential(nn.Conv2d(10, 6, (3, 2), (2, 1), groups=2))
+    stock, x = (
+        stock.to(device, memory_format=torch.channels_last),
+        torch.randn(2, 10, 6, 7).to(device),
+    )
+    backend = "inductor" if ON_HARDWARE else "aot_eager"
+    ours = torch.compile(swap_grouped_convs(copy.deepcopy(stock)), fullgraph=True, backend=backend)
+    torch.testing.assert_close(ours(x), stock(x), rtol=1e-2, atol=1e-2, check_stride=True)
 
 
 def test_the_moe_example_is_right(device, capsys):

@@ -83,7 +83,7 @@ def test_nothing_is_read_back_to_the_host(device):
     arguments = operands(device)
     with Spy():
         every_op(*arguments)
-    assert seen - {"select", "slice"} == {"empty_strided", "empty_like"}
+    assert seen - {"select", "slice", "empty_strided"} == {"empty_like"}
 
 
 @pytest.mark.parametrize("form", FORMS)

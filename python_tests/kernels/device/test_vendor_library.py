@@ -1,5 +1,7 @@
 """The vendor's library as an algorithm: where it is the default, and how a caller finds out."""
 
+from unittest import mock
+
 import pytest
 import torch
 
@@ -13,6 +15,7 @@ from triton_grf_kernels import (
     matmul,
     recorded_algorithms,
 )
+from triton_grf_kernels._backend import backend_of
 
 DENSE = Case.plain(2, 2, 3, 5, (3, 2), (6, 7), stride=(2, 1), padding=1)
 
@@ -36,6 +39,10 @@ def allow_tf32(monkeypatch):
         each.allow_tf32 = allowed
 
 
+def on_hopper(device):
+    return backend_of(device).arch == "sm_90"
+
+
 def by_vendor(call):
     with recorded_algorithms() as ran:
         call()
@@ -47,7 +54,7 @@ def test_plain_products_and_their_gradients_use_the_library_unless_triton_only(w
     sizes = torch.tensor([9], dtype=torch.int32, device=with_vendor)
     assert by_vendor(lambda: matmul(a, b, bias=b[0]).sum().backward()) == [True] * 3
     assert by_vendor(lambda: matmul(a, b, triton_only=True).sum().backward()) == [False] * 3
-    assert by_vendor(lambda: matmul(a, b, activation="relu")) == [False]
+    assert by_vendor(lambda: matmul(a, b, activation="relu")) == [not on_hopper(with_vendor)]
     assert by_vendor(lambda: grouped_matmul(a, b[None], sizes)) == [False]
 
 
@@ -74,13 +81,63 @@ def test_the_library_computes_every_epilogue_in_any_layout(
         assert_matches(aux.view, before)
 
 
-def test_float32_stays_exact_whatever_pytorch_is_allowed(with_vendor, allow_tf32):
+def test_a_float32_product_stays_exact_and_a_convolution_follows_pytorch(with_vendor, allow_tf32):
     a = torch.randn(9, 9, device=with_vendor)
     x, weight, _ = (integers(each) for each in DENSE.empty(torch.float32, with_vendor))
     for allowed in (False, True, False):
         allow_tf32(allowed)
         ran = by_vendor(lambda: (matmul(a, a), grouped_conv(x, weight, None, *DENSE.geometry)))
-        assert ran == [not allowed] * 2
+        assert ran == [not allowed, True]
+        assert by_vendor(lambda: matmul(a, a, tf32=True)) == [allowed or not on_hopper(with_vendor)]
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.float8_e4m3fn])
+@pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.parametrize(
+    "scales", [(None, None), ("tensor",) * 2, ("vector",) * 2, (None, "vector")]
+)
+@pytest.mark.parametrize("epilogue", [Epilogue.DEFAULT, Epilogue.BIAS_RELU])
+def test_the_library_computes_8_bit_layers(with_vendor, dtype, rows, scales, epilogue):
+    a, b = (whole(n, 32, dtype=dtype, device=with_vendor) for n in (rows, 48))
+    is_integer = dtype == torch.int8 and scales == (None, None)
+    kind = {"dtype": torch.int32 if is_integer else torch.bfloat16, "device": with_vendor}
+    d, others, answer = torch.empty(rows, 48, **kind), {}, exact(a) @ exact(b).T
+    for name, mode, shape in zip(("a_scale", "b_scale"), scales, ((-1, 1), (-1,)), strict=True):
+        if mode:
+            count = 1 if mode == "tensor" else len(a if name == "a_scale" else b)
+            others[name] = 2 ** whole(count, dtype=torch.float32, device=with_vendor)
+            answer = answer * exact(others[name]).view(shape)
+    if epilogue.has_bias:
+        others["bias"] = whole(48, **kind)
+        answer = (answer + exact(others["bias"])).relu()
+    plan = plan_for(a, b.T, d, epilogue, a_scale=scales[0], b_scale=scales[1])
+    (library,) = (one for one in plan.algorithms() if one.name == "vendor")
+    assert on_hopper(with_vendor) or plan.default_algorithm is library
+    assert by_vendor(lambda: plan.execute(a, b.T, d, algorithm=library, **others)) == [True]
+    assert_matches(d, answer)
+
+
+def test_an_8_bit_product_that_the_library_refuses_goes_to_triton(with_vendor):
+    a, b = (whole(24, 32, dtype=torch.int8, device=with_vendor) for _ in range(2))
+    d = torch.empty(24, 24, dtype=torch.int32, device=with_vendor)
+    plan = plan_for(a, b.T, d)
+    (library,) = (one for one in plan.algorithms() if one.name == "vendor")
+    with mock.patch.object(torch, "_int_mm", side_effect=RuntimeError("not on this card")) as call:
+        for _ in range(2):
+            assert by_vendor(lambda: plan.execute(a, b.T, d, algorithm=library)) == [False]
+    assert call.call_count == 1
+    assert_matches(d, exact(a) @ exact(b).T)
+
+
+def test_a_repeated_product_with_the_librarys_own_gradient_is_the_same(with_vendor):
+    inputs = [
+        whole(*shape, device=with_vendor).requires_grad_() for shape in ((2, 5, 9), (7, 9), (7,))
+    ]
+    x, weight, bias = inputs
+    first, again = (matmul(x, weight.T, bias=bias) for _ in range(2))
+    torch.testing.assert_close(
+        *([y, *torch.autograd.grad(y.sum(), inputs)] for y in (first, again))
+    )
 
 
 def test_a_large_fp8_layer_uses_the_library_on_hopper(gpu, with_vendor):

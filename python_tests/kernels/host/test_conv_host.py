@@ -1,5 +1,6 @@
 """What needs no kernel: the instance list, the heuristic, the checks and the reference."""
 
+import dataclasses
 import random
 
 import pytest
@@ -8,8 +9,14 @@ from torch._subclasses import FakeTensorMode
 
 from support.conv_builds import tuned_for
 from support.conv_cases import DIRECTIONS, DTYPES, WRITTEN, Case, integers, oracle
-from support.kernel_compile import INTEL_TARGETS
-from triton_grf_kernels import ConvProblem, choose_conv_instance, conv_instances, grouped_conv
+from support.kernel_compile import INTEL_TARGETS, backend_for
+from triton_grf_kernels import (
+    ConvProblem,
+    _backend,
+    choose_conv_instance,
+    conv_instances,
+    grouped_conv,
+)
 from triton_grf_kernels._block_io import HAS_DESCRIPTORS
 
 TARGETS = (*INTEL_TARGETS, "sm_90", "gfx942")
@@ -57,6 +64,27 @@ def test_the_heuristic_matches_the_kernel_to_the_layer(case, name):
     with tuned_for("sm_90"):
         problem = case.problem("forward", case.empty(torch.float16))
         assert choose_conv_instance(problem).name == f"{name}_i32"
+
+
+@pytest.mark.parametrize(
+    ("case", "dtype", "by_library"),
+    [
+        (Case.plain(960, 2, 1, 1, (5, 5), (9, 9), dilation=2), torch.bfloat16, False),
+        (Case.plain(96, 2, 1, 1, (3, 3), (9, 9)), torch.float32, False),
+        (Case.plain(8, 2, 112, 112, (3, 3), (9, 9)), torch.float16, False),
+        (Case.plain(9, 2, 48, 48, (3, 3), (9, 9)), torch.float32, True),
+        (Case.plain(32, 2, 16, 16, (3, 3), (9, 9), dilation=2), torch.float16, True),
+        (Case.plain(1, 2, 96, 96, (3, 3), (9, 9)), torch.float16, True),
+    ],
+)
+@pytest.mark.parametrize("target", ["sm_90", "gfx942", "dg2"])
+def test_the_library_is_the_default_unless_triton_was_timed_to_beat_it(
+    monkeypatch, target, case, dtype, by_library
+):
+    backend = dataclasses.replace(backend_for(target), has_vendor_library=True)
+    monkeypatch.setattr(_backend, "_cpu_backend", lambda: backend)
+    chosen = choose_conv_instance(case.problem("forward", case.empty(dtype)))
+    assert (chosen.name == "vendor") == (by_library or target != "sm_90")
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)

@@ -20,9 +20,9 @@ def negated(x):
     return torch.complex(x, x).conj().imag
 
 
-def test_only_a_call_that_needs_a_gradient_uses_the_dispatcher():
+def test_a_call_that_needs_a_gradient_skips_the_dispatcher_too():
     a, b = torch.ones(2, 3, requires_grad=True), torch.ones(3, 4)
-    assert not _needs_dispatcher((b, 1, None))
+    assert not _needs_dispatcher((a, b, 1, None))
     kernels.matmul(a, b).sum().backward()
     assert a.grad.tolist() == [[4] * 3] * 2
 

@@ -7,7 +7,7 @@ import triton
 
 from support.conv_builds import tuned_for
 from triton_grf_kernels import BlasLt, GemmConfig, GroupedGemmConfig, MatrixLayout
-from triton_grf_kernels._matmul.tuning_file import load, save
+from triton_grf_kernels._tuning.file import load, save
 
 CONTENT = json.dumps({"schema": 1, "results": {"old": {"one": 1.0}}}, indent=1)
 

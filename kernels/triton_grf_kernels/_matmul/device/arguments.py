@@ -53,6 +53,8 @@ class Constants(NamedTuple):
     A_BY_COLUMNS: tl.constexpr
     B_BY_COLUMNS: tl.constexpr
     PERSISTENT: tl.constexpr
+    # TMA is slow past a matrix's end, so the last tile moves up, and computes some rows again.
+    SHIFTS_LAST_ROWS: tl.constexpr
     # Offsets within a tile need 64 bits.
     WIDE: tl.constexpr
     PRECISION: tl.constexpr

@@ -12,6 +12,8 @@ BF16_PARTS = tl.constexpr("bf16_parts")
 THROUGH_FP32 = tl.constexpr("through_fp32")
 # When triton-xpu 3.3 widens e4m3, it reads NaN as 480. `fp8_to_fp16` corrects that.
 THROUGH_FP16 = tl.constexpr("through_fp16")
+# Hopper then sums fp8 products in fewer bits than fp32 over all of K, and not only over a tile.
+FAST_ACCUM = tl.constexpr("fast_accum")
 _E4M3_NAN_BITS = tl.constexpr(0x7F)
 _BF16_BITS = tl.constexpr(-(1 << 16))
 _HALF_BF16_STEP = tl.constexpr(1 << 15)
@@ -59,7 +61,8 @@ def add_product(sums, a, b, PRECISION: tl.constexpr):
         sums = tl.dot(fp8_to_fp16(a), fp8_to_fp16(b), sums)
     elif PRECISION == THROUGH_FP32:
         sums = tl.dot(a.to(tl.float32), b.to(tl.float32), sums, "ieee")
+    elif PRECISION == FAST_ACCUM:
+        sums = tl.dot(a, b, sums)
     else:
-        # By default Hopper accumulates fp8 products in fewer bits than fp32 over all of K.
         sums = tl.dot(a, b, sums, PRECISION, max_num_imprecise_acc=a.shape[1], out_dtype=sums.dtype)
     return sums

@@ -72,6 +72,46 @@ def _zero_fill(d, first_item, first_row, batch, m, n, strides, INDEX: tl.constex
         store_tile(zeros, base, row, tile % across * _FILL_COLS, m, n, strides, INDEX)
 
 
+@triton.jit
+def _finish(
+    sums, d_descriptor, aux_descriptor, col, item, b_item, row, row_end, m, n,
+    d, bias, aux, c, a_scale, b_scale, c_scale, d_scale, d_amax,
+    alpha, beta, flags, strides, vector_strides, consts, INDEX: tl.constexpr,
+):  # fmt: skip
+    """Apply the epilogue to a tile of sums, and store it."""
+    x = sums if d.dtype.element_ty == tl.int32 else sums.to(tl.float32)
+    if flags & ALPHA:
+        x *= tl.cast(alpha, x.dtype)
+    if flags & A_SCALE:
+        row_scales = load_vector(a_scale, row, m, vector_strides.a_scale_row, x.shape[0])
+        x *= row_scales.to(x.dtype)[:, None]
+    if flags & B_SCALE:
+        b_scales = b_scale + b_item.to(tl.int64) * vector_strides.b_scale_group
+        col_scales = load_vector(b_scales, col, n, vector_strides.b_scale_col, x.shape[1])
+        x *= col_scales.to(x.dtype)[None, :]
+    if flags & ADD_C:
+        x = add_c(
+            x, c, c_scale, beta, item, row, col, row_end, n, strides.c, flags,
+            consts.C_ACCESS, INDEX, consts.PRECISION,
+        )  # fmt: skip
+    if flags & BIAS:
+        bias_item = bias + b_item.to(tl.int64) * vector_strides.bias_group
+        x += load_vector(bias_item, col, n, 1, x.shape[1]).to(x.dtype)[None, :]
+    if flags & AUX:
+        store_result(
+            x, aux, aux_descriptor, item, row, col, row_end, n, strides.d,
+            consts.D_ACCESS, INDEX,
+        )  # fmt: skip
+    x = activate(x, flags, consts.NVIDIA_TANH)
+    if flags & D_AMAX:
+        record_amax(x, d_amax, m - row, n - col)
+    if flags & D_SCALE:
+        x *= tl.load(d_scale).to(x.dtype)
+    if consts.D_LIMIT is not None:
+        x = to_fp8(x, d.dtype.element_ty, consts.D_LIMIT, consts.D_FORMAT)
+    store_result(x, d, d_descriptor, item, row, col, row_end, n, strides.d, consts.D_ACCESS, INDEX)
+
+
 # The kernel is not specialised on what depends on M, so a new number of tokens needs no compile.
 @triton.jit(
     do_not_specialize=[
@@ -81,10 +121,11 @@ def _zero_fill(d, first_item, first_row, batch, m, n, strides, INDEX: tl.constex
 )  # fmt: skip
 def matmul_kernel(
     a, b, d, bias, group_sizes, aux, c, a_scale, b_scale, c_scale, d_scale, d_amax,
-    partials, d_descriptor, aux_descriptor, b_head,
+    partials, d_descriptor, aux_descriptor, b_head, b_strip, d_strip,
     alpha, beta, flags, m_units, sizes, splits, steps_per_split, strides, vector_strides,
     first_tile_n, tiles_n, b_head_rows, b_head_bytes, cores, launch_dependents,
     consts, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
+    STRIP_N: tl.constexpr,
 ):  # fmt: skip
     """Compute `tiles_n` columns of tiles, from column `first_tile_n` on.
 
@@ -92,7 +133,11 @@ def matmul_kernel(
     the pointers that it leaves unused may be None. `aux` has the strides of `d`. `partials` is a
     contiguous [batch, splits, m, n]. `b_head` is None, or `b` as a plain pointer, from which the
     first steps along K are prefetched while the prior kernel finishes.
+
+    Triton's tiles are powers of two. A tile that is not has its last STRIP_N columns in a strip of
+    their own, with the host descriptors `b_strip` and `d_strip`.
     """
+    MAIN_N: tl.constexpr = BLOCK_N - STRIP_N
     INDEX: tl.constexpr = tl.int64 if consts.WIDE else tl.int32
     if consts.ENCODED:
         sizes = Sizes(*decode(sizes, INT32=True))
@@ -154,6 +199,8 @@ def matmul_kernel(
         band_height = tl.minimum(tiles_m - band_top, _BAND)
         tile_m = band_top + in_band % band_height
         row = tile_m * BLOCK_M
+        if consts.SHIFTS_LAST_ROWS:
+            row = tl.maximum(tl.minimum(row, m - BLOCK_M), 0)
         col = (first_tile_n + in_band // band_height) * BLOCK_N
         row_end = m
         k_start = 0
@@ -172,13 +219,15 @@ def matmul_kernel(
         if flags & RAGGED_K:
             _, k_start, k_end = _pick(group_ids == item, group_ids, starts, ends)
 
-        sums = tl.zeros((BLOCK_M, BLOCK_N), tl.int32 if consts.INTEGER_SUMS else tl.float32)
+        sums = tl.zeros((BLOCK_M, MAIN_N), tl.int32 if consts.INTEGER_SUMS else tl.float32)
+        if STRIP_N > 0:
+            strip_sums = tl.zeros((BLOCK_M, STRIP_N), sums.dtype)
         if flags & SUM_PARTIALS:
             k_end = 0
             for split in range(splits):
                 part = partials + (item * splits + split).to(tl.int64) * m * n
                 pointers, inside = tile_pointers(
-                    part, row, col, m, n, Strides(0, n, 1), BLOCK_M, BLOCK_N, INDEX
+                    part, row, col, m, n, Strides(0, n, 1), BLOCK_M, MAIN_N, INDEX
                 )
                 sums += tl.load(pointers, mask=inside, other=0)
         # A split ends at a multiple of BLOCK_K, so only a group's end needs a bound of its own.
@@ -188,7 +237,7 @@ def matmul_kernel(
             consts.A_BY_COLUMNS, consts.A_ACCESS,
         )  # fmt: skip
         b_open = open_operand(
-            b, b_item, depth, n, strides.b, BLOCK_K, BLOCK_N, consts.B_BY_COLUMNS, consts.B_ACCESS
+            b, b_item, depth, n, strides.b, BLOCK_K, MAIN_N, consts.B_BY_COLUMNS, consts.B_ACCESS
         )
         # Only Hopper's loop starts at k_start: triton-xpu 3.3 crashes if that comes from a branch.
         origin = 0 if consts.PDL else k_start
@@ -200,9 +249,16 @@ def matmul_kernel(
             )  # fmt: skip
             b_tile = load_operand(
                 b_open, b_item, at, col, depth, n, strides.b,
-                BLOCK_K, BLOCK_N, consts.B_BY_COLUMNS, consts.B_ACCESS, INDEX,
+                BLOCK_K, MAIN_N, consts.B_BY_COLUMNS, consts.B_ACCESS, INDEX,
             )  # fmt: skip
+            if STRIP_N > 0:
+                strip = load_operand(
+                    b_strip, b_item, at, col + MAIN_N, depth, n, strides.b,
+                    BLOCK_K, STRIP_N, consts.B_BY_COLUMNS, consts.B_ACCESS, INDEX,
+                )  # fmt: skip
             sums = add_product(sums, a_tile, b_tile, consts.PRECISION)
+            if STRIP_N > 0:
+                strip_sums = add_product(strip_sums, a_tile, strip, consts.PRECISION)
 
         if flags & WRITE_PARTIALS:
             elements = tl.cast(m, tl.int64) * n
@@ -211,39 +267,17 @@ def matmul_kernel(
                 consts.D_ACCESS, INDEX,
             )  # fmt: skip
         else:
-            x = sums if d.dtype.element_ty == tl.int32 else sums.to(tl.float32)
-            if flags & ALPHA:
-                x *= tl.cast(alpha, x.dtype)
-            if flags & A_SCALE:
-                row_scales = load_vector(a_scale, row, m, vector_strides.a_scale_row, BLOCK_M)
-                x *= row_scales.to(x.dtype)[:, None]
-            if flags & B_SCALE:
-                b_scales = b_scale + b_item.to(tl.int64) * vector_strides.b_scale_group
-                col_scales = load_vector(b_scales, col, n, vector_strides.b_scale_col, BLOCK_N)
-                x *= col_scales.to(x.dtype)[None, :]
-            if flags & ADD_C:
-                x = add_c(
-                    x, c, c_scale, beta, item, row, col, row_end, n, strides.c, flags,
-                    consts.C_ACCESS, INDEX, consts.PRECISION,
+            _finish(
+                sums, d_descriptor, aux_descriptor, col, item, b_item, row, row_end, m, n,
+                d, bias, aux, c, a_scale, b_scale, c_scale, d_scale, d_amax,
+                alpha, beta, flags, strides, vector_strides, consts, INDEX,
+            )  # fmt: skip
+            if STRIP_N > 0:
+                _finish(
+                    strip_sums, d_strip, None, col + MAIN_N, item, b_item, row, row_end, m, n,
+                    d, bias, aux, c, a_scale, b_scale, c_scale, d_scale, d_amax,
+                    alpha, beta, flags, strides, vector_strides, consts, INDEX,
                 )  # fmt: skip
-            if flags & BIAS:
-                bias_item = bias + b_item.to(tl.int64) * vector_strides.bias_group
-                x += load_vector(bias_item, col, n, 1, BLOCK_N).to(x.dtype)[None, :]
-            if flags & AUX:
-                store_result(
-                    x, aux, aux_descriptor, item, row, col, row_end, n, strides.d,
-                    consts.D_ACCESS, INDEX,
-                )  # fmt: skip
-            x = activate(x, flags, consts.NVIDIA_TANH)
-            if flags & D_AMAX:
-                record_amax(x, d_amax, m - row, n - col)
-            if flags & D_SCALE:
-                x *= tl.load(d_scale).to(x.dtype)
-            if consts.D_LIMIT is not None:
-                x = to_fp8(x, d.dtype.element_ty, consts.D_LIMIT, consts.D_FORMAT)
-            store_result(
-                x, d, d_descriptor, item, row, col, row_end, n, strides.d, consts.D_ACCESS, INDEX
-            )
 
 
 # The same source, specialised on no argument: one binary for each dtype handles every shape,

@@ -7,8 +7,8 @@ import triton.language as tl
 from ..._dependent_launch import wait_for_prior_kernel
 from .rounding import encode, quotient, reciprocal_of
 
-_SMALLEST_NORMAL = tl.constexpr(2.0**-126)
-_LARGEST_FINITE = tl.constexpr(3.4028234663852886e38)
+SMALLEST_NORMAL = tl.constexpr(2.0**-126)
+LARGEST_FINITE = tl.constexpr(3.4028234663852886e38)
 
 
 @triton.jit
@@ -48,7 +48,7 @@ def _prefetch(row: tl.tensor, start: tl.tensor, n: tl.tensor, COUNT: tl.constexp
 
 
 @triton.jit
-def _magnitude_bits(values: tl.tensor) -> tl.tensor:
+def magnitude_bits(values: tl.tensor) -> tl.tensor:
     """Integers that sort as the magnitudes do, with NaN largest. A float maximum drops NaN."""
     return values.to(tl.int32, bitcast=True) & 0x7FFFFFFF
 
@@ -113,7 +113,7 @@ def quantise_rows(
             _prefetch(x, HELD, n, HELD)
     if totals is not None:
         tl.store(totals + row * n + head, total, (head < n) & present)
-    peak = tl.max(_magnitude_bits(held), -1, keep_dims=ROWS > 1)
+    peak = tl.max(magnitude_bits(held), -1, keep_dims=ROWS > 1)
     if weight is not None:
         squares = tl.sum(total * total, -1, keep_dims=ROWS > 1)
     if STEP > 0:
@@ -125,7 +125,7 @@ def quantise_rows(
             part, values = _load_block(x, smooth, residual, weight, columns, n, readable)
             if totals is not None:
                 tl.store(totals + row * n + columns, part, columns < n)
-            peaks = tl.maximum(peaks, _magnitude_bits(values))
+            peaks = tl.maximum(peaks, magnitude_bits(values))
             if weight is not None:
                 tail_squares += part * part
         peak = tl.maximum(peak, tl.max(peaks))
@@ -134,12 +134,12 @@ def quantise_rows(
 
     largest = peak.to(tl.float32, bitcast=True)
     divisor = quotient(largest, LIMIT, 1 / LIMIT)
-    scale = tl.where(largest <= _LARGEST_FINITE, divisor, largest)
+    scale = tl.where(largest <= LARGEST_FINITE, divisor, largest)
     if weight is not None:
         # The norm multiplies a whole row by one number, so it changes the scale and not the codes.
         scale *= tl.rsqrt(squares / n + eps)
-    scale = tl.where((divisor < _SMALLEST_NORMAL) | (scale < _SMALLEST_NORMAL), 0.0, scale)
-    usable = (scale > 0) & (scale <= _LARGEST_FINITE)
+    scale = tl.where((divisor < SMALLEST_NORMAL) | (scale < SMALLEST_NORMAL), 0.0, scale)
+    usable = (scale > 0) & (scale <= LARGEST_FINITE)
 
     _store_codes(q + head, held, divisor, (head < n) & present, usable, FORMAT, TRUNCATE)
     if STEP > 0:

@@ -5,13 +5,6 @@ import pytest
 from triton_grf_kernels import BlasLt
 
 
-@pytest.fixture(autouse=True)
-def tuning_file(tmp_path, monkeypatch):
-    path = tmp_path / "tuning.json"
-    monkeypatch.setenv("TRITON_GRF_TUNING_FILE", str(path))
-    return path
-
-
 @pytest.fixture
 def blas(device):
     """The device's handle, empty before and after."""

@@ -25,7 +25,8 @@ from triton_grf_kernels import (
 )
 from triton_grf_kernels._launch import Launch
 from triton_grf_kernels._matmul import plan as _plan
-from triton_grf_kernels._matmul import tuning_file as _tuning_file
+from triton_grf_kernels._tuning import file as _tuning_file
+from triton_grf_kernels._tuning import timing
 
 
 def config_of(m, n, k, dtype=torch.bfloat16, **fields):
@@ -49,7 +50,7 @@ def general_algorithms(plan):
 def clock(monkeypatch):
     """Replaces the timer: the third algorithm that is timed is the fastest."""
     timer = mock.Mock(side_effect=lambda *_: 1.0 if timer.call_count == 3 else 9.0)
-    monkeypatch.setattr(_plan, "_time_us", timer)
+    monkeypatch.setattr(timing, "time_us", timer)
     return timer
 
 
@@ -344,7 +345,7 @@ def test_another_process_reads_and_extends_the_file(blas, device, clock):
     script = f"""
 import torch
 from triton_grf_kernels import BlasLt, GemmConfig, MatrixLayout
-from triton_grf_kernels._matmul import tuning_file as _tuning_file
+from triton_grf_kernels._tuning import file as _tuning_file
 print(BlasLt.get().plan({SKINNY!r}).default_algorithm.name)
 _tuning_file.save("theirs", {{"one": 1.5}})
 """

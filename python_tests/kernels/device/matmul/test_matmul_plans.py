@@ -172,6 +172,31 @@ def test_narrow_matrices_and_widths_that_triton_cannot_prove_even(device, m, n, 
         assert_matches(d, exact(a) @ exact(b) + 2 * exact(c))
 
 
+@pytest.mark.parametrize("by_columns", TRANSPOSITIONS[::3])
+def test_tiles_that_are_no_power_of_two_wide(gpu, by_columns):
+    values = whole(2, 264, 200, device=gpu), whole(200, 616, device=gpu)
+    a, b = (Fenced(*pair).view for pair in zip(values, by_columns, strict=False))
+    bias, d = whole(616, device=gpu), Fenced(nans(2, 264, 616, like=a), by_columns[2])
+    plan = plan_for(a, b, d.view, Epilogue.BIAS_RELU)
+    chosen = [one for one in plan.algorithms() if one._tile.strip_n]
+    assert bool(chosen) == (backend_of(gpu).arch == "sm_90")
+    for algorithm in chosen:
+        plan.execute(a, b, d.view.fill_(torch.nan), bias=bias, algorithm=algorithm)
+        assert_matches(d.view, (exact(a) @ exact(b) + exact(bias)).relu())
+        assert d.is_intact(), algorithm
+
+
+@pytest.mark.parametrize("fast_accum", [False, True])
+def test_long_fp8_sums_keep_their_low_bits_unless_fast_accum_is_asked_for(gpu, fast_accum):
+    k = 1040 if fast_accum else 8192
+    a, b = (torch.rand(272, k, device=gpu).to(fp8_of(gpu)[0]) for _ in range(2))
+    d, answer = torch.empty(272, 272, dtype=torch.float16, device=gpu), exact(a) @ exact(b).T
+    plan = plan_for(a, b.T, d, fast_accum=fast_accum)
+    for algorithm in plan.algorithms(max_workspace_bytes=0):
+        plan.execute(a, b.T, d.fill_(torch.nan), algorithm=algorithm)
+        assert (exact(d) / answer - 1).abs().max() < (0.03 if fast_accum else 0.007), algorithm
+
+
 def test_a_last_round_of_smaller_tiles(gpu):
     names = run_every_algorithm(gpu, (1, 200, 18952, 136), (False, True, False))
     assert any("_then_" in name for name in names) == (backend_of(gpu).arch == "sm_90")

@@ -49,7 +49,7 @@ def _read_or_set_aside(path: Path) -> dict[str, object]:
         handle, aside = tempfile.mkstemp(".damaged", f"{path.name}.", path.parent)
         os.close(handle)
         path.replace(aside)
-        _log.warning("the matmul tuning file %s is damaged (%s): kept as %s", path, error, aside)
+        _log.warning("the tuning file %s is damaged (%s): kept as %s", path, error, aside)
         return {}
 
 
@@ -73,8 +73,8 @@ def load(key: str) -> Timings:
     return {name: us for name, us in pairs if isinstance(us, int | float)}
 
 
-def save(key: str, timings: Timings) -> None:
-    """Replace one entry and keep the others. A failure is logged, and not raised."""
+def save(key: str, timings: Timings) -> bool:
+    """Replace one entry and keep the others. A failure is logged, and gives False."""
     path = _path()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -86,6 +86,8 @@ def save(key: str, timings: Timings) -> None:
             draft.replace(path)
     except OSError as error:
         _log.warning(
-            "matmul tuning is not saved in %s (%s): set %s to another file",
+            "tuning is not saved in %s (%s): set %s to another file",
             *(path, error, PATH_VARIABLE),
         )
+        return False
+    return True

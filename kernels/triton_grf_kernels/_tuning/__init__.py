@@ -1,0 +1,1 @@
+"""Chooses algorithms by timing them: `timing` measures, and `file` remembers."""

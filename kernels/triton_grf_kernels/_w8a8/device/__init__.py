@@ -1,0 +1,1 @@
+"""The Triton kernels. Their source is the same for every vendor."""

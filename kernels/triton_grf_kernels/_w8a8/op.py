@@ -1,0 +1,79 @@
+"""The op of int8 layers, its gradient, and the hand-over of results between layers of one input."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._compat import current_stream_id, is_intercepted
+from .._library import define_composite, define_op, is_plain
+from .launches import run_layers
+from .problem import MOST_LAYERS, OP, checked_layers
+
+_OPERANDS = "Tensor smooth_scale, Tensor weight0, Tensor scale0, Tensor? bias0" + "".join(
+    f", Tensor? weight{at}=None, Tensor? scale{at}=None, Tensor? bias{at}=None"
+    for at in range(1, MOST_LAYERS)
+)
+# By an input's identity: a weak reference to it, its state, and the results that were computed
+# ahead. Those are listed with their weights, by the weight's identity.
+_ahead: dict[int, tuple[Any, tuple[Any, ...], dict[int, tuple[Tensor, Tensor]]]] = {}
+
+
+def _fake(x: Tensor, *operands: Any) -> list[Tensor]:
+    layers = checked_layers(x, *operands)
+    return [x.new_empty((*x.shape[:-1], layer.weight.shape[0])) for layer in layers]
+
+
+_layers = define_op(f"{OP}(Tensor x, {_OPERANDS}) -> Tensor[]", run_layers, _fake)
+
+
+def linear(x: Tensor, dtype: torch.dtype | None, *operands: Any) -> Tensor:
+    """The first layer's result. Those of the others wait until they are asked for the same `x`."""
+    key = id(x)
+    entry = _ahead.get(key)
+    if entry is not None and (found := entry[2].pop(id(operands[1]), None)) is not None:
+        if not entry[2]:
+            _ahead.pop(key, None)
+        if entry[1] == (x._version, dtype, current_stream_id(x)):
+            return found[1]
+    if len(operands) > 4 and x.is_inference():
+        # Such a tensor has no version, so a write between two layers' calls would go unseen.
+        operands = operands[:4]
+    cast = x if dtype is None else x.to(dtype)
+    results = (run_layers if is_plain(cast) and not is_intercepted() else _layers)(cast, *operands)
+    if len(results) > 1:
+        waiting = {id(pair[0]): pair for pair in zip(operands[4::3], results[1:], strict=False)}
+        watch = weakref.ref(x, functools.partial(_ahead.pop, key))
+        _ahead[key] = watch, (x._version, dtype, current_stream_id(x)), waiting
+    return results[0]
+
+
+# Dynamo records this op as it is. `linear` then runs while AOTAutograd traces the graph, which so
+# comes to hold one call for all the layers of an input.
+traced_linear = define_composite(
+    f"{OP}_with_followers(Tensor x, ScalarType? dtype, {_OPERANDS}) -> Tensor", linear
+)
+
+
+def forget_results() -> None:
+    """Drop what was computed ahead. Call it when a layer's buffers change."""
+    _ahead.clear()
+
+
+class LinearWithGradient(torch.autograd.Function):
+    """One layer. The input's gradient is that of the quantised weight, with no rounding of `x`."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, *operands: Any) -> Tensor:
+        ctx.save_for_backward(*operands[:3])
+        return _layers(x, *operands)[0]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        smooth_scale, codes, scale = ctx.saved_tensors
+        weight = (codes * scale[:, None] * smooth_scale).to(gradient.dtype)
+        return gradient @ weight, None, None, None, None

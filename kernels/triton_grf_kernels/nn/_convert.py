@@ -1,0 +1,201 @@
+"""`smooth_and_quantize`: replaces the linear layers that can be replaced, and checks the result."""
+
+from __future__ import annotations
+
+import logging
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import torch
+from torch import nn
+
+from .._compat import copy_attributes
+from ._batches import check_arguments, evaluating, run_batch
+from ._calibration import Calibration
+from ._candidates import OP, excluded_modules, is_linear, output_heads, reasons_to_leave, weight_of
+from ._outputs import Outputs
+from ._report import ConversionReport
+from ._smoothing import choose_smoothing
+from ._w8a8 import W8A8Linear, share_input
+
+# A layer with more error of its own stays as it is, and a model with more draws a warning.
+_LARGE_ERROR = 0.1
+# The rounding errors of n layers add up as the root of n, and so does the default `max_error`.
+_ERROR_PER_ROOT_OF_LAYERS, _LARGEST_DEFAULT_ERROR = 0.035, 0.5
+# PyTorch's fused encoder would read the weights without calling the layers. These turn it off.
+_FUSED_ENCODER_SWITCHES = {
+    nn.TransformerEncoderLayer: ("activation_relu_or_gelu", 0),
+    nn.TransformerEncoder: ("use_nested_tensor", False),
+}
+_log = logging.getLogger("triton_grf_kernels")
+
+
+class _Conversion:
+    """A model, a replacement for some of its layers, and why the others have none."""
+
+    def __init__(self, model: nn.Module, exclude: Iterable[str | nn.Module]) -> None:
+        # If the model is itself one layer, its replacement takes its place here.
+        self.model = model
+        every = model.named_modules(remove_duplicate=False)
+        self.places = [(name, layer) for name, layer in every if is_linear(layer)]
+        self.left = reasons_to_leave(model, excluded_modules(model, exclude))
+        self.replacements: dict[nn.Module, W8A8Linear] = {}
+        self.errors: dict[nn.Module, float] = {}
+        self.smoothed: set[nn.Module] = set()
+        self.lost_accuracy = False
+        self._groups: list[list[nn.Module]] = []
+        self._switches = [
+            (module, name, getattr(module, name), off)
+            for module in model.modules()
+            for kind, (name, off) in _FUSED_ENCODER_SWITCHES.items()
+            if isinstance(module, kind)
+        ]
+
+    def calibrate(self, batches: Sequence[Any], quantize_head: bool) -> Calibration:
+        parents = {
+            layer: name.rpartition(".")[0] for name, layer in self.places if layer not in self.left
+        }
+        seen = Calibration(parents)
+        with seen.watching(list(self.left)):
+            for batch in batches:
+                run_batch(self.model, batch)
+        if seen.last_to_run is None:
+            raise ValueError(
+                f"{OP}: no batch reached an nn.Linear or Conv1D; give at least one batch, and a "
+                "model that is not quantised yet"
+            )
+        heads = set() if quantize_head else output_heads(self.model, seen.last_to_run)
+        for name, layer in self.places:
+            if layer in heads:
+                self.left.setdefault(layer, "it is the output head")
+            elif layer in seen.read_elsewhere:
+                self.left[layer] = "other code reads its weight"
+            elif layer not in seen.inputs:
+                self.left.setdefault(layer, "no batch reached it")
+            elif not seen.inputs[layer].peak.isfinite().all():
+                raise ValueError(f"{OP}: layer {name!r} got NaN or infinity; check the batches")
+        return seen
+
+    def quantise(self, seen: Calibration, alpha: float | None, max_error: float | None) -> None:
+        self._groups = seen.groups([layer for layer in seen.inputs if layer not in self.left])
+        limit = _LARGE_ERROR if max_error is None else max_error
+        for group in self._groups:
+            inputs, weights = seen.inputs[group[0]], [weight_of(layer) for layer in group]
+            smoothing = choose_smoothing(inputs.peak, inputs.sample(), weights, alpha)
+            for layer, weight, error in zip(group, weights, smoothing.errors, strict=True):
+                if error > limit:
+                    self.left[layer] = f"its own error would be over {100 * limit:g}%"
+                    self.lost_accuracy = True
+                    continue
+                new = self.replacements[layer] = W8A8Linear(weight, layer.bias, smoothing.factors)
+                copy_attributes(layer, new)
+                new.eval()
+                self.errors[layer] = error
+                if smoothing.is_used:
+                    self.smoothed.add(layer)
+
+    def put_in(self, layers: Iterable[nn.Module]) -> None:
+        """Give the model these layers' replacements, and every other layer as it was."""
+        chosen = {layer: self.replacements[layer] for layer in layers}
+        for name, layer in self.places:
+            if layer in self.replacements and name:
+                self.model.set_submodule(name, chosen.get(layer, layer))
+            elif layer in self.replacements:
+                self.model = chosen.get(layer, layer)
+        for group in self._groups:
+            share_input([chosen[layer] for layer in group if layer in chosen])
+        for module, name, before, off in self._switches:
+            has_new = any(isinstance(each, W8A8Linear) for each in module.modules())
+            setattr(module, name, off if has_new else before)
+
+    def keep_what_passes(self, outputs: Outputs, max_error: float | None) -> float | None:
+        """Put in all the replacements that keep the model working, and return its error."""
+        kept: list[nn.Module] = []
+        # A model that keeps state differs from itself, which is no replacement's fault.
+        error = own_error = outputs.error(self.model)
+        if max_error is None:
+            usual = _ERROR_PER_ROOT_OF_LAYERS * math.sqrt(len(self.replacements))
+            max_error = min(max(usual, _LARGE_ERROR), _LARGEST_DEFAULT_ERROR)
+        limit = max_error + (own_error or 0)
+
+        def admit(layers: list[nn.Module]) -> None:
+            nonlocal error
+            self.put_in([*kept, *layers])
+            try:
+                found = outputs.error(self.model)
+            except torch.OutOfMemoryError:
+                raise
+            except Exception as failure:
+                reason = f"with it converted, the model raises {failure!r}"
+            else:
+                if found is None or found <= limit:
+                    error = found
+                    return kept.extend(layers)
+                reason = f"with it converted, the output's error would be over {100 * limit:.3g}%"
+            if len(layers) > 1:
+                admit(layers[: len(layers) // 2])
+                return admit(layers[len(layers) // 2 :])
+            self.left[layers[0]], self.lost_accuracy = reason, True
+            return None
+
+        if self.replacements:
+            admit(sorted(self.replacements, key=self.errors.__getitem__))
+        self.put_in(kept)
+        return error
+
+    def report(self, error: float | None) -> ConversionReport:
+        converted = [(name, layer) for name, layer in self.places if layer not in self.left]
+        return ConversionReport(
+            converted={name: self.errors[layer] for name, layer in converted},
+            smoothed=tuple(name for name, layer in converted if layer in self.smoothed),
+            left={name: self.left[layer] for name, layer in self.places if layer in self.left},
+            error=error,
+        )
+
+
+def smooth_and_quantize(
+    model: nn.Module,
+    calibration_batches: Iterable[Any],
+    alpha: float | None = 0.5,
+    *,
+    exclude: Iterable[str | nn.Module] = (),
+    quantize_head: bool = False,
+    max_error: float | None = None,
+) -> nn.Module:
+    """Replace the model's linear layers with `W8A8Linear` ones, in place, and return it.
+
+    A batch is the model's one argument, a tuple or list of them, or a mapping of keywords. `alpha`
+    is the share of an outlier channel's range that moves into the weights; None moves none.
+    `exclude` holds modules, their names, or patterns for the ends of names.
+
+    A layer stays as it is if a replacement would change its meaning, or would take its own relative
+    error on the batches, or that of the model's output, past `max_error`. The default is 0.1 for a
+    layer, and for the model from 0.1 to 0.5 by its number of layers. The output head stays too,
+    unless `quantize_head` is set. The returned model's `w8a8_report` says which stayed, and why.
+    """
+    check_arguments(OP, model, "calibration_batches", calibration_batches)
+    if alpha is not None and not (isinstance(alpha, Real) and 0 <= float(alpha) <= 1):
+        raise ValueError(f"{OP}: alpha must be from 0 to 1, or None, not {alpha!r}")
+    if max_error is not None and not (isinstance(max_error, Real) and float(max_error) > 0):
+        raise ValueError(f"{OP}: max_error must be above 0, or None, not {max_error!r}")
+    conversion, batches = (
+        _Conversion(model, () if exclude is None else exclude),
+        list(calibration_batches),
+    )
+    with evaluating(model):
+        conversion.quantise(conversion.calibrate(batches, quantize_head), alpha, max_error)
+        try:
+            error = conversion.keep_what_passes(Outputs(model, batches), max_error)
+        except BaseException:
+            conversion.put_in(())
+            raise
+    for layer, new in conversion.replacements.items():
+        new.training = layer.training
+    report = conversion.model.w8a8_report = conversion.report(error)
+    _log.info("%s", report)
+    if conversion.lost_accuracy or not report.converted or (error or 0) > _LARGE_ERROR:
+        warnings.warn(f"{OP}: {report}", stacklevel=2)
+    return conversion.model
