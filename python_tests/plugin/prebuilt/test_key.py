@@ -65,7 +65,9 @@ KERNEL = """
         if BLOCK > 1024:
             shadowed = 1
         tl.store(x + at, value * ZERO + MODE + shadowed + THEN(helpers.outer(n)))
-        tl.store(x, helpers.outer.EXTRA)
+        tl.store(x, helpers.outer.EXTRA + kernel.OWN)
+
+    kernel.OWN = tl.constexpr(19)
 """
 
 
@@ -117,6 +119,7 @@ def ir_of(source):
         ("constexpr(13)", "constexpr(14)"),
         ("FAST = 11", "FAST = 12"),
         ("constexpr(17)", "constexpr(18)"),
+        ("constexpr(19)", "constexpr(20)"),
         ("bias=7", "bias=8"),
         ("KIND = tl.float32", "KIND = tl.float16"),
         ("function = tl.exp", "function = tl.log"),

@@ -183,7 +183,9 @@ class _Description:
 
     def _add_jit_function(self, function: Any) -> None:
         if id(function) in self._functions:
-            self.words += "function", self._functions[id(function)][0]
+            self.words += "function", (number := self._functions[id(function)][0])
+            # What Inductor and others hang on a kernel counts only if the kernel names itself.
+            self.add(_added_attributes(function) if number == 0 else None)
             return
         self._functions[id(function)] = len(self._functions), function
         if name := _name_in_triton(function.fn):
