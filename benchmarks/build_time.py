@@ -41,6 +41,9 @@ def _arguments():
         default=_PARTS,
         help="default: all; with none, print what has been measured. `load` needs g++ and SYCL",
     )
+    parser.add_argument(
+        "--claim-cores", action="store_true", help="on a busy machine, act as if a core were idle"
+    )
     parser.add_argument("--load-time-child", metavar="DEVICE", help=argparse.SUPPRESS)
     return parser.parse_args()
 
@@ -108,7 +111,7 @@ def main():
     parts = ["load"] if child else [part for part in arguments.parts if part != "load"]
     if parts:
         with tempfile.TemporaryDirectory() as scratch:
-            measure.start(scratch)
+            measure.start(scratch, claim_cores=arguments.claim_cores)
             _run(arguments, results, parts, [child] if child else devices)
     if child:
         return

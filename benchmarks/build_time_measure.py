@@ -1,6 +1,7 @@
 """Times one kernel's builds: Triton's stock sequence, and the plugin's, one beside the other."""
 
 import functools
+import importlib
 import json
 import os
 import re
@@ -26,9 +27,11 @@ _FLAGS = {
 _NARROW_REGISTERS = ("dg2", "mtl", "arl-h")
 
 
-def start(scratch):
+def start(scratch, *, claim_cores=False):
     """Make every compile cold."""
     os.environ.update(TRITON_CACHE_DIR=str(scratch), TRITON_ALWAYS_COMPILE="1")
+    if claim_cores:
+        importlib.import_module("triton_grf._compat.triton.stages").has_spare_core = lambda: True
 
 
 @functools.cache
