@@ -43,6 +43,8 @@ def rows(device, program, bundle, root):
     for name, folder in ((f"{_KERNELS:,} kernels", large), ("the program's", bundle)):
         runs = []
         for _ in range(_RUNS):
+            # With an autotuner's stored results, only its winner would be looked up.
+            shutil.rmtree(root / "lookups", ignore_errors=True)
             env = {
                 "TRITON_CACHE_DIR": str(root / "lookups"),
                 "TRITON_INTEL_GRF_PREBUILT": str(folder),

@@ -146,7 +146,8 @@ def test_debian_12s_driver_builds_the_spirv_once_or_loads_its_own_oclocs_binary(
         for record in serve():
             assert "(1.3.24595) is older" in record["not_prebuilt"] and len(record["builds"]) == 1
         its_ocloc = {"TRITON_INTEL_GRF_OCLOC": as_typed(Ocloc.in_tree(tree).command)}
-        output(prebuild(bundle, "--lts", PROGRAM, *launches, device="pvc", **its_ocloc))
+        # It may fail on what a later Triton writes for rolling drivers, which this is not.
+        prebuild(bundle, "--lts", PROGRAM, *launches, device="pvc", **its_ocloc)
         assert all(each["prebuilt"] and "22.43" in each["compiler"] for each in serve())
 
 

@@ -65,9 +65,7 @@ KERNEL = """
         if BLOCK > 1024:
             shadowed = 1
         tl.store(x + at, value * ZERO + MODE + shadowed + THEN(helpers.outer(n)))
-        tl.store(x, helpers.outer.EXTRA + kernel.OWN)
-
-    kernel.OWN = tl.constexpr(19)
+        tl.store(x, helpers.outer.EXTRA)
 """
 
 
@@ -119,7 +117,6 @@ def ir_of(source):
         ("constexpr(13)", "constexpr(14)"),
         ("FAST = 11", "FAST = 12"),
         ("constexpr(17)", "constexpr(18)"),
-        ("constexpr(19)", "constexpr(20)"),
         ("bias=7", "bias=8"),
         ("KIND = tl.float32", "KIND = tl.float16"),
         ("function = tl.exp", "function = tl.log"),
@@ -168,6 +165,14 @@ def test_neither_its_folder_nor_what_it_does_not_use_is_in_the_key(edit, source)
 def test_a_global_that_changes_later_changes_the_key(source):
     before = key(same := source())
     sys.modules["helpers_of_key"].OFFSET = tl.constexpr(9)
+    assert key(same) != before
+
+
+def test_a_kernel_that_names_itself_is_keyed_by_its_attributes(source):
+    same = source("helpers.outer.EXTRA", "kernel.OWN")
+    same.fn.OWN = tl.constexpr(1)
+    before = key(same)
+    same.fn.OWN = tl.constexpr(2)
     assert key(same) != before
 
 
