@@ -211,6 +211,16 @@ class Search:
                 return
             yield
 
+    def _try_constants_alone(self) -> None:
+        """The steps that came before them may no longer be needed."""
+        change = self._best.change
+        mode = {name: value for name, value in change.options.items() if name == "large_grf"}
+        alone = Change(mode, constants=change.constants)
+        if change.constants and change != alone and not self._best.spill_bytes:
+            outcome = self._build(alone)
+            if outcome and not outcome.spill_bytes:
+                self._best = self._executed(outcome, alone) or self._best
+
     def _steps(self) -> Iterator[None]:
         row = self._row
         if not row.is_generated or (row.inductor and row.inductor.options_prefix):
@@ -233,6 +243,7 @@ class Search:
             yield from self._try_all_halved(likely)
             if not self._is_cured and self._executions.is_conclusive:
                 yield from self._try_constants(others)
+        self._try_constants_alone()
         self._try_fit(self._plain)
         yield
 
