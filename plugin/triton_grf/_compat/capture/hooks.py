@@ -113,7 +113,7 @@ def _describe(source: Any, target: Any, given: dict[str, Any]) -> Compile:
     launch, asked.inductor = caller(configs.TunedLaunch), caller(InductorLabels)
     asked.tuned, asked.search = (launch.constants, launch.number) if launch else (None, None)
     if (call := caller(Call)) and call.function is getattr(source, "fn", None):
-        asked.call, asked.config = call, launch and launch.config_text(call.kwargs)
+        asked.call, asked.config = call, launch.config_text(call.kwargs) if launch else None
     printed: list[str] = []
     try:
         if isinstance(source, str):
