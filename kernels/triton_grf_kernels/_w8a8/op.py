@@ -19,8 +19,8 @@ _OPERANDS = "Tensor smooth_scale, Tensor weight0, Tensor scale0, Tensor? bias0" 
     for at in range(1, MOST_LAYERS)
 )
 # By an input's identity: a weak reference to it, its state, and the results that were computed
-# ahead. Those are listed with their weights, by the weight's identity.
-_ahead: dict[int, tuple[Any, tuple[Any, ...], dict[int, tuple[Tensor, Tensor]]]] = {}
+# ahead. Those are listed with their weights and their buffers' versions, by the weight's identity.
+_ahead: dict[int, tuple[Any, tuple[Any, ...], dict[int, tuple[Tensor, Tensor, Any]]]] = {}
 
 
 def _fake(x: Tensor, *operands: Any) -> list[Tensor]:
@@ -31,6 +31,11 @@ def _fake(x: Tensor, *operands: Any) -> list[Tensor]:
 _layers = define_op(f"{OP}(Tensor x, {_OPERANDS}) -> Tensor[]", run_layers, _fake)
 
 
+def version_of(tensor: Tensor | None) -> int | None:
+    """What each write in place changes. Tensors of `inference_mode` have none."""
+    return None if tensor is None or tensor.is_inference() else tensor._version
+
+
 def linear(x: Tensor, dtype: torch.dtype | None, *operands: Any) -> Tensor:
     """The first layer's result. Those of the others wait until they are asked for the same `x`."""
     key = id(x)
@@ -38,7 +43,8 @@ def linear(x: Tensor, dtype: torch.dtype | None, *operands: Any) -> Tensor:
     if entry is not None and (found := entry[2].pop(id(operands[1]), None)) is not None:
         if not entry[2]:
             _ahead.pop(key, None)
-        if entry[1] == (x._version, dtype, current_stream_id(x)):
+        is_unchanged = found[2] == tuple(map(version_of, operands[1:4]))
+        if is_unchanged and entry[1] == (x._version, dtype, current_stream_id(x)):
             return found[1]
     if len(operands) > 4 and x.is_inference():
         # Such a tensor has no version, so a write between two layers' calls would go unseen.
@@ -46,7 +52,10 @@ def linear(x: Tensor, dtype: torch.dtype | None, *operands: Any) -> Tensor:
     cast = x if dtype is None else x.to(dtype)
     results = (run_layers if is_plain(cast) and not is_intercepted() else _layers)(cast, *operands)
     if len(results) > 1:
-        waiting = {id(pair[0]): pair for pair in zip(operands[4::3], results[1:], strict=False)}
+        waiting = {
+            id(operands[at]): (operands[at], y, tuple(map(version_of, operands[at : at + 3])))
+            for at, y in zip(range(4, len(operands), 3), results[1:], strict=False)
+        }
         watch = weakref.ref(x, functools.partial(_ahead.pop, key))
         _ahead[key] = watch, (x._version, dtype, current_stream_id(x)), waiting
     return results[0]

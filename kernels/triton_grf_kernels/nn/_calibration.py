@@ -62,7 +62,7 @@ class Calibration(TorchFunctionMode):
         self._parents = parents
         self._owners = {id(layer.weight): layer for layer in parents}
         self._running: nn.Module | None = None
-        self._first_given: dict[tuple[str, int, int], tuple[Any, nn.Module]] = {}
+        self._first_given: dict[tuple[str, int, int, float], tuple[Any, nn.Module]] = {}
 
     @contextlib.contextmanager
     def watching(self, others: list[nn.Module]) -> Iterator[None]:
@@ -82,7 +82,10 @@ class Calibration(TorchFunctionMode):
             return
         leader = layer
         if not x.is_inference():
-            key = self._parents[layer], id(x), x._version
+            # A kernel, or a write through `.data`, leaves the version as it was.
+            values = x.detach().flatten().float()
+            checksum = (values * torch.linspace(1, 2, len(values), device=x.device)).sum().item()
+            key = self._parents[layer], id(x), x._version, checksum
             if key not in self._first_given or self._first_given[key][0]() is not x:
                 self._first_given[key] = weakref.ref(x), layer
             leader = self._first_given[key][1]

@@ -12,7 +12,7 @@ from torch.compiler import is_dynamo_compiling
 from .._compat import is_any_autocast_enabled, is_in_forward_mode
 from .._library import autocast, autocast_dtype
 from .._smoothquant.op import smoothquant
-from .._w8a8.op import LinearWithGradient, forget_results, linear, traced_linear
+from .._w8a8.op import LinearWithGradient, forget_results, linear, traced_linear, version_of
 from .._w8a8.problem import MOST_LAYERS
 
 
@@ -31,6 +31,18 @@ class _Codes(Tensor):
         return result
 
 
+class _Sharing:
+    """Whether the layers of one input have equal factors. Dynamo guards on `is_equal` alone."""
+
+    def __init__(self, count: int) -> None:
+        self._hashes: list[int | None] = [None] * count
+        self.is_equal = True
+
+    def note(self, place: int, factors: Tensor) -> None:
+        self._hashes[place] = None if factors.is_meta else hash(tuple(factors.tolist()))
+        self.is_equal = len(set(self._hashes)) == 1
+
+
 class W8A8Linear(nn.Module):
     """`F.linear` with a frozen `weight[out, in]`, which `smoothing[in]` multiplies.
 
@@ -40,7 +52,9 @@ class W8A8Linear(nn.Module):
     # Layers that are given this one's input after it. Its call computes their results too.
     _followers: tuple[W8A8Linear, ...] = ()
     # Layers share the quantised input only while their factors are equal.
-    _smoothing_hash: int | None = None
+    _sharing: _Sharing | None = None
+    _place = 0
+    _noted_version: int | None = None
 
     def __init__(self, weight: Tensor, bias: Tensor | None, smoothing: Tensor) -> None:
         super().__init__()
@@ -49,7 +63,6 @@ class W8A8Linear(nn.Module):
         self.register_buffer("weight_scale", weight_scale)
         self.register_buffer("smooth_scale", smoothing.detach().float().reciprocal())
         self.register_buffer("bias", None if bias is None else bias.detach())
-        self._hash_smoothing()
 
     @property
     def weight(self) -> Tensor:
@@ -73,16 +86,25 @@ class W8A8Linear(nn.Module):
         operands = [own["smooth_scale"], codes, own["weight_scale"], own["bias"]]
         if (input.requires_grad and torch.is_grad_enabled()) or is_in_forward_mode():
             return LinearWithGradient.apply(autocast(input), *operands)
-        for layer in self._followers:
-            theirs, their_codes = layer._buffers, layer._codes()
-            if layer._smoothing_hash == self._smoothing_hash and their_codes.device == codes.device:
-                operands += [their_codes, theirs["weight_scale"], theirs["bias"]]
+        if self._followers and self._has_equal_factors():
+            for layer in self._followers:
+                theirs, their_codes = layer._buffers, layer._codes()
+                if their_codes.device == codes.device:
+                    operands += [their_codes, theirs["weight_scale"], theirs["bias"]]
         dtype = autocast_dtype(input) if is_any_autocast_enabled() else None
         return (traced_linear if is_dynamo_compiling() else linear)(input, dtype, *operands)
 
-    def _hash_smoothing(self) -> None:
-        factors = self.smooth_scale
-        self._smoothing_hash = None if factors.is_meta else hash(tuple(factors.tolist()))
+    def _note_factors(self) -> None:
+        if self._sharing is not None:
+            self._sharing.note(self._place, self.smooth_scale)
+            self._noted_version = version_of(self.smooth_scale)
+
+    def _has_equal_factors(self) -> bool:
+        if not is_dynamo_compiling():
+            for layer in (self, *self._followers):
+                if version_of(layer._buffers["smooth_scale"]) != layer._noted_version:
+                    layer._note_factors()
+        return self._sharing is not None and self._sharing.is_equal
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> W8A8Linear:
         """Move the scales with the module, but keep them float32 under `.half()` and the like."""
@@ -92,6 +114,7 @@ class W8A8Linear(nn.Module):
         for name, scale in scales.items():
             if getattr(self, name).dtype != scale.dtype:
                 setattr(self, name, scale.to(self.weight.device))
+        self._note_factors()
         return self
 
     def _save_to_state_dict(self, *arguments: Any) -> None:
@@ -108,7 +131,7 @@ class W8A8Linear(nn.Module):
             )
         forget_results()
         super()._load_from_state_dict(state, prefix, *others)
-        self._hash_smoothing()
+        self._note_factors()
 
     def extra_repr(self) -> str:
         return f"in_features={self.in_features}, out_features={self.out_features}"
@@ -116,5 +139,10 @@ class W8A8Linear(nn.Module):
 
 def share_input(layers: Sequence[W8A8Linear]) -> None:
     """Let layers that are called on one tensor, in this order, quantise it once."""
-    for at, layer in enumerate(layers):
-        layer._followers = () if at % MOST_LAYERS else tuple(layers[at + 1 : at + MOST_LAYERS])
+    for start in range(0, len(layers), MOST_LAYERS):
+        group = layers[start : start + MOST_LAYERS]
+        sharing = _Sharing(len(group))
+        for at, layer in enumerate(group):
+            layer._sharing, layer._place = sharing, at
+            layer._followers = () if at else tuple(group[1:])
+            layer._note_factors()

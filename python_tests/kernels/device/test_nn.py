@@ -222,3 +222,54 @@ def test_the_moe_example_never_waits_for_the_device(gpu):
     ids.random_(4)
     replay()
     assert torch.equal(result, example["moe"](x, ids, gates, layer, layer))
+
+
+class TwoOfOneInput(nn.Module):
+    def __init__(self, loud_channel, between=lambda h: None):
+        super().__init__()
+        self.q, self.k, self.between = nn.Linear(32, 32), nn.Linear(32, 32), between
+        self.register_buffer("gains", 1 + 39 * (torch.arange(32) == loud_channel).float())
+
+    def forward(self, x):
+        first = self.q(h := x * self.gains)
+        self.between(h)
+        return x + 0.01 * (first + self.k(h))
+
+
+@torch.no_grad()
+def test_layers_share_no_input_that_is_written_behind_torchs_back():
+    model, x = TwoOfOneInput(3, lambda h: h.data.neg_()), torch.randn(16, 32)
+    wanted = model(x) - x
+    assert error(smooth_and_quantize(model, [x])(x) - x, wanted) < 0.05
+
+
+@pytest.mark.parametrize("buffer", ["bias", "weight_scale", "smooth_scale"])
+@torch.no_grad()
+def test_a_write_to_a_layers_buffer_is_seen_by_those_that_share_its_input(buffer):
+    x = torch.randn(16, 32)
+    model = smooth_and_quantize(TwoOfOneInput(3), [x])
+    assert model.q._followers == (model.k,)
+    if buffer == "smooth_scale":
+        model.k.smooth_scale.mul_(2)
+    model.q(x)
+    if buffer != "smooth_scale":
+        getattr(model.k, buffer).mul_(2)
+    assert torch.equal(model.k(x), model.k(x.clone()))
+
+
+@torch.no_grad()
+def test_blocks_with_other_factors_are_compiled_once():
+    x, graphs = torch.randn(16, 32), []
+    model = smooth_and_quantize(
+        nn.Sequential(*map(TwoOfOneInput, range(3))), [x], quantize_head=True
+    )
+    assert len(model.w8a8_report.smoothed) > 2
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    for block in model:
+        block.compile(backend=backend, fullgraph=True)
+    model(x)
+    assert len(graphs) == 1

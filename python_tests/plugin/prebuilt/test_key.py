@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import pickle
 import shutil
 import sys
 import textwrap
@@ -200,6 +201,7 @@ def test_what_python_alone_cannot_tell_has_no_such_key(edit, source):
 
 def test_enums_and_named_tuples_are_told_by_their_values(source):
     shapes = ("Mode.FAST", "Mode", "enum.IntEnum('Mode', {'FAST': 12}).FAST")
+    shapes += tuple(f"enum.IntFlag('Bits', ['ONE'])({bits})" for bits in (2, 4))
     shapes += tuple(f"__import__('collections').namedtuple('T', '{f}')(1)" for f in "ab")
     keys = {key(source("constexpr(2)", f"constexpr({shape})"))[1] for shape in shapes}
     assert len(keys) == len(shapes)
@@ -215,6 +217,16 @@ def test_a_constexpr_function_is_keyed_by_what_it_reads(source):
     assert len(keys - {None}) == 2
     for body in ("import os", "return open(x)", "return tl.target_info.current_target()"):
         assert with_function(body) is None
+    wrapped = (
+        "import functools\n    def inner(x): return x\n    function = triton.constexpr_function("
+    )
+    wrapped += "functools.wraps(inner)(lambda x: 2 * x))"
+    assert look_up(source("function = tl.exp", wrapped)).address("python") is None
+
+
+def test_tritons_compile_can_still_be_pickled():
+    for function in (triton.compile, triton.compiler.compile):
+        assert pickle.loads(pickle.dumps(function)) is function
 
 
 @pytest.mark.parametrize(

@@ -88,10 +88,10 @@ class Hit:
         )
 
     def _check_refusal_holds(self) -> None:
-        """Another compiler may fit the kernel. Only an autotuner has other configs to turn to."""
-        is_same_compiler = self._section.driver_build == self._lookup.driver_build
-        is_searching = context.current().search_cache is not None
-        if not (is_same_compiler or is_searching or settings.is_prebuilt_only()):
+        """Another compiler may fit the kernel."""
+        build = self._section.driver_build
+        is_same_compiler = build is not None and build == self._lookup.driver_build
+        if not (is_same_compiler or settings.is_prebuilt_only()):
             raise MissError(f"it overflowed scratch with {self._section.compiler}")
 
     @functools.cached_property

@@ -148,7 +148,7 @@ class _Description:
         elif isinstance(value, type):
             self._add_class(value)
         elif isinstance(value, enum.Enum):
-            self._add_all("member", (kind, value.name))
+            self._add_all("member", (kind, value.name, value.value))
         elif isinstance(value, tuple) and not getattr(value, "__dict__", None):
             self._add_all("named tuple", (kind, *value))
         elif _is_tritons(kind) and hasattr(kind, "__members__"):
@@ -200,6 +200,9 @@ class _Description:
     def _add_definition(self, function: Any, python: FunctionType) -> None:
         # The other kind is a `constexpr_function`, which Python itself runs.
         is_traced, names = hasattr(function, "params"), _names_in(function.src)
+        # The source is that of the wrapped function, and Python runs the wrapper.
+        if not is_traced and hasattr(python, "__wrapped__"):
+            raise _OpaqueError
         constants = [each.is_constexpr for each in function.params] if is_traced else None
         switches = [bool(getattr(function, name, None)) for name in ("noinline", "debug")]
         self.words += _text_digest(function.src), _place(function), constants, switches

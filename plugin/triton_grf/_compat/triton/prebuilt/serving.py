@@ -139,10 +139,21 @@ def _serve_or_compile(
     return kernel
 
 
+def _serving_in(module: str) -> Any:
+    def wrap(original: Any) -> Any:
+        call = around(_serve_or_compile)(original)
+        # Pickle finds a function by its module and its name.
+        call.__module__ = module
+        return call
+
+    wrap.advice = _serve_or_compile  # type: ignore[attr-defined]
+    return wrap
+
+
 PATCHES = tuple(
     Patch(
         f"{module}:compile",
-        around(_serve_or_compile),
+        _serving_in(module),
         "serves a kernel from a bundle, if any is named",
         takes="src target options",
     )
