@@ -24,6 +24,8 @@ _VIRTUAL_NUMBER = re.compile(rf"\${_NUMBER}\b")
 # The disassembler names a label after its offset.
 _LABEL = re.compile(rf"(L{_NUMBER}|[\w.$]+):")
 _OPCODE = re.compile(r"(\([^)]*\))?\s*([\w.]+)")
+_LANES = re.compile(r"\((\d{1,2})\|M")
+_DATA_REGISTERS = re.compile(r"wr:\d+\+(\d{1,3}), rd:(\d{1,3})")
 _BRANCHES = ("jmpi", "goto", "while", "brc", "brd", "if", "else")
 _TRANSFER = re.compile(r"\b(?:(spill) to|(fill) from) offset|scratch space (?:(spill)|(fill))")
 _FULL_BYTES, _COMPACTED_BYTES = 16, 8
@@ -37,6 +39,16 @@ class AssemblyLine(NamedTuple):
     code: str
     comment: str
     in_loop: bool
+
+    @property
+    def lanes(self) -> int | None:
+        return int(found[1]) if (found := _LANES.search(self.code)) else None
+
+    @property
+    def data_registers(self) -> tuple[int, int]:
+        """How many registers of data a message writes to memory, and how many it reads."""
+        found = _DATA_REGISTERS.search(self.comment)
+        return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
 @dataclass(frozen=True)

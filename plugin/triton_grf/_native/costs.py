@@ -12,8 +12,6 @@ from .assembly import AssemblyLine, scan
 from .disassembly import disassemble
 
 COST_FLAGS = " -igc_opts 'EnableKernelCostInfo=1'"
-_LANES = re.compile(r"\((\d{1,2})\|M")
-_REGISTERS = re.compile(r"wr:\d+\+(\d{1,3}), rd:(\d{1,3})")
 _TARGET = re.compile(r"\bL(\d{1,12})\b")
 _WIDE_TYPE = re.compile(r":(?:u?q|df)\b")
 _JUMPS = ("jmpi", "goto", "while")
@@ -37,14 +35,13 @@ class Region:
 
 
 def _add(region: Region, line: AssemblyLine, register_bytes: int) -> None:
-    lanes = int(found[1]) if (found := _LANES.search(line.code)) else 1
+    lanes = line.lanes or 1
     if line.opcode.startswith("dpas"):
         region.dpas_count += int(line.opcode.rpartition("x")[2]) / 8
     elif "signal barrier" in line.comment:
         region.barriers += 1
     elif line.opcode.startswith("send"):
-        registers = _REGISTERS.search(line.comment)
-        written, read = map(int, registers.groups()) if registers else (0, 0)
+        written, read = line.data_registers
         region.messages += 1
         region.addresses += lanes
         region.loaded_bytes += read * register_bytes

@@ -27,8 +27,6 @@ Kind = Literal[
     "other",
 ]
 
-_LANES = re.compile(r"\((\d{1,2})\|M")
-_DATA_REGISTERS = re.compile(r"wr:\d+\+(\d{1,3}), rd:(\d{1,3})")
 # As in `load.ugm.d32x4.a64`: bits in an element, elements for a lane, `t` for a whole warp's.
 _MESSAGE = re.compile(r"\b(load|store)(_block2d)?\.(ugm|slm)\.d(\d+)(?:u32h?)?(?:x(\d+))?(t?)")
 _ATOMIC = re.compile(r"\batomic_(\w+)\.ugm")
@@ -88,10 +86,9 @@ def _classify(line: AssemblyLine, register_bytes: int) -> Instruction:
 
 
 def _warp_bytes(line: AssemblyLine, lane_bytes: int, register_bytes: int) -> int:
-    if lane_bytes and (lanes := _LANES.search(line.code)):
-        return lane_bytes * int(lanes[1])
-    registers = _DATA_REGISTERS.search(line.comment)
-    return register_bytes * sum(map(int, registers.groups())) if registers else 0
+    if lane_bytes and (lanes := line.lanes):
+        return lane_bytes * lanes
+    return register_bytes * sum(line.data_registers)
 
 
 def read_instructions(listing: str, register_bytes: int) -> list[Instruction]:
