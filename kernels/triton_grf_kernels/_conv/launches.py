@@ -49,14 +49,27 @@ def _splits(problem: ConvProblem, wanted: int, pieces: int) -> int:
     return cdiv(pieces, cdiv(pieces, most))
 
 
+def _gaps(problem: ConvProblem) -> tuple[int, int, dict[str, Any]]:
+    """The dilations down and across, and the kernels' arguments for them. Only 1 is compiled in."""
+    down, across = _as_3d(problem.dilation, 1)[1:]
+    gaps = {"gap_h": down, "gap_w": across}
+    return down, across, {name: tl.constexpr(1) if gap == 1 else gap for name, gap in gaps.items()}
+
+
+def _even_length(pixels: int, longest: int) -> int:
+    """The least length at which as few runs cover the pixels. Dilation leaves short rows."""
+    return cdiv(pixels, cdiv(pixels, longest))
+
+
 def _sliding(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int, dict[str, Any]]:
     src, dst = oriented(problem)
     flip = problem.direction == "backward_data"
     rows, columns = _as_3d(problem.weight.shape[2:], 1)[1:]
     pad_h, pad_w = _as_3d(tuple(before for before, _ in problem.padding), 0)[1:]
-    arguments: dict[str, Any] = {
-        "pad_h": rows - 1 - pad_h if flip else pad_h,
-        "pad_w": columns - 1 - pad_w if flip else pad_w,
+    gap_h, gap_w, arguments = _gaps(problem)
+    arguments |= {
+        "pad_h": (rows - 1) * gap_h - pad_h if flip else pad_h,
+        "pad_w": (columns - 1) * gap_w - pad_w if flip else pad_w,
         "R": rows,
         "S": columns,
         "GROUPS": problem.groups,
@@ -73,6 +86,7 @@ def _sliding(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
         arguments[f"{name}_sw"] = pixel_stride
         arguments["VEC"] = math.gcd(arguments["VEC"], image_stride, row_stride, pixel_stride)
     pack = groups_per_tile(tile, problem)
+    span = tile.width if gap_w == 1 else _even_length(cdiv(width, gap_w), tile.width)
     kernels: tuple[Any, Any]
     if tile.family == "slide":
         kernels = conv_slide, conv_slide_weight
@@ -80,12 +94,12 @@ def _sliding(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
         arguments |= {"columns": images * width, "IN": group_in, "OUT": group_out, "PACK": pack}
     else:
         kernels = conv_depthwise, conv_depthwise_weight
-        arguments |= {"images": images, "groups": problem.groups, "SPAN": tile.width}
+        arguments |= {"images": images, "groups": problem.groups, "SPAN": span}
         arguments["VEC"] = math.gcd(arguments["VEC"], problem.groups)
 
     packs = cdiv(problem.groups, pack)
-    blocks = cdiv(images * cdiv(width, tile.width), tile.pixels)
-    height = arguments["src_h" if problem.direction == "backward_weight" else "dst_h"]
+    blocks = cdiv(images * cdiv(width, span * gap_w) * gap_w, tile.pixels) * gap_h
+    height = cdiv(arguments["src_h" if problem.direction == "backward_weight" else "dst_h"], gap_h)
     chunks = max(1, min(programs // (packs * blocks), height // _FEWEST_STRIP_ROWS))
     if problem.direction != "backward_weight":
         chunks = max(chunks, min(2 * programs // (packs * blocks), height // _LONG_STRIP_ROWS))
@@ -101,7 +115,8 @@ def _patches(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
     flip = problem.direction == "backward_data"
     group_in, group_out = group_channels(problem)
     pack = groups_per_tile(tile, problem)
-    arguments: dict[str, Any] = {
+    gap_h, gap_w, arguments = _gaps(problem)
+    arguments |= {
         "groups": problem.groups,
         "IN": group_in,
         "OUT": group_out,
@@ -121,14 +136,17 @@ def _patches(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
         arguments["VEC"] = math.gcd(arguments["VEC"], layout.shape[1], *strides)
     pads = _as_3d(tuple(before for before, _ in problem.padding), 0)[1:]
     filter_ = _as_3d(problem.weight.shape[2:], 1)[1:]
-    for axis, taps, pad, stride in zip(
-        "hw", filter_, pads, _as_3d(problem.stride, 1)[1:], strict=True
+    for axis, taps, pad, stride, gap in zip(
+        "hw", filter_, pads, _as_3d(problem.stride, 1)[1:], (gap_h, gap_w), strict=True
     ):
-        origin, up, down = (pad - taps + 1, stride, 1) if flip else (-pad, 1, stride)
+        origin, up, down = (pad - (taps - 1) * gap, stride, 1) if flip else (-pad, 1, stride)
         arguments |= {f"UP_{axis.upper()}": up, f"DOWN_{axis.upper()}": down}
         arguments |= {f"first_{axis}": -(-origin // up), f"PHASE_{axis.upper()}": -origin % up}
     tall = tile.width if height >= tile.width else 1
-    rows, across = images * cdiv(height, tall * arguments["UP_H"]), cdiv(width, arguments["UP_W"])
+    if gap_h > 1:
+        tall = _even_length(cdiv(height, gap_h), tile.width)
+    rows = images * cdiv(height, tall * arguments["UP_H"] * gap_h) * gap_h
+    across = cdiv(width, arguments["UP_W"])
     arguments["LONG"] = problem.rank == 1 and across >= tile.pixels
     blocks = (
         rows * cdiv(across, tile.pixels) if arguments["LONG"] else cdiv(rows * across, tile.pixels)

@@ -16,6 +16,7 @@ _LONGEST_STRIDE = {"slide": 1, "depthwise": 1, "strided": 2, "patch": 2}
 # They also compute offsets into the padding in 32 bits. These limits prevent an overflow.
 _LARGEST_PIXEL_STRIDE = 2**20
 _LARGEST_PADDING = 2**10
+_LARGEST_DILATION = 2**6
 VECTOR_ELEMENTS = 8
 
 
@@ -25,12 +26,13 @@ def group_channels(problem: ConvProblem) -> tuple[int, int]:
 
 
 def _holds_filter(tile: Tile, problem: ConvProblem) -> bool:
+    dilates = tile.family in ("depthwise", "patch") and max(problem.stride) == 1
     return (
         problem.rank < 3
         and max(problem.weight.shape[2:]) <= _LONGEST_FILTER[tile.family]
         and math.prod(problem.weight.shape[2:]) <= tile.most_taps
         and max(problem.stride) <= _LONGEST_STRIDE[tile.family]
-        and max(problem.dilation) == 1
+        and max(problem.dilation) <= (_LARGEST_DILATION if dilates else 1)
         and max(map(max, problem.padding)) <= _LARGEST_PADDING
         and all(
             (layout.has_contiguous_channels or tile.family == "patch")

@@ -103,6 +103,28 @@ def test_sliding_over_many_strips_of_rows_and_columns(instance, device):
         _check(instance, case, _guarded_tensors(case, instance.dtype, device)[0])
 
 
+@_each(
+    lambda instance: (
+        instance.index_bits == 32
+        and instance.name.startswith(("depthwise", "patch"))
+        and not instance._tile.only_1d
+    )
+)
+def test_dilated_depthwise_layers(instance, device):
+    rng = random.Random(_label(instance))
+    problems = [((3, 2), (41, 23)), ((2, 5), (27, 58)), ((6, 6), (82, 70))]
+    if ON_HARDWARE:
+        problems += [((1, 3), (9, 10)), ((3, 1), (7, 7)), ((64, 2), (130, 300))]
+    for dilation, size in problems:
+        padding = tuple((rng.randint(0, 2 * gap + 1), rng.randint(0, gap)) for gap in dilation)
+        case = Case(instance._tile.outs + 3, 2, 1, 1, (3, 3), size, (1, 1), dilation, padding)
+        tensors, buffers = _guarded_tensors(case, instance.dtype, device)
+        tensors[2].clamp_(-1, 1)
+        guards = [buffer.isnan() for buffer in buffers]
+        _check(instance, case, tensors)
+        assert all(map(torch.equal, (buffer.isnan() for buffer in buffers), guards)), case
+
+
 @_each(lambda instance: instance.index_bits == 32 and instance.name.startswith("block"))
 def test_blocks_along_each_axis_and_a_misaligned_address(instance, device):
     case = case_for(instance, random.Random(1))

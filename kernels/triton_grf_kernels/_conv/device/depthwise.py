@@ -3,6 +3,7 @@
 
 A tensor-core tile would be nearly all zeros here, so these use plain multiply-adds. A lane keeps
 its channels' whole filter in registers and computes SPAN neighbouring columns, which share loads.
+Columns and rows are neighbours if they lie a dilation, `gap_w` or `gap_h`, apart.
 """
 
 import triton
@@ -10,11 +11,13 @@ import triton.language as tl
 
 from .shared import (
     as_index,
+    count_runs,
     kernel,
     load_bias,
     load_run,
     multiple,
     rows_feeding,
+    run_start,
     store_depthwise_sums,
     stride,
 )
@@ -31,7 +34,7 @@ def _widen(run, N: tl.constexpr):
 @kernel(pointers=4)
 def conv_depthwise(
     src, weight, bias, dst, has_bias, flip,
-    images, groups, src_h, src_w, dst_h, dst_w, pad_h, pad_w, chunk_rows,
+    images, groups, src_h, src_w, dst_h, dst_w, pad_h, pad_w, gap_h, gap_w, chunk_rows,
     src_sn, src_sh, src_sw, dst_sn, dst_sh, dst_sw, VEC: tl.constexpr,
     R: tl.constexpr, S: tl.constexpr,
     SPAN: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, WIDE: tl.constexpr,
@@ -45,12 +48,12 @@ def conv_depthwise(
     packs = tl.cdiv(groups, BLOCK_C)
     RUN: tl.constexpr = SPAN + S - 1
     program = as_index(tl.program_id(0), HUGE) // packs
-    spans = tl.cdiv(dst_w, SPAN)
+    spans = count_runs(dst_w, SPAN, gap_w)
     blocks = tl.cdiv(images * spans, BLOCK_M)
-    first_row = program // blocks * chunk_rows
+    first_row = run_start(program // blocks, chunk_rows, gap_h)
     span = (program % blocks * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
     image = span // spans
-    x = span % spans * SPAN
+    x = run_start(span % spans, SPAN, gap_w)
     channel = (tl.program_id(0) % packs * BLOCK_C + tl.arange(0, BLOCK_C))[None, :]
     mask = (image < images) & (channel < groups)
     sources = src + (image * src_sn + (x - pad_w) * src_sw + channel)
@@ -65,13 +68,14 @@ def conv_depthwise(
 
     # pending[r * SPAN + j] is column j of the output row that has had filter rows 0 to r.
     pending = (shift,) * ((R - 1) * SPAN)
-    start, stop = rows_feeding(first_row, tl.minimum(first_row + chunk_rows, dst_h), pad_h, R)
-    for row in tl.range(start, stop, num_stages=STAGES):
+    end_row = tl.minimum(first_row + chunk_rows * gap_h, dst_h)
+    start, stop = rows_feeding(first_row, end_row, pad_h, R, gap_h)
+    for row in tl.range(start, stop, gap_h, num_stages=STAGES):
         run = _widen(
-            load_run(sources, mask, row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN), RUN
+            load_run(sources, mask, row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN, gap_w), RUN
         )
         sums = (shift,) * SPAN + pending
-        done_row = row + pad_h - (R - 1)
+        done_row = row + pad_h - (R - 1) * gap_h
         kept = ()
         for r in tl.static_range(R):
             for j in tl.static_range(SPAN):
@@ -82,9 +86,9 @@ def conv_depthwise(
                     kept += (total,)
                 else:
                     tl.store(
-                        targets + done_row * dst_sh + j * dst_sw,
+                        targets + done_row * dst_sh + j * gap_w * dst_sw,
                         total.to(dst.dtype.element_ty),
-                        mask=mask & (done_row >= first_row) & (x + j < dst_w),
+                        mask=mask & (done_row >= first_row) & (x + j * gap_w < dst_w),
                     )
         if R > 1:
             pending = kept
@@ -93,7 +97,7 @@ def conv_depthwise(
 @kernel(pointers=3)
 def conv_depthwise_weight(
     src, dst, partial, splits,
-    images, groups, src_h, src_w, dst_h, dst_w, pad_h, pad_w, chunk_rows,
+    images, groups, src_h, src_w, dst_h, dst_w, pad_h, pad_w, gap_h, gap_w, chunk_rows,
     src_sn, src_sh, src_sw, dst_sn, dst_sh, dst_sw, VEC: tl.constexpr,
     R: tl.constexpr, S: tl.constexpr,
     SPAN: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_C: tl.constexpr, WIDE: tl.constexpr,
@@ -107,33 +111,34 @@ def conv_depthwise_weight(
     packs = tl.cdiv(groups, BLOCK_C)
     RUN: tl.constexpr = SPAN + S - 1
     split = as_index(tl.program_id(0), HUGE) // packs
-    spans = tl.cdiv(dst_w, SPAN)
+    spans = count_runs(dst_w, SPAN, gap_w)
     blocks = tl.cdiv(images * spans, BLOCK_M)
     channels = tl.program_id(0) % packs * BLOCK_C + tl.arange(0, BLOCK_C)
 
     sums = (tl.zeros((BLOCK_M, BLOCK_C), tl.float32),) * (R * S)
-    for strip in range(split, blocks * tl.cdiv(src_h, chunk_rows), splits):
+    for strip in range(split, blocks * count_runs(src_h, chunk_rows, gap_h), splits):
         span = (strip % blocks * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
         image = span // spans
-        x = span % spans * SPAN
+        x = run_start(span % spans, SPAN, gap_w)
         mask = (image < images) & (channels < groups)[None, :]
         sources = src + (image * src_sn + (x - pad_w) * src_sw + channels[None, :])
         gradients = dst + (image * dst_sn + x * dst_sw + channels[None, :])
-        first_row = strip // blocks * chunk_rows
+        first_row = run_start(strip // blocks, chunk_rows, gap_h)
+        of_source = src_h, src_sh, x - pad_w, src_w, src_sw
+        of_gradient = dst_h, dst_sh, x, dst_w, dst_sw
         # The gradient rows that meet filter rows 1 to R - 1 at the current input row.
         earlier = ()
         for r in tl.static_range(1, R):
-            above = first_row + pad_h - r
-            earlier += _widen(
-                load_run(gradients, mask, above, dst_h, dst_sh, x, dst_w, dst_sw, SPAN), SPAN
-            )
-        ahead = load_run(sources, mask, first_row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN)
-        below = load_run(gradients, mask, first_row + pad_h, dst_h, dst_sh, x, dst_w, dst_sw, SPAN)
-        for row in range(first_row + 1, tl.minimum(first_row + chunk_rows, src_h) + 1):
+            above = first_row + pad_h - r * gap_h
+            earlier += _widen(load_run(gradients, mask, above, *of_gradient, SPAN, gap_w), SPAN)
+        ahead = load_run(sources, mask, first_row, *of_source, RUN, gap_w)
+        below = load_run(gradients, mask, first_row + pad_h, *of_gradient, SPAN, gap_w)
+        end_row = tl.minimum(first_row + chunk_rows * gap_h, src_h)
+        for row in range(first_row + gap_h, end_row + gap_h, gap_h):
             run = _widen(ahead, RUN)
             window = _widen(below, SPAN) + earlier
-            ahead = load_run(sources, mask, row, src_h, src_sh, x - pad_w, src_w, src_sw, RUN)
-            below = load_run(gradients, mask, row + pad_h, dst_h, dst_sh, x, dst_w, dst_sw, SPAN)
+            ahead = load_run(sources, mask, row, *of_source, RUN, gap_w)
+            below = load_run(gradients, mask, row + pad_h, *of_gradient, SPAN, gap_w)
             updated = ()
             for tap in tl.static_range(R * S):
                 total = sums[tap]

@@ -4,7 +4,8 @@
 A lane fetches the window of `src` that its patch of `dst` needs, once, and takes every tap from
 there. Along an axis, index i of a patch and tap f read index (i * DOWN + f - PHASE) / UP of the
 window, where that is a whole number. Forward has UP = 1; backward-data has DOWN = 1 and a flipped
-filter. A patch is TALL * UP_H rows by UP_W columns.
+filter. A patch is TALL * UP_H rows by UP_W columns. With stride 1, its rows and those of its window
+may lie `gap_h` apart, and the window's columns `gap_w`.
 
 Without DOT the layer is depthwise, in any layout. With it, PACK groups share a block-diagonal
 weight tile as they do in `sliding`.
@@ -15,11 +16,13 @@ import triton.language as tl
 
 from .shared import (
     as_index,
+    count_runs,
     has_nan,
     kernel,
     load_bias,
     load_run,
     multiple,
+    run_start,
     store_depthwise_sums,
     stride,
     weight_offsets,
@@ -60,15 +63,16 @@ def _patches(block, images, down, across, BLOCK_M: tl.constexpr, LONG: tl.conste
 
 
 @triton.jit
-def _window(tensor, image, top, left, mask, ROWS: tl.constexpr, COLS: tl.constexpr):
+def _window(tensor, image, top, left, gap_h, gap_w, mask, ROWS: tl.constexpr, COLS: tl.constexpr):
     """The pixels from (top, left) on, row by row. `tensor` is as `_strided` gives it."""
     base, channels, height, width, image_stride, row_stride, pixel_stride = tensor
     pointers = base + (image * image_stride + left * pixel_stride + channels)
     window = ()
     for u in tl.static_range(ROWS):
         window += load_run(
-            pointers, mask, top + u, height, row_stride, left, width, pixel_stride, COLS
-        )
+            pointers, mask, top + u * gap_h, height, row_stride, left, width, pixel_stride, COLS,
+            gap_w,
+        )  # fmt: skip
     return window
 
 
@@ -82,7 +86,7 @@ def _strided(base, channels, height, width, sn, sc, sh, sx, VEC: tl.constexpr, W
 @triton.jit
 def _compute_patches(
     source, target, taps, shift, in_mask, out_mask, split, splits, images, first_h, first_w,
-    R: tl.constexpr, S: tl.constexpr, UP_H: tl.constexpr, UP_W: tl.constexpr,
+    gap_h, gap_w, R: tl.constexpr, S: tl.constexpr, UP_H: tl.constexpr, UP_W: tl.constexpr,
     DOWN_H: tl.constexpr, DOWN_W: tl.constexpr, PHASE_H: tl.constexpr, PHASE_W: tl.constexpr,
     TALL: tl.constexpr, BLOCK_M: tl.constexpr, LONG: tl.constexpr, DOT: tl.constexpr,
 ):  # fmt: skip
@@ -90,14 +94,14 @@ def _compute_patches(
     ROWS: tl.constexpr = ((TALL * UP_H - 1) * DOWN_H + R - 1 - PHASE_H) // UP_H + 1
     COLS: tl.constexpr = ((UP_W - 1) * DOWN_W + S - 1 - PHASE_W) // UP_W + 1
     dst, outs, dst_h, dst_w, dst_sn, dst_sh, dst_sx = target
-    down, across = tl.cdiv(dst_h, TALL * UP_H), tl.cdiv(dst_w, UP_W)
+    down, across = count_runs(dst_h, TALL * UP_H, gap_h), tl.cdiv(dst_w, UP_W)
     zero = tl.zeros((BLOCK_M, shift.shape[1]), tl.float32)
     checksum = zero
     blocks = _blocks(tl.cast(images, split.dtype), down, across, BLOCK_M, LONG)
     for block in range(split, blocks, splits):
         image, y, x, mask = _patches(block, images, down, across, BLOCK_M, LONG)
-        top, left = y * (TALL * DOWN_H) + first_h, x * DOWN_W + first_w
-        window = _window(source, image, top, left, mask & in_mask[None, :], ROWS, COLS)
+        top, left = run_start(y, TALL * DOWN_H, gap_h) + first_h, x * DOWN_W + first_w
+        window = _window(source, image, top, left, gap_h, gap_w, mask & in_mask[None, :], ROWS, COLS)
         for i in tl.static_range(TALL * UP_H):
             for j in tl.static_range(UP_W):
                 total = zero
@@ -111,7 +115,7 @@ def _compute_patches(
                             total = tl.dot(pixels, taps[r * S + s], total)
                         else:
                             total += pixels.to(tl.float32) * taps[r * S + s]
-                row, col = y * (TALL * UP_H) + i, x * UP_W + j
+                row, col = run_start(y, TALL * UP_H, gap_h) + i * gap_h, x * UP_W + j
                 tl.store(
                     dst + (image * dst_sn + row * dst_sh + col * dst_sx + outs),
                     (total + shift).to(dst.dtype.element_ty),
@@ -123,7 +127,7 @@ def _compute_patches(
 
 @kernel(pointers=4)
 def conv_patch(
-    src, weight, bias, dst, has_bias, splits, images, groups, first_h, first_w,
+    src, weight, bias, dst, has_bias, splits, images, groups, first_h, first_w, gap_h, gap_w,
     src_h, src_w, src_sn, src_sc, src_sh, src_sx, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx,
     R: tl.constexpr, S: tl.constexpr, UP_H: tl.constexpr, UP_W: tl.constexpr,
     DOWN_H: tl.constexpr, DOWN_W: tl.constexpr, PHASE_H: tl.constexpr, PHASE_W: tl.constexpr,
@@ -152,7 +156,7 @@ def conv_patch(
             taps += (tl.load(weight + at, mask=out_mask[None, :], other=0.0).to(tl.float32),)
     checksum = _compute_patches(
         source, target, taps, shift, in_mask, out_mask, split, splits, images, first_h, first_w,
-        R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M, LONG, DOT,
+        gap_h, gap_w, R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M, LONG, DOT,
     )  # fmt: skip
     if DOT and PACK > 1:  # noqa: SIM102 (the first test is made at compile time)
         # The tile's zeros turn one group's Inf or NaN into NaN in its neighbours: redo each alone.
@@ -162,13 +166,14 @@ def conv_patch(
                 _compute_patches(
                     source, target, taps, shift, in_mask & (ins // IN == group),
                     out_mask & (outs // OUT == group), split, splits, images, first_h, first_w,
-                    R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M, LONG, DOT,
+                    gap_h, gap_w, R, S, UP_H, UP_W, DOWN_H, DOWN_W, PHASE_H, PHASE_W, TALL, BLOCK_M,
+                    LONG, DOT,
                 )  # fmt: skip
 
 
 @kernel(pointers=3)
 def conv_patch_weight(
-    src, dst, partial, splits, images, groups, first_h, first_w,
+    src, dst, partial, splits, images, groups, first_h, first_w, gap_h, gap_w,
     src_h, src_w, src_sn, src_sc, src_sh, src_sx, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx,
     R: tl.constexpr, S: tl.constexpr, DOWN_H: tl.constexpr, DOWN_W: tl.constexpr,
     IN: tl.constexpr, OUT: tl.constexpr, PACK: tl.constexpr, DOT: tl.constexpr, TALL: tl.constexpr,
@@ -182,14 +187,17 @@ def conv_patch_weight(
     outs, out_mask = _channels(pack, groups, OUT, PACK, BLOCK_C, VEC)
     source = _strided(src, ins, src_h, src_w, src_sn, src_sc, src_sh, src_sx, VEC, WIDE)
     target = _strided(dst, outs, dst_h, dst_w, dst_sn, dst_sc, dst_sh, dst_sx, VEC, WIDE)
-    down = tl.cdiv(dst_h, TALL)
+    down = count_runs(dst_h, TALL, gap_h)
     sums = (tl.zeros((BLOCK_C if DOT else BLOCK_M, BLOCK_C), tl.float32),) * (R * S)
     for block in range(split, _blocks(as_index(images, HUGE), down, dst_w, BLOCK_M, LONG), splits):
         image, y, x, mask = _patches(block, images, down, dst_w, BLOCK_M, LONG)
-        gradients = _window(target, image, y * TALL, x, mask & out_mask[None, :], TALL, 1)
+        gradients = _window(
+            target, image, run_start(y, TALL, gap_h), x, gap_h, gap_w,
+            mask & out_mask[None, :], TALL, 1,
+        )  # fmt: skip
         window = _window(
-            source, image, y * (TALL * DOWN_H) + first_h, x * DOWN_W + first_w,
-            mask & in_mask[None, :], (TALL - 1) * DOWN_H + R, S,
+            source, image, run_start(y, TALL * DOWN_H, gap_h) + first_h, x * DOWN_W + first_w,
+            gap_h, gap_w, mask & in_mask[None, :], (TALL - 1) * DOWN_H + R, S,
         )  # fmt: skip
         updated = ()
         for tap in tl.static_range(R * S):

@@ -84,24 +84,40 @@ def load_bias(bias, channels, mask, has_bias):
 
 
 @triton.jit
-def rows_feeding(first_row, end_row, pad_h, R: tl.constexpr):
-    """The input rows to slide over for these output rows.
+def count_runs(size, length, gap):
+    """How many runs of `length` pixels, which lie `gap` apart, cover an axis.
 
-    Padding above the image is skipped, unless a whole output row lies in it.
+    A dilated layer is a plain one on each set of pixels that lie a dilation apart.
     """
-    top = first_row - pad_h
-    return tl.maximum(top, tl.minimum(top + (R - 1), 0)), end_row - pad_h + (R - 1)
+    return tl.cdiv(size, length * gap) * gap
 
 
 @triton.jit
-def load_run(pointers, mask, row, rows, row_stride, x, width, step, N: tl.constexpr):
-    """N neighbouring pixels of `row`, from column `x` on. Those outside the image are zero."""
+def run_start(index, length, gap):
+    """The first pixel of one of `count_runs`' runs."""
+    return index // gap * (length * gap) + index % gap
+
+
+@triton.jit
+def rows_feeding(first_row, end_row, pad_h, R: tl.constexpr, gap=1):
+    """The input rows to slide over for these output rows, which lie `gap` apart.
+
+    Padding above the image is skipped, unless a whole output row lies in it.
+    """
+    top, reach = first_row - pad_h, (R - 1) * gap
+    first_inside = (top % gap + gap) % gap
+    return tl.maximum(top, tl.minimum(top + reach, first_inside)), end_row - pad_h + reach
+
+
+@triton.jit
+def load_run(pointers, mask, row, rows, row_stride, x, width, step, N: tl.constexpr, gap=1):
+    """N pixels of `row` that lie `gap` apart, from column `x` on. Those outside are zero."""
     pointers += row * row_stride
     mask &= (row >= 0) & (row < rows)
     run = ()
     for j in tl.static_range(N):
-        inside = mask & (x + j >= 0) & (x + j < width)
-        run += (tl.load(pointers + j * step, mask=inside, other=0.0),)
+        inside = mask & (x + j * gap >= 0) & (x + j * gap < width)
+        run += (tl.load(pointers + j * gap * step, mask=inside, other=0.0),)
     return run
 
 
