@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -39,7 +40,8 @@ def _models(device: torch.device, divisor: int) -> dict[str, Any]:
     with device:
         model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
     batches = [_tokens(model, 1, 256)]
-    ours = smooth_and_quantize(copy.deepcopy(model), batches)
+    # Random weights enlarge every error, so the default limit would leave the first blocks in bf16.
+    ours = smooth_and_quantize(copy.deepcopy(model), batches, max_error=math.inf)
     getattr(torch, device.type).empty_cache()
     return {"ours": ours, "bf16": model}
 

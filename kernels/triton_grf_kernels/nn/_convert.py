@@ -18,19 +18,22 @@ from ._calibration import Calibration
 from ._candidates import OP, excluded_modules, is_linear, output_heads, reasons_to_leave, weight_of
 from ._outputs import Outputs
 from ._report import ConversionReport
+from ._selection import Trial, select
 from ._smoothing import choose_smoothing
 from ._w8a8 import W8A8Linear, share_input
 
-# A layer with more error of its own stays as it is, and a model with more draws a warning.
-_LARGE_ERROR = 0.1
-# The rounding errors of n layers add up as the root of n, and so does the default `max_error`.
-_ERROR_PER_ROOT_OF_LAYERS, _LARGEST_DEFAULT_ERROR = 0.035, 0.5
+# W8A8 changes the outputs of the trained models that were tried by 1% to 9%.
+_DEFAULT_MAX_ERROR = 0.1
 # PyTorch's fused encoder would read the weights without calling the layers. These turn it off.
 _FUSED_ENCODER_SWITCHES = {
     nn.TransformerEncoderLayer: ("activation_relu_or_gelu", 0),
     nn.TransformerEncoder: ("use_nested_tensor", False),
 }
 _log = logging.getLogger("triton_grf_kernels")
+
+
+def _over(max_error: float) -> str:
+    return f"over {100 * max_error:g}% (a higher max_error allows more)"
 
 
 class _Conversion:
@@ -79,15 +82,14 @@ class _Conversion:
                 raise ValueError(f"{OP}: layer {name!r} got NaN or infinity; check the batches")
         return seen
 
-    def quantise(self, seen: Calibration, alpha: float | None, max_error: float | None) -> None:
+    def quantise(self, seen: Calibration, alpha: float | None, max_error: float) -> None:
         self._groups = seen.groups([layer for layer in seen.inputs if layer not in self.left])
-        limit = _LARGE_ERROR if max_error is None else max_error
         for group in self._groups:
             inputs, weights = seen.inputs[group[0]], [weight_of(layer) for layer in group]
             smoothing = choose_smoothing(inputs.peak, inputs.sample(), weights, alpha)
             for layer, weight, error in zip(group, weights, smoothing.errors, strict=True):
-                if error > limit:
-                    self.left[layer] = f"its own error would be over {100 * limit:g}%"
+                if error > max_error:
+                    self.left[layer] = f"its own error would be {_over(max_error)}"
                     self.lost_accuracy = True
                     continue
                 new = self.replacements[layer] = W8A8Linear(weight, layer.bias, smoothing.factors)
@@ -111,40 +113,28 @@ class _Conversion:
             has_new = any(isinstance(each, W8A8Linear) for each in module.modules())
             setattr(module, name, off if has_new else before)
 
-    def keep_what_passes(self, outputs: Outputs, max_error: float | None) -> float | None:
-        """Put in all the replacements that keep the model working, and return its error."""
-        kept: list[nn.Module] = []
+    def keep_what_passes(self, outputs: Outputs, max_error: float) -> float | None:
+        """Put in the replacements that keep the model working, and return its error."""
         # A model that keeps state differs from itself, which is no replacement's fault.
-        error = own_error = outputs.error(self.model)
-        if max_error is None:
-            usual = _ERROR_PER_ROOT_OF_LAYERS * math.sqrt(len(self.replacements))
-            max_error = min(max(usual, _LARGE_ERROR), _LARGEST_DEFAULT_ERROR)
-        limit = max_error + (own_error or 0)
+        errors: dict[frozenset[nn.Module], float | None] = {frozenset(): outputs.error(self.model)}
+        own_error = errors[frozenset()] or 0
 
-        def admit(layers: list[nn.Module]) -> None:
-            nonlocal error
-            self.put_in([*kept, *layers])
+        def run(layers: list[nn.Module]) -> Trial:
+            self.put_in(layers)
             try:
-                found = outputs.error(self.model)
+                error = errors[frozenset(layers)] = outputs.error(self.model)
             except torch.OutOfMemoryError:
                 raise
             except Exception as failure:
-                reason = f"with it converted, the model raises {failure!r}"
-            else:
-                if found is None or found <= limit:
-                    error = found
-                    return kept.extend(layers)
-                reason = f"with it converted, the output's error would be over {100 * limit:.3g}%"
-            if len(layers) > 1:
-                admit(layers[: len(layers) // 2])
-                return admit(layers[len(layers) // 2 :])
-            self.left[layers[0]], self.lost_accuracy = reason, True
-            return None
+                return Trial(math.inf, f"the model raises {failure!r}")
+            return Trial(max((error or 0) - own_error, 0))
 
-        if self.replacements:
-            admit(sorted(self.replacements, key=self.errors.__getitem__))
+        kept, refused = select(list(self.replacements), run, max_error)
+        for layer, trial in refused.items():
+            reason = trial.failure or f"the output's error would be {_over(max_error)}"
+            self.left[layer], self.lost_accuracy = f"with it converted, {reason}", True
         self.put_in(kept)
-        return error
+        return errors[frozenset(kept)]
 
     def report(self, error: float | None) -> ConversionReport:
         converted = [(name, layer) for name, layer in self.places if layer not in self.left]
@@ -163,7 +153,7 @@ def smooth_and_quantize(
     *,
     exclude: Iterable[str | nn.Module] = (),
     quantize_head: bool = False,
-    max_error: float | None = None,
+    max_error: float = _DEFAULT_MAX_ERROR,
 ) -> nn.Module:
     """Replace the model's linear layers with `W8A8Linear` ones, in place, and return it.
 
@@ -172,15 +162,14 @@ def smooth_and_quantize(
     `exclude` holds modules, their names, or patterns for the ends of names.
 
     A layer stays as it is if a replacement would change its meaning, or would take its own relative
-    error on the batches, or that of the model's output, past `max_error`. The default is 0.1 for a
-    layer, and for the model from 0.1 to 0.5 by its number of layers. The output head stays too,
-    unless `quantize_head` is set. The returned model's `w8a8_report` says which stayed, and why.
+    error on the batches, or that of the model's output, past `max_error`. The output head stays
+    too, unless `quantize_head` is set. The model's `w8a8_report` says which stayed, and why.
     """
     check_arguments(OP, model, "calibration_batches", calibration_batches)
     if alpha is not None and not (isinstance(alpha, Real) and 0 <= float(alpha) <= 1):
         raise ValueError(f"{OP}: alpha must be from 0 to 1, or None, not {alpha!r}")
-    if max_error is not None and not (isinstance(max_error, Real) and float(max_error) > 0):
-        raise ValueError(f"{OP}: max_error must be above 0, or None, not {max_error!r}")
+    if not (isinstance(max_error, Real) and float(max_error) > 0):
+        raise ValueError(f"{OP}: max_error must be above 0, or math.inf, not {max_error!r}")
     conversion, batches = (
         _Conversion(model, () if exclude is None else exclude),
         list(calibration_batches),
@@ -196,6 +185,6 @@ def smooth_and_quantize(
         new.training = layer.training
     report = conversion.model.w8a8_report = conversion.report(error)
     _log.info("%s", report)
-    if conversion.lost_accuracy or not report.converted or (error or 0) > _LARGE_ERROR:
+    if conversion.lost_accuracy or not report.converted or (error or 0) > _DEFAULT_MAX_ERROR:
         warnings.warn(f"{OP}: {report}", stacklevel=2)
     return conversion.model

@@ -14,13 +14,22 @@ from ._batches import floats_in, run_batch
 
 _MOST_BATCHES = 4
 _MOST_ELEMENTS = 2**20
+# A shorter last dimension may hold a few values of different kinds, whose mean says nothing.
+_FEWEST_CENTRED_COLUMNS = 16
 
 
 def _sample(output: Tensor) -> tuple[torch.Size, Tensor]:
-    values = output.flatten()
-    return output.shape, values[:: len(values) // _MOST_ELEMENTS | 1].to(
-        "cpu", torch.float64, copy=True
-    )
+    """Some values, in two rows: as they are, and less the means along the last dimension.
+
+    Logits may share a large offset, beside which any error in their differences looks small.
+    """
+    at = torch.arange(0, output.numel(), output.numel() // _MOST_ELEMENTS | 1, device="cpu")
+    values = output.flatten()[at].to("cpu", torch.float64)
+    centred = values
+    if output.dim() and output.shape[-1] >= _FEWEST_CENTRED_COLUMNS:
+        means = output.nan_to_num(math.nan, math.nan, math.nan).nanmean(-1, dtype=torch.float32)
+        centred = values - means.flatten().cpu()[at // output.shape[-1]]
+    return output.shape, torch.stack([values, centred])
 
 
 class Outputs:
@@ -40,12 +49,14 @@ class Outputs:
 
     def error(self, model: nn.Module) -> float | None:
         """The largest relative error of any one output, or None if none can be compared."""
-        squares: dict[int, Tensor] = defaultdict(lambda: torch.zeros(2, device="cpu"))
+        squares: dict[int, Tensor] = defaultdict(lambda: torch.zeros(2, 2, device="cpu"))
         for before, after in zip(self._before, self._of(model), strict=True):
             for at, ((shape, old), (new_shape, new)) in enumerate(zip(before, after, strict=False)):
                 # A detector's count of boxes may change, and a mask is infinite in both.
                 if shape == new_shape:
-                    finite = old.isfinite()
-                    squares[at] += torch.stack([new - old, old])[:, finite].square().sum(1)
-        errors = [(wrong / size).sqrt() for wrong, size in squares.values() if size > 0]
+                    finite = old[0].isfinite()
+                    squares[at] += torch.stack([new - old, old])[..., finite].square().sum(2)
+        errors = [
+            error for wrong, size in squares.values() for error in (wrong / size)[size > 0].sqrt()
+        ]
         return torch.stack(errors).nan_to_num(math.inf, math.inf).max().item() if errors else None

@@ -3,6 +3,8 @@
 import copy
 import math
 import pickle
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -85,7 +87,7 @@ def test_a_layer_whose_meaning_would_change_is_left_alone(change, how, reason):
     report = smooth_and_quantize(model, [x]).w8a8_report
     assert model.q is layer and reason in report.left["q"] and list(report.converted) == ["k"]
     assert report.left["v"] == "no batch reached it" and "Left v: no batch" in str(report)
-    assert error(model(x), wanted) == pytest.approx(report.error, rel=1e-3) and report.error < 0.02
+    assert error(model(x), wanted) == pytest.approx(report.error, rel=0.05) and report.error < 0.02
 
 
 def test_what_survives_conversion_may_be_read_and_codes_never_pass_for_weights():
@@ -176,6 +178,51 @@ def test_the_check_finds_the_layer_that_spoils_the_model(how, reason):
     assert error(ours(x), model(x)) < 0.02
 
 
+class Chaotic(nn.Sequential):
+    """Each layer enlarges the errors of those before it."""
+
+    def __init__(self, depth):
+        super().__init__(*(nn.Linear(64, 64, bias=False) for _ in range(depth)))
+        self.runs = 0
+
+    def forward(self, x):
+        self.runs += 1
+        for layer in self:
+            x = (2.3 * layer(x)).sin()
+        return x
+
+
+def test_the_default_limit_holds_however_many_layers_there_are():
+    model, (batch, x) = Chaotic(120), torch.randn(2, 32, 64)
+    with pytest.warns(UserWarning, match="Converted 120 of 120"):
+        assert error(converted(model, batch, max_error=math.inf)(x), model(x)) > 0.2
+    with pytest.warns(UserWarning, match="over 10% .a higher max_error allows more"):
+        ours = converted(model, batch)
+    assert ours.w8a8_report.error <= 0.1 and len(ours.w8a8_report.converted) > 10
+    assert error(ours(x), model(x)) < 0.15 and ours.runs < 140
+
+
+def test_a_layer_that_uses_up_the_limit_does_not_keep_out_the_others():
+    class Wide(nn.Sequential):
+        def forward(self, x):
+            return sum(gain * layer(x) for gain, layer in zip(gains, self, strict=True))
+
+    gains, x = [6] + [1] * 20, torch.randn(64, 64)
+    model = Wide(*(nn.Linear(64, 64) for _ in gains))
+    everything = converted(model, x).w8a8_report.error
+    model.register_forward_hook(lambda _, inputs, y: y - 0.95 * exact)
+    exact = sum(gain * layer(x) for gain, layer in zip(gains, model, strict=True)).detach()
+    with pytest.warns(UserWarning, match="Converted 20 of 21"):
+        report = converted(model, x, max_error=17 * everything).w8a8_report
+    assert list(report.left) == ["0"]
+
+
+def test_an_offset_that_all_logits_share_hides_no_error():
+    model, x = Parent(lambda m, x: m.k(x) + (1e3 * m.q(x)).sin()[:, :16] - 100), torch.randn(64, 64)
+    with pytest.warns(UserWarning, match="Left q: .*output's error"):
+        assert error(converted(model, x)(x) + 100, model(x) + 100) < 0.02
+
+
 def test_an_error_that_is_allowed_but_large_is_not_kept_quiet():
     with pytest.warns(UserWarning, match=r"Converted 1 of 3 .* error is \d\d\."):
         converted(Parent(lambda m, x: (100 * m.q(x)).sin()), max_error=1)
@@ -221,6 +268,21 @@ def test_layers_that_are_loaded_with_factors_of_their_own_use_them():
     other = W8A8Linear(torch.randn(16, 64), torch.randn(16), torch.rand(64) + 0.5)
     model.k.load_state_dict(other.state_dict())
     assert torch.equal(model(x)[:, 64:80], other(x))
+
+
+def test_the_manuals_recipe_loads_a_file_that_holds_a_layer_now_left_alone():
+    manual = (Path(__file__).parents[3] / "docs/kernels.md").read_text(encoding="utf-8")
+    (recipe,) = re.findall(r"```py\n(for name in .*?)```", manual, re.DOTALL)
+
+    def fresh():
+        return nn.Sequential(nn.Embedding(50, 64), nn.Linear(64, 64), nn.Linear(64, 50))
+
+    ids = torch.arange(50)
+    saved = smooth_and_quantize(fresh(), [ids], quantize_head=True)
+    model = smooth_and_quantize(fresh(), [ids], max_error=math.inf)
+    assert type(model[2]) is nn.Linear
+    exec(recipe, {"state": saved.state_dict(), "model": model, "W8A8Linear": W8A8Linear})
+    assert torch.equal(model(ids), saved(ids))
 
 
 def test_layers_with_a_write_between_them_do_not_run_together(op_calls):
