@@ -29,11 +29,12 @@ def _cases(instance):
     """The problems that take the most registers."""
     family, tile = instance.name.split("_")[:2]
     width = int(tile.split("x")[-1])
+    side = math.isqrt(instance._tile.most_taps)
+    dilated = Case.plain(96, 2, 1, 1, (side, side), (42, 42), dilation=2, padding=side - 1)
     if family == "depthwise":
-        return [Case.plain(groups, 2, 1, 1, (7, 7), (9, 9)) for groups in (96, 35)]
+        return [*(Case.plain(n, 2, 1, 1, (side, side), (9, 9)) for n in (96, 35)), dilated]
     if family == "patch":
-        side = math.isqrt(instance._tile.most_taps)
-        return [Case.plain(96, 2, 1, 1, (side, side), (19, 19), stride) for stride in (1, 2)]
+        return [*(Case.plain(96, 2, 1, 1, (side, side), (19, 19), s) for s in (1, 2)), dilated]
     if family in ("slide", "strided"):
         stride = 1 if family == "slide" else 2
         return [Case.plain(20, 2, c, c, (3, 3), (9, 9), stride) for c in (4, width)]
@@ -59,6 +60,7 @@ def shipped(*targets):
             for instance, case in variants if EVERY_BUILD else [_pick(variants, next(turn))]:
                 dtype = str(instance.dtype).removeprefix("torch.")
                 label = f"{instance.direction}-{instance.name}-{dtype}-{case.groups}x{case.ins}"
+                label += "-dilated" * (max(case.dilation) > 1)
                 parameters.append(pytest.param(target, instance, case, id=f"{target}-{label}"))
     return pytest.mark.parametrize(("target", "instance", "case"), parameters)
 

@@ -136,6 +136,7 @@ def case_for(instance, rng):
         groups, outs, ins, filter = width + 3, 1, 1, (2, 3)[-rank:]
     elif family == "patch":
         groups, outs, ins, filter = width + 2, 1, 1, (3, 4)[-rank:]
+        filter = filter if instance._tile.most_taps > 9 else (2, 4)[-rank:]
         stride = (2, 1 if instance.index_bits == 64 else 2)[-rank:]
     elif family in ("slide", "strided"):
         # The first leaves the last tile short of groups, the second leaves every tile part empty.

@@ -43,6 +43,8 @@ _FLOAT_BYTES = 4
 _TIMING_ROUNDS = 3
 # With fewer channels in a group than this, a matrix tile is nearly all zeros.
 _FEWEST_GEMM_CHANNELS = 3
+# A depthwise tile with more channels than this must be filled to this share.
+_NARROW_LANES, _LEAST_FILLED_SHARE = 32, 0.75
 
 
 @dataclass(frozen=True)
@@ -269,9 +271,13 @@ def conv_instances(
 
 
 def _suits(tile: Tile, problem: ConvProblem) -> bool:
-    """True if enough of the tile would be useful work. The sliding kernels always qualify."""
+    """True if enough of the tile would be useful work."""
     if math.prod(problem.weight.shape[2:]) < tile.fewest_taps:
         return False
+    if tile.family in ("depthwise", "patch") and tile.outs > _NARROW_LANES:
+        lanes = -(-problem.groups // tile.outs) * tile.outs
+        if problem.groups < _LEAST_FILLED_SHARE * lanes:
+            return False
     if tile.family == "patch":
         # The tile's lanes lie along pixels or channels, and that dimension must be contiguous.
         return all(

@@ -55,13 +55,17 @@ _Table = list[tuple[tuple[torch.dtype, ...], tuple[Direction, ...], Tile]]
 
 # Timed on an H100. None needs more than the 99 KiB of shared memory of sm_86 and sm_89.
 _CUDA: _Table = [
+    (_HALF, _DATA, Tile("depthwise", 8, 64, 64, 4, 3, width=4, most_taps=9)),
+    (_HALF, _DATA, Tile("depthwise", 8, 32, 32, 4, 3, width=4, most_taps=25)),
     (_ALL, _DATA, Tile("depthwise", 8, 32, 32, 4, 3, width=7, programs_per_core=2)),
     (_ALL, _WEIGHT, Tile("depthwise", 8, 32, 32, 4, width=4, programs_per_core=2, fewest_taps=10)),
     (_ALL, _ANY, Tile("patch", 256, 1, 1, 1, programs_per_core=64, only_1d=True)),
     (_ALL, _DATA, Tile("patch", 32, 1, 1, 1, width=7, programs_per_core=128)),
     (_ALL, _WEIGHT, Tile("patch", 32, 1, 1, 1, width=7, programs_per_core=32)),
-    (_ALL, _DATA, Tile("patch", 8, 32, 32, 4, width=7, programs_per_core=16)),
-    (_ALL, _WEIGHT, Tile("patch", 8, 32, 32, 4, width=7)),
+    (_HALF, _DATA, Tile("patch", 8, 64, 64, 4, width=4, programs_per_core=16, most_taps=9)),
+    (_ALL, _DATA, Tile("patch", 8, 32, 32, 4, width=4, programs_per_core=8)),
+    (_HALF, _WEIGHT, Tile("patch", 16, 32, 32, 4, width=4, most_taps=9)),
+    (_ALL, _WEIGHT, Tile("patch", 8, 32, 32, 4, width=4)),
     (_HALF, _DATA, Tile("slide", 32, 16, 16, 1, 3, programs_per_core=16)),
     (_HALF, _DATA, Tile("slide", 64, 32, 32, 2, 3)),
     (_HALF, _DATA, Tile("slide", 32, 64, 64, 4, 3)),
@@ -124,6 +128,8 @@ _TABLES = {"cuda": _CUDA, "rocm": _ROCM, "xe_hpc": _XE_HPC, "xe_hpg": _XE_HPG}
 # With fewer or wider groups than these, a dense kernel for each group fills the device.
 _FEWEST_GROUPS, _WIDEST_GROUP = 4, 128
 _CUDNN_CHANNELS = 64
+# From this size of input on, cuDNN is ahead on the common depthwise layers of stride 2.
+_LARGE_STRIDED_ELEMENTS = 5e7
 _BYTES_PER_US = 3e6
 
 
@@ -142,13 +148,22 @@ def _has_cudnn_kernel(problem: ConvProblem) -> bool:
 
 def _depthwise_saving(tile: Tile, problem: ConvProblem) -> float:
     taps, is_nchw = math.prod(problem.weight.shape[2:]), not problem.x.has_contiguous_channels
+    # Of the dilated layers, cuDNN has a kernel for these alone.
+    is_atrous = problem.weight.shape[2:] == (3, 3) and problem.dilation == (2, 2)
     if tile.family != "direct":
-        is_upsampling = problem.direction == "backward_data" and max(problem.stride) > 1
-        return taps / 6 if is_nchw else (taps / 25) ** 2 + 2.5 * is_upsampling
+        if is_nchw:
+            return taps / 6
+        if max(problem.dilation) > 1 and not is_atrous:
+            return taps
+        if max(problem.stride) == 1:
+            return (taps / 25) ** 2
+        if problem.direction == "backward_data":
+            return (taps / 25) ** 2 + 2.5
+        is_large = problem.x.size > _LARGE_STRIDED_ELEMENTS and problem.dtype in _HALF
+        return 0 if is_large and problem.weight.shape[2:] in ((3, 3), (5, 5)) else (taps / 25) ** 2
     if is_nchw:
         # PyTorch has a kernel of its own for these, which needs no copies.
         return taps / 9 if tile.width > 1 and problem.dtype in _HALF else 0
-    is_atrous = problem.weight.shape[2:] == (3, 3) and problem.dilation == (2, 2)
     return 0 if is_atrous and problem.dtype in _HALF and _has_cudnn_kernel(problem) else taps / 4
 
 

@@ -50,7 +50,12 @@ def test_names_are_unique_and_every_problem_has_a_32_bit_choice(target):
     ("case", "name"),
     [
         (Case.plain(96, 2, 1, 1, (7, 7), (9, 9)), "depthwise_8x32_s7"),
-        (Case.plain(96, 2, 1, 1, (3, 3), (9, 9), stride=2), "patch_8x32_s7"),
+        (Case.plain(96, 2, 1, 1, (7, 7), (29, 29), dilation=3), "depthwise_8x32_s7"),
+        (Case.plain(96, 2, 1, 1, (3, 3), (9, 9)), "depthwise_8x64_s4"),
+        (Case.plain(72, 2, 1, 1, (3, 3), (9, 9)), "depthwise_8x32_s4"),
+        (Case.plain(96, 2, 1, 1, (3, 3), (9, 9), stride=2), "patch_8x64_s4"),
+        (Case.plain(96, 2, 1, 1, (5, 5), (9, 9), stride=2), "patch_8x32_s4"),
+        (Case.plain(96, 2, 1, 1, (3, 3), (9, 9), stride=2, dilation=2), "direct_32x32_v8"),
         (Case.plain(96, 2, 1, 1, (3, 3), (9, 9), stride=3), "direct_32x32_v8"),
         (Case.plain(9, 2, 24, 24, (3, 3), (9, 9), stride=2), "strided_32x32"),
         (Case.plain(32, 2, 4, 4, (3, 3), (9, 9)), "slide_32x16"),

@@ -101,7 +101,9 @@ def _compute_patches(
     for block in range(split, blocks, splits):
         image, y, x, mask = _patches(block, images, down, across, BLOCK_M, LONG)
         top, left = run_start(y, TALL * DOWN_H, gap_h) + first_h, x * DOWN_W + first_w
-        window = _window(source, image, top, left, gap_h, gap_w, mask & in_mask[None, :], ROWS, COLS)
+        window = _window(
+            source, image, top, left, gap_h, gap_w, mask & in_mask[None, :], ROWS, COLS
+        )
         for i in tl.static_range(TALL * UP_H):
             for j in tl.static_range(UP_W):
                 total = zero
