@@ -70,17 +70,39 @@ def applier(function: type[torch.autograd.Function]) -> Callable[..., Any]:
     return super(torch.autograd.Function, function).apply
 
 
+def call_through(op: Any, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
+    """Send Python's calls of an op's overload to `wrap(dispatch)`, in place of `dispatch`."""
+    op._op = wrap(op._op)
+
+
+def layout_check(tensors: Sequence[torch.Tensor]) -> Callable[..., bool]:
+    """A quick test that as many other tensors have these types, shapes, strides and devices.
+
+    It also fails where autocast, `inference_mode` or a need for gradients has changed.
+    """
+    static = {"dynamic_dims_sizes": None, "dynamic_dims_strides": None}
+    check: Callable[..., bool] = torch._C._dynamo.guards.TensorGuards(*tensors, **static).check
+    return check
+
+
 def strided_allocator(
-    shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype, device: torch.device
+    shape: Sequence[int],
+    strides: Sequence[int],
+    dtype: torch.dtype,
+    device: torch.device,
+    is_current: bool = False,
 ) -> Callable[[], torch.Tensor]:
-    """`torch.empty_strided`. On CUDA it is Inductor's, which skips the dispatcher."""
+    """`torch.empty_strided`. On CUDA it is Inductor's, which skips the dispatcher.
+
+    `is_current` promises that the device is the current one in every call.
+    """
     layout = tuple(shape), tuple(strides)
     public = functools.partial(torch.empty_strided, *layout, dtype=dtype, device=device)
     if device.type != "cuda":
         return public
     on_current = functools.partial(torch._C._dynamo.guards._empty_strided_cuda, *layout, dtype)
     current, index = current_device_getter("cuda"), device.index
-    return lambda: on_current() if current() == index else public()
+    return on_current if is_current else lambda: on_current() if current() == index else public()
 
 
 def conv_memory_format(

@@ -44,10 +44,12 @@ def may_overlap(shape: Sequence[int], strides: Sequence[int]) -> bool:
     return False
 
 
-def allocator(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Allocator:
-    """A function that allocates contiguous tensors."""
+def allocator(
+    shape: Sequence[int], dtype: torch.dtype, device: torch.device, *, is_current: bool = False
+) -> Allocator:
+    """A function that allocates contiguous tensors. See `strided_allocator` for `is_current`."""
     strides = [math.prod(shape[index + 1 :]) for index in range(len(shape))]
-    return strided_allocator(shape, strides, dtype, device)
+    return strided_allocator(shape, strides, dtype, device, is_current)
 
 
 def allocator_like(tensor: torch.Tensor) -> Allocator:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ from torch.autograd import forward_ad
 from ._compat import (
     applier,
     below_autograd,
+    call_through,
     is_any_autocast_enabled,
     is_in_forward_mode,
     is_intercepted,
@@ -106,6 +108,15 @@ def autocast(tensor: Any) -> Any:
     return tensor if dtype is None or dtype == tensor.dtype else tensor.to(dtype)
 
 
+def _skipping_dispatcher(run: Callable[..., Any], dispatch: Callable[..., Any]) -> Any:
+    def call(first: Any, /, *others: Any, **named: Any) -> Any:
+        if named or torch.is_grad_enabled() or not is_plain(first) or is_intercepted():
+            return dispatch(first, *others, **named)
+        return run(first, *others)
+
+    return call
+
+
 def define_op(
     schema: str,
     run: Callable[..., Any],
@@ -114,12 +125,14 @@ def define_op(
     backward: Callable[..., Any] | None = None,
     setup_context: Callable[..., None] | None = None,
     direct: Callable[..., Any] | None = None,
+    is_hot: bool = False,
 ) -> Callable[..., Any]:
     """Define `torch.ops.triton_grf.<name>` and return a function that calls it.
 
     The function takes every argument by position. `run` handles all devices; `fake` gives outputs
     of the same shapes and strides. Both must check their arguments. With no `backward`, the
-    outputs carry no gradient. `direct` replaces `run` in calls that skip the dispatcher.
+    outputs carry no gradient. `direct` replaces `run` in calls that skip the dispatcher. With
+    `is_hot`, a compiled graph's calls skip it too: `run` then gets their arguments as they are.
     """
     name = schema.partition("(")[0]
     _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag, torch.Tag.needs_fixed_stride_order))
@@ -140,6 +153,8 @@ def define_op(
     else:
         torch.library.register_autograd(op, backward, setup_context=setup_context, lib=_LIBRARY)
         recorded = _differentiable(name, eager, setup_context, backward)
+    if is_hot:
+        call_through(op, functools.partial(_skipping_dispatcher, eager))
     parameters = list(enumerate(op._schema.arguments))
     written = [index for index, parameter in parameters if parameter.is_write]
     typed = [(i, *_TYPES[str(p.type)]) for i, p in parameters if str(p.type) in _TYPES]

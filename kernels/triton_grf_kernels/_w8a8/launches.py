@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +14,7 @@ from torch import Tensor
 
 from .._backend import Backend
 from .._choices import record
-from .._compat import current_device_getter
+from .._compat import current_device_getter, layout_check
 from .._dependent_launch import has_dependent_launch
 from .._launch import ALIGNMENT_BYTES, Launch
 from .._layouts import allocator, cached_by_layout, new_cache
@@ -26,14 +29,16 @@ from .tiles import Tile, default_tile, tiles_for
 _PREFETCH_BYTES = 3 * 2**20
 # A fused tile looks for the largest magnitude in this many columns per warp at once.
 _SCAN_PER_WARP = 1024
-_MOST_BOUND_CALLS = 2**14
+_MOST_SHAPES, _MOST_LAYOUTS_PER_SHAPE = 4096, 8
 
 # Takes the input, the smoothing factors, and each layer's weight, scale and bias.
 Runner = Callable[..., list[Tensor]]
-# Takes the input alone. Gives None if the call needs the `Runner` after all.
-BoundRunner = Callable[[Tensor], list[Tensor] | None]
+# Takes those that are not None, and then all of them. Gives None if their layouts are not its own.
+QuickRunner = Callable[[list[Tensor], Sequence[Any]], list[Tensor] | None]
 
-_bound: dict[tuple[Any, ...], BoundRunner] = new_cache()
+# By the shapes of the input and the first weight, and the number of tensors.
+_quick: dict[tuple[Any, ...], list[QuickRunner]] = new_cache()
+_address_of = Tensor.data_ptr
 
 
 def _by_plans(problem: Problem, algorithms: Sequence[MatmulAlgorithm]) -> Runner:
@@ -100,34 +105,41 @@ class TileRunner:
         record("matmul", self._name, len(results))
         return results
 
-    def bound_to(self, *operands: Any) -> BoundRunner | None:
-        """The same for these tensors' addresses, if the launches can take addresses by now."""
-        problem, absent, name = self._problem, self._absent, self._name
-        factors, *layers = addresses = [None if t is None else t.data_ptr() for t in operands]
+    def quick_runner(self, *arguments: Any) -> QuickRunner | None:
+        """The same for any tensors of these layouts, if the launches can take addresses by now."""
+        problem, name = self._problem, self._name
         multiply, quantise = self._launch.by_addresses, None
         if problem.quantiser is not None and not self._is_fused:
             quantise = problem.quantiser.launch.by_addresses
-        is_ready = self._is_fused or quantise is not None
-        if multiply is None or not is_ready or any((at or 0) % ALIGNMENT_BYTES for at in addresses):
+        if multiply is None or not (self._is_fused or quantise is not None):
             return None
-        device, new_results = problem.backend.device, problem.new_results
+        device = problem.backend.device
+        on_current = functools.partial(allocator, device=device, is_current=True)
+        new_results = [on_current(shape, problem.dtype) for shape in problem.result_shapes]
         current, index = current_device_getter(device.type), device.index
-        layers = _padded(layers)
+        has_layouts = layout_check([each for each in arguments if each is not None])
+        # The kernel's pointers, from the tensors' addresses, then the results', then a None.
+        places = itertools.count()
+        pointers = *arguments[:2], *_padded(arguments[2:]), *new_results, *self._absent
+        arrange = operator.itemgetter(*(-1 if each is None else next(places) for each in pointers))
         # One allocation holds the codes, and after them the rows' scales.
         scales_at = problem.rows * problem.k + -problem.rows * problem.k % ALIGNMENT_BYTES
-        new_scratch = allocator((scales_at + 4 * problem.rows,), torch.int8, device)
+        new_scratch = on_current((scales_at + 4 * problem.rows,), torch.int8)
 
-        def run(x: Tensor) -> list[Tensor] | None:
-            address, second = x.data_ptr(), factors
-            if address % ALIGNMENT_BYTES or current() != index:
+        def run(tensors: list[Tensor], given: Sequence[Any]) -> list[Tensor] | None:
+            if not has_layouts(*tensors):
                 return None
+            addresses: list[Any] = [*map(_address_of, tensors)]
+            if math.gcd(ALIGNMENT_BYTES, *addresses) != ALIGNMENT_BYTES or current() != index:
+                return self(*given)
             if quantise is not None:
                 scratch = new_scratch()
-                source, address = address, scratch.data_ptr()
-                second = address + scales_at
-                quantise((source, address, second, factors, *UNUSED_BY_QUANTISER))
+                codes = scratch.data_ptr()
+                scales = codes + scales_at
+                quantise((addresses[0], codes, scales, addresses[1], *UNUSED_BY_QUANTISER))
+                addresses[:2] = codes, scales
             results = [new() for new in new_results]
-            multiply((address, second, *layers, *map(Tensor.data_ptr, results), *absent))
+            multiply(arrange([*addresses, *map(_address_of, results), None]))
             record("matmul", name, len(results))
             return results
 
@@ -176,33 +188,20 @@ def prepare(backend: Backend, *arguments: Any) -> Runner:
     return _by_plans(problem, [plan.default_algorithm for plan in problem.plans])
 
 
-def _identity(weight: Tensor, scale: Tensor, bias: Tensor | None = None, *others: Any) -> Any:
-    """The layers' addresses, with what would tell a later layer at the same ones from these."""
-    return (
-        weight.data_ptr(), weight.shape, weight.stride(), scale.data_ptr(),
-        None if bias is None else (bias.data_ptr(), bias.dtype),
-        others and _identity(*others),
-    )  # fmt: skip
+def run_layers(*arguments: Any) -> list[Tensor]:
+    """Run the op. Decoding waits for the host, so a repeated call does as little as it can.
 
-
-def run_layers(x: Tensor, smooth_scale: Tensor, *operands: Any) -> list[Tensor]:
-    """Run the op. Decoding waits for the host, so a repeated call does as little as it can."""
-    key = (
-        x.shape,
-        x.stride(),
-        x.dtype,
-        x.get_device(),
-        smooth_scale.data_ptr(),
-        _identity(*operands),
-    )
-    bound = _bound.get(key)
-    if bound is not None and (results := bound(x)) is not None:
-        return results
-    runner = prepare(x, smooth_scale, *operands)
-    results = runner(x, smooth_scale, *operands)
-    if bound is None and isinstance(runner, TileRunner):
-        if len(_bound) >= _MOST_BOUND_CALLS:
-            _bound.clear()
-        if bound := runner.bound_to(smooth_scale, *operands):
-            _bound[key] = bound
+    All the layers of one layout share what is prepared, which so stays in the processor's cache.
+    """
+    tensors = [each for each in arguments if each is not None]
+    key = tensors[0].shape, tensors[2].shape, len(tensors)
+    for quick in _quick.get(key, ()):
+        if (results := quick(tensors, arguments)) is not None:
+            return results
+    runner = prepare(*arguments)
+    results = runner(*arguments)
+    if isinstance(runner, TileRunner) and (new := runner.quick_runner(*arguments)):
+        if len(_quick) >= _MOST_SHAPES:
+            _quick.clear()
+        _quick[key] = [new, *_quick.get(key, ())][:_MOST_LAYOUTS_PER_SHAPE]
     return results

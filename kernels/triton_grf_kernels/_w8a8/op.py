@@ -28,12 +28,19 @@ def _fake(x: Tensor, *operands: Any) -> list[Tensor]:
     return [x.new_empty((*x.shape[:-1], layer.weight.shape[0])) for layer in layers]
 
 
-_layers = define_op(f"{OP}(Tensor x, {_OPERANDS}) -> Tensor[]", run_layers, _fake)
+_layers = define_op(f"{OP}(Tensor x, {_OPERANDS}) -> Tensor[]", run_layers, _fake, is_hot=True)
 
 
 def version_of(tensor: Tensor | None) -> int | None:
     """What each write in place changes. Tensors of `inference_mode` have none."""
     return None if tensor is None or tensor.is_inference() else tensor._version
+
+
+def _versions(weight: Tensor, scale: Tensor, bias: Tensor | None = None) -> tuple[int | None, ...]:
+    try:
+        return weight._version, scale._version, None if bias is None else bias._version
+    except RuntimeError:
+        return version_of(weight), version_of(scale), version_of(bias)
 
 
 def linear(x: Tensor, dtype: torch.dtype | None, *operands: Any) -> Tensor:
@@ -43,7 +50,7 @@ def linear(x: Tensor, dtype: torch.dtype | None, *operands: Any) -> Tensor:
     if entry is not None and (found := entry[2].pop(id(operands[1]), None)) is not None:
         if not entry[2]:
             _ahead.pop(key, None)
-        is_unchanged = found[2] == tuple(map(version_of, operands[1:4]))
+        is_unchanged = found[2] == _versions(*operands[1:4])
         if is_unchanged and entry[1] == (x._version, dtype, current_stream_id(x)):
             return found[1]
     if len(operands) > 4 and x.is_inference():
@@ -52,10 +59,10 @@ def linear(x: Tensor, dtype: torch.dtype | None, *operands: Any) -> Tensor:
     cast = x if dtype is None else x.to(dtype)
     results = (run_layers if is_plain(cast) and not is_intercepted() else _layers)(cast, *operands)
     if len(results) > 1:
-        waiting = {
-            id(operands[at]): (operands[at], y, tuple(map(version_of, operands[at : at + 3])))
-            for at, y in zip(range(4, len(operands), 3), results[1:], strict=False)
-        }
+        waiting = {}
+        for at in range(4, len(operands), 3):
+            theirs = operands[at : at + 3]
+            waiting[id(theirs[0])] = theirs[0], results[at // 3], _versions(*theirs)
         watch = weakref.ref(x, functools.partial(_ahead.pop, key))
         _ahead[key] = watch, (x._version, dtype, current_stream_id(x)), waiting
     return results[0]

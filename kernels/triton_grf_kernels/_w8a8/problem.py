@@ -12,7 +12,7 @@ from triton import next_power_of_2
 
 from .._backend import Backend
 from .._checks import check_dtype, check_same_device, check_shape
-from .._layouts import Allocator, allocator
+from .._layouts import allocator
 from .._matmul.config import FLOATS, Epilogue, GemmConfig, MatrixLayout
 from .._matmul.handle import handle_of
 from .._matmul.plan import MatmulPlan
@@ -58,9 +58,8 @@ class Problem:
         self.rows, self.k = math.prod(x.shape[:-1]), x.shape[-1]
         self.widths = [len(layer.weight) for layer in layers]
         self.bias_dtypes = [None if bias is None else bias.dtype for *_, bias in layers]
-        self.new_results: list[Allocator] = [
-            allocator((*x.shape[:-1], n), x.dtype, x.device) for n in self.widths
-        ]
+        self.result_shapes = [(*x.shape[:-1], n) for n in self.widths]
+        self.new_results = [allocator(shape, x.dtype, x.device) for shape in self.result_shapes]
         found = quantisers.prepare(*quantisers.Problem(x, OP, torch.int8, "half_even", smooth))
         self.quantiser = None if isinstance(found, str) else found
 

@@ -1,10 +1,14 @@
 """The kernels of int8 layers on few rows."""
 
+import contextlib
+import traceback
+
 import pytest
 import torch
 
 from support.kernel_runs import ON_HARDWARE, recorded_launches
 from triton_grf_kernels._backend import backend_of
+from triton_grf_kernels._layouts import forget_prepared
 from triton_grf_kernels._w8a8 import launches
 from triton_grf_kernels._w8a8.problem import Problem, checked_layers
 from triton_grf_kernels._w8a8.tiles import tiles_for
@@ -61,6 +65,48 @@ def test_a_repeated_call_follows_its_input_and_a_new_layer_at_the_same_address(
         )
         rounding = {"rtol": torch.finfo(dtype).eps, "atol": 1e-5}
         torch.testing.assert_close([each.cpu() for each in found], wanted, **rounding)
+
+
+@torch.no_grad()
+def test_layers_of_one_layout_share_a_quick_runner_that_no_other_layout_takes(device, monkeypatch):
+    tile = tiles_for(backend_of(device), 1, 1)[0]
+    monkeypatch.setattr(launches, "default_tile", lambda own, *_: tile if own.cores > 1 else None)
+    forget_prepared()
+    k, widths, dtype = CASES[0]
+    x = torch.randn(1, k).to(dtype)
+
+    def check(operands):
+        there = [None if each is None else each.to(device) for each in operands]
+        with recorded_launches() as launched:
+            found = torch.ops.triton_grf.w8a8_linear.default(x.to(device), *there)
+        wanted = launches.run_layers(x, *operands)
+        rounding = {"rtol": torch.finfo(dtype).eps, "atol": 1e-5}
+        torch.testing.assert_close([each.cpu() for each in found], wanted, **rounding)
+        return len(launched)
+
+    assert [check(operands_of(k, widths, dtype)) for _ in range(3)] == [1, 0, 0]
+    operands = operands_of(k, widths, dtype)
+    operands[4] = operands[4].T.contiguous().T
+    assert check(operands) == 1
+    operands[5] = operands[5][:-1]
+    with pytest.raises(ValueError, match="weight_scale"):
+        check(operands)
+
+
+def test_a_compiled_graphs_call_skips_the_dispatcher_unless_it_is_watched(monkeypatch):
+    def prepare(*arguments):
+        dispatched.append("without_gradient" in {frame.name for frame in traceback.extract_stack()})
+        return real(*arguments)
+
+    real, dispatched = launches.prepare, []
+    monkeypatch.setattr(launches, "prepare", prepare)
+    op, operands = torch.ops.triton_grf.w8a8_linear.default, operands_of(32, (8,), torch.float32)
+    x = torch.randn(2, 32, requires_grad=True)
+    (wanted,) = op(x, *operands)
+    for mode in (contextlib.nullcontext(), torch.profiler.profile()):
+        with torch.no_grad(), mode:
+            assert torch.equal(op(x, *operands)[0], wanted)
+    assert dispatched == [True, False, True] and not wanted.requires_grad
 
 
 @pytest.mark.parametrize("shape", [(32,), (0, 32), (2, 3, 32)])
