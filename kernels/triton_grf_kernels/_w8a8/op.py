@@ -14,7 +14,8 @@ from .._library import define_composite, define_op, is_plain
 from .launches import run_layers
 from .problem import MOST_LAYERS, OP, checked_layers
 
-_OPERANDS = "Tensor smooth_scale, Tensor weight0, Tensor scale0, Tensor? bias0" + "".join(
+_FIRST = "Tensor smooth_scale, Tensor weight0, Tensor scale0, Tensor? bias0"
+_OPERANDS = _FIRST + "".join(
     f", Tensor? weight{at}=None, Tensor? scale{at}=None, Tensor? bias{at}=None"
     for at in range(1, MOST_LAYERS)
 )
@@ -28,7 +29,20 @@ def _fake(x: Tensor, *operands: Any) -> list[Tensor]:
     return [x.new_empty((*x.shape[:-1], layer.weight.shape[0])) for layer in layers]
 
 
-_layers = define_op(f"{OP}(Tensor x, {_OPERANDS}) -> Tensor[]", run_layers, _fake, is_hot=True)
+# Inductor's C++ wrapper of torch 2.13 crashes on a list of one tensor, so one layer has its own op.
+_one_layer = define_op(
+    f"{OP}(Tensor x, {_FIRST}) -> Tensor",
+    lambda *arguments: run_layers(*arguments)[0],
+    lambda *arguments: _fake(*arguments)[0],
+    is_hot=True,
+)
+_several_layers = define_op(
+    f"{OP}s(Tensor x, {_OPERANDS}) -> Tensor[]", run_layers, _fake, is_hot=True
+)
+
+
+def _by_ops(x: Tensor, *operands: Any) -> list[Tensor]:
+    return _several_layers(x, *operands) if len(operands) > 4 else [_one_layer(x, *operands)]
 
 
 def version_of(tensor: Tensor | None) -> int | None:
@@ -57,7 +71,7 @@ def linear(x: Tensor, dtype: torch.dtype | None, *operands: Any) -> Tensor:
         # Such a tensor has no version, so a write between two layers' calls would go unseen.
         operands = operands[:4]
     cast = x if dtype is None else x.to(dtype)
-    results = (run_layers if is_plain(cast) and not is_intercepted() else _layers)(cast, *operands)
+    results = (run_layers if is_plain(cast) and not is_intercepted() else _by_ops)(cast, *operands)
     if len(results) > 1:
         waiting = {}
         for at in range(4, len(operands), 3):
@@ -71,7 +85,7 @@ def linear(x: Tensor, dtype: torch.dtype | None, *operands: Any) -> Tensor:
 # Dynamo records this op as it is. `linear` then runs while AOTAutograd traces the graph, which so
 # comes to hold one call for all the layers of an input.
 traced_linear = define_composite(
-    f"{OP}_with_followers(Tensor x, ScalarType? dtype, {_OPERANDS}) -> Tensor", linear
+    f"{OP}_and_followers(Tensor x, ScalarType? dtype, {_OPERANDS}) -> Tensor", linear
 )
 
 
@@ -86,7 +100,7 @@ class LinearWithGradient(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, *operands: Any) -> Tensor:
         ctx.save_for_backward(*operands[:3])
-        return _layers(x, *operands)[0]
+        return _one_layer(x, *operands)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:

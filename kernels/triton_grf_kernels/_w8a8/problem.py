@@ -32,7 +32,8 @@ class Layer(NamedTuple):
 
 
 def checked_layers(x: Tensor, smooth_scale: Tensor, *operands: Any) -> list[Layer]:
-    layers = [Layer(*operands[at : at + 3]) for at in range(0, len(operands), 3)]
+    starts = (at for at in range(0, len(operands), 3) if operands[at] is not None)
+    layers = [Layer(*operands[at : at + 3]) for at in starts]
     for weight, scale, bias in layers:
         check_same_device(OP, input=x, smooth=smooth_scale, weight=weight, scale=scale, bias=bias)
         check_dtype(OP, "weight", weight.dtype, (torch.int8,))

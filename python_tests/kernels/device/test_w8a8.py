@@ -58,7 +58,7 @@ def test_a_repeated_call_follows_its_input_and_a_new_layer_at_the_same_address(
     for offset, n in ((0, 37), (0, 37), (int(ON_HARDWARE), 37), (0, 21), (0, 21)):
         x = torch.randn(rows * k + 1, device=device).to(dtype)[offset:][: rows * k].view(rows, k)
         found, wanted = (
-            torch.ops.triton_grf.w8a8_linear(
+            torch.ops.triton_grf.w8a8_linears(
                 x.to(smooth.device), smooth, *[t[:n] for t in rest[:3]], *rest[3:]
             )
             for smooth, *rest in (there, operands)
@@ -78,7 +78,7 @@ def test_layers_of_one_layout_share_a_quick_runner_that_no_other_layout_takes(de
     def check(operands):
         there = [None if each is None else each.to(device) for each in operands]
         with recorded_launches() as launched:
-            found = torch.ops.triton_grf.w8a8_linear.default(x.to(device), *there)
+            found = torch.ops.triton_grf.w8a8_linears.default(x.to(device), *there)
         wanted = launches.run_layers(x, *operands)
         rounding = {"rtol": torch.finfo(dtype).eps, "atol": 1e-5}
         torch.testing.assert_close([each.cpu() for each in found], wanted, **rounding)
@@ -102,10 +102,10 @@ def test_a_compiled_graphs_call_skips_the_dispatcher_unless_it_is_watched(monkey
     monkeypatch.setattr(launches, "prepare", prepare)
     op, operands = torch.ops.triton_grf.w8a8_linear.default, operands_of(32, (8,), torch.float32)
     x = torch.randn(2, 32, requires_grad=True)
-    (wanted,) = op(x, *operands)
+    wanted = op(x, *operands)
     for mode in (contextlib.nullcontext(), torch.profiler.profile()):
         with torch.no_grad(), mode:
-            assert torch.equal(op(x, *operands)[0], wanted)
+            assert torch.equal(op(x, *operands), wanted)
     assert dispatched == [True, False, True] and not wanted.requires_grad
 
 
