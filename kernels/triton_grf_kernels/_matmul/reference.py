@@ -73,7 +73,8 @@ def run_reference(problem: Problem, operands: Operands, partials: None = None) -
     number = int if d.dtype == torch.int32 else float
     with torch.no_grad(), torch.autocast(d.device.type, enabled=False):
         x, bias, used = _products(problem, operands)
-        x = x.long().int() if problem.sum_dtype == torch.int32 else x
+        if problem.sum_dtype == torch.int32:
+            x = x.long().int().to(torch.int32 if number is int else torch.float32)
         x = x * number(config.alpha) * _scale(operands.a_scale, -1, 1) * _b_scale(problem, operands)
         if operands.c is not None and config.beta != 0:
             x = x + number(config.beta) * _scale(operands.c_scale) * operands.c.to(x.dtype)

@@ -84,7 +84,8 @@ class Calibration(TorchFunctionMode):
         if not x.is_inference():
             # A kernel, or a write through `.data`, leaves the version as it was.
             values = x.detach().flatten().float()
-            checksum = (values * torch.linspace(1, 2, len(values), device=x.device)).sum().item()
+            ramp = torch.linspace(1, 2, len(values), dtype=values.dtype, device=x.device)
+            checksum = (values * ramp).sum().item()
             key = self._parents[layer], id(x), x._version, checksum
             if key not in self._first_given or self._first_given[key][0]() is not x:
                 self._first_given[key] = weakref.ref(x), layer

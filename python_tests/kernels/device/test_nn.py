@@ -99,6 +99,17 @@ def test_a_layer_follows_autocast_and_refuses_a_wrong_width_or_float_weights(eit
     assert error(layer(x), floats(x)) < 0.02
 
 
+@pytest.mark.parametrize("default", [torch.float16, torch.bfloat16, torch.float64])
+def test_pytorchs_default_dtype_changes_nothing(either, default):
+    model, x = mlp(either).eval(), torch.randn(3, 20, 32, device=either)
+    wanted = smooth_and_quantize(copy.deepcopy(model), [x])(x)
+    torch.set_default_dtype(default)
+    try:
+        assert torch.equal(smooth_and_quantize(model, [x])(x), wanted)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_tied_unreached_and_repeated_layers(either):
     shared = nn.Linear(8, 8)
     model = nn.Sequential(nn.Embedding(8, 8), shared, shared, nn.Linear(8, 8, bias=False))
