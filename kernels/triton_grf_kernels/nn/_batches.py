@@ -50,5 +50,7 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         with torch.inference_mode(False), torch.no_grad(), compiler_off():
             yield
     finally:
+        # Parents come first. A module's own `train` may undo what `eval` did.
         for module, training in modes.items():
-            module.training = training
+            if module.training != training:
+                module.train(training)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -18,7 +20,7 @@ from ._calibration import Calibration
 from ._candidates import OP, excluded_modules, is_linear, output_heads, reasons_to_leave, weight_of
 from ._outputs import Outputs
 from ._report import ConversionReport
-from ._selection import Trial, select
+from ._selection import Layers, Trial, select
 from ._smoothing import choose_smoothing
 from ._w8a8 import W8A8Linear, share_input
 
@@ -49,6 +51,7 @@ class _Conversion:
         self.errors: dict[nn.Module, float] = {}
         self.smoothed: set[nn.Module] = set()
         self.lost_accuracy = False
+        self._last = model
         self._groups: list[list[nn.Module]] = []
         self._switches = [
             (module, name, getattr(module, name), off)
@@ -57,11 +60,11 @@ class _Conversion:
             if isinstance(module, kind)
         ]
 
-    def calibrate(self, batches: Sequence[Any], quantize_head: bool) -> Calibration:
-        parents = {
-            layer: name.rpartition(".")[0] for name, layer in self.places if layer not in self.left
-        }
-        seen = Calibration(parents)
+    def watcher(self) -> Calibration:
+        places = (place for place in self.places if place[1] not in self.left)
+        return Calibration({layer: name.rpartition(".")[0] for name, layer in places})
+
+    def calibrate(self, seen: Calibration, batches: Sequence[Any], quantize_head: bool) -> None:
         with seen.watching(list(self.left)):
             for batch in batches:
                 run_batch(self.model, batch)
@@ -80,7 +83,7 @@ class _Conversion:
                 self.left.setdefault(layer, "no batch reached it")
             elif not seen.inputs[layer].peak.isfinite().all():
                 raise ValueError(f"{OP}: layer {name!r} got NaN or infinity; check the batches")
-        return seen
+        self._last = seen.last_to_run
 
     def quantise(self, seen: Calibration, alpha: float | None, max_error: float) -> None:
         self._groups = seen.groups([layer for layer in seen.inputs if layer not in self.left])
@@ -113,23 +116,47 @@ class _Conversion:
             has_new = any(isinstance(each, W8A8Linear) for each in module.modules())
             setattr(module, name, off if has_new else before)
 
-    def keep_what_passes(self, outputs: Outputs, max_error: float) -> float | None:
+    def _leave_layers_held_elsewhere(self, run: Callable[[Layers], Trial]) -> None:
+        """Leave those that still run once they are replaced, as from a plain list."""
+
+        def leave(layer: nn.Module, _: Any) -> None:
+            self.left[layer] = "the model calls it through a reference that is no submodule"
+
+        with contextlib.ExitStack() as stack:
+            for layer in self.replacements:
+                stack.enter_context(layer.register_forward_pre_hook(leave))
+            run(list(self.replacements))
+
+    def _kinds(self) -> list[Layers]:
+        """The layers that may be replaced, by the last part of their names."""
+        names, kinds = {layer: name for name, layer in self.places}, defaultdict(list)
+        for layer in self.replacements:
+            if layer not in self.left:
+                kinds[names[layer].rpartition(".")[2]].append(layer)
+        return list(kinds.values())
+
+    def keep_what_passes(self, batches: Sequence[Any], max_error: float) -> float | None:
         """Put in the replacements that keep the model working, and return its error."""
+        last = {self._last, self.replacements.get(self._last, self._last)}
+        outputs = Outputs(self.model, batches, list(last))
         # A model that keeps state differs from itself, which is no replacement's fault.
         errors: dict[frozenset[nn.Module], float | None] = {frozenset(): outputs.error(self.model)}
         own_error = errors[frozenset()] or 0
 
-        def run(layers: list[nn.Module]) -> Trial:
-            self.put_in(layers)
-            try:
-                error = errors[frozenset(layers)] = outputs.error(self.model)
-            except torch.OutOfMemoryError:
-                raise
-            except Exception as failure:
-                return Trial(math.inf, f"the model raises {failure!r}")
-            return Trial(max((error or 0) - own_error, 0))
+        def run(layers: Layers) -> Trial:
+            if (key := frozenset(layers)) not in errors:
+                self.put_in(layers)
+                try:
+                    errors[key] = outputs.error(self.model)
+                except torch.OutOfMemoryError:
+                    raise
+                except Exception as failure:
+                    return Trial(math.inf, f"the model raises {failure!r}")
+            error = errors[key] or 0
+            return Trial(error - own_error if error > own_error else 0)
 
-        kept, refused = select(list(self.replacements), run, max_error)
+        self._leave_layers_held_elsewhere(run)
+        kept, refused = select(self._kinds(), run, max_error)
         for layer, trial in refused.items():
             reason = trial.failure or f"the output's error would be {_over(max_error)}"
             self.left[layer], self.lost_accuracy = f"with it converted, {reason}", True
@@ -174,10 +201,14 @@ def smooth_and_quantize(
         _Conversion(model, () if exclude is None else exclude),
         list(calibration_batches),
     )
-    with evaluating(model):
-        conversion.quantise(conversion.calibrate(batches, quantize_head), alpha, max_error)
+    with contextlib.ExitStack() as stack:
+        # A module may write to a layer's weight when its mode changes.
+        with conversion.watcher() as seen:
+            stack.enter_context(evaluating(model))
+        conversion.calibrate(seen, batches, quantize_head)
+        conversion.quantise(seen, alpha, max_error)
         try:
-            error = conversion.keep_what_passes(Outputs(model, batches), max_error)
+            error = conversion.keep_what_passes(batches, max_error)
         except BaseException:
             conversion.put_in(())
             raise
@@ -185,6 +216,7 @@ def smooth_and_quantize(
         new.training = layer.training
     report = conversion.model.w8a8_report = conversion.report(error)
     _log.info("%s", report)
-    if conversion.lost_accuracy or not report.converted or (error or 0) > _DEFAULT_MAX_ERROR:
+    is_doubtful = error is None or error > _DEFAULT_MAX_ERROR
+    if conversion.lost_accuracy or not report.converted or is_doubtful:
         warnings.warn(f"{OP}: {report}", stacklevel=2)
     return conversion.model

@@ -18,7 +18,7 @@ class ConversionReport:
     smoothed: tuple[str, ...]
     # Why each other linear layer stays as it was, by name.
     left: dict[str, str]
-    # The error of the model's output. None if that holds no floats to compare.
+    # The error of the model's output or, if that cannot be compared, of its last linear layer's.
     error: float | None
 
     def __str__(self) -> str:

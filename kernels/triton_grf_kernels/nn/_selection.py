@@ -10,8 +10,8 @@ from torch import nn
 
 Layers = list[nn.Module]
 
-# Each split runs the model twice.
-_MOST_SPLITS = 32
+# Ranking stops at this many parts, each of which costs one or two runs of the model.
+_MOST_PARTS = 32
 # Errors add up only roughly as the root of their squares, so an estimate must pass by a margin.
 _ESTIMATE_MARGIN = 0.8
 
@@ -29,45 +29,50 @@ class _Part(NamedTuple):
     error: float
 
 
-def _by_harm(whole: _Part, run: Callable[[Layers], Trial], limit: float) -> list[Layers]:
-    """The layers in parts, the least harmful first. Large, harmful parts are split."""
-    parts = [whole]
-    while several := [part for part in parts if len(part.layers) > 1]:
-        worst = max(several, key=lambda part: part.error * len(part.layers))
-        would_pass = math.hypot(*(part.error for part in several)) <= _ESTIMATE_MARGIN * limit
-        if would_pass or (len(parts) > _MOST_SPLITS and worst.error < math.inf):
+def _halves(layers: Layers) -> tuple[Layers, Layers]:
+    return layers[: len(layers) // 2], layers[len(layers) // 2 :]
+
+
+def _by_harm(kinds: list[Layers], run: Callable[[Layers], Trial], limit: float) -> Layers:
+    """The layers, roughly the least harmful first. Large, harmful parts are split to rank them."""
+    if len(kinds) > _MOST_PARTS // 2:
+        kinds = [[layer for kind in kinds for layer in kind]]
+    parts = [_Part(kind, run(kind).error) for kind in kinds]
+    while len(parts) < _MOST_PARTS:
+        several = [part for part in parts if len(part.layers) > 1]
+        if math.hypot(*(part.error for part in several)) <= _ESTIMATE_MARGIN * limit:
             break
+        worst = max(several, key=lambda part: part.error * len(part.layers))
         parts.remove(worst)
-        middle = len(worst.layers) // 2
-        halves = worst.layers[:middle], worst.layers[middle:]
-        parts += [_Part(half, run(half).error) for half in halves]
+        parts += [_Part(half, run(half).error) for half in _halves(worst.layers)]
     parts.sort(key=lambda part: part.error / math.sqrt(len(part.layers)))
-    return [part.layers for part in parts]
+    return [layer for part in parts for layer in part.layers]
 
 
 def select(
-    layers: Layers, run: Callable[[Layers], Trial], limit: float
+    kinds: list[Layers], run: Callable[[Layers], Trial], limit: float
 ) -> tuple[Layers, dict[nn.Module, Trial]]:
-    """Layers with which a run has passed, and for each other layer the run that ruled it out."""
+    """Layers with which a run has passed, and for each other layer the run that ruled it out.
+
+    `kinds` groups the layers that are likely to do similar harm, such as all the down projections.
+    """
+    kept: Layers = []
+    refused: dict[nn.Module, Trial] = {}
 
     def passes(trial: Trial) -> bool:
         return trial.failure is None and trial.error <= limit
 
-    if passes(whole := run(layers)):
-        return layers, {}
-    kept: Layers = []
-    refused: dict[nn.Module, Trial] = {}
-
-    def admit(parts: list[Layers]) -> None:
-        added = [layer for part in parts for layer in part]
-        trial = whole if len(added) == len(layers) else run([*kept, *added])
-        if passes(trial):
-            kept.extend(added)
-        elif len(parts) == 1:
-            refused.update(dict.fromkeys(added, trial))
+    def admit(layers: Layers) -> None:
+        if passes(trial := run([*kept, *layers])):
+            kept.extend(layers)
+        elif len(layers) == 1:
+            refused[layers[0]] = trial
         else:
-            admit(parts[: len(parts) // 2])
-            admit(parts[len(parts) // 2 :])
+            for half in _halves(layers):
+                admit(half)
 
-    admit(_by_harm(_Part(layers, whole.error), run, limit))
+    every = [layer for kind in kinds for layer in kind]
+    if not every or passes(run(every)):
+        return every, {}
+    admit(_by_harm(kinds, run, limit))
     return kept, refused

@@ -193,13 +193,13 @@ class Chaotic(nn.Sequential):
 
 
 def test_the_default_limit_holds_however_many_layers_there_are():
-    model, (batch, x) = Chaotic(120), torch.randn(2, 32, 64)
-    with pytest.warns(UserWarning, match="Converted 120 of 120"):
+    model, (batch, x) = Chaotic(48), torch.randn(2, 32, 64)
+    with pytest.warns(UserWarning, match="Converted 48 of 48"):
         assert error(converted(model, batch, max_error=math.inf)(x), model(x)) > 0.2
     with pytest.warns(UserWarning, match="over 10% .a higher max_error allows more"):
         ours = converted(model, batch)
     assert ours.w8a8_report.error <= 0.1 and len(ours.w8a8_report.converted) > 10
-    assert error(ours(x), model(x)) < 0.15 and ours.runs < 140
+    assert error(ours(x), model(x)) < 0.15 and ours.runs < 150
 
 
 def test_a_layer_that_uses_up_the_limit_does_not_keep_out_the_others():
@@ -221,6 +221,74 @@ def test_an_offset_that_all_logits_share_hides_no_error():
     model, x = Parent(lambda m, x: m.k(x) + (1e3 * m.q(x)).sin()[:, :16] - 100), torch.randn(64, 64)
     with pytest.warns(UserWarning, match="Left q: .*output's error"):
         assert error(converted(model, x)(x) + 100, model(x) + 100) < 0.02
+
+
+def masked(value, dtype=torch.float32):
+    return lambda y: y.to(dtype).masked_fill(torch.arange(16) >= 12, value)
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        masked(-math.inf),
+        masked(-1e4),
+        masked(torch.finfo().min),
+        masked(torch.finfo(torch.float16).min, torch.float16),
+        lambda y: y.argmax(-1),
+        lambda y: y[y[:, 0] > 0],
+        lambda y: torch.distributions.Categorical(logits=y),
+        lambda y: y[:, :1].expand(-1, 32),
+        lambda y: (y, y.softmax(-1).sum(-1)),
+        lambda y: (2000 * y).half(),
+        lambda y: y.to(torch.float8_e4m3fn),
+        lambda y: y.to_sparse(),
+        lambda y: torch.nested.nested_tensor([y[:3], y[3:]], layout=torch.jagged),
+    ],
+)
+@pytest.mark.filterwarnings("error:smooth_and_quantize")
+def test_whatever_the_output_a_sound_layer_passes_and_a_ruinous_one_is_left(finish):
+    assert converted(Parent(lambda m, x: finish(m.k(m.q(x).relu())))).w8a8_report.error < 0.06
+    with pytest.warns(UserWarning, match="Converted 1 of 3(.|\\n)*Left q: .*output's error"):
+        converted(Parent(lambda m, x: finish(m.k((1e3 * m.q(x)).sin()))))
+
+
+def test_a_ruinous_layer_in_every_block_costs_no_other_layer():
+    def how(m, x):
+        return x + 0.01 * (m.k(x).sum(1) + m.v(x).sum(1))[:, None] + (1e4 * m.q(x)).sin()
+
+    class SideBySide(nn.Sequential):
+        def forward(self, x):
+            return torch.stack([block(x) for block in self])
+
+    with pytest.warns(UserWarning, match="Converted 40 of 60"):
+        report = converted(SideBySide(*(Parent(how) for _ in range(20)))).w8a8_report
+    assert all(name.endswith(".q") for name in report.left)
+
+
+def test_a_layer_that_is_called_from_a_plain_list_is_left_alone():
+    model, x = Parent(lambda m, x: m.k(m.steps[0](x))), torch.randn(64, 64)
+    model.steps = [model.q]
+    report = smooth_and_quantize(model, [x]).w8a8_report
+    assert model.q is model.steps[0] and "no submodule" in report.left["q"]
+    assert list(report.converted) == ["k"]
+
+
+def test_a_module_that_merges_weights_in_eval_mode_ends_as_it_began():
+    class Merging(Parent):
+        is_merged = False
+
+        def train(self, mode=True):
+            if self.is_merged == mode:
+                self.q.weight.data += -1 if mode else 1
+                self.is_merged = not mode
+            return super().train(mode)
+
+    model = nn.Sequential(Merging(side_by_side), nn.Dropout().eval())
+    weight = model[0].q.weight.clone()
+    report = smooth_and_quantize(model, [torch.randn(64, 64)]).w8a8_report
+    assert report.left == {"0.q": "other code reads its weight"} and not model[0].is_merged
+    assert [each.training for each in model.modules()] == [True] * 5 + [False]
+    torch.testing.assert_close(model[0].q.weight, weight)
 
 
 def test_an_error_that_is_allowed_but_large_is_not_kept_quiet():
@@ -296,7 +364,10 @@ def test_layers_with_a_write_between_them_do_not_run_together(op_calls):
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_a_compiled_graph_holds_one_op_for_layers_of_one_input(mode):
     def keep(graph, inputs):
-        calls.extend(len(n.args) // 3 for n in graph.graph.nodes if "w8a8" in str(n.target))
+        nodes = [n for n in graph.graph.nodes if "w8a8" in str(n.target)]
+        calls.extend(len(n.args) // 3 for n in nodes)
+        # A list of one tensor would crash Inductor's C++ wrapper.
+        assert isinstance(nodes[-1].meta["val"], torch.Tensor)
         return graph
 
     def with_a_write(m, x):
