@@ -87,7 +87,7 @@ def _whole_calls(
     device: torch.device, work: str, case: str, make: Callable[[Any], Call], divisor: int
 ) -> Row:
     models = _models(device, divisor)
-    us = wall_us(device, {name: make(model) for name, model in models.items()}, 1, samples=3)
+    us = wall_us(device, {name: make(model) for name, model in models.items()}, 1, samples=5)
     return Row(f"W8A8 model, {work}", case, us, _notes(models))
 
 
@@ -97,12 +97,17 @@ def _decoding(device: torch.device, batch: int, compiled: bool, divisor: int) ->
     made = {name: _decoding_step(model, batch, compiled) for name, model in models.items()}
     steps = {name: step for name, (step, _) in made.items()}
     work, rows = f"W8A8 model, decoding, {'compiled' if compiled else 'eager'}", []
+
+    def reset() -> None:
+        for _, empty_cache in made.values():
+            empty_cache()
+
     for graph in (False, True):
         if graph:
-            steps = {name: recorded_graph(device, step) for name, step in steps.items()}
-        for _, reset in made.values():
             reset()
-        us = wall_us(device, steps, 8 if compiled or graph else 3)
+            steps = {name: recorded_graph(device, step) for name, step in steps.items()}
+        repeats = 8 if compiled or graph else 2
+        us = wall_us(device, steps, repeats, samples=31 if compiled else 15, reset=reset)
         rows.append(Row(work + ", in a graph" * graph, f"batch {batch}", us, _notes(models)))
     return rows
 

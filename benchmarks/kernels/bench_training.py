@@ -50,7 +50,7 @@ def _row(device: torch.device, name: str, batch: int, channels_last: bool, autoc
     models = {"ours": swap_grouped_convs(copy.deepcopy(model)), "PyTorch": model}
     steps = {name: _step(each, images, autocast) for name, each in models.items()}
     with torch.backends.cudnn.flags(enabled=True, benchmark=not harness.only_builds):
-        us = wall_us(device, steps, 3, samples=9)
+        us = wall_us(device, steps, 2, samples=21)
     layout, dtype = "channels-last" if channels_last else "NCHW", "bf16" if autocast else "fp32"
     return Row("Training step", f"{name}, batch {batch}, {layout}, {dtype}", us)
 

@@ -122,12 +122,21 @@ def device_us(
 
 
 def wall_us(
-    device: torch.device, contenders: Mapping[str, Call], repeats: int, samples: int = 7
+    device: torch.device,
+    contenders: Mapping[str, Call],
+    repeats: int,
+    samples: int = 7,
+    reset: Call = lambda: None,
 ) -> dict[str, float]:
-    """Each contender's median wall time per call, sampled in alternation after a warm-up."""
+    """Each contender's median wall time per call, sampled in alternation after a warm-up.
+
+    A sample follows `reset` and one more call, which refills the processor's caches.
+    """
     synchronize = getattr(torch, device.type).synchronize
 
     def sample(call: Call) -> float:
+        reset()
+        call()
         synchronize()
         start = time.perf_counter()
         for _ in range(repeats):
