@@ -17,6 +17,7 @@ from ..._core.stderr import captured_stderr
 from ..._patching.patches import Patch, PatchTable, apply, around
 from ..inductor.patching import patch_on_import
 from ..triton import release
+from ..triton.compile_patches import around_compile
 from ..triton.fit import warp_queries
 from ..triton.metadata import DECISION_KEY, pass_details
 from ..triton.passes.diagnostics import diagnosis
@@ -179,15 +180,7 @@ def _run_untimed(run: Any, autotuner: Any, *args: Any, **kwargs: Any) -> Any:
 TABLE = PatchTable(
     "Triton, in a program under `report`",
     (
-        *(
-            Patch(
-                f"{module}:compile",
-                around(_compile_later),
-                "each compile becomes a job for the report's workers",
-                takes="src target options",
-            )
-            for module in ("triton", "triton.compiler", "triton.compiler.compiler")
-        ),
+        *around_compile(_compile_later, "each compile becomes a job for the report's workers"),
         *calls.PATCHES,
         Patch(
             "triton.runtime.autotuner:Autotuner.run",

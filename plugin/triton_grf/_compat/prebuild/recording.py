@@ -13,10 +13,11 @@ from ..._bundle.records import Section, digest_of
 from ..._bundle.search import MissError
 from ..._bundle.store import Bundle
 from ..._core import context
-from ..._patching.patches import Patch, PatchTable, apply, around
+from ..._patching.patches import PatchTable, apply
 from ..capture import hooks
 from ..capture.inductor import InductorLabels
 from ..capture.labels import specialization_of
+from ..triton.compile_patches import around_compile
 from ..triton.modules import exact_text
 from ..triton.options import POLICY_OPTIONS
 from ..triton.prebuilt import ir_text, serving
@@ -40,14 +41,9 @@ def _for_the_cpu_device(
 
 TABLE = PatchTable(
     "Triton, in a program that `prebuild` executes",
-    tuple(
-        Patch(
-            patch.target,
-            around(_for_the_cpu_device),
-            "the workers make the GPU's builds, so the program does not wait for them",
-            takes=patch.takes,
-        )
-        for patch in serving.PATCHES
+    around_compile(
+        _for_the_cpu_device,
+        "the workers make the GPU's builds, so the program does not wait for them",
     ),
 )
 

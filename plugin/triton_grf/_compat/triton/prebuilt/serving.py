@@ -14,8 +14,8 @@ from ...._core.tool_variables import (
     COMPARE_VARIABLE,
     WORKER_VARIABLE,
 )
-from ...._patching.patches import Patch, around
 from ..architecture import ip_version
+from ..compile_patches import around_compile
 from ..metadata import NOT_PREBUILT_ATTRIBUTE
 from ..targets import SPIRV_ONLY_KEY, is_offline
 
@@ -139,23 +139,4 @@ def _serve_or_compile(
     return kernel
 
 
-def _serving_in(module: str) -> Any:
-    def wrap(original: Any) -> Any:
-        call = around(_serve_or_compile)(original)
-        # Pickle finds a function by its module and its name.
-        call.__module__ = module
-        return call
-
-    wrap.advice = _serve_or_compile  # type: ignore[attr-defined]
-    return wrap
-
-
-PATCHES = tuple(
-    Patch(
-        f"{module}:compile",
-        _serving_in(module),
-        "serves a kernel from a bundle, if any is named",
-        takes="src target options",
-    )
-    for module in ("triton", "triton.compiler", "triton.compiler.compiler")
-)
+PATCHES = around_compile(_serve_or_compile, "serves a kernel from a bundle, if any is named")
