@@ -6,6 +6,7 @@ constant.
 
 from __future__ import annotations
 
+from ..ir.effects import is_elementwise
 from ..ir.model import Value
 from .liveness import Step, Tensor
 
@@ -25,7 +26,7 @@ def used_fractions(steps: list[Step]) -> dict[Tensor, float]:
             fraction = _fraction_below(step.reads[0], constants[op.operands[-1]])
         elif op.name == "tt.load" or (op.name == "arith.andi" and _is_mask(result)):
             fraction = min((fractions.get(r, 1.0) for r in step.reads if _is_mask(r)), default=1)
-        elif step.is_movable and not _is_mask(result):
+        elif is_elementwise(op) and not _is_mask(result):
             data = [r for r in step.reads if not r.is_generated and r.varying == result.varying]
             fraction = max((fractions.get(read, 1.0) for read in data), default=1)
         if fraction < 1:

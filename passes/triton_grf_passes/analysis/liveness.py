@@ -19,6 +19,11 @@ _EVERY_DIM = -1
 _LOOPS = ("scf.for", "scf.while")
 
 
+def branches(op: Op) -> bool:
+    """True if the op's code branches for each element. The compiler moves no load across it."""
+    return op.name == "tt.extern_elementwise" and 'symbol = "__imf_tanhf"' in op.code
+
+
 @dataclass(eq=False, slots=True)
 class Scope:
     """A block, from step `start` to `end`. Control never gets from a `bypassed` block to it."""
@@ -146,12 +151,12 @@ class Liveness:
         reads = list(dict.fromkeys(tensor for tensor, _ in views))
         for tensor in reads:
             tensor.uses.append(len(self.steps))
-        movable = is_elementwise(op)
-        self.steps.append(Step(op, scope, movable, reads))
+        elementwise = is_elementwise(op)
+        self.steps.append(Step(op, scope, elementwise and not (reads and branches(op)), reads))
         varying = _EVERY_DIM if op.name == "tt.make_range" else 0
         for _, dims in views:
             varying |= dims
-        if movable:
+        if elementwise:
             self._write(op, op.results, scope, varying)
             return
         if op.name.startswith("scf.") and op.regions:

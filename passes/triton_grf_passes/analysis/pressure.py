@@ -17,7 +17,7 @@ from itertools import accumulate
 from ..ir.effects import LOADS, STORES
 from ..ir.model import Module
 from .bounds import used_fractions
-from .liveness import Liveness, Step, Tensor
+from .liveness import Liveness, Step, Tensor, branches
 from .machine import Machine
 from .weights import LIKELY, Kind
 
@@ -209,7 +209,9 @@ class Pressure:
         following = bisect_right(indivisible, tensor.defined_at)
         if tensor.op.regions or following == len(indivisible) or indivisible[following] < end:
             return False
-        is_loaded_for_it = tensor.op.name in LOADS and not self.steps[end].op.name.startswith("scf")
+        user = self.steps[end].op
+        takes_all_at_once = user.name.startswith("scf") or branches(user)
+        is_loaded_for_it = tensor.op.name in LOADS and not takes_all_at_once
         return indivisible[following] > end or is_loaded_for_it
 
     def _is_block_address(self, tensor: Tensor) -> bool:
@@ -273,6 +275,8 @@ def _scratch(tensor: Tensor, size: int) -> tuple[Kind, int] | None:
     op, run = tensor.op, max(axis.run for axis in tensor.share.axes)
     if op.name in ("math.sin", "math.cos") or _TRIGONOMETRY.search(op.code):
         return Kind.TRIGONOMETRY_SCRATCH, size
+    if branches(op):
+        return Kind.BRANCHING_SCRATCH, size
     if op.name in _LONG_MATH:
         return Kind.MATH_SCRATCH, size
     if op.name == "tt.scan":

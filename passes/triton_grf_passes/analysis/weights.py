@@ -31,6 +31,7 @@ class Kind(enum.Enum):
     # These exist only while one op runs.
     MATH_SCRATCH = "math scratch"
     TRIGONOMETRY_SCRATCH = "trigonometry scratch"
+    BRANCHING_SCRATCH = "branching math scratch"
     SCAN_SCRATCH = "scan scratch"
     SHARED_ADDRESSES = "shared-memory addresses"
 
@@ -55,6 +56,7 @@ _WEIGHTS = {
     Kind.GENERATED: (0.75, 0.55),
     Kind.MATH_SCRATCH: (0.9, 0.7),
     Kind.TRIGONOMETRY_SCRATCH: (3.35, 1.0),
+    Kind.BRANCHING_SCRATCH: (1.5, 0.7),
     Kind.SCAN_SCRATCH: (2.3, 0.5),
     Kind.SHARED_ADDRESSES: (0.35, 0.3),
 }
