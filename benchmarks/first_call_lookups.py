@@ -29,8 +29,8 @@ def _fill(bundle, large):
     shutil.rmtree(large, ignore_errors=True)
     opened = Bundle(shutil.copytree(bundle, large))
     (section, *_), _ = opened.sections()
-    files = list(opened.files(section))
-    entry = opened.read_file(min(files, key=lambda path: path.stat().st_size))
+    files = dict(opened.entries(section, []))
+    entry = files[min(files, key=lambda path: path.stat().st_size)]
     for number in range(len(files), _KERNELS):
         address = Address(f"copy_{number % _NAMES}", "python", digest_of(number))
         opened.add(section, replace(entry, address=address))

@@ -7,6 +7,7 @@ import sys
 
 import triton
 import triton.language as tl
+from triton.language.extra import libdevice
 
 from support.null_driver import Pointer
 
@@ -41,6 +42,11 @@ def sized(x, SIZE: tl.constexpr):
     tl.store(x + tl.arange(0, SIZE), 1.0)
 
 
+def squash(x):
+    at = x + tl.arange(0, 32)
+    tl.store(at, libdevice.tanh(tl.load(at)))
+
+
 def _launch(function, *arguments, **options):
     return triton.jit(function)[(1,)](*arguments, **options)
 
@@ -59,6 +65,11 @@ def dot(**options):
 
 def opaque(size=32, **options):
     return _launch(sized, Pointer(), Size(size), **options)
+
+
+def tabled(**options):
+    """Its library function has a table of constants."""
+    return _launch(squash, Pointer(), **options)
 
 
 def unlisted(**options):

@@ -9,8 +9,8 @@ from triton_grf._bundle.records import unpacked
 from triton_grf._bundle.store import Bundle
 
 PROGRAM = TESTS / "support" / "bundled.py"
-LAUNCHES = ("clean", "spilling", "dot", "opaque", "tuned")
-KERNELS = 8
+LAUNCHES = ("clean", "spilling", "dot", "opaque", "tabled", "tuned")
+KERNELS = 9
 
 
 def prebuild(bundle, *arguments, device="B580", **variables):
@@ -36,8 +36,8 @@ def contents(bundle):
 
 
 def all_text(bundle):
-    """Of every file, with the outputs unpacked."""
-    outputs = (each for entry in entries(bundle).values() for each in entry.outputs.values())
+    """Of every file, with the IR unpacked."""
+    outputs = (each for entry in entries(bundle).values() for each in entry.ir.values())
     return repr([*contents(bundle).values(), *map(unpacked, outputs)])
 
 

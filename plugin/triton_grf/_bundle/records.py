@@ -92,16 +92,35 @@ class Address(Struct, frozen=True):
     key: str
 
 
+class Code(Struct, frozen=True, forbid_unknown_fields=True):
+    binary: bytes
+    # The SPIR-V, or where it starts and ends in the binary, which mostly holds it.
+    stored_spirv: bytes | tuple[int, int]
+
+    @classmethod
+    def of(cls, binary: bytes, spirv: bytes) -> Code:
+        start = binary.find(spirv)
+        return cls(binary, spirv if start < 0 else (start, start + len(spirv)))
+
+    @property
+    def spirv(self) -> bytes:
+        stored = self.stored_spirv
+        return stored if isinstance(stored, bytes) else self.binary[slice(*stored)]
+
+
 class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     # The section's folder. With `address`, it tells a file that was moved from the right one.
     section: str
     address: Address
-    # The kernel's constants and config, for people.
+    # The kernel's pointer types, constants and config, for people.
     config: str
     decision: Decision
     # What Triton's stages add to a kernel's metadata.
     metadata: dict[str, Any] = {}
-    # Each `packed`, by stage: `ttir`, `ttgir`, `llir`, `spv` and `zebin`.
-    outputs: dict[str, bytes] = {}
-    # In place of those two: the arguments of `OutOfResources`, for a kernel that no mode holds.
+    # Each `packed`, by stage. The code is not: unpacking it would be the largest cost of a hit.
+    ir: dict[str, bytes] = {}
+    code: Code | None = None
+    # In place of those three: the arguments of `OutOfResources`, for a kernel that no mode holds.
     refusal: tuple[int, int, str] | None = None
+    # The section's policy is from one of the kernel's options, and so holds under any variable.
+    has_own_policy: bool = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, get_args
 
 from .._core import log, signals
@@ -43,9 +43,8 @@ def _open(folder: str) -> tuple[list[_Place], list[str]]:
     return [_Place(bundle, section, section.folder_name) for section in sections], faults
 
 
-def nearest(sections: Sequence[Section], wanted: Callable[[Section], Target]) -> list[str]:
-    """How the section that is most like what is wanted of it differs from that."""
-    pairs = [(each.target, wanted(each)) for each in sections]
+def nearest(pairs: Iterable[tuple[Target, Target]]) -> list[str]:
+    """Of a section's target and the one that is wanted, how the most alike pair differs."""
     ranked = ((there.gpu != here.gpu, there.differences(here)) for there, here in pairs)
     return min(ranked, key=lambda pair: (pair[0], len(pair[1])))[1]
 
@@ -60,7 +59,7 @@ def _places_for(folders: Sequence[str], target: Target, faults: list[str]) -> li
         return matching
     if not places:
         raise MissError("no bundle has any kernel" if folders else "no bundle is named")
-    differences = nearest([place.section for place in places], lambda section: target)
+    differences = nearest((place.section.target, target) for place in places)
     raise MissError(f"no bundle is for this set-up ({'; '.join(differences)})")
 
 

@@ -22,10 +22,10 @@ import msgspec
 from .._core import signals
 from .._core.errors import InputError
 from .records import MOST_BYTES, Address, Entry, KeyKind, Section
+from .writing import PARTIAL_NAME, write_whole
 
 FORMAT = 1
 _MARKER, _SECTION_FILE, _SUFFIX = "bundle.json", "section.json", ".kernel"
-_PARTIAL = re.compile(r"\..+\.(\d+)\.partial")
 _MOST_JSON_BYTES = 1 << 20
 _CHECKSUM_BYTES = 32
 # Windows limits a whole path to 260 characters.
@@ -43,15 +43,7 @@ class _Marker(msgspec.Struct):
 
 def _write(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_whole(path, content, durably=True)
 
 
 def _as_json(record: object) -> bytes:
@@ -75,7 +67,11 @@ class Bundle:
             )
         # Some installers make each file a link into their store, where the bundle then is.
         self._root = Path(os.path.realpath(marker)).parent
-        if (version := self._read_json(self._root / _MARKER, _Marker).format) != FORMAT:
+        try:
+            version = self._read_json(self._root / _MARKER, _Marker).format
+        except DamagedError as error:
+            raise DamagedError(f"{error}; copy the bundle again, or build a new one") from None
+        if version != FORMAT:
             raise InputError(
                 f"{folder} has format {version}, and this triton-grf reads format {FORMAT}: "
                 "upgrade triton-grf, or build the bundle again in a new folder"
@@ -92,7 +88,8 @@ class Bundle:
             raise InputError(f"{folder} holds other files and no bundle: name a new folder")
         bundle = cls(folder)
         for path in bundle._root.rglob(".*.partial"):
-            if (found := _PARTIAL.fullmatch(path.name)) and not psutil.pid_exists(int(found[1])):
+            writer = PARTIAL_NAME.fullmatch(path.name)
+            if writer and not psutil.pid_exists(int(writer[1])):
                 path.unlink(missing_ok=True)
         return bundle
 
@@ -139,7 +136,7 @@ class Bundle:
 
     def read_file(self, path: Path) -> Entry:
         """Raises `DamagedError` unless the entry is whole, and where it belongs."""
-        content = self._read(path, MOST_BYTES)
+        content = memoryview(self._read(path, MOST_BYTES))
         checksum, encoded = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         try:
             if hashlib.sha256(encoded).digest() != checksum:
@@ -147,7 +144,7 @@ class Bundle:
             entry = msgspec.msgpack.decode(encoded, type=Entry)
             if self._path(entry.section, entry.address) != path:
                 raise ValueError("it belongs elsewhere")
-            if entry.refusal is None and not {"spv", "zebin"} <= entry.outputs.keys():
+            if entry.refusal is None and entry.code is None:
                 raise ValueError("it has no code")
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             signals.reraise(error)
@@ -169,8 +166,14 @@ class Bundle:
         except DamagedError:
             return False
 
-    def files(self, section: Section) -> Iterator[Path]:
-        return (self._root / section.folder_name).glob(f"*/*{_SUFFIX}")
+    def entries(self, section: Section, faults: list[str]) -> Iterator[tuple[Path, Entry]]:
+        """Those that are whole. A message for each other one is added to `faults`."""
+        # macOS leaves a `._NAME` beside each file in an archive.
+        for path in sorted((self._root / section.folder_name).glob(f"*/[!.]*{_SUFFIX}")):
+            try:
+                yield path, self.read_file(path)
+            except DamagedError as error:
+                faults.append(str(error))
 
     def add(self, section: Section, entry: Entry) -> None:
         path = self._path(entry.section, entry.address)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -22,12 +23,19 @@ _FAULTS = ("missing", "left out", "failed")
 _FAULTS_SHOWN = 20
 
 
+def _path(text: str) -> Path:
+    """No shell expands `--output=~/kernels`, and the variable that names the bundle takes `~`."""
+    if not text.strip():
+        raise argparse.ArgumentTypeError("it is empty")
+    return Path(os.path.expanduser(text))
+
+
 def _add_options(parser: argparse.ArgumentParser) -> list[argparse.Action]:
     add = parser.add_argument
     return [
         add("--device", action="append", help="Intel cards or architectures, separated by commas"),
         add(
-            "--output", type=Path, metavar="DIR", help="the bundle: a new folder, or one to add to"
+            "--output", type=_path, metavar="DIR", help="the bundle: a new folder, or one to add to"
         ),
         add("--check", action="store_true", help="build nothing; exit 1 if a kernel is missing"),
         add("--list", action="store_true", help="show what the bundle holds, and for what"),
@@ -59,7 +67,7 @@ def _list(folder: Path | None) -> int:
     text, faults = listing.describe(Bundle(folder))
     print(text)
     for fault in faults:
-        warn(f"{printable(fault)}; run `triton-grf prebuild` again to replace it")
+        warn(f"{printable(fault)}; delete it, and run `triton-grf prebuild` again")
     return int(bool(faults))
 
 
@@ -100,7 +108,8 @@ def _summarise(results: list[Result], bundle: Path) -> None:
 def execute(args: argparse.Namespace) -> int:
     path, module, arguments = split_arguments(args, _add_options)
     if args.list:
-        if args.check or module is not None or arguments or (path and args.output):
+        others = args.check, args.device, args.lts, args.launchers, args.policy, module, arguments
+        if any(others) or (path and args.output):
             raise InputError("--list takes a bundle's folder, and nothing else")
         return _list(path or args.output)
     if not (args.device and args.output):
@@ -133,4 +142,5 @@ def execute(args: argparse.Namespace) -> int:
         warn(f"{path or module} has no Triton kernel for an Intel GPU: {advice}")
     failing = _FAULTS if args.check else ("failed",)
     has_fault = any(each.status in failing for each in outcome.results)
-    return int(has_fault or bool(outcome.failures) or not has_kernel)
+    holds_any = any(e.is_kernel and e.status not in _FAULTS for e in outcome.results)
+    return int(has_fault or bool(outcome.failures) or not holds_any)

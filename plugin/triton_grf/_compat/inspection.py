@@ -10,7 +10,6 @@ from typing import Any
 import msgspec
 
 from .._bundle.search import MissError
-from .._core import settings
 from .._core.devices import DEVICES
 from .._core.products import typical_product
 from .._native.ocloc import build_number
@@ -18,7 +17,8 @@ from .offline.target import target_of
 from .triton import release
 from .triton.architecture import device_of, die_of, identify
 from .triton.gpu_checks import unseen_features
-from .triton.prebuilt.target_key import target_for
+from .triton.prebuilt.lookup import require_ordinary_compile
+from .triton.prebuilt.target_key import machine_target
 
 
 def triton_facts() -> dict[str, object]:
@@ -83,18 +83,14 @@ def bundle_targets(gpus: list[dict[str, Any]] | None) -> dict[str, object]:
     """What a bundle must be for: on the GPUs that the driver shows, or with None on torch's."""
     from triton.compiler import make_backend
 
+    machines = []
     try:
-        machines = [
-            {
-                "target": msgspec.to_builtins(target_for(make_backend(target), None, "")),
-                "driver_build": build,
-                "unknown": unknown,
-                "is_prebuilt_only": settings.is_prebuilt_only(),
-            }
-            for target, build, unknown in _targets_here(gpus)
-        ]
+        for target, build, unknown in _targets_here(gpus):
+            require_ordinary_compile(backend := make_backend(target), None)
+            here = msgspec.to_builtins(machine_target(backend))
+            machines.append({"target": here, "driver_build": build, "unknown": unknown})
     except MissError as miss:
-        return {"unserved": f"for a kernel with the default settings, {miss}"}
+        return {"unserved": str(miss)}
     return (
         {"machines": machines} if machines else {"unserved": "the GPU is not in the device table"}
     )

@@ -40,6 +40,8 @@ class Work(NamedTuple):
 
 # A decision record, in its JSON form.
 decision_made = Event[dict[str, Any]]()
+# The message of a warning, the first time that this process gives it.
+warned = Event[str]()
 # Triton's `CompiledKernel`, once it has been loaded and before its first launch.
 kernel_loaded = Event[Any]()
 # Work outside `triton.compile`: loading a kernel, or compiling an autotuner's configs ahead.

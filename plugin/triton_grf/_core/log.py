@@ -19,6 +19,7 @@ def warn_once(message: str) -> None:
     if message in _warned or context.current().is_ahead:
         return
     _warned.add(message)
+    events.warned.emit(message)
     try:
         warnings.warn(f"triton-grf: {message}", RuntimeWarning, stacklevel=2)
     except RuntimeWarning as warning:

@@ -13,7 +13,7 @@ MAGIC = b"\x7fELF"
 MAX_INFO_BYTES = 4 * 1024 * 1024
 MAX_INFO_DEPTH = 64
 MAX_SECTIONS = 4096
-_SYMBOL_TABLE = "Intel_Symbol_Table_Void_Program"
+SYMBOL_TABLE_KERNEL = "Intel_Symbol_Table_Void_Program"
 _FIRST_VERSION_WITH_SPILL_SIZE = (1, 39)
 
 
@@ -99,7 +99,7 @@ def read_kernel_info(binary: bytes, name: str | None = None) -> KernelInfo:
         kernels = [
             kernel
             for kernel in info.get("kernels") or []
-            if f".text.{kernel['name']}" in sections and kernel["name"] != _SYMBOL_TABLE
+            if f".text.{kernel['name']}" in sections and kernel["name"] != SYMBOL_TABLE_KERNEL
         ]
         if not kernels:
             raise NoKernelError("the binary holds no kernel")
@@ -120,7 +120,7 @@ def read_costs(binary: bytes) -> list[tuple[int, int]]:
     """
     info: Any = _parse_info(_sections(binary, ".ze_info")[1] or b"") or {}
     kernels = (
-        each for each in info.get("kernels_cost_info") or [] if each["name"] != _SYMBOL_TABLE
+        each for each in info.get("kernels_cost_info") or [] if each["name"] != SYMBOL_TABLE_KERNEL
     )
     costs = next((kernel.get("Kcm_loop_costs") for kernel in kernels), None) or []
     return [(_count(cost["cycle"]), _count(cost["bytes_loaded"])) for cost in costs]

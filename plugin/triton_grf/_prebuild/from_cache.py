@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .._bundle.records import KeyKind
-from .._compat.prebuild.jobs import Job, Plan
+from .._compat.prebuild.jobs import Job, Plan, Result, driver_lines
 from .._compat.triton.metadata import builds_in
 from .._compat.triton.prebuilt import ir_text
 from .._core.errors import InputError
@@ -23,6 +23,7 @@ _MOST_METADATA_BYTES = 16 * 1024 * 1024
 # Triton stores the variables of its own key. Those that name a file are the other machine's.
 _VARIABLE = re.compile(r"(?:TRITON|DISABLE|TORCHINDUCTOR)_[A-Z0-9_]+(?<!PATH)(?<!PATHS)")
 _DPAS_SIMD = 16
+_NO_IR = "the cache has only its binary, as when a bundle has served it: record with no bundle"
 
 
 def _options(metadata: dict[str, Any], ir: str) -> dict[str, Any]:
@@ -50,25 +51,29 @@ def jobs_of_cache(
     plan: Plan,
     environment: Mapping[str, str],
     on_failure: Callable[[str], object],
-) -> Iterator[Job]:
+) -> Iterator[Job | Result]:
     version, other_versions = ir_files.triton_version([plan.gpu]), set()
     for path in sorted(folder.rglob("*.json")):
-        if not (found := _ir_file(path)):
+        if not ((found := _ir_file(path)) or path.with_suffix(".spv").is_file()):
             continue
         try:
             metadata = json.loads(files.read(path, _MOST_METADATA_BYTES, "metadata"))
             if metadata["target"]["backend"] != "xpu":
                 continue
+            name = str(metadata["name"])
             if metadata["triton_version"] != version:
                 other_versions.add(str(metadata["triton_version"]))
                 continue
+            if found is None:
+                yield Result(name, plan.gpu, "", "left out", _NO_IR, f"{name}, {plan.gpu}: no IR")
+                continue
             ir = ir_text.without_folders(ir_files.read(found[1]))
-            name, options = str(metadata["name"]), _options(metadata, ir)
+            options = _options(metadata, ir)
         except (InputError, ValueError, LookupError, TypeError, RecursionError) as error:
             on_failure(f"skipped {path}, which is damaged: {error!r}")
             continue
         recorded = {k: str(v) for k, v in metadata.items() if _VARIABLE.fullmatch(k)}
-        for is_lts in (False, True)[: 1 + plan.also_lts]:
+        for is_lts in driver_lines(plan.also_lts):
             config, variables = config_text(options), {**environment, **recorded}
             yield Job(plan, name, config, is_lts, found[0], ir, options, variables)
     if other_versions:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tabulate import tabulate
 
 from .._bundle.records import Entry, Section
-from .._bundle.store import Bundle, DamagedError
+from .._bundle.store import Bundle
 from .._core.counts import plural
 from .._core.products import INTEL_PRODUCTS
 from .._report.formatting import printable, short_config, size_text
@@ -52,12 +52,9 @@ def describe(bundle: Bundle) -> tuple[str, list[str]]:
     (sections, faults), parts = bundle.sections(), []
     for section in sections:
         rows, size_bytes = [], 0
-        for path in bundle.files(section):
-            try:
-                rows.append(_row(bundle.read_file(path)))
-                size_bytes += path.stat().st_size
-            except DamagedError as error:
-                faults.append(str(error))
+        for path, entry in bundle.entries(section, faults):
+            rows.append(_row(entry))
+            size_bytes += path.stat().st_size
         lines = [f"{section.folder_name}: {plural(len(rows), 'kernel')}, {size_bytes / 1e6:.1f} MB"]
         lines += [f"  {title:16}{text}".rstrip() for title, text in _facts(section) if text]
         table = tabulate(sorted(rows), _COLUMNS, disable_numparse=True)

@@ -11,6 +11,7 @@ import triton  # noqa: F401
 from triton_grf._compat.inductor import workers
 from triton_grf._compat.inductor.attach import TABLE
 from triton_grf._compat.inductor.patching import patch_on_import
+from triton_grf._core import log
 from triton_grf._patching.patches import PatchTable
 
 KERNEL = SimpleNamespace(arg_names=["x"], metadata=None)
@@ -54,6 +55,16 @@ def test_a_new_parameter_is_passed_on(name):
 def test_a_job_passes_new_parameters_on():
     job = workers.Job(dict)
     assert job(added=1) == pickle.loads(pickle.dumps(job))(added=1) == {"added": 1}
+
+
+def test_a_workers_warnings_reach_the_parent(monkeypatch):
+    monkeypatch.setattr(workers, "compiles_for_xpu", lambda: True)
+    job = pickle.loads(pickle.dumps(workers.Job(log.warn_once)))
+    with pytest.warns(RuntimeWarning):
+        reply = pickle.dumps(job("a bundle is damaged"))
+    monkeypatch.setattr(log, "_warned", set())
+    with pytest.warns(RuntimeWarning, match="a bundle is damaged"):
+        assert pickle.loads(reply) is None
 
 
 def moved_to(module, part):

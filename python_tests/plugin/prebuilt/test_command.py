@@ -31,7 +31,9 @@ from support.processes import (
     output,
     triton_grf,
 )
+from support.releases import INSTALLED
 from triton_grf._doctor import bundles as doctor
+from triton_grf._doctor import queries
 from triton_grf._native import debian
 from triton_grf._native.ocloc import Ocloc, as_typed
 
@@ -80,10 +82,10 @@ def test_another_run_builds_only_what_is_new_or_damaged(bundle):
 
 def test_the_check_fails_for_a_kernel_or_a_card_that_the_bundle_lacks(bundle, tmp_path):
     before, no_ocloc = contents(bundle), {"TRITON_INTEL_GRF_OCLOC": tmp_path / "absent"}
-    assert "8 already there" in output(prebuild(bundle, "--check", PROGRAM, *LAUNCHES, **no_ocloc))
+    assert "9 already there" in output(prebuild(bundle, "--check", PROGRAM, *LAUNCHES, **no_ocloc))
     checked = prebuild(bundle, "--check", PROGRAM, "clean", "unlisted", device="B580,B70")
     assert checked.returncode == 1 and "4 kernels: 1 already there, 3 missing" in checked.stdout
-    assert "missing: hold on B580 (HEAD=32, TAIL=32, num_warps=4, num_stages=2)" in checked.stderr
+    assert "missing: hold on B580 (*fp32, HEAD=32, TAIL=32, num_warps=4, " in checked.stderr
     assert "the GPU: bmg 20.1 there, bmg 20.2 here" in checked.stderr
     assert contents(bundle) == before
 
@@ -118,6 +120,7 @@ def test_a_gpus_cache_is_rebuilt_for_another_card(policy, tmp_path):
     env = {"TRITON_CACHE_DIR": str(cache), "TRITON_INTEL_LARGE_GRF": policy}
     output(level_zero.run("pvc", PROGRAM, "clean", "dot", env=env, capture_output=True, text=True))
     assert prebuild(bundle, cache).stdout.endswith("2 kernels: 2 built\n")
+    assert [path for path in (str(PROJECT), sys.prefix, "/tmp/") if path in all_text(bundle)] == []
     records = served_on("bmg", bundle, tmp_path, "clean", "dot", "unlisted")
     assert [(each["device"], each["prebuilt"]) for each in records] == [
         ("bmg", True),
@@ -125,8 +128,22 @@ def test_a_gpus_cache_is_rebuilt_for_another_card(policy, tmp_path):
         ("bmg", False),
     ]
     if policy == "stock":
+        done = prebuild(tmp_path / "of the server", tmp_path / "cache of the server")
+        assert done.stdout.endswith("3 kernels: 1 built, 2 left out\n")
+        assert "left out: product on B580: the cache has only its binary" in done.stderr
         assert "2 already there" in output(prebuild(bundle, "--check", PROGRAM, "clean", "dot"))
         assert "2 already there" in output(prebuild(bundle, "--check", cache))
+
+
+@pytest.mark.skipif(INSTALLED < (3, 4), reason="its cache has no IR of the front end")
+def test_what_did_not_begin_as_a_jit_function_is_left_out_of_a_cache(tmp_path):
+    """Only the first stage gives some kernels the flags that an LTS driver needs."""
+    env = {"TRITON_CACHE_DIR": str(cache := tmp_path / "recorded")}
+    output(level_zero.run("bmg", PROGRAM, "clean", "dot", env=env, capture_output=True, text=True))
+    next(cache.rglob("hold.source")).unlink()
+    shutil.copy(ttgir := next(cache.rglob("product.ttgir")), ttgir.with_suffix(".source"))
+    done = prebuild(tmp_path / "bundle", cache)
+    assert done.returncode == 1 and done.stdout.endswith("2 kernels: 2 left out\n")
 
 
 def test_debian_12s_driver_builds_the_spirv_once_or_loads_its_own_oclocs_binary(tmp_path):
@@ -175,6 +192,8 @@ def test_pytest_for_two_cards_under_fit(tmp_path):
         ("--device bmg --output new --check PROGRAM", 2, "is not a bundle"),
         ("--device bmg --output new --policy stock PROGRAM", 2, "no bundle is used"),
         ("--list used", 2, "is not a bundle"),
+        ("--list used --device pvc", 2, "and nothing else"),
+        ("--list --output=~/used", 2, "HOME/used is not a bundle"),
         ("--device bmg --output new used", 1, "has no Triton kernel"),
     ],
 )
@@ -182,22 +201,80 @@ def test_bad_input(arguments, status, message, tmp_path):
     (tmp_path / "used").mkdir()
     (tmp_path / "used" / "notes").touch()
     words = [PROGRAM if word == "PROGRAM" else word for word in arguments.split()]
-    done = triton_grf("prebuild", *words, cwd=tmp_path)
+    done = triton_grf(
+        "prebuild", *words, cwd=tmp_path, **({"HOME": "HOME"} if "~" in arguments else {})
+    )
     assert (done.returncode, done.stderr.count("\n")) == (status, 1) and message in done.stderr
     assert [path.name for path in (tmp_path / "used").iterdir()] == ["notes"]
 
 
-def test_doctor_with_no_gpu(bundle, tmp_path, monkeypatch):
-    def findings():
-        return [(each.status, each.found) for each in doctor.examine(torch_sees_gpu=False)]
+def test_a_run_that_leaves_every_kernel_out_fails(tmp_path):
+    done = prebuild(tmp_path, PROGRAM, "clean", TRITON_ALWAYS_COMPILE=1)
+    assert done.returncode == 1 and done.stdout.endswith("1 kernel: 1 left out\n")
 
+
+def findings():
+    return [(each.status, each.found) for each in doctor.examine(torch_sees_gpu=False)]
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    monkeypatch.setattr(doctor, "query", lambda name: queries._QUERIES[name]())
+
+
+def test_doctor_with_no_gpu(bundle, tmp_path, monkeypatch):
     monkeypatch.setenv(VARIABLE, f"{bundle}:{tmp_path}")
     (whole, absent) = findings()
     assert whole[0] == "ok" and f"has {KERNELS} kernels for bmg 20.1" in whole[1]
     assert absent[0] == "problem" and "is not a bundle" in absent[1]
-    monkeypatch.setenv("TRITON_INTEL_LARGE_GRF", "fit")
-    status, found = findings()[0]
-    assert status == "problem" and "(the policy: spill there, fit here)" in found
+
+
+@pytest.mark.parametrize(
+    ("setting", "status", "words"),
+    [
+        ("TRITON_INTEL_LARGE_GRF fit", "problem", "(the policy: spill there, fit here)"),
+        ("TRITON_INTEL_LARGE_GRF hold=spill,stock", "ok", "has 6 kernels"),
+        ("TRITON_INTEL_LARGE_GRF hold=fit,spill", "ok", "has 3 kernels"),
+        ("TRITON_INTEL_GRF_SKIP_PASSES hold=remove_masks", "ok", "has 3 kernels"),
+        ("TRITON_ALWAYS_COMPILE 1", "problem", "asks to see, repeat or change the compile"),
+    ],
+)
+def test_doctor_counts_what_would_be_served(
+    setting, status, words, bundle, in_process, monkeypatch
+):
+    monkeypatch.setenv(VARIABLE, str(bundle))
+    monkeypatch.setenv(*setting.split())
+    (finding,) = findings()
+    assert finding[0] == status and words in finding[1]
+
+
+def test_doctor_on_a_copy_that_lacks_the_kernels(bundle, in_process, monkeypatch):
+    monkeypatch.setenv(VARIABLE, str(bundle))
+    for path in entries(bundle):
+        path.unlink()
+    assert findings() == [("problem", f"{bundle} has 0 kernels")]
+
+
+WITH_ITS_OWN_OPTIONS = """
+import triton
+from support.bundled import sized
+
+# Some defaults are taken from the variables when Triton is imported, and a worker's may differ.
+options = triton.backends.backends["intel"].compiler.parse_target.__globals__["XPUOptions"]
+options.__init__.__defaults__ = (2, *options.__init__.__defaults__[1:])
+signature = {"x": "*fp32", "SIZE": "constexpr"}
+source = triton.compiler.ASTSource(triton.jit(sized), signature, {"SIZE": 8})
+triton.compile(source, options={"large_grf": "always"})
+"""
+
+
+def test_a_kernel_is_built_and_judged_by_its_own_options(tmp_path, in_process, monkeypatch):
+    (script := tmp_path / "program.py").write_text(WITH_ITS_OWN_OPTIONS)
+    output(prebuild(bundle := tmp_path / "bundle", script))
+    (entry,) = entries(bundle).values()
+    assert (entry.decision.num_warps, entry.decision.grf) == (2, 256)
+    monkeypatch.setenv(VARIABLE, str(bundle))
+    assert [status for status, _ in findings()] == ["ok"]
 
 
 DOCTOR = """
@@ -222,6 +299,6 @@ def test_doctor_beside_a_gpu(bundle, tmp_path):
 
     by_torch, by_driver, older = findings("bmg")
     assert by_torch == by_driver and by_torch[0] == "ok" and "loads their binaries" in by_torch[1]
-    assert older[0] == "note" and "so it builds their SPIR-V" in older[1]
+    assert older[0] == "note" and "so it builds the SPIR-V of 9" in older[1]
     for status, found in findings("pvc"):
         assert status == "problem" and "the GPU: bmg 20.1 there, pvc 12.60 here" in found

@@ -224,6 +224,14 @@ def test_a_constexpr_function_is_keyed_by_what_it_reads(source):
     assert look_up(source("function = tl.exp", wrapped)).address("python") is None
 
 
+def test_the_name_of_inductors_module_which_differs_by_card_is_not_in_the_key():
+    def call(letter, module="torch._inductor.runtime.compile_tasks"):
+        return f'tt.call @"{module}.c{letter * 51}._triton_helper_fn_add0__fp32"()'
+
+    assert ir_text.digest(call("a")) == ir_text.digest(call("b"))
+    assert ir_text.digest(call("a", "own")) != ir_text.digest(call("b", "own"))
+
+
 def test_tritons_compile_can_still_be_pickled():
     for function in (triton.compile, triton.compiler.compile):
         assert pickle.loads(pickle.dumps(function)) is function

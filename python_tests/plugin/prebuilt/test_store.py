@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from triton_grf._bundle import folders, search
-from triton_grf._bundle.records import Address, Entry, Section, Target
+from triton_grf._bundle.records import Address, Code, Entry, Section, Target
 from triton_grf._bundle.search import MissError
 from triton_grf._bundle.store import Bundle, DamagedError
 from triton_grf._core.errors import InputError
@@ -23,9 +23,9 @@ SECTION = Section(TARGET, "ocloc", 300)
 
 
 def entry_for(name="k", key="0" * 64, section=SECTION):
-    outputs = {"spv": b"spirv", "zebin": section.compiler.encode()}
+    code = Code.of(section.compiler.encode(), b"spirv")
     decision = Decision(name, "bmg", "spill", "clean")
-    return Entry(section.folder_name, Address(name, "python", key), "", decision, {}, outputs)
+    return Entry(section.folder_name, Address(name, "python", key), "", decision, code=code)
 
 
 def filled(folder, *sections):
@@ -64,6 +64,12 @@ def test_a_checkout_that_changes_line_endings_is_still_whole(tmp_path):
     for path in filled(tmp_path).rglob("*.json"):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     assert find(tmp_path) == entry_for()
+
+
+def test_what_macos_adds_to_an_archive_is_no_damage(tmp_path):
+    path, faults = only(filled(tmp_path), "*.kernel"), []
+    path.with_name(f"._{path.name}").write_bytes(b"\0\5\26\7")
+    assert (dict(Bundle(tmp_path).entries(SECTION, faults)), faults) == ({path: entry_for()}, [])
 
 
 def test_a_file_in_anothers_place_is_no_hit(tmp_path):
@@ -106,7 +112,7 @@ def test_a_pipe_is_not_waited_for(tmp_path):
 
 
 def test_a_whole_file_of_another_shape_is_a_miss(tmp_path):
-    packed = msgspec.msgpack.encode({"outputs": 1})
+    packed = msgspec.msgpack.encode({"code": 1})
     (path := only(filled(tmp_path), "*.kernel")).write_bytes(
         hashlib.sha256(packed).digest() + packed
     )
@@ -125,7 +131,7 @@ def test_a_later_format_is_neither_read_nor_added_to(tmp_path):
 def test_the_newest_binary_that_the_driver_can_load_is_preferred(tmp_path):
     old, new = Section(TARGET, "old", 100), Section(TARGET, "new", 200)
     first, second = filled(tmp_path / "first", SECTION), filled(tmp_path / "second", old, new)
-    chosen = {b: find(first, second, driver_build=b).outputs["zebin"] for b in (99, 100, 299, 300)}
+    chosen = {b: find(first, second, driver_build=b).code.binary for b in (99, 100, 299, 300)}
     assert chosen == {99: b"ocloc", 100: b"old", 299: b"new", 300: b"ocloc"}
 
 
@@ -137,7 +143,7 @@ def test_a_damaged_entry_gives_way_to_the_next_bundles(tmp_path):
 
 def test_readers_beside_a_writer_never_see_part_of_a_file(tmp_path):
     bundle = Bundle(filled(tmp_path))
-    large = msgspec.structs.replace(entry_for(), outputs={"spv": os.urandom(1 << 18), "zebin": b""})
+    large = msgspec.structs.replace(entry_for(), code=Code.of(os.urandom(1 << 18), b""))
     with ThreadPoolExecutor(5) as threads:
         writing = threads.submit(lambda: [bundle.add(SECTION, large) for _ in range(10)])
         while not writing.done():

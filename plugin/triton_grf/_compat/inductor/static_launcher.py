@@ -5,23 +5,22 @@ from __future__ import annotations
 import copy
 import tempfile
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from ..._core import log, signals
-from ..triton.metadata import DECISION_KEY, DEFERRED_KEY, PREBUILT_ATTRIBUTE, was_interrupted
+from ..triton.metadata import DECISION_KEY, PREBUILT_ATTRIBUTE, was_interrupted
 
 _DECISION = "triton_grf_decision"
 # For a prebuilt kernel, the metadata with which to build its SPIR-V.
 _TO_BUILD = "triton_grf_to_build"
+_FROM_GRAPH = "it came with a graph from Inductor's cache, so no bundle was asked"
 
 
 def keep_decision(construct: Any, static: Any, kernel: Any, *args: Any, **kwargs: Any) -> None:
     construct(static, kernel, *args, **kwargs)
     setattr(static, _DECISION, copy.deepcopy(getattr(kernel.metadata, DECISION_KEY, None)))
     if code := getattr(kernel, PREBUILT_ATTRIBUTE, None):
-        metadata = {**kernel.metadata._asdict(), DEFERRED_KEY: code.deferred}
-        setattr(static, _TO_BUILD, SimpleNamespace(**metadata))
+        setattr(static, _TO_BUILD, code.to_build(kernel.metadata))
 
 
 def decision_of(kernel: Any) -> dict[str, Any] | None:
@@ -54,9 +53,12 @@ def load_and_count(load: Any, static: Any, *args: Any, **kwargs: Any) -> None:
         signals.reraise(error)
         if not hasattr(static, _TO_BUILD):
             raise
+        refused_path = static.cubin_path
         with tempfile.TemporaryDirectory(prefix="triton-grf-") as folder:
             _replace_refused_binary(static, error, Path(folder))
             load(static, *args, **kwargs)
+        # A kernel that several GPUs may load keeps its path.
+        static.cubin_path = static.cubin_path and refused_path
     if kept := getattr(static, _DECISION, None):
         static.n_regs = kept["grf"] or static.n_regs
 
@@ -75,6 +77,8 @@ def restore_and_report(restore: Any, cls: type, autotuners: Any, *args: Any, **k
 
     A kernel of which a build was interrupted is left out, and so is compiled again.
     """
+    from ..triton.prebuilt import serving
+
     whole = autotuners and [
         each
         for each in autotuners
@@ -84,5 +88,6 @@ def restore_and_report(restore: Any, cls: type, autotuners: Any, *args: Any, **k
     for restored in whole or ():
         for kept in _decisions_in(restored):
             if restored.kernel_name in names:
-                log.publish({**kept, "cached": True})
+                reason = _FROM_GRAPH if serving.is_on() and not kept.get("prebuilt") else None
+                log.publish({**kept, "cached": True, "not_prebuilt": reason})
     return names

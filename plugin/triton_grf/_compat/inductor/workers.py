@@ -1,4 +1,4 @@
-"""Sends the plugin and its settings to Inductor's compile workers, and their decisions back.
+"""Sends the plugin and its settings to Inductor's compile workers, and their records back.
 
 A worker may have started before the plugin was imported or a variable was set, and its output is
 discarded. So each job names a function of this module, whose import activates the plugin, and
@@ -33,17 +33,19 @@ def _variables() -> dict[str, str]:
     return {**ours, **compiler_variables()}
 
 
-def _deliver(result: Any, decisions: list[dict[str, Any]]) -> Any:
+def _deliver(result: Any, decisions: list[dict[str, Any]], warnings: list[str]) -> Any:
+    for warning in warnings:
+        log.warn_once(warning)
     for decision in decisions:
         log.publish(decision)
     return result
 
 
 class _Reply:
-    """A job's result and decisions. Unpickling it in the parent logs those and gives the result."""
+    """Unpickling it in the parent logs a job's decisions and warnings, and gives its result."""
 
-    def __init__(self, result: Any, decisions: list[dict[str, Any]]) -> None:
-        self._parts = (result, decisions)
+    def __init__(self, result: Any, decisions: list[dict[str, Any]], warnings: list[str]) -> None:
+        self._parts = (result, decisions, warnings)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _deliver, self._parts
@@ -63,8 +65,8 @@ def _compile(
     folders.registered[:] = bundles
     # The parent logs the decisions, and a fork may have copied its listeners.
     os.environ.pop(settings.LOG_VARIABLE, None)
-    with events.decision_made.collected() as decisions:
-        return _Reply(job(*args, **kwargs), decisions)
+    with events.decision_made.collected() as decisions, events.warned.collected() as warnings:
+        return _Reply(job(*args, **kwargs), decisions, warnings)
 
 
 class Job:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import os
 from typing import Any, NoReturn
 
 from ..._core.errors import ToolError
 from ..._core.simulation import Simulation
+from ..._core.tool_variables import CAPTURE_VARIABLE
 from ..._patching.patches import Patch, PatchTable, around
 from ..inductor.patching import configure, patch_on_import
 
@@ -71,7 +73,7 @@ def _configure(simulation: Simulation, config: Any) -> None:
     setattr(config, next(name for name in names if hasattr(config, name)), False)
     config.benchmark_fusion = False
     config.autotune_remote_cache = config.fx_graph_remote_cache = False
-    if not simulation.executes:
+    if not simulation.executes or CAPTURE_VARIABLE in os.environ:
         # A remembered winner or graph would hide the other configs.
         config.autotune_local_cache = config.fx_graph_cache = False
         # Only this process's compiles are watched.

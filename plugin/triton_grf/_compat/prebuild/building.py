@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._bundle import search
-from ..._bundle.records import Address, Entry, Section, Target, digest_of, packed
+from ..._bundle.records import Address, Code, Entry, Section, Target, digest_of, packed
 from ..._bundle.search import MissError
 from ..._bundle.store import Bundle
 from ..._core import context, events
@@ -23,20 +23,21 @@ from ..._core.record import OUT_OF_RESOURCES, Decision, decode
 from ..._core.stderr import captured_stderr
 from ..._core.tool_variables import WORKER_VARIABLE
 from ..._core.workers import send_progress
-from ..._native import zebin
+from ..._native import debug_sections, zebin
 from ..._native.locate import require_ocloc
 from ..._native.ocloc import build_number, probe
 from ..offline.target import target_of
 from ..triton.architecture import ocloc_name
 from ..triton.metadata import DECISION_KEY, SOURCE_KEY
+from ..triton.options import explicit_policy
 from ..triton.passes.diagnostics import diagnosis
 from ..triton.prebuilt import ir_text
-from ..triton.prebuilt.lookup import address_of
+from ..triton.prebuilt.lookup import NOT_FROM_JIT, address_of
 from ..triton.prebuilt.target_key import CLOCK_RATE, target_for
 from .jobs import LTS_DRIVER_VERSION, HostCode, Job, Result
 from .launchers import compile_into_cache
 
-_STAGES, _MLIR = ("ttir", "ttgir", "llir", "spv", "zebin"), {"ttir", "ttgir"}
+_MLIR_STAGES = ("source", "ttir", "ttgir")
 _TEMPORARY_FOLDER = re.compile(rb"[/\\]triton-grf-\w{8}")
 # The server has its own values of these.
 _OF_THIS_COMPILE = ("hash", "cache_dir", "target", "triton_version", "binary_ext", SOURCE_KEY)
@@ -51,6 +52,15 @@ def compiler_for(gpu: str) -> tuple[str, int | None]:
     """As a section names it. Raises `ToolError` if there is no ocloc for the GPU."""
     found = probe(require_ocloc(ocloc_name(require_product(gpu).ip_version)))
     return str(found), build_number(found.version)
+
+
+def _is_from_jit_function(job: Job) -> bool:
+    """A cache may also hold kernels that began as Gluon or as a file of IR."""
+    from triton.backends import compiler
+
+    # From 3.4 a function leaves its front end's IR, and the first stage adds to the metadata.
+    lacks_first_stage = job.kind == "ttir" and hasattr(compiler, "Language")
+    return not lacks_first_stage and '"ttg.num-warps" =' not in job.ir
 
 
 def _source_of(job: Job, folder: Path) -> Any:
@@ -99,24 +109,28 @@ def _added_metadata(kernel: Any, options: Any) -> dict[str, Any]:
     }
 
 
-def _outputs(kernel: Any) -> dict[str, bytes]:
-    stages = {name: kernel.asm[name] for name in _STAGES if name in kernel.asm}
-    if "zebin" not in stages:
-        # Up to 3.5 a native binary takes the place of the SPIR-V.
-        stages.update(zebin=kernel.kernel, spv=zebin.embedded_spirv(kernel.kernel))
-    if not stages["spv"]:
+def _code(kernel: Any) -> Code:
+    # Up to 3.5 a native binary takes the place of the SPIR-V.
+    spirv = kernel.asm["spv"] if "zebin" in kernel.asm else zebin.embedded_spirv(kernel.kernel)
+    if not spirv:
         raise MissError("this compiler leaves the SPIR-V out of its binaries")
-    if _TEMPORARY_FOLDER.search(stages["spv"]):
+    if _TEMPORARY_FOLDER.search(spirv):
         raise MissError("its debug information names a temporary file")
+    return Code.of(debug_sections.without_garbled_ones(kernel.kernel), spirv)
+
+
+def _ir(kernel: Any) -> dict[str, bytes]:
     # IR that was parsed again has the name of the file that it was read from.
-    stages.update({name: ir_text.without_folders(stages[name]) for name in {*stages} & _MLIR})
-    return {k: packed(v.encode() if isinstance(v, str) else v) for k, v in stages.items()}
+    texts = {k: ir_text.without_folders(kernel.asm[k]) for k in _MLIR_STAGES if k in kernel.asm}
+    return {k: packed(v.encode()) for k, v in {**texts, "llir": kernel.asm["llir"]}.items()}
 
 
 class _Build:
     def __init__(self, job: Job) -> None:
         from triton.compiler import make_backend
 
+        if not _is_from_jit_function(job):
+            raise MissError(NOT_FROM_JIT)
         self._job, product = job, require_product(job.plan.gpu)
         lts = {"driver_version": LTS_DRIVER_VERSION} if job.is_lts else {}
         self._backend = make_backend(target_of(product, arch=ocloc_name(product.ip_version), **lts))
@@ -132,7 +146,8 @@ class _Build:
         import triton
         from triton.runtime.errors import OutOfResources
 
-        job, parts = self._job, dict[str, Any]()
+        job = self._job
+        parts: dict[str, Any] = {"has_own_policy": explicit_policy(self._options) is not None}
         with events.decision_made.collected() as decisions:
             try:
                 kernel = triton.compile(_source_of(job, folder), self._backend.target, job.options)
@@ -146,7 +161,7 @@ class _Build:
                 ):
                     raise MissError("it reads the clock, whose rate differs between cards")
                 parts.update(metadata=_added_metadata(kernel, self._options))
-                parts.update(outputs=_outputs(kernel))
+                parts.update(code=_code(kernel), ir=_ir(kernel))
         decision = _timeless(decisions[-1])
         if lost := [build.error for build in decision.builds if build.interrupted]:
             raise RuntimeError(f"a build failed, and may not next time: {lost[0]}")

@@ -14,6 +14,11 @@ LTS_DRIVER_VERSION = "1.6.33578+1"
 Status = Literal["built", "present", "missing", "left out", "failed"]
 
 
+def driver_lines(also_lts: bool) -> tuple[bool, ...]:
+    """For each line of drivers to build for, whether it is the long-term-support one."""
+    return (False, True) if also_lts else (False,)
+
+
 @dataclass(frozen=True)
 class Plan:
     """For one GPU."""

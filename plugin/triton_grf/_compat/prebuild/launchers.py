@@ -13,7 +13,7 @@ from typing import Any
 
 from ..._patching.patches import Patch, PatchTable, applied, replaced_by
 from ..packages import folder_of
-from .jobs import HostCode
+from .jobs import HostCode, driver_lines
 
 _HELPERS = {
     "driver.c": "spirv_utils",
@@ -54,7 +54,7 @@ def compile_into_cache(code: HostCode) -> None:
 
     # After 3.8 one helper is compiled for each line of drivers.
     by_driver = "is_lts" in inspect.signature(compile_module_from_src).parameters
-    lines = (False, True)[: 1 + code.also_lts] if by_driver and code.name == "spirv_utils" else ()
+    lines = driver_lines(code.also_lts) if by_driver and code.name == "spirv_utils" else ()
     with applied(TABLE.patches):
         for named in [{"is_lts": is_lts} for is_lts in lines] or [{}]:
             try:

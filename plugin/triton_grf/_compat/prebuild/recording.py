@@ -23,7 +23,7 @@ from ..triton.options import POLICY_OPTIONS
 from ..triton.prebuilt import ir_text, serving
 from ..triton.prebuilt.lookup import Lookup
 from ..triton.targets import SPIRV_ONLY_KEY
-from .jobs import LTS_DRIVER_VERSION, PLAN_FILE, HostCode, Job, Plan, Result
+from .jobs import LTS_DRIVER_VERSION, PLAN_FILE, HostCode, Job, Plan, Result, driver_lines
 from .launchers import launcher_of
 
 _CONFIG_CHARACTERS = 400
@@ -50,7 +50,9 @@ TABLE = PatchTable(
 
 def _config_of(lookup: Lookup) -> str:
     warps, stages = lookup.options.num_warps, lookup.options.num_stages
-    parts = specialization_of(lookup.source).constants, f"num_warps={warps}, num_stages={stages}"
+    types = (kind for kind in lookup.source.signature.values() if str(kind).startswith("*"))
+    parts = [*dict.fromkeys(types), specialization_of(lookup.source).constants]
+    parts.append(f"num_warps={warps}, num_stages={stages}")
     return ", ".join(filter(None, parts))[-_CONFIG_CHARACTERS:]
 
 
@@ -93,14 +95,16 @@ class _Recorder:
             self._write(result)
         else:
             ir = ir_text.without_folders(exact_text(lookup.module_after("source")))
-            job = Job(plan, lookup.name, result.config, is_lts, "source", ir, lookup.given, {})
+            # With the defaults, which may depend on when this program imported Triton.
+            options = dict(vars(lookup.options))
+            job = Job(plan, lookup.name, result.config, is_lts, "source", ir, options, {})
             place: dict[str, Any] = {"target": lookup.target, "address": address}
             self._write(replace(job, variables=dict(os.environ), identity=identity, **place))
 
     def describe(self, source: Any, target: Any, given: dict[str, Any]) -> hooks.Compile:
         """Raises what the front end does, as a compile on the GPU would."""
         name = str(getattr(source, "name", None) or Path(source).name)
-        for is_lts in (False, True)[: 1 + self._plan.also_lts] if serving.serves(target) else ():
+        for is_lts in driver_lines(self._plan.also_lts) if serving.serves(target) else ():
             if is_lts:
                 target = replace(target, arch={**target.arch, "driver_version": LTS_DRIVER_VERSION})
             try:

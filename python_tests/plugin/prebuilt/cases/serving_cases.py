@@ -6,6 +6,7 @@ import os
 import runpy
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -17,8 +18,9 @@ from support import bundled
 from support.bundles import PROGRAM, entries
 from support.load_path import LARGE_FLAG, without_ocloc
 from triton_grf._bundle import folders
-from triton_grf._bundle.records import packed, unpacked
+from triton_grf._bundle.records import Code
 from triton_grf._bundle.store import Bundle
+from triton_grf._compat.inductor import static_launcher
 from triton_grf._compat.triton import release
 from triton_grf._compat.triton.load.sycl_module import native_binary
 from triton_grf._core import events
@@ -104,15 +106,15 @@ def rewrite(bundle, entry, **changes):
     opened.add(opened.sections()[0][0], msgspec.structs.replace(entry, **changes))
 
 
-def of_a_later_format(outputs):
-    binary = unpacked(outputs["zebin"])
+def of_a_later_format(code):
+    binary = code.binary
     assert binary.count(b"'1.") == 1
     return binary.replace(b"'1.", b"'9.")
 
 
-def for_another_gpu(outputs):
+def for_another_gpu(code):
     """The driver reports no error for this, and builds the SPIR-V in it."""
-    return builder.build(unpacked(outputs["spv"]), require_device("pvc"), mode=256)[1]
+    return builder.build(code.spirv, require_device("pvc"), mode=256)[1]
 
 
 def code_of(binary):
@@ -121,6 +123,21 @@ def code_of(binary):
     code = {s.name: s.data() for s in sections if s.name.startswith((".text", ".ze_info", ".data"))}
     assert len(code) >= 2
     return code
+
+
+def links_of(binary):
+    """What the driver writes into the code and the data when it loads them."""
+    elf = ELFFile(io.BytesIO(binary))
+    symbols = [
+        (each.name, *(each[key] for key in ("st_info", "st_shndx", "st_value", "st_size")))
+        for each in elf.get_section_by_name(".symtab").iter_symbols()
+    ]
+    return [
+        (section.name, each["r_offset"], each["r_info_type"], symbols[each["r_info_sym"]])
+        for section in elf.iter_sections()
+        if section.name.startswith(".rel") and ".debug" not in section.name
+        for each in section.iter_relocations()
+    ]
 
 
 @on_both_paths
@@ -153,6 +170,17 @@ def test_a_hit_is_byte_for_byte_what_a_compile_gives(launch, work, monkeypatch):
     own = ("hash", "cache_dir", "large_grf_decision")
     metadata = [{**each.metadata._asdict(), **dict.fromkeys(own)} for each in (served, by_ocloc)]
     assert metadata[0] == metadata[1]
+    assert served.asm.keys() == by_ocloc.asm.keys() and all(served.asm.values())
+
+
+def test_a_binary_with_no_garbled_debug_information_loads_as_it_did(work, monkeypatch):
+    served = bundled.tabled(generate_native_code=True)
+    assert triton_grf.decision(served)["prebuilt"] and work.compiles == (0, [], [])
+    monkeypatch.delenv(VARIABLE)
+    monkeypatch.chdir(PROGRAM.parent)
+    compiled = runpy.run_path(PROGRAM.name)["tabled"](generate_native_code=True)
+    assert served.kernel != compiled.kernel and code_of(served.kernel) == code_of(compiled.kernel)
+    assert links_of(served.kernel) == links_of(compiled.kernel) != []
 
 
 def test_a_files_folder_changes_only_the_digest_that_igc_leaves_in_the_code(work, monkeypatch):
@@ -262,7 +290,7 @@ def test_it_needs_no_writable_cache(work, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*the driver refuses")
 def test_a_binary_that_the_driver_refuses_is_built_again(spoil, is_native, copy, work, monkeypatch):
     _, entry = spilling_entry(copy)
-    rewrite(copy, entry, outputs={**entry.outputs, "zebin": packed(spoil(entry.outputs))})
+    rewrite(copy, entry, code=Code.of(spoil(entry.code), entry.code.spirv))
     work.ocloc_modes.clear()
     if is_native:
         monkeypatch.setenv(NATIVE, "1")
@@ -305,12 +333,28 @@ def test_an_older_driver_builds_an_autotuners_configs_ahead(older_driver, work, 
 def test_an_overflow_is_repeated_only_where_it_must_hold(copy, work, monkeypatch):
     _, entry = spilling_entry(copy)
     decision = dataclasses.replace(entry.decision, error="overflow")
-    rewrite(copy, entry, refusal=(2, 1, "scratch"), outputs={}, metadata={}, decision=decision)
+    rewrite(copy, entry, refusal=(2, 1, "scratch"), code=None, metadata={}, decision=decision)
     with pytest.raises(triton.runtime.errors.OutOfResources, match="scratch"):
         bundled.spilling()
     assert work.records[0]["prebuilt"] and work.compiles == (0, [], [])
     monkeypatch.setitem(triton.runtime.driver.active.capabilities, "driver_version", "1.99.99999+1")
     assert "overflowed scratch with" in triton_grf.decision(bundled.spilling())["not_prebuilt"]
+
+
+def test_a_static_launcher_whose_binary_is_refused_can_load_on_a_second_gpu(work, tmp_path):
+    kernel, loaded = bundled.clean(generate_native_code=True), []
+    (refused := tmp_path / "refused.zebin").write_bytes(kernel.kernel)
+    static = SimpleNamespace(name=kernel.name, cubin_path=str(refused))
+
+    def load(static):
+        if (path := Path(static.cubin_path)) == refused:
+            raise RuntimeError("ZE_RESULT_ERROR_INVALID_NATIVE_BINARY")
+        loaded.append(code_of(path.read_bytes()))
+
+    static_launcher.keep_decision(lambda *given: None, static, kernel)
+    for _ in range(2):
+        static_launcher.load_and_count(load, static)
+    assert loaded == [code_of(kernel.kernel)] * 2
 
 
 def test_a_compile_that_is_to_be_watched_is_made(work, monkeypatch):

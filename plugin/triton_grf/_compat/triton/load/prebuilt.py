@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from ...._core import context, log, settings, signals
 from ...._core.errors import BuildError
-from ..metadata import DECISION_KEY, DEFERRED_KEY
+from ..metadata import DECISION_KEY, DEFERRED_KEY, DeferredBuild
 from .driver_builds import DriverBuilds, Handles, LoadBinary, with_registers
 from .native_load import load_native, load_spirv
 from .sycl_module import native_binary, unload
@@ -17,9 +18,12 @@ class PrebuiltCode(NamedTuple):
     spirv: bytes
     # None if the driver is known to be too old for it, which `not_prebuilt` then says.
     binary: bytes | None
-    # A `DeferredBuild` in its JSON form, for building the SPIR-V.
-    deferred: dict[str, Any]
+    deferred: DeferredBuild
     not_prebuilt: str | None
+
+    def to_build(self, metadata: Any) -> SimpleNamespace:
+        """The kernel's metadata, as if the build of its SPIR-V had been deferred."""
+        return SimpleNamespace(**{**metadata._asdict(), DEFERRED_KEY: asdict(self.deferred)})
 
 
 def after_refusal(name: str, cause: str) -> str:
@@ -56,6 +60,6 @@ def load_prebuilt(
         """A binary that was built ahead comes through here too, with its format already set."""
         return load_spirv(stock, given) if given[1] is code.spirv else stock(*given)
 
-    deferred = SimpleNamespace(**{**metadata._asdict(), DEFERRED_KEY: code.deferred})
+    deferred = code.to_build(metadata)
     with context.scope(not_prebuilt=reason):
         return DriverBuilds(deferred, load_either, (name, code.spirv, *rest)).run_policy()

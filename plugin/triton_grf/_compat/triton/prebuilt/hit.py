@@ -8,14 +8,14 @@ import hashlib
 import json
 import os
 import tempfile
-import uuid
 from dataclasses import asdict, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from ...._bundle.records import digest_of, unpacked
+from ...._bundle.records import Code, digest_of
 from ...._bundle.search import Found, MissError
+from ...._bundle.writing import write_whole
 from ...._core import context, log, settings, signals
 from ...._core.errors import ToolError
 from ...._core.optional_passes import in_order
@@ -37,16 +37,8 @@ Metadata = dict[str, Any]
 
 
 def _write(path: str, content: bytes) -> str:
-    """Other ranks may be reading the file, or writing the same bytes to it."""
-    if os.path.isfile(path) and Path(path).read_bytes() == content:
-        return path
-    partial = Path(f"{path}.{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError:
-        partial.unlink(missing_ok=True)
-        raise
+    if not (os.path.isfile(path) and Path(path).read_bytes() == content):
+        write_whole(Path(path), content, durably=False)
     return path
 
 
@@ -69,13 +61,14 @@ class Hit:
                 raise MissError(cause)
             self._unsuitable = f"{cause}, so only the SPIR-V and the decision were served"
 
-    @functools.cached_property
-    def _spirv(self) -> bytes:
-        return unpacked(self._entry.outputs["spv"])
+    @property
+    def _code(self) -> Code:
+        assert self._entry.code is not None, "a refusal is only raised"
+        return self._entry.code
 
     @functools.cached_property
-    def _binary(self) -> bytes:
-        return unpacked(self._entry.outputs["zebin"])
+    def _spirv(self) -> bytes:
+        return self._code.spirv
 
     def _decision(self) -> Decision:
         decision, first = self._entry.decision, self._lookup.first_stage
@@ -102,7 +95,7 @@ class Hit:
                 return require_ocloc(identify("", self._lookup.backend.target.arch)[1])
         return None
 
-    def _deferred(self) -> Metadata:
+    def _deferred(self) -> DeferredBuild:
         """What a compiler here needs in order to make only the build that was kept."""
         decision, asked = self.decision, self.decision.builds[0]
         kept = next(
@@ -112,7 +105,7 @@ class Hit:
             == (decision.grf, decision.num_warps, decision.spill_bytes)
         )
         is_variant = kept.shortened or kept.spread or kept.num_warps != asked.num_warps
-        deferred = DeferredBuild(
+        return DeferredBuild(
             decision.policy,
             decision.device,
             explicit=explicit_policy(self._lookup.options) is not None,
@@ -123,7 +116,6 @@ class Hit:
             workarounds=decision.workarounds,
             known_to_spill=kept.mode != "default",
         )
-        return asdict(deferred)
 
     def _metadata(self, *, is_native: bool, **more: Any) -> Metadata:
         import triton
@@ -143,7 +135,7 @@ class Hit:
 
     def _to_build(self) -> SimpleNamespace:
         return SimpleNamespace(
-            **self._metadata(is_native=False, **{DEFERRED_KEY: self._deferred()})
+            **self._metadata(is_native=False, **{DEFERRED_KEY: asdict(self._deferred())})
         )
 
     def _binaries(self, binary: bytes | None) -> dict[str, bytes]:
@@ -162,7 +154,7 @@ class Hit:
         is_native = bool(self._lookup.options.generate_native_code)
         record = replace(self.decision, prebuilt=True).to_json()
         metadata = self._metadata(is_native=is_native, **{DECISION_KEY: record})
-        return metadata, self._binaries(self._binary if is_native else None)
+        return metadata, self._binaries(self._code.binary if is_native else None)
 
     @functools.cached_property
     def _hash(self) -> str:
@@ -170,7 +162,7 @@ class Hit:
         lookup, entry = self._lookup, self._entry
         builder_here = self._unsuitable and (cache_identity() if self._ocloc else "the driver")
         here = repr((lookup.backend.target, vars(lookup.options), builder_here))
-        code = hashlib.sha256(entry.outputs["spv"] + entry.outputs["zebin"]).hexdigest()
+        code = hashlib.sha256(self._code.binary).hexdigest(), self._code.stored_spirv
         return digest_of([entry.section, entry.address, entry.metadata, code, self.decision, here])
 
     @property
@@ -237,7 +229,7 @@ class Hit:
             kernel = CompiledKernel(self._lookup.source, files or self._store(stack), self._hash)
         kernel.asm = StageOutputs(kernel.asm, self._entry)
         if not (self._unsuitable and self._ocloc):
-            binary = None if self._unsuitable else self._binary
+            binary = None if self._unsuitable else self._code.binary
             code = PrebuiltCode(self._spirv, binary, self._deferred(), self._unsuitable)
             setattr(kernel, PREBUILT_ATTRIBUTE, code)
         return kernel

@@ -11,9 +11,12 @@ _STRING = re.compile(r'"([^"\n]*)"(:\d+:\d+)?')
 _SEPARATOR = re.compile(r"/|\\\\")
 # Inductor names its modules by a digest that covers the machine's memory and the card's name.
 _GENERATED = re.compile(r"c[a-z2-7]{51}\.py")
+# Triton starts the name of a function that is called with that of its module.
+_GENERATED_MODULE = re.compile(r"(?<=compile_tasks\.)c[a-z2-7]{51}(?=\.)")
 
 
 def _renamed(ir: str, rename: Callable[[str], str]) -> str:
+    ir = _GENERATED_MODULE.sub("inductor", ir)
     return _STRING.sub(lambda at: f'"{rename(at[1])}"{at[2]}' if at[2] else at[0], ir)
 
 

@@ -28,6 +28,7 @@ from .target_key import CLOCK_RATE, target_for
 _OPTIONS_LEFT_OUT = ("generate_native_code", "large_grf_key", CLOCK_RATE)
 _DUMP_VARIABLES = ("TRITON_KERNEL_DUMP", "USE_IR_LOC")
 _NEWEST_BUILD = 1 << 31
+NOT_FROM_JIT = "it is not compiled from a `triton.jit` function"
 
 
 @functools.cache
@@ -92,10 +93,13 @@ def _has_replaced_stage(backend: Any) -> bool:
     return not all(file.startswith(os.path.dirname(triton.__file__) + os.sep) for file in files)
 
 
-def _is_being_inspected(options: Any) -> bool:
+def require_ordinary_compile(backend: Any, options: Any) -> None:
+    """Raises `MissError` if the user expects more of the compile than its result."""
     dumps = any(os.environ.get(name, "0") not in ("", "0") for name in _DUMP_VARIABLES)
-    is_altered = not has_stock_stages() or bool(getattr(options, "ir_override", None))
-    return dumps or is_altered or is_bypassed() or _is_observed(search_cache.environment())
+    is_watched = dumps or is_bypassed() or _is_observed(search_cache.environment())
+    is_altered = not has_stock_stages() or getattr(options, "ir_override", None)
+    if is_watched or is_altered or _has_replaced_stage(backend):
+        raise MissError("a variable or a hook asks to see, repeat or change the compile")
 
 
 class Lookup:
@@ -105,11 +109,10 @@ class Lookup:
         from triton.compiler import ASTSource
 
         if type(source) is not ASTSource:
-            raise MissError("it is not compiled from a `triton.jit` function")
+            raise MissError(NOT_FROM_JIT)
         self.source, self.given, self.backend = source, given, _backend_for(gpu_target)
         self.options = self.backend.parse_options(dict(given))
-        if _is_being_inspected(self.options) or _has_replaced_stage(self.backend):
-            raise MissError("a variable or a hook asks to see, repeat or change the compile")
+        require_ordinary_compile(self.backend, self.options)
         self.name = _name_of(source)
         self.target = target_for(self.backend, self.options, self.name)
         # The decision's fields for the first stage, if that has had to run for a key.

@@ -160,11 +160,16 @@ def gpu_of(backend: Any) -> str:
     return f"{device.name} {version[0]}.{version[1]}"
 
 
-def target_for(backend: Any, options: Any, name: str) -> Target:
-    """For the kernel of this name. Raises `MissError` if no bundle could serve it."""
-    policy = explicit_policy(options) or settings.policy_table().for_kernel(name)
-    if policy.kind == "stock":
-        raise MissError("its policy is 'stock'")
+def rules_for(name: str, own_policy: object = None) -> dict[str, str]:
+    """The fields of a target that depend on the kernel."""
+    return {
+        "policy": str(own_policy or settings.policy_table().for_kernel(name)),
+        "skipped_passes": ",".join(in_order(settings.skip_table().for_kernel(name))),
+    }
+
+
+def machine_target(backend: Any, *, policy: str = "", skipped_passes: str = "") -> Target:
+    """Raises `MissError` if no bundle could serve a kernel here."""
     is_lts = getattr(backend, "is_lts", lambda version: False)
     return Target(
         triton=triton_build(),
@@ -172,7 +177,14 @@ def target_for(backend: Any, options: Any, name: str) -> Target:
         gpu=gpu_of(backend),
         driver="lts" if is_lts(backend.target.arch.get("driver_version")) else "rolling",
         features=_features(backend),
-        policy=str(policy),
-        skipped_passes=",".join(in_order(settings.skip_table().for_kernel(name))),
+        policy=policy,
+        skipped_passes=skipped_passes,
         variables=_variables(),
     )
+
+
+def target_for(backend: Any, options: Any, name: str) -> Target:
+    """For the kernel of this name. Raises `MissError` if no bundle could serve it."""
+    if (rules := rules_for(name, explicit_policy(options)))["policy"] == "stock":
+        raise MissError("its policy is 'stock'")
+    return machine_target(backend, **rules)
