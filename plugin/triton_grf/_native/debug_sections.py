@@ -31,10 +31,11 @@ def without_garbled_ones(binary: bytes) -> bytes:
     elf = ELFFile(io.BytesIO(binary))
     sections, table = list(elf.iter_sections()), elf.get_section_by_name(".symtab")
     debug = {number for number, each in enumerate(sections) if each.name.startswith(".debug_")}
-    if not (debug and elf.has_section(f".text.{SYMBOL_TABLE_KERNEL}")):
+    is_garbled = debug and elf.has_section(f".text.{SYMBOL_TABLE_KERNEL}")
+    # In the binaries that are known, sections and symbols share one table of names.
+    if not is_garbled or table["sh_link"] != elf["e_shstrndx"]:
         return binary
     kept = {n: each for n, each in enumerate(table.iter_symbols()) if each["st_shndx"] not in debug}
-    # Sections and symbols share one table of names.
     names = dict.fromkeys(each.name.encode() for each in (*sections, *kept.values()))
     strings = b"".join(name + b"\0" for name in names)
 

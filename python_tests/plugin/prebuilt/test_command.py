@@ -150,11 +150,11 @@ def test_debian_12s_driver_builds_the_spirv_once_or_loads_its_own_oclocs_binary(
     (tmp_path / "old").mkdir()
     tree = debian.unpack("bookworm", ["intel-opencl-icd"], tmp_path / "old", print)
     # It cannot build the dot of a later Triton, with or without the plugin.
-    bundle, launches = tmp_path / "bundle", ("clean", "spilling")
+    bundle, launches = tmp_path / "bundle", ("clean", "spilling", "tabled")
 
     def serve():
         records = served_on("pvc", bundle, tmp_path, *launches, debian_12=tree)
-        assert [each["grf"] for each in records] == [128, 256]
+        assert [each["grf"] for each in records] == [128, 256, 128]
         return records
 
     # With no estimate, only the bundle can know that the small build would lose.
