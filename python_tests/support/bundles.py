@@ -36,9 +36,11 @@ def contents(bundle):
 
 
 def all_text(bundle):
-    """Of every file, with the IR unpacked."""
-    outputs = (each for entry in entries(bundle).values() for each in entry.ir.values())
-    return repr([*contents(bundle).values(), *map(unpacked, outputs)])
+    """Of every file, with the IR and the code unpacked."""
+    found = entries(bundle).values()
+    ir = (unpacked(each) for entry in found for each in entry.ir.values())
+    code = (entry.code.binary_and_spirv() for entry in found if entry.code)
+    return repr([*contents(bundle).values(), *ir, *code])
 
 
 def entries(bundle):

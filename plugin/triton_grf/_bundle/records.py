@@ -93,19 +93,18 @@ class Address(Struct, frozen=True):
 
 
 class Code(Struct, frozen=True, forbid_unknown_fields=True):
-    binary: bytes
-    # The SPIR-V, or where it starts and ends in the binary, which mostly holds it.
-    stored_spirv: bytes | tuple[int, int]
+    packed_binary: bytes
+    # Where the SPIR-V starts and ends in the binary, or else the SPIR-V itself, `packed`.
+    stored_spirv: tuple[int, int] | bytes
 
     @classmethod
     def of(cls, binary: bytes, spirv: bytes) -> Code:
         start = binary.find(spirv)
-        return cls(binary, spirv if start < 0 else (start, start + len(spirv)))
+        return cls(packed(binary), packed(spirv) if start < 0 else (start, start + len(spirv)))
 
-    @property
-    def spirv(self) -> bytes:
-        stored = self.stored_spirv
-        return stored if isinstance(stored, bytes) else self.binary[slice(*stored)]
+    def binary_and_spirv(self) -> tuple[bytes, bytes]:
+        binary, stored = unpacked(self.packed_binary), self.stored_spirv
+        return binary, unpacked(stored) if isinstance(stored, bytes) else binary[slice(*stored)]
 
 
 class Entry(Struct, frozen=True, forbid_unknown_fields=True):
@@ -117,7 +116,7 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     decision: Decision
     # What Triton's stages add to a kernel's metadata.
     metadata: dict[str, Any] = {}
-    # Each `packed`, by stage. The code is not: unpacking it would be the largest cost of a hit.
+    # Each `packed`, by stage.
     ir: dict[str, bytes] = {}
     code: Code | None = None
     # In place of those three: the arguments of `OutOfResources`, for a kernel that no mode holds.

@@ -131,7 +131,10 @@ def test_a_later_format_is_neither_read_nor_added_to(tmp_path):
 def test_the_newest_binary_that_the_driver_can_load_is_preferred(tmp_path):
     old, new = Section(TARGET, "old", 100), Section(TARGET, "new", 200)
     first, second = filled(tmp_path / "first", SECTION), filled(tmp_path / "second", old, new)
-    chosen = {b: find(first, second, driver_build=b).code.binary for b in (99, 100, 299, 300)}
+    chosen = {
+        b: find(first, second, driver_build=b).code.binary_and_spirv()[0]
+        for b in (99, 100, 299, 300)
+    }
     assert chosen == {99: b"ocloc", 100: b"old", 299: b"new", 300: b"ocloc"}
 
 

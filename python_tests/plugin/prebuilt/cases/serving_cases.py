@@ -106,15 +106,14 @@ def rewrite(bundle, entry, **changes):
     opened.add(opened.sections()[0][0], msgspec.structs.replace(entry, **changes))
 
 
-def of_a_later_format(code):
-    binary = code.binary
+def of_a_later_format(binary, module):
     assert binary.count(b"'1.") == 1
     return binary.replace(b"'1.", b"'9.")
 
 
-def for_another_gpu(code):
+def for_another_gpu(binary, module):
     """The driver reports no error for this, and builds the SPIR-V in it."""
-    return builder.build(code.spirv, require_device("pvc"), mode=256)[1]
+    return builder.build(module, require_device("pvc"), mode=256)[1]
 
 
 def code_of(binary):
@@ -290,7 +289,8 @@ def test_it_needs_no_writable_cache(work, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*the driver refuses")
 def test_a_binary_that_the_driver_refuses_is_built_again(spoil, is_native, copy, work, monkeypatch):
     _, entry = spilling_entry(copy)
-    rewrite(copy, entry, code=Code.of(spoil(entry.code), entry.code.spirv))
+    binary, module = entry.code.binary_and_spirv()
+    rewrite(copy, entry, code=Code.of(spoil(binary, module), module))
     work.ocloc_modes.clear()
     if is_native:
         monkeypatch.setenv(NATIVE, "1")

@@ -67,8 +67,16 @@ class Hit:
         return self._entry.code
 
     @functools.cached_property
+    def _unpacked(self) -> tuple[bytes, bytes]:
+        return self._code.binary_and_spirv()
+
+    @property
+    def _binary(self) -> bytes:
+        return self._unpacked[0]
+
+    @property
     def _spirv(self) -> bytes:
-        return self._code.spirv
+        return self._unpacked[1]
 
     def _decision(self) -> Decision:
         decision, first = self._entry.decision, self._lookup.first_stage
@@ -154,7 +162,7 @@ class Hit:
         is_native = bool(self._lookup.options.generate_native_code)
         record = replace(self.decision, prebuilt=True).to_json()
         metadata = self._metadata(is_native=is_native, **{DECISION_KEY: record})
-        return metadata, self._binaries(self._code.binary if is_native else None)
+        return metadata, self._binaries(self._binary if is_native else None)
 
     @functools.cached_property
     def _hash(self) -> str:
@@ -162,7 +170,7 @@ class Hit:
         lookup, entry = self._lookup, self._entry
         builder_here = self._unsuitable and (cache_identity() if self._ocloc else "the driver")
         here = repr((lookup.backend.target, vars(lookup.options), builder_here))
-        code = hashlib.sha256(self._code.binary).hexdigest(), self._code.stored_spirv
+        code = hashlib.sha256(self._code.packed_binary).hexdigest(), self._code.stored_spirv
         return digest_of([entry.section, entry.address, entry.metadata, code, self.decision, here])
 
     @property
@@ -229,7 +237,7 @@ class Hit:
             kernel = CompiledKernel(self._lookup.source, files or self._store(stack), self._hash)
         kernel.asm = StageOutputs(kernel.asm, self._entry)
         if not (self._unsuitable and self._ocloc):
-            binary = None if self._unsuitable else self._code.binary
+            binary = None if self._unsuitable else self._binary
             code = PrebuiltCode(self._spirv, binary, self._deferred(), self._unsuitable)
             setattr(kernel, PREBUILT_ATTRIBUTE, code)
         return kernel
