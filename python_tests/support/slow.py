@@ -24,9 +24,10 @@ SLOW_TESTS = re.compile(
     | test_a_model_gives_the_same_bundle | test_a_gpus_cache_is_rebuilt_for_another_card\[stock
     | test_an_interrupted_run_leaves_the_earlier_bundle_whole\[SIGINT
     | test_the_builds_of_triton_and_the_plugin.*runtime
-    | test_inductors_workers_and_its_static_launcher_are_served
+    | test_inductors_workers_and_its_static_launcher_are_served | test_inductors_cache_of_one_card
     | test_hopper_tiles_fit\[(fp8_fast|16bit-\w+-(128x192|64x256|64x192|64x32|16x16)x)
     | test_an_input_may_have_any_rank_and_strides | test_a_converted_model_can_be_exported
+    | test_dilated_depthwise_layers\[backward_data
     | test_int8_layers_on_few_rows_end_spill_free\[dg2
     """,
     re.VERBOSE,

@@ -3,8 +3,6 @@
 import json
 from pathlib import Path
 
-import pytest
-
 from support.bundles import all_text, contents, entries, prebuild
 from support.processes import output, triton_grf
 
@@ -25,7 +23,6 @@ def test_inductors_workers_and_its_static_launcher_are_served(tmp_path, cold_cac
     assert results["graphs"] == [[[False, not_asked]], served]
 
 
-@pytest.mark.slow
 def test_inductors_cache_of_one_card_serves_another(tmp_path):
     def run_on(card, **variables):
         cache = {"TRITON_CACHE_DIR": tmp_path / card / "triton", **variables}

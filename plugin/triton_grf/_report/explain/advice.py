@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from triton_grf_passes import IRError, parse, propose_warps
@@ -149,8 +149,12 @@ class Search:
         best, trials = self._best, self._trials
         if best.spill_bytes or best.grf <= SMALL_GRF or best.num_warps == trials.num_warps:
             return
-        for count in [n for n in self._more_warps(SMALL_GRF) if n > (best.num_warps or 0)][:2]:
-            outcome = self._build(best.change | _in_mode(SMALL_GRF) | Change({"num_warps": count}))
+        counts = [n for n in self._more_warps(SMALL_GRF) if n > (best.num_warps or 0)]
+        self._take_first_clean_in_small_mode(best.change, counts[:2])
+
+    def _take_first_clean_in_small_mode(self, change: Change, warp_counts: Iterable[int]) -> None:
+        for count in warp_counts:
+            outcome = self._build(change | _in_mode(SMALL_GRF) | Change({"num_warps": count}))
             if outcome and not outcome.spill_bytes:
                 self._best = outcome
                 return
@@ -248,11 +252,7 @@ class Search:
         yield
 
     def _steps_to_small_mode(self) -> Iterator[None]:
-        for count in self._more_warps(SMALL_GRF):
-            outcome = self._build(_in_mode(SMALL_GRF) | Change({"num_warps": count}))
-            if outcome and not outcome.spill_bytes:
-                self._best = outcome
-                break
+        self._take_first_clean_in_small_mode(Change(), self._more_warps(SMALL_GRF))
         yield
 
     def _advice(self) -> Advice | None:

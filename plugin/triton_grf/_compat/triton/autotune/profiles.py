@@ -43,11 +43,12 @@ def _finish(compile: AheadCompile, device: Device) -> Profile:
         return Profile("ocloc did not build it")
     grf, spill_bytes = (metadata[DECISION_KEY][key] for key in ("grf", "spill_bytes"))
     build = Build(grf, metadata["num_warps"], spill_bytes, metadata["shared"])
-    profile = Profile(None, ttir, build, read_regions(compile.output, device))
-    if build.shared_bytes > device.shared_memory_bytes:
-        profile = Profile(f"OutOfResources: it needs {build.shared_bytes:,} B of shared memory")
     if build.num_warps > (most := device.max_warps(grf, metadata["threads_per_warp"])):
         profile = Profile(f"OutOfResources: a work-group holds {most} warps")
+    elif build.shared_bytes > device.shared_memory_bytes:
+        profile = Profile(f"OutOfResources: it needs {build.shared_bytes:,} B of shared memory")
+    else:
+        profile = Profile(None, ttir, build, read_regions(compile.output, device))
     if not (is_bypassed() or was_interrupted(builds_in(metadata))):
         CacheRecord(compile.key, _FILE_NAME, Profile).write(profile)
     return profile
