@@ -7,7 +7,7 @@ SLOW_TESTS = re.compile(
       test_it_measures_a_cache_of_kernels
     | test_a_training_step_matches_eager_with_a_kernel_rebuilt\[transformer
     | test_a_report_lists_the_xpus_configs_whatever_is_cached
-    | test_commands\[(explaining-spills|inductor)
+    | test_commands\[(explaining-spills|inductor|start-sooner)
     | test_setup_survives_a_kill
     | test_doctor_asks_for_no_ocloc
     | test_install_use_and_uninstall\[git
@@ -28,6 +28,7 @@ SLOW_TESTS = re.compile(
     | test_hopper_tiles_fit\[(fp8_fast|16bit-\w+-(128x192|64x256|64x192|64x32|16x16)x)
     | test_an_input_may_have_any_rank_and_strides | test_a_converted_model_can_be_exported
     | test_dilated_depthwise_layers\[backward_data
+    | test_inductors_kernels_are_reported\[sm_90-xpu
     | test_int8_layers_on_few_rows_end_spill_free\[dg2
     """,
     re.VERBOSE,
