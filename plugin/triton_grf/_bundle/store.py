@@ -21,8 +21,8 @@ import msgspec
 
 from .._core import signals
 from .._core.errors import InputError
+from .._core.writing import PARTIAL_NAME, write_whole
 from .records import MOST_BYTES, Address, Entry, KeyKind, Section
-from .writing import PARTIAL_NAME, write_whole
 
 FORMAT = 1
 _MARKER, _SECTION_FILE, _SUFFIX = "bundle.json", "section.json", ".kernel"

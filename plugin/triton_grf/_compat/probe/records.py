@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 
 from ..._core.log import append_line
+from ..._core.writing import write_whole
 
 # A name whose shapes change with every launch would otherwise be measured without end.
 MOST_CASES_PER_NAME = 16
@@ -120,9 +121,7 @@ class Store:
         path = self._folder / hashlib.sha256(data).hexdigest()
         if not path.exists():
             self._folder.mkdir(exist_ok=True)
-            partial = path.with_suffix(f".{os.getpid()}")
-            partial.write_bytes(zlib.compress(data, 1))
-            partial.replace(path)
+            write_whole(path, zlib.compress(data, 1), durably=False)
         return path.name
 
     def get(self, name: str) -> bytes:

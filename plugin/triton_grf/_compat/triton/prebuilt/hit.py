@@ -15,11 +15,11 @@ from typing import Any
 
 from ...._bundle.records import Code, digest_of
 from ...._bundle.search import Found, MissError
-from ...._bundle.writing import write_whole
 from ...._core import context, log, settings, signals
 from ...._core.errors import ToolError
 from ...._core.optional_passes import in_order
 from ...._core.record import Decision
+from ...._core.writing import write_whole
 from ...._native.identity import cache_identity
 from ...._native.locate import require_ocloc
 from ...._native.ocloc import Ocloc
