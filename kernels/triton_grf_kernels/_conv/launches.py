@@ -49,13 +49,6 @@ def _splits(problem: ConvProblem, wanted: int, pieces: int) -> int:
     return cdiv(pieces, cdiv(pieces, most))
 
 
-def _gaps(problem: ConvProblem) -> tuple[int, int, dict[str, Any]]:
-    """The dilations down and across, and the kernels' arguments for them. Only 1 is compiled in."""
-    down, across = _as_3d(problem.dilation, 1)[1:]
-    gaps = {"gap_h": down, "gap_w": across}
-    return down, across, {name: tl.constexpr(1) if gap == 1 else gap for name, gap in gaps.items()}
-
-
 def _even_length(pixels: int, longest: int) -> int:
     """The least length at which as few runs cover the pixels. Dilation leaves short rows."""
     return cdiv(pixels, cdiv(pixels, longest))
@@ -66,8 +59,10 @@ def _sliding(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
     flip = problem.direction == "backward_data"
     rows, columns = _as_3d(problem.weight.shape[2:], 1)[1:]
     pad_h, pad_w = _as_3d(tuple(before for before, _ in problem.padding), 0)[1:]
-    gap_h, gap_w, arguments = _gaps(problem)
-    arguments |= {
+    gap_h, gap_w = _as_3d(problem.dilation, 1)[1:]
+    arguments: dict[str, Any] = {
+        "gap_h": gap_h,
+        "gap_w": gap_w,
         "pad_h": (rows - 1) * gap_h - pad_h if flip else pad_h,
         "pad_w": (columns - 1) * gap_w - pad_w if flip else pad_w,
         "R": rows,
@@ -115,8 +110,10 @@ def _patches(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int,
     flip = problem.direction == "backward_data"
     group_in, group_out = group_channels(problem)
     pack = groups_per_tile(tile, problem)
-    gap_h, gap_w, arguments = _gaps(problem)
-    arguments |= {
+    gap_h, gap_w = _as_3d(problem.dilation, 1)[1:]
+    arguments: dict[str, Any] = {
+        "gap_h": gap_h,
+        "gap_w": gap_w,
         "groups": problem.groups,
         "IN": group_in,
         "OUT": group_out,
@@ -250,10 +247,9 @@ def _blocks(tile: Tile, problem: ConvProblem, programs: int) -> tuple[Any, int, 
     return conv_blocks_weight, tiles * splits, arguments | {"splits": splits}
 
 
-def _specialise_on_ones(arguments: dict[str, Any], backend: Backend, *names: str) -> None:
-    """Make each of these steps a constant if it is 1. Otherwise Intel's compiler gathers."""
-    if backend.name == "xpu":
-        arguments |= {name: tl.constexpr(1) for name in names if arguments.get(name) == 1}
+def _specialise_on_ones(arguments: dict[str, Any], *names: str) -> None:
+    """Make each of these steps a constant if it is 1. Without that, Intel's compiler gathers."""
+    arguments |= {name: tl.constexpr(1) for name in names if arguments.get(name) == 1}
 
 
 def _sum_launch(
@@ -275,7 +271,8 @@ def _sum_launch(
         "WIDE": wide,
         "HUGE": not problem._has_small_counts,
     }
-    _specialise_on_ones(arguments, backend, "w_sc")
+    if backend.name == "xpu":
+        _specialise_on_ones(arguments, "w_sc")
     return Launch(conv_weight_sum, backend, (cdiv(weight.size, block),), num_warps=4, **arguments)
 
 
@@ -291,8 +288,9 @@ def prepare(
     arguments["HUGE"] = not problem._has_small_counts
     arguments["DOT_FP32"] = backend.widens_for_dot(problem.dtype)
     steps = ("group_in", "group_out") if tile.family == "direct" else ("w_si", "w_so")
-    if tile.width == 1:
-        _specialise_on_ones(arguments, backend, *steps)
+    if tile.width == 1 and backend.name == "xpu":
+        _specialise_on_ones(arguments, *steps)
+    _specialise_on_ones(arguments, "gap_h", "gap_w")
     main = Launch(
         kernel,
         backend,

@@ -146,25 +146,33 @@ def _has_cudnn_kernel(problem: ConvProblem) -> bool:
     return outs == problem.x.shape[1] and width.bit_count() == 1 and outs % _CUDNN_CHANNELS == 0
 
 
-def _depthwise_saving(tile: Tile, problem: ConvProblem) -> float:
-    taps, is_nchw = math.prod(problem.weight.shape[2:]), not problem.x.has_contiguous_channels
-    # Of the dilated layers, cuDNN has a kernel for these alone.
-    is_atrous = problem.weight.shape[2:] == (3, 3) and problem.dilation == (2, 2)
-    if tile.family != "direct":
-        if is_nchw:
-            return taps / 6
-        if max(problem.dilation) > 1 and not is_atrous:
-            return taps
-        if max(problem.stride) == 1:
-            return (taps / 25) ** 2
-        if problem.direction == "backward_data":
-            return (taps / 25) ** 2 + 2.5
-        is_large = problem.x.size > _LARGE_STRIDED_ELEMENTS and problem.dtype in _HALF
-        return 0 if is_large and problem.weight.shape[2:] in ((3, 3), (5, 5)) else (taps / 25) ** 2
-    if is_nchw:
+def _is_atrous(problem: ConvProblem) -> bool:
+    """Of the dilated depthwise layers, cuDNN has a kernel for these alone."""
+    return problem.weight.shape[2:] == (3, 3) and problem.dilation == (2, 2)
+
+
+def _direct_depthwise_saving(tile: Tile, problem: ConvProblem) -> float:
+    taps, is_half = math.prod(problem.weight.shape[2:]), problem.dtype in _HALF
+    if not problem.x.has_contiguous_channels:
         # PyTorch has a kernel of its own for these, which needs no copies.
-        return taps / 9 if tile.width > 1 and problem.dtype in _HALF else 0
-    return 0 if is_atrous and problem.dtype in _HALF and _has_cudnn_kernel(problem) else taps / 4
+        return taps / 9 if tile.width > 1 and is_half else 0
+    return 0 if _is_atrous(problem) and is_half and _has_cudnn_kernel(problem) else taps / 4
+
+
+def _depthwise_saving(tile: Tile, problem: ConvProblem) -> float:
+    if tile.family == "direct":
+        return _direct_depthwise_saving(tile, problem)
+    filter_, is_strided = problem.weight.shape[2:], max(problem.stride) > 1
+    taps = math.prod(filter_)
+    if not problem.x.has_contiguous_channels:
+        return taps / 6
+    if max(problem.dilation) > 1 and not _is_atrous(problem):
+        return taps
+    is_upsampling = is_strided and problem.direction == "backward_data"
+    is_large = problem.x.size > _LARGE_STRIDED_ELEMENTS and problem.dtype in _HALF
+    if is_strided and not is_upsampling and is_large and filter_ in ((3, 3), (5, 5)):
+        return 0
+    return (taps / 25) ** 2 + 2.5 * is_upsampling
 
 
 def _grouped_saving(tile: Tile, problem: ConvProblem) -> float:
