@@ -51,7 +51,6 @@ class _Conversion:
         self.errors: dict[nn.Module, float] = {}
         self.smoothed: set[nn.Module] = set()
         self.lost_accuracy = False
-        self._last = model
         self._groups: list[list[nn.Module]] = []
         self._switches = [
             (module, name, getattr(module, name), off)
@@ -83,7 +82,6 @@ class _Conversion:
                 self.left.setdefault(layer, "no batch reached it")
             elif not seen.inputs[layer].peak.isfinite().all():
                 raise ValueError(f"{OP}: layer {name!r} got NaN or infinity; check the batches")
-        self._last = seen.last_to_run
 
     def quantise(self, seen: Calibration, alpha: float | None, max_error: float) -> None:
         self._groups = seen.groups([layer for layer in seen.inputs if layer not in self.left])
@@ -135,10 +133,12 @@ class _Conversion:
                 kinds[names[layer].rpartition(".")[2]].append(layer)
         return list(kinds.values())
 
-    def keep_what_passes(self, batches: Sequence[Any], max_error: float) -> float | None:
+    def keep_what_passes(
+        self, seen: Calibration, batches: Sequence[Any], max_error: float
+    ) -> float | None:
         """Put in the replacements that keep the model working, and return its error."""
-        last = {self._last, self.replacements.get(self._last, self._last)}
-        outputs = Outputs(self.model, batches, list(last))
+        last = [seen.last_to_run, self.replacements.get(seen.last_to_run)]
+        outputs = Outputs(self.model, batches, [layer for layer in last if layer is not None])
         # A model that keeps state differs from itself, which is no replacement's fault.
         errors: dict[frozenset[nn.Module], float | None] = {frozenset(): outputs.error(self.model)}
         own_error = errors[frozenset()] or 0
@@ -208,7 +208,7 @@ def smooth_and_quantize(
         conversion.calibrate(seen, batches, quantize_head)
         conversion.quantise(seen, alpha, max_error)
         try:
-            error = conversion.keep_what_passes(batches, max_error)
+            error = conversion.keep_what_passes(seen, batches, max_error)
         except BaseException:
             conversion.put_in(())
             raise
